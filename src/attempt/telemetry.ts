@@ -1,0 +1,62 @@
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Metric from "effect/Metric"
+import * as Option from "effect/Option"
+import type * as Tracer from "effect/Tracer"
+import type { AttemptInput } from "../domain/Attempt.ts"
+import { tokens, turns } from "../domain/metrics.ts"
+import type { Usage } from "../domain/Row.ts"
+import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
+import { modelOf } from "./setup.ts"
+
+// Spans follow OpenTelemetry's GenAI conventions, and carry no text of the conversation.
+
+const usageAttributes = (usage: Usage) => ({
+  "gen_ai.usage.input_tokens": usage.input + usage.cacheRead + usage.cacheWrite,
+  "gen_ai.usage.output_tokens": usage.output,
+})
+
+const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).map((type) => [type, Metric.tagged(tokens, "type", type)] as const)
+
+/** The runtime makes the model call and reports it afterwards, so its span is dated back. */
+export const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
+  Effect.gen(function* () {
+    const [tracer, clock] = [yield* Effect.tracer, yield* Effect.clock]
+    const end = clock.unsafeCurrentTimeNanos()
+    const parent: Option.Option<Tracer.AnySpan> = yield* Effect.option(Effect.currentParentSpan)
+    const span = tracer.span(`chat ${model}`, parent, Context.empty(), [], end - BigInt(Math.round(millis * 1e6)), "client")
+    const attributes = { "gen_ai.operation.name": "chat", "gen_ai.response.model": model, ...usageAttributes(usage) }
+    for (const [name, value] of Object.entries(attributes)) span.attribute(name, value)
+    span.end(end, Exit.void)
+    for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.incrementBy(counter, usage[type])
+  })
+
+/** The W3C header that makes the runtime's own spans children of ours. */
+export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan.pipe(
+  Effect.map(({ traceId, spanId, sampled }) => `00-${traceId}-${spanId}-${sampled ? "01" : "00"}`),
+  Effect.orElseSucceed(() => undefined),
+)
+
+const outcomeOf = (exit: Exit.Exit<unknown, unknown>) => {
+  if (Exit.isSuccess(exit)) return "ok"
+  return Cause.isInterruptedOnly(exit.cause) ? "interrupted" : "failed"
+}
+
+export const observeTurn =
+  <Tools>(input: AttemptInput<Tools>) =>
+  <E, R>(turn: Effect.Effect<TurnResult, E, R>): Effect.Effect<TurnResult, E, Exclude<R, Tracer.ParentSpan>> =>
+    turn.pipe(
+      Effect.tap(({ usage }) => Effect.annotateCurrentSpan(usageAttributes(usage))),
+      Effect.onExit((exit) => Metric.increment(Metric.tagged(turns, "outcome", outcomeOf(exit)))),
+      Effect.withSpan("invoke_agent", {
+        captureStackTrace: false,
+        attributes: {
+          "gen_ai.operation.name": "invoke_agent",
+          "gen_ai.provider.name": input.endpoint?.api ?? "github-copilot",
+          "gen_ai.request.model": modelOf(input),
+          ...(input.conversation && { "gen_ai.conversation.id": input.conversation }),
+        },
+      }),
+    )

@@ -1,0 +1,70 @@
+import type { InfiniteSessionConfig, SessionHooks } from "@github/copilot-sdk"
+import type * as Effect from "effect/Effect"
+import type { Endpoint } from "./Endpoint.ts"
+import type { CredentialInput, HomeInput } from "./Identity.ts"
+import type { ReasoningEffort } from "./Model.ts"
+import type { PermissionPolicy } from "./Permission.ts"
+import type { Question } from "./Question.ts"
+import type { Image } from "./Row.ts"
+import type { Tool } from "./Tool.ts"
+import type { Compaction, TurnEvent } from "./TurnEvent.ts"
+
+/** Who pays, and where the state lives. */
+export interface AccountInput extends HomeInput {
+  readonly credential?: CredentialInput | undefined
+  /** Use this endpoint instead of a Copilot subscription. */
+  readonly endpoint?: Endpoint | undefined
+}
+
+export interface ModelInput extends AccountInput {
+  /** `auto` by default. */
+  readonly model?: string | undefined
+}
+
+export interface SteerMessage {
+  readonly text: string
+  readonly images?: ReadonlyArray<Image> | undefined
+  readonly steerId?: string | undefined
+}
+
+/** Sends a message into the running turn. True once the model has it; false if the turn ended first. */
+export type Steer = (message: SteerMessage) => Effect.Effect<boolean>
+
+export type CompactionNotice = { readonly _tag: "Started" } | { readonly _tag: "Finished"; readonly compaction: Compaction }
+
+export interface AttemptInput<R = never> extends ModelInput {
+  /** Turns with the same id are one conversation. Without it the turn stands alone and leaves nothing behind. */
+  readonly conversation?: string | undefined
+  /** Give a retry the same id, and its rows are not stored twice. */
+  readonly turnId?: string | undefined
+  readonly prompt: string
+  readonly images?: ReadonlyArray<Image> | undefined
+  /** The system prompt. Keep it stable, so that the provider's prompt cache holds. */
+  readonly instructions?: string | undefined
+  /** What changes each turn. The model reads it with the prompt; it is not stored. */
+  readonly context?: string | undefined
+  readonly tools?: ReadonlyArray<Tool<R>> | undefined
+  readonly reasoningEffort?: ReasoningEffort | undefined
+  readonly workingDirectory?: string | undefined
+  /** Change it to say that the transcript now reads differently, and must be carried in afresh. */
+  readonly historyEpoch?: string | undefined
+  readonly infiniteSessionConfig?: InfiniteSessionConfig | undefined
+  readonly hooksConfig?: SessionHooks | undefined
+  readonly permissionPolicy?: PermissionPolicy | undefined
+  readonly enableSessionTelemetry?: boolean | undefined
+  readonly onEvent?: ((event: TurnEvent) => Effect.Effect<void, never, R>) | undefined
+  /** Called once the prompt is sent. */
+  readonly onStart?: ((steer: Steer) => Effect.Effect<void, never, R>) | undefined
+  /** Offers the model `ask_user`. Answer with a choice, its number or free text. */
+  readonly onQuestion?: ((question: Question) => Effect.Effect<string, never, R>) | undefined
+  /** The runtime compacts in the background, so this may be called after the turn has ended. */
+  readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
+}
+
+export interface CompactInput extends ModelInput {
+  readonly conversation: string
+  /** What the summary should focus on. */
+  readonly instructions?: string | undefined
+  /** If the runtime has compacted by itself since the last model call, report that and do nothing. */
+  readonly unlessJustCompacted?: boolean | undefined
+}

@@ -1,0 +1,100 @@
+import * as Either from "effect/Either"
+import * as Redacted from "effect/Redacted"
+import { join, resolve } from "node:path"
+import { digest } from "./digest.ts"
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+export interface CredentialInput {
+  readonly useLoggedInUser?: boolean | undefined
+  /** Needs `profileId` and `profileVersion`. */
+  readonly gitHubToken?: Redacted.Redacted | undefined
+  readonly profileId?: string | undefined
+  readonly profileVersion?: string | undefined
+  /** A stored account. Its version is the token's fingerprint. */
+  readonly profile?: { readonly id: string; readonly token: Redacted.Redacted | undefined } | undefined
+  /** A GitHub Enterprise host, such as `acme.ghe.com`. */
+  readonly githubHost?: string | undefined
+}
+
+export interface HomeInput {
+  readonly copilotHome?: string | undefined
+  readonly agentDir?: string | undefined
+  readonly agentId?: string | undefined
+}
+
+export type Credential =
+  | { readonly _tag: "Token"; readonly token: Redacted.Redacted; readonly profileId: string; readonly profileVersion: string }
+  | { readonly _tag: "LoggedInUser" }
+  /** BYOK: GitHub plays no part. */
+  | { readonly _tag: "None" }
+
+export interface Identity {
+  readonly home: string
+  readonly credential: Credential
+  readonly githubHost: string | undefined
+}
+
+export const tokenVariables = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]
+
+const reveal = (token: Redacted.Redacted | undefined) => (token ? Redacted.value(token).trim() : "")
+
+const tokenOf = (token: string, profileId: string, profileVersion = digest(token)): Credential => ({
+  _tag: "Token",
+  token: Redacted.make(token),
+  profileId,
+  profileVersion,
+})
+
+/** The first source that applies wins. A source that is named but unusable is an error, never a fall-through. */
+export const chooseCredential = (input: CredentialInput, environment: Environment): Either.Either<Credential, string> => {
+  if (input.useLoggedInUser) return Either.right({ _tag: "LoggedInUser" })
+
+  if (reveal(input.gitHubToken)) {
+    const [id, version] = [input.profileId?.trim(), input.profileVersion?.trim()]
+    return id && version
+      ? Either.right(tokenOf(reveal(input.gitHubToken), id, version))
+      : Either.left("gitHubToken needs profileId and profileVersion. Pass both, so that accounts are kept apart.")
+  }
+
+  if (input.profile) {
+    const { id, token } = input.profile
+    return reveal(token)
+      ? Either.right(tokenOf(reveal(token), id))
+      : Either.left(`The auth profile "${id}" has no usable token. Sign in again, or repair its secret reference.`)
+  }
+
+  for (const name of tokenVariables) {
+    const token = environment[name]?.trim()
+    if (token) return Either.right(tokenOf(token, `env:${name}`))
+  }
+  return Either.right({ _tag: "LoggedInUser" })
+}
+
+/** Tells identities apart without holding a secret. The token counts too: a caller may rotate it and forget the version. */
+export const identityKey = ({ credential, githubHost }: Identity): string =>
+  credential._tag === "Token"
+    ? digest(credential.profileId, credential.profileVersion, Redacted.value(credential.token), githubHost)
+    : digest(credential._tag, githubHost)
+
+export const sessionToken = ({ credential }: Identity): Redacted.Redacted | undefined =>
+  credential._tag === "Token" ? credential.token : undefined
+
+/** An id that is not a plain name gets a folder named by its hash, so it can neither climb out nor meet another's. */
+const folderFor = (agentId: string) => {
+  const id = agentId.trim().toLowerCase() || "main"
+  return /^[a-z0-9][\w-]{0,63}$/.test(id) ? id : `_${digest(id).slice(0, 16)}`
+}
+
+export const chooseHome = ({ copilotHome, agentDir, agentId = "" }: HomeInput, userHome: string): string => {
+  const absolute = (path: string) => resolve(path.trim().replace(/^~(?=$|[/\\])/, () => userHome))
+  if (copilotHome?.trim()) return absolute(copilotHome)
+  if (agentDir?.trim()) return join(absolute(agentDir), "copilot")
+  return join(userHome, ".openclaw", "agents", folderFor(agentId), "copilot")
+}
+
+/** `https://Acme.ghe.com/` and `acme.ghe.com` are one host, and github.com is the default. */
+export const normalizeHost = (typed: string | undefined): string | undefined => {
+  const host = typed?.trim().toLowerCase().replace(/^https?:\/\/|\/+$/g, "")
+  return host && host !== "github.com" ? host : undefined
+}

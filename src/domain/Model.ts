@@ -1,0 +1,22 @@
+export const reasoningEfforts = ["low", "medium", "high", "xhigh"] as const
+export type ReasoningEffort = (typeof reasoningEfforts)[number]
+
+/** A model that an account may use. */
+export interface AccountModel {
+  readonly id: string
+  readonly name: string
+  readonly efforts: ReadonlyArray<string>
+  readonly vision: boolean
+  readonly contextWindow: number | undefined
+  readonly promptLimit: number | undefined
+}
+
+export const findModel = (models: ReadonlyArray<AccountModel>, typed: string): AccountModel | undefined =>
+  models.find((model) => model.id.toLowerCase() === typed.toLowerCase())
+
+/** The runtime fails the turn on an effort that the model lacks: take the nearest one below, else the lowest. */
+export const clampEffort = (wanted: ReasoningEffort | undefined, model: AccountModel): ReasoningEffort | undefined => {
+  if (!wanted) return undefined
+  const offered = reasoningEfforts.filter((effort) => model.efforts.includes(effort))
+  return offered.findLast((effort) => reasoningEfforts.indexOf(effort) <= reasoningEfforts.indexOf(wanted)) ?? offered[0]
+}

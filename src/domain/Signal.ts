@@ -1,0 +1,160 @@
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { FailureReport } from "./Failure.ts"
+import type { ToolCall, Usage } from "./Row.ts"
+import type { Compaction, TurnEvent } from "./TurnEvent.ts"
+
+/** An SDK event, or news from a running tool, in our own terms. */
+export type Signal =
+  | Extract<TurnEvent, { _tag: "ReasoningDelta" | "ToolStarted" | "ToolProgressed" | "ToolFinished" }>
+  | { readonly _tag: "Delta"; readonly messageId: string; readonly delta: string }
+  | {
+      readonly _tag: "Billed"
+      readonly model: string
+      readonly usage: Usage
+      readonly millis: number
+      readonly premiumRequests: number
+      readonly nanoAiu: number
+      readonly hitOutputLimit: boolean
+    }
+  | {
+      readonly _tag: "Message"
+      readonly messageId: string
+      readonly text: string
+      readonly reasoning: string | undefined
+      readonly toolCalls: ReadonlyArray<ToolCall>
+    }
+  | { readonly _tag: "Prompted"; readonly messageId: string }
+  /** The runtime's word on a tool call. It is all there is for a call that never reached a handler of ours. */
+  | { readonly _tag: "ToolClosed"; readonly callId: string; readonly text: string; readonly isError: boolean }
+  /** One HTTP attempt failed. The runtime may try again. */
+  | { readonly _tag: "CallFailed"; readonly status: number | undefined }
+  | { readonly _tag: "CompactionStarted" }
+  | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
+  | { readonly _tag: "Failed"; readonly report: FailureReport }
+  | { readonly _tag: "Idle" }
+
+export interface SdkEvent {
+  readonly type: string
+  readonly data?: unknown
+}
+
+const text = Schema.String
+const maybeText = Schema.optionalWith(Schema.String, { nullable: true })
+const maybeNumber = Schema.optionalWith(Schema.Number, { nullable: true })
+const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
+const json = Schema.optional(Schema.Unknown)
+
+const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal) => {
+  const decode = Schema.decodeUnknownOption(schema)
+  return (data: unknown) => Option.getOrUndefined(Option.map(decode(data), toSignal))
+}
+
+const decoders: Record<string, (data: unknown) => Signal | undefined> = {
+  "assistant.message_delta": from(Schema.Struct({ messageId: text, deltaContent: text }), (data) => ({
+    _tag: "Delta",
+    messageId: data.messageId,
+    delta: data.deltaContent,
+  })),
+  "assistant.reasoning_delta": from(Schema.Struct({ deltaContent: text }), (data) => ({
+    _tag: "ReasoningDelta",
+    delta: data.deltaContent,
+  })),
+  "assistant.usage": from(
+    Schema.Struct({
+      model: text,
+      inputTokens: count,
+      outputTokens: count,
+      cacheReadTokens: count,
+      cacheWriteTokens: count,
+      duration: count,
+      cost: count,
+      initiator: maybeText,
+      finishReason: maybeText,
+      copilotUsage: Schema.optionalWith(Schema.Struct({ totalNanoAiu: count }), { nullable: true }),
+    }),
+    (data) => ({
+      _tag: "Billed",
+      model: data.model,
+      usage: {
+        input: Math.max(0, data.inputTokens - data.cacheReadTokens - data.cacheWriteTokens),
+        output: data.outputTokens,
+        cacheRead: data.cacheReadTokens,
+        cacheWrite: data.cacheWriteTokens,
+      },
+      millis: data.duration,
+      // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
+      premiumRequests: data.initiator === "user" ? data.cost : 0,
+      nanoAiu: data.copilotUsage?.totalNanoAiu ?? 0,
+      hitOutputLimit: data.finishReason === "length",
+    }),
+  ),
+  "assistant.message": from(
+    Schema.Struct({
+      messageId: text,
+      content: text,
+      reasoningText: maybeText,
+      toolRequests: Schema.optional(Schema.Array(Schema.Struct({ toolCallId: text, name: text, arguments: json }))),
+    }),
+    (data) => ({
+      _tag: "Message",
+      messageId: data.messageId,
+      text: data.content,
+      reasoning: data.reasoningText,
+      toolCalls: (data.toolRequests ?? []).map((call) => ({ id: call.toolCallId, name: call.name, arguments: call.arguments ?? {} })),
+    }),
+  ),
+  "user.message": from(Schema.Struct({ messageId: text }), ({ messageId }) => ({ _tag: "Prompted", messageId })),
+  "tool.execution_start": from(Schema.Struct({ toolCallId: text, toolName: text, arguments: json }), (data) => ({
+    _tag: "ToolStarted",
+    call: { id: data.toolCallId, name: data.toolName, arguments: data.arguments ?? {} },
+  })),
+  "tool.execution_complete": from(
+    Schema.Struct({
+      toolCallId: text,
+      success: Schema.Boolean,
+      result: Schema.optional(Schema.Struct({ content: maybeText })),
+      error: Schema.optional(Schema.Struct({ message: maybeText })),
+    }),
+    (data) => ({
+      _tag: "ToolClosed",
+      callId: data.toolCallId,
+      text: data.result?.content ?? data.error?.message ?? "",
+      isError: !data.success,
+    }),
+  ),
+  "model.call_failure": from(Schema.Struct({ statusCode: maybeNumber }), (data) => ({ _tag: "CallFailed", status: data.statusCode })),
+  "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
+  "session.compaction_complete": from(
+    Schema.Struct({
+      success: Schema.Boolean,
+      summaryContent: maybeText,
+      preCompactionTokens: count,
+      postCompactionTokens: count,
+      messagesRemoved: count,
+    }),
+    (data) => ({
+      _tag: "CompactionEnded",
+      compaction: data.success
+        ? {
+            summary: data.summaryContent ?? "",
+            tokensBefore: data.preCompactionTokens,
+            tokensAfter: data.postCompactionTokens,
+            messagesRemoved: data.messagesRemoved,
+          }
+        : undefined,
+    }),
+  ),
+  "session.error": from(
+    Schema.Struct({ message: text, errorType: maybeText, errorCode: maybeText, statusCode: maybeNumber }),
+    (report) => ({ _tag: "Failed", report }),
+  ),
+  "session.idle": () => ({ _tag: "Idle" }),
+}
+
+/** Undefined for the many events that we have no use for. */
+export const decodeSignal = (event: SdkEvent): Signal | undefined => decoders[event.type]?.(event.data)
+
+/** The id of the user's or the model's message, if the signal is one. */
+export const messageIdOf = (signal: Signal | undefined): string | undefined =>
+  signal?._tag === "Message" || signal?._tag === "Prompted" ? signal.messageId : undefined

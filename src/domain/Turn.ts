@@ -1,0 +1,115 @@
+import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
+import { addUsage, type AssistantRow, noUsage, type Row, type ToolCall, type ToolRow, type Usage } from "./Row.ts"
+import type { Signal } from "./Signal.ts"
+import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
+
+/** A turn so far: a pure fold over its signals. */
+export interface Turn extends Omit<TurnResult, "replyKey"> {
+  readonly draft: Draft
+  /** A retry would send the reasoning again, so it is muted until the reply is complete. */
+  readonly reasoning: "none" | "shown" | "muted"
+  readonly lastCall: Usage | undefined
+  /** A reply whose tool calls are not all answered yet. */
+  readonly open: { readonly reply: AssistantRow; readonly results: ReadonlyArray<ToolRow> } | undefined
+  /** No tool has started and no text has gone out. */
+  readonly replaySafe: boolean
+}
+
+export const emptyTurn: Turn = {
+  text: "",
+  usage: noUsage,
+  model: undefined,
+  cost: { premiumRequests: 0, nanoAiu: 0 },
+  draft: emptyDraft,
+  reasoning: "none",
+  lastCall: undefined,
+  open: undefined,
+  replaySafe: true,
+}
+
+export interface Step {
+  readonly turn: Turn
+  readonly events: ReadonlyArray<TurnEvent>
+  /** Rows that are ready for the transcript, as one group. */
+  readonly group?: ReadonlyArray<Row>
+}
+
+const unanswered = ({ open }: Turn): ReadonlyArray<ToolCall> =>
+  open?.reply.toolCalls.filter((call) => !open.results.some((result) => result.callId === call.id)) ?? []
+
+const resultFor = (call: ToolCall, text: string, isError: boolean): ToolRow => ({
+  role: "tool",
+  callId: call.id,
+  name: call.name,
+  text,
+  isError,
+})
+
+const answer = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRow): Step => {
+  const waiting = unanswered(turn)
+  const call = waiting.find(({ id }) => id === callId)
+  if (!turn.open || !call) return { turn, events: [] }
+  const { reply } = turn.open
+  const result = toResult(call)
+  const results = [...turn.open.results, result]
+  const events = [{ _tag: "ToolFinished", result } as const]
+  if (waiting.length > 1) return { turn: { ...turn, open: { reply, results } }, events }
+  const inCallOrder = reply.toolCalls.flatMap(({ id }) => results.filter((row) => row.callId === id))
+  return { turn: { ...turn, open: undefined }, events, group: [reply, ...inCallOrder] }
+}
+
+const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Step => {
+  const [text, corrections] = complete(turn.draft, message.messageId, message.text)
+  const { toolCalls, reasoning } = message
+  const reply: AssistantRow = { role: "assistant", text, toolCalls, reasoning, model: turn.model, usage: turn.lastCall }
+  const next: Turn = { ...turn, text, draft: emptyDraft, reasoning: "none", replaySafe: false }
+  const events = [...corrections, { _tag: "Replied", reply } as const]
+  if (toolCalls.length > 0) return { turn: { ...next, open: { reply, results: [] } }, events }
+  return text ? { turn: next, events, group: [reply] } : { turn: next, events }
+}
+
+export const step = (turn: Turn, signal: Signal): Step => {
+  switch (signal._tag) {
+    case "Delta": {
+      const [draft, events] = extend(turn.draft, signal.messageId, signal.delta)
+      return { turn: { ...turn, draft, replaySafe: false }, events }
+    }
+    case "ReasoningDelta":
+      return turn.reasoning === "muted" ? { turn, events: [] } : { turn: { ...turn, reasoning: "shown" }, events: [signal] }
+    case "CallFailed":
+      return { turn: turn.reasoning === "shown" ? { ...turn, reasoning: "muted" } : turn, events: [] }
+    case "Billed": {
+      const { model, usage, millis } = signal
+      const cost = {
+        premiumRequests: turn.cost.premiumRequests + signal.premiumRequests,
+        nanoAiu: turn.cost.nanoAiu + signal.nanoAiu,
+      }
+      const draft = signal.hitOutputLimit ? { ...turn.draft, continues: true } : turn.draft
+      return {
+        turn: { ...turn, model, cost, draft, usage: addUsage(turn.usage, usage), lastCall: usage },
+        events: [{ _tag: "ModelCalled", model, usage, millis }],
+      }
+    }
+    case "Message":
+      return replied(turn, signal)
+    case "ToolStarted":
+    case "ToolProgressed":
+      return { turn, events: [signal] }
+    case "ToolFinished":
+      return answer(turn, signal.result.callId, () => signal.result)
+    case "ToolClosed":
+      return answer(turn, signal.callId, (call) => resultFor(call, signal.text, signal.isError))
+    default:
+      return { turn, events: [] }
+  }
+}
+
+/** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */
+export const leftovers = (turn: Turn, aborted: boolean): ReadonlyArray<Row> => {
+  if (turn.open) {
+    const note = "The turn ended before this tool call finished. It may or may not have taken effect."
+    return [turn.open.reply, ...turn.open.results, ...unanswered(turn).map((call) => resultFor(call, note, true))]
+  }
+  // After a failure the caller may try again, and half a reply would then stand beside the whole one.
+  return aborted && turn.draft.shown ? [{ role: "assistant", text: turn.draft.shown, toolCalls: [], aborted }] : []
+}

@@ -1,0 +1,27 @@
+import { join } from "node:path"
+import type { Environment } from "./Identity.ts"
+
+const allowed = [
+  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|TEMP|TMP|XDG_CONFIG_HOME)$/,
+  /^(SYSTEMROOT|WINDIR|COMSPEC|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA)$/,
+  /^(HTTPS?|ALL|NO)_PROXY$/,
+  /^(NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SSL_CERT_DIR)$/,
+  /^(GH_HOST|GH_CONFIG_DIR)$/,
+  /^COPILOT_/,
+]
+
+/** Credentials, and settings that would give the runtime a model endpoint, instructions or skills of its own. */
+const denied = /TOKEN|KEY$|SECRET|PASSWORD|HEADERS|^COPILOT_(PROVIDER_|EFFECT_|\w+_DIRS$)/
+
+/** All that a runtime process is told. The rest of our environment is full of other people's secrets. */
+export const runtimeEnvironment = (environment: Environment, home: string, githubHost: string | undefined): Environment => ({
+  ...Object.fromEntries(
+    Object.entries(environment).filter(([typed]) => {
+      const name = typed.toUpperCase()
+      return allowed.some((pattern) => pattern.test(name)) && !denied.test(name)
+    }),
+  ),
+  // The runtime caches the account's details here. By default all agents would share the user's cache.
+  XDG_CACHE_HOME: join(home, "cache"),
+  ...(githubHost && { COPILOT_GH_HOST: githubHost }),
+})

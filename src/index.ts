@@ -1,0 +1,56 @@
+import { layer as auth } from "./layers/Auth.ts"
+import { layer as bindings, layerMemory as memoryBindings } from "./layers/Bindings.ts"
+import { layer as byokProxy } from "./layers/ByokProxy.ts"
+import { layer as catalog } from "./layers/Catalog.ts"
+import { layer as clientPool } from "./layers/ClientPool.ts"
+import { layer as copilotSdk } from "./layers/CopilotSdk.ts"
+import { layer as endpointClient } from "./layers/EndpointClient.ts"
+import { layer as fileTranscript } from "./layers/FileTranscript.ts"
+import { layer as memoryTranscript } from "./layers/MemoryTranscript.ts"
+import { layer as sessions } from "./layers/Sessions.ts"
+import { layer as settings } from "./layers/Settings.ts"
+import { layer as toolBridge } from "./layers/ToolBridge.ts"
+import { layer as transcriptMirror } from "./layers/TranscriptMirror.ts"
+
+export { compact, reset } from "./attempt/upkeep.ts"
+export { type Copilot, layer } from "./layers/graph.ts"
+export { answer, AnswerInvalid, attempt, type AttemptError, stream } from "./library/attempt.ts"
+export { tool } from "./library/tool.ts"
+
+export { ModelCallFailed } from "./domain/Failure.ts"
+export { Auth, AuthIncomplete } from "./services/Auth.ts"
+export { Bindings, HomeNotWritable } from "./services/Bindings.ts"
+export { ByokProxy, EndpointRefused } from "./services/ByokProxy.ts"
+export { Catalog } from "./services/Catalog.ts"
+export { ClientPool } from "./services/ClientPool.ts"
+export { CopilotSdk, CopilotSdkMissing, RuntimeLost, RuntimeStartFailed, SdkRefused } from "./services/CopilotSdk.ts"
+export { EndpointClient } from "./services/EndpointClient.ts"
+export { Sessions, SessionUnavailable } from "./services/Sessions.ts"
+export { Settings } from "./services/Settings.ts"
+export { ToolBridge, ToolSchemaInvalid } from "./services/ToolBridge.ts"
+export { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "./services/Transcript.ts"
+export { TranscriptMirror } from "./services/TranscriptMirror.ts"
+
+export type { AttemptInput } from "./domain/Attempt.ts"
+export type { Endpoint } from "./domain/Endpoint.ts"
+export type { Row } from "./domain/Row.ts"
+export type { Tool } from "./domain/Tool.ts"
+export type { TurnEvent, TurnResult } from "./domain/TurnEvent.ts"
+
+/** Each service's own layer, for wrapping one or for building the graph by hand. */
+export const layers = {
+  auth,
+  bindings,
+  byokProxy,
+  catalog,
+  clientPool,
+  copilotSdk,
+  endpointClient,
+  fileTranscript,
+  memoryBindings,
+  memoryTranscript,
+  sessions,
+  settings,
+  toolBridge,
+  transcriptMirror,
+}

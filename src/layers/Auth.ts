@@ -1,0 +1,28 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Layer from "effect/Layer"
+import { homedir } from "node:os"
+import { chooseCredential, chooseHome, type Credential, normalizeHost } from "../domain/Identity.ts"
+import { Auth, AuthIncomplete } from "../services/Auth.ts"
+import { Settings } from "../services/Settings.ts"
+
+const make = Effect.gen(function* () {
+  const settings = yield* Settings
+
+  return Auth.of({
+    resolve: Effect.fn("Auth.resolve")(function* ({ credential = {}, endpoint, ...input }) {
+      const namesHome = input.copilotHome ?? input.agentDir ?? input.agentId
+      return {
+        home: chooseHome(namesHome === undefined ? settings : input, homedir()),
+        githubHost: endpoint ? undefined : normalizeHost(credential.githubHost),
+        credential: endpoint
+          ? ({ _tag: "None" } satisfies Credential)
+          : yield* chooseCredential(credential, settings.environment).pipe(
+              Either.mapLeft((message) => new AuthIncomplete({ reason: "unusable", message })),
+            ),
+      }
+    }),
+  })
+})
+
+export const layer: Layer.Layer<Auth, never, Settings> = Layer.effect(Auth, make)

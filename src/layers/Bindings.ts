@@ -1,0 +1,89 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as RcMap from "effect/RcMap"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import { renameSync, rmSync, writeFileSync } from "node:fs"
+import { Binding, bindingVersion, type Conversation, emptyBinding } from "../domain/Binding.ts"
+import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
+import { fileLock } from "./shared/fileLock.ts"
+import { fileOf, keyOf, readIfPresent } from "./shared/files.ts"
+
+interface Storage {
+  readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
+  readonly read: (conversation: Conversation) => string | undefined
+  readonly write: (conversation: Conversation, json: string | undefined) => void
+}
+
+const decode = Schema.decodeUnknownOption(Schema.parseJson(Binding))
+const decodeNewer = Schema.decodeUnknownOption(
+  Schema.parseJson(Schema.Struct({ version: Schema.Number.pipe(Schema.greaterThan(bindingVersion)) })),
+)
+const emptyJson = JSON.stringify(emptyBinding)
+
+const make = Effect.fnUntraced(function* (storage: Storage) {
+  const turnstiles = yield* RcMap.make({ lookup: (_key: string) => Effect.makeSemaphore(1) })
+
+  // A binding that is damaged or unreadable is as good as none: the transcript has the conversation.
+  const load = (conversation: Conversation) => {
+    const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
+    const binding = decode(json)
+    return { binding: Option.getOrElse(binding, () => emptyBinding), durable: Option.isSome(binding) || Option.isNone(decodeNewer(json)) }
+  }
+
+  return Bindings.of({
+    peek: (conversation) => Effect.sync(() => load(conversation).binding),
+
+    claim: Effect.fn("Bindings.claim")(function* (conversation) {
+      const notWritable = (cause: unknown) => new HomeNotWritable({ home: conversation.home, cause })
+      const turnstile = yield* RcMap.get(turnstiles, keyOf(conversation))
+      yield* Effect.uninterruptibleMask((restore) =>
+        restore(turnstile.take(1)).pipe(Effect.zipRight(Effect.addFinalizer(() => turnstile.release(1)))),
+      )
+      yield* storage.lock(conversation).pipe(Effect.mapError(notWritable))
+
+      const { binding: loaded, durable } = load(conversation)
+      let binding = loaded
+      let saved = loaded
+      const save = Effect.try({
+        try: () => {
+          if (!durable || binding === saved) return
+          const json = JSON.stringify(binding)
+          storage.write(conversation, json === emptyJson ? undefined : json)
+          saved = binding
+        },
+        catch: notWritable,
+      })
+      yield* Effect.addFinalizer(() => save.pipe(Effect.catchAll((error) => Effect.logWarning(error.message))))
+      return { durable, save, get: () => binding, update: (change) => void (binding = change(binding)) }
+    }),
+  })
+})
+
+// The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
+const onDisk: Storage = {
+  lock: (conversation) => fileLock(fileOf(conversation, "bindings", "lock")),
+  read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
+  write: (conversation, json) => {
+    const path = fileOf(conversation, "bindings", "json")
+    if (json === undefined) return rmSync(path, { force: true })
+    writeFileSync(`${path}.new`, json, { mode: 0o600 })
+    renameSync(`${path}.new`, path)
+  },
+}
+
+/** Keeps each binding in a file under its conversation's home. */
+export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, make(onDisk))
+
+export const layerMemory: Layer.Layer<Bindings> = Layer.scoped(
+  Bindings,
+  Effect.suspend(() => {
+    const stored = new Map<string, string>()
+    return make({
+      lock: () => Effect.void,
+      read: (conversation) => stored.get(keyOf(conversation)),
+      write: (conversation, json) => (json === undefined ? stored.delete(keyOf(conversation)) : stored.set(keyOf(conversation), json)),
+    })
+  }),
+)

@@ -1,0 +1,53 @@
+import type { CopilotClientOptions } from "@github/copilot-sdk"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { mkdir } from "node:fs/promises"
+import { messageOf } from "../domain/messageOf.ts"
+import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
+import { loadSdk, type SdkModule } from "./sdk/load.ts"
+import { watch } from "./sdk/runtime.ts"
+import { bounded } from "./shared/bounded.ts"
+
+const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
+  if ("server" in spec) {
+    const { url, connectionToken } = spec.server
+    return { connection: RuntimeConnection.forUri(url, connectionToken && { connectionToken: Redacted.value(connectionToken) }) }
+  }
+  return {
+    // On stdio the runtime exits with its parent, even after kill -9. On TCP it would stay.
+    connection: RuntimeConnection.forStdio(),
+    baseDirectory: spec.home,
+    workingDirectory: spec.home,
+    env: spec.environment,
+    useLoggedInUser: spec.useLoggedInUser,
+    ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
+  }
+}
+
+const startFailed = (cause: unknown) =>
+  /Reinstall @github\/copilot-sdk/.test(messageOf(cause))
+    ? new CopilotSdkMissing({ missing: "runtime", cause })
+    : new RuntimeStartFailed({ detail: messageOf(cause) })
+
+const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
+  const sdk = yield* loadSdk
+  if ("home" in spec) yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
+
+  const client = yield* Effect.acquireRelease(
+    // "empty": no instruction file, hook, skill or MCP server is loaded unless we ask for it.
+    Effect.try({ try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }), catch: startFailed }),
+    (started) =>
+      bounded(
+        Effect.promise(() => started.stop()),
+        Effect.promise(() => started.forceStop()),
+        "3 seconds",
+      ),
+  )
+  yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
+    Effect.timeoutFail({ duration: "30 seconds", onTimeout: () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." }) }),
+  )
+  return yield* watch(client)
+})
+
+export const layer: Layer.Layer<CopilotSdk> = Layer.succeed(CopilotSdk, { start })

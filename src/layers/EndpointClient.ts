@@ -1,0 +1,47 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Dns from "node:dns"
+import * as Http from "node:http"
+import * as Https from "node:https"
+import type { LookupFunction } from "node:net"
+import { isPrivateAddress, privateNetworkFix } from "../domain/Endpoint.ts"
+import { EndpointClient } from "../services/EndpointClient.ts"
+import { AddressNotAllowed, httpClientFrom } from "./proxy/httpClientFrom.ts"
+
+/** The socket connects to the very addresses that were checked, so a name cannot change its answer in between. */
+const publicOnly: LookupFunction = (hostname, options, callback) =>
+  Dns.lookup(hostname, options, (error, found, family) => {
+    const addresses = typeof found === "string" ? [found] : (found ?? []).map(({ address }) => address)
+    const refusal = addresses.some(isPrivateAddress) ? new AddressNotAllowed(`${hostname} has a private address. ${privateNetworkFix}`) : null
+    callback(error ?? refusal, found, family)
+  })
+
+const clientOver = Effect.fnUntraced(function* (options: Http.AgentOptions) {
+  const agents = yield* Effect.acquireRelease(
+    Effect.sync(() => ({ http: new Http.Agent({ keepAlive: true, ...options }), https: new Https.Agent({ keepAlive: true, ...options }) })),
+    ({ http, https }) => Effect.sync(() => [http.destroy(), https.destroy()]),
+  )
+  return httpClientFrom(
+    (url, { body, ...request }) =>
+      new Promise((resolve, reject) => {
+        const [send, agent] = url.protocol === "https:" ? [Https.request, agents.https] : [Http.request, agents.http]
+        send(url, { ...request, agent }, (answer) => {
+          const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
+          // Response throws for a status that may have no body, and no such status is a model's answer.
+          const status = answer.statusCode && ![204, 205, 304].includes(answer.statusCode) && answer.statusCode < 600 ? answer.statusCode : 502
+          resolve(new Response(ReadableStream.from(answer), { status, headers }))
+        })
+          .on("error", reject)
+          .end(body)
+      }),
+  )
+})
+
+const make = Effect.gen(function* () {
+  const anywhere = yield* clientOver({})
+  const guarded = yield* clientOver({ lookup: publicOnly })
+  return EndpointClient.of({ for: (endpoint) => (endpoint.allowPrivateNetwork ? anywhere : guarded) })
+})
+
+/** Reaches public addresses only, unless the endpoint allows private ones. It follows no redirect. */
+export const layer: Layer.Layer<EndpointClient> = Layer.scoped(EndpointClient, make)

@@ -1,0 +1,91 @@
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import type { IncomingMessage, ServerResponse } from "node:http"
+import { text } from "node:stream/consumers"
+import { adaptBody, type Endpoint, headersOf, scrub } from "../../domain/Endpoint.ts"
+import { messageOf } from "../../domain/messageOf.ts"
+
+/** What one forwarded request needs. It comes from whoever holds the route. */
+export interface Upstream {
+  readonly endpoint: Endpoint
+  readonly url: URL
+  readonly client: HttpClient.HttpClient
+}
+
+class Refusal extends Data.TaggedError("Refusal")<{ readonly status: number; readonly message: string }> {}
+
+const requestLimitMiB = 64
+const errorBodyChunks = 16
+
+export const refuse = (response: ServerResponse, status: number, message: string): void => {
+  response.writeHead(status, { "content-type": "application/json", connection: "close" })
+  response.end(JSON.stringify({ error: { message } }))
+}
+
+const decodeBody = Schema.decodeUnknown(Schema.parseJson(Schema.Record({ key: Schema.String, value: Schema.Unknown })))
+
+// Node reads no more than the declared length, so checking that is enough, and quick.
+const readBody = (request: IncomingMessage) => {
+  const length = Number(request.headers["content-length"])
+  if (Number.isNaN(length)) return new Refusal({ status: 411, message: "The request must declare its length." })
+  if (length > requestLimitMiB * 2 ** 20) {
+    return new Refusal({ status: 413, message: `The request is over ${requestLimitMiB} MiB. Send fewer or smaller images.` })
+  }
+  return Effect.tryPromise(() => text(request)).pipe(
+    Effect.flatMap(decodeBody),
+    Effect.mapError(() => new Refusal({ status: 400, message: "The request is not a JSON object." })),
+  )
+}
+
+const passedUp = /^(accept|user-agent|anthropic-.*|traceparent|tracestate)$/
+const passedDown = /^(content-type|retry-after(-ms)?|(x-)?request-id)$/
+
+const pick = (headers: Readonly<Record<string, unknown>>, names: RegExp) =>
+  Record.filter(headers, (value, name): value is string => typeof value === "string" && names.test(name))
+
+/** Waits for the socket to drain, so a slow reader slows the endpoint instead of filling our memory. */
+const write = (response: ServerResponse, chunk: Uint8Array) =>
+  response.write(chunk) ? Effect.void : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
+
+export const forward = Effect.fnUntraced(
+  function* ({ endpoint, url, client }: Upstream, request: IncomingMessage, response: ServerResponse, onRetryAfter: (header: string | undefined) => void) {
+    const body = adaptBody(endpoint, yield* readBody(request))
+    // A client span would record the headers, and so the key.
+    const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
+    const answer = yield* HttpClientRequest.post(url).pipe(
+      HttpClientRequest.bodyUnsafeJson(body),
+      HttpClientRequest.setHeaders({ ...pick(request.headers, passedUp), ...headersOf(endpoint) }),
+      untraced.execute,
+      Effect.mapError((error) => {
+        const cause = scrub(endpoint, messageOf(error.cause ?? error))
+        // The runtime retries a 502. An address that is not allowed stays so.
+        return new Refusal({ status: error.reason === "InvalidUrl" ? 400 : 502, message: `Cannot reach ${url.origin}: ${cause}` })
+      }),
+    )
+    onRetryAfter(answer.headers["retry-after"])
+    if (answer.status >= 300 && answer.status < 400) {
+      return yield* new Refusal({ status: 400, message: `${url.origin} answered with a redirect. Set baseUrl to where it leads.` })
+    }
+
+    response.writeHead(answer.status, pick(answer.headers, passedDown))
+    if (answer.status < 300) yield* Stream.runForEach(answer.stream, (chunk) => write(response, chunk))
+    else {
+      const error = yield* answer.stream.pipe(Stream.take(errorBodyChunks), Stream.decodeText(), Stream.mkString, Effect.orElseSucceed(() => ""))
+      response.write(scrub(endpoint, error))
+    }
+    response.end()
+  },
+  Effect.scoped,
+  (effect, _upstream, _request, response) =>
+    effect.pipe(
+      Effect.catchTag("Refusal", ({ status, message }) => Effect.sync(() => refuse(response, status, message))),
+      // A stream that was cut must look cut to the runtime, not complete.
+      Effect.onError(() => Effect.sync(() => response.destroy())),
+      Effect.ignore,
+    ),
+)

@@ -1,0 +1,26 @@
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as HttpClientError from "@effect/platform/HttpClientError"
+import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
+import * as Effect from "effect/Effect"
+
+/** Thrown by a guarded fetch for an address that the endpoint may not have. */
+export class AddressNotAllowed extends Error {}
+
+export interface Outbound {
+  readonly method: string
+  readonly headers: Record<string, string>
+  readonly body: Uint8Array | undefined
+  /** Fires once the response is no longer wanted. */
+  readonly signal: AbortSignal
+}
+
+export const httpClientFrom = (guardedFetch: (url: URL, request: Outbound) => Promise<Response>): HttpClient.HttpClient =>
+  HttpClient.make((request, url, signal) =>
+    Effect.tryPromise({
+      try: () => {
+        const body = request.body._tag === "Uint8Array" ? request.body.body : undefined
+        return guardedFetch(url, { method: request.method, headers: { ...request.headers }, body, signal })
+      },
+      catch: (cause) => new HttpClientError.RequestError({ request, cause, reason: cause instanceof AddressNotAllowed ? "InvalidUrl" : "Transport" }),
+    }).pipe(Effect.map((response) => HttpClientResponse.fromWeb(request, response))),
+  )

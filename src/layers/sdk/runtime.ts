@@ -1,0 +1,100 @@
+import type { CopilotClient, CopilotSession } from "@github/copilot-sdk"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Redacted from "effect/Redacted"
+import * as Schedule from "effect/Schedule"
+import { messageOf } from "../../domain/messageOf.ts"
+import { type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../../services/CopilotSdk.ts"
+import { sessionConfig } from "./sessionConfig.ts"
+
+const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
+
+/** A started client as a `Runtime`. */
+export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
+  const lost = yield* Deferred.make<void>()
+  let alive = true
+
+  // Only `forceStop` settles the calls that were in flight when the runtime died.
+  const markLost = () => {
+    alive = false
+    Deferred.unsafeDone(lost, Exit.void)
+    return client.forceStop()
+  }
+  const probe = () => client.ping().then(() => undefined, markLost)
+
+  // The SDK says nothing when its runtime dies, but any later call rejects at once.
+  // A ping in flight at that moment never settles, so none is waited for.
+  yield* Effect.sync(() => void probe()).pipe(
+    Effect.schedule(Schedule.spaced("250 millis").pipe(Schedule.whileInput(() => alive))),
+    Effect.interruptible,
+    Effect.forkScoped,
+  )
+
+  const call = <A>(request: () => Promise<A>) =>
+    Effect.tryPromise({ try: request, catch: messageOf }).pipe(
+      Effect.tapError(() => Effect.promise(probe)),
+      Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
+    )
+
+  const wrap = (session: CopilotSession): SdkSession => ({
+    send: ({ text, images = [], steering, traceparent }) =>
+      call(() =>
+        session.rpc.send({
+          prompt: text,
+          attachments: images.map((image) => ({ type: "blob", ...image })),
+          ...(steering && { mode: "immediate" }),
+          ...(traceparent && { traceparent }),
+        }),
+      ).pipe(Effect.map(({ messageId }) => messageId)),
+    abort: call(() => session.abort()),
+    compact: (customInstructions) => Effect.asVoid(call(() => session.rpc.history.compact(customInstructions ? { customInstructions } : {}))),
+    events: call(() => session.getEvents()),
+    disconnect: call(() => session.disconnect()),
+  })
+
+  const runtime: Runtime = {
+    lost: Deferred.await(lost),
+    isAlive: () => alive,
+    kill: Effect.promise(markLost),
+    models: (token) =>
+      call(() => client.rpc.models.list(asAccount(token))).pipe(
+        Effect.map(({ models }) =>
+          models
+            .filter((model) => model.policy?.state !== "disabled")
+            .map(({ id, name, capabilities, supportedReasoningEfforts }) => ({
+              id,
+              name,
+              efforts: supportedReasoningEfforts ?? [],
+              vision: capabilities.supports?.vision ?? false,
+              contextWindow: capabilities.limits?.max_context_window_tokens,
+              promptLimit: capabilities.limits?.max_prompt_tokens ?? capabilities.limits?.max_context_window_tokens,
+            })),
+        ),
+      ),
+    quotas: (token) =>
+      call(() => client.rpc.account.getQuota(asAccount(token))).pipe(
+        Effect.map(({ quotaSnapshots }) =>
+          Object.entries(quotaSnapshots).flatMap(([name, quota]) =>
+            quota && !quota.isUnlimitedEntitlement ? [{ name, usedPercent: 100 - quota.remainingPercentage, resetDate: quota.resetDate }] : [],
+          ),
+        ),
+      ),
+    create: (spec) => call(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })).pipe(Effect.map(wrap)),
+    resume: (spec) =>
+      call(async () => {
+        // The runtime would let two processes append to one event log.
+        const { inUse } = await client.rpc.sessions.checkInUse({ sessionIds: [spec.id] })
+        if (inUse.length > 0) throw new Error("The session is open in another process.")
+        return client.resumeSession(spec.id, { ...sessionConfig(spec), continuePendingWork: false })
+      }).pipe(Effect.map(wrap)),
+    remove: (id) =>
+      call(() => client.deleteSession(id)).pipe(
+        Effect.catchIf(
+          (error) => /not found/i.test(error.message),
+          () => Effect.void,
+        ),
+      ),
+  }
+  return runtime
+})

@@ -1,0 +1,57 @@
+import type { ProviderConfig, SessionConfigBase, ToolResultObject } from "@github/copilot-sdk"
+import * as Redacted from "effect/Redacted"
+import type { ToolOutput } from "../../domain/Tool.ts"
+import type { Provider, SessionSpec } from "../../services/CopilotSdk.ts"
+
+const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject => ({
+  // "rejected" is the one result after which the runtime makes no further model call.
+  resultType: endsTurn ? "rejected" : isError ? "failure" : "success",
+  textResultForLlm: text,
+  ...(isError && { error: text }),
+  ...(images.length > 0 && { binaryResultsForLlm: images.map((image) => ({ type: "image", ...image })) }),
+})
+
+const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number | undefined): ProviderConfig => ({
+  ...(wire === "messages" ? { type: "anthropic" } : { type: "openai", wireApi: wire }),
+  baseUrl,
+  bearerToken: Redacted.value(token),
+  ...(promptLimit && { maxPromptTokens: promptLimit }),
+})
+
+/** The whole config, each time: a resumed session remembers neither its instructions nor its token. */
+export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
+  model: spec.model,
+  streaming: true,
+  systemMessage: { mode: "replace", content: spec.instructions },
+  availableTools: spec.asksUser ? ["custom:*", "builtin:ask_user"] : ["custom:*"],
+  // Even in "empty" mode the runtime would contact GitHub's MCP server with the token.
+  disabledMcpServers: ["github-mcp-server"],
+  // It would swap a large result for the path of a file that the model has no tool to read.
+  largeOutput: { enabled: false },
+  toolSearch: { enabled: false },
+  enableSessionTelemetry: spec.telemetry ?? false,
+  tools: spec.tools.map(({ name, description, parameters }) => ({
+    name,
+    description,
+    parameters: { ...parameters },
+    overridesBuiltInTool: true,
+    skipPermission: true,
+    handler: (args: unknown, { toolCallId }) => spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then(toolResult),
+  })),
+  onEvent: spec.onEvent,
+  onPermissionRequest: spec.permit,
+  ...(spec.asksUser && {
+    onUserInputRequest: ({ question, choices, allowFreeform }) =>
+      spec.ask({ question, choices: choices ?? [], allowFreeform: allowFreeform ?? true }),
+  }),
+  ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
+  ...(spec.provider && {
+    provider: providerConfig(spec.provider, spec.promptLimit),
+    // Without this, images for a model that the runtime does not know are silently dropped.
+    modelCapabilities: { supports: { vision: spec.vision ?? false } },
+  }),
+  ...(spec.reasoningEffort && { reasoningEffort: spec.reasoningEffort }),
+  ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
+  ...(spec.infiniteSessions && { infiniteSessions: spec.infiniteSessions }),
+  ...(spec.hooks && { hooks: spec.hooks }),
+})

@@ -1,0 +1,27 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Endpoint } from "../domain/Endpoint.ts"
+import type { Provider } from "./CopilotSdk.ts"
+import type { EndpointClient } from "./EndpointClient.ts"
+
+export class EndpointRefused extends Data.TaggedError("EndpointRefused")<{ readonly why: string }> {
+  override get message(): string {
+    return `The model endpoint cannot be used. ${this.why}`
+  }
+}
+
+export interface Route {
+  readonly provider: Provider
+  /** Forwards requests for as long as the scope lasts. When the last hold ends, so do requests in flight. */
+  readonly hold: (endpoint: Endpoint) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
+  /** The `Retry-After` of the endpoint's last answer, which the runtime does not pass on. */
+  readonly retryAfterSeconds: () => number | undefined
+}
+
+/** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */
+export class ByokProxy extends Context.Tag("copilot/ByokProxy")<
+  ByokProxy,
+  { readonly open: (endpoint: Endpoint) => Effect.Effect<Route, EndpointRefused, Scope.Scope> }
+>() {}

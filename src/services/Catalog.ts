@@ -1,0 +1,19 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { ModelCallFailed } from "../domain/Failure.ts"
+import type { Identity } from "../domain/Identity.ts"
+import type { AccountModel } from "../domain/Model.ts"
+import type { AuthIncomplete } from "./Auth.ts"
+import type { Runtime, RuntimeLost } from "./CopilotSdk.ts"
+
+/** The models of an account. Asked for one that the account lacks, the runtime would silently use another. */
+export class Catalog extends Context.Tag("copilot/Catalog")<
+  Catalog,
+  {
+    readonly find: (
+      runtime: Runtime,
+      identity: Identity,
+      model: string,
+    ) => Effect.Effect<AccountModel, AuthIncomplete | ModelCallFailed | RuntimeLost>
+  }
+>() {}

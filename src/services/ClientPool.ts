@@ -1,0 +1,30 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Identity } from "../domain/Identity.ts"
+import type { CopilotSdkMissing, Runtime, RuntimeStartFailed } from "./CopilotSdk.ts"
+
+export interface Lease {
+  readonly runtime: Runtime
+  /** The server's URL, unless the runtime is a local process. */
+  readonly server: string | undefined
+  /** Keeps the runtime for a second scope, which may outlast the first. */
+  readonly retain: Effect.Effect<void, never, Scope.Scope>
+}
+
+/** With runtime servers, a conversation stays on the one it has for as long as that one answers. */
+export interface Placement {
+  readonly conversation: string
+  readonly server: string | undefined
+}
+
+/** One runtime per home and identity: started once, replaced when dead, stopped when idle, capped. */
+export class ClientPool extends Context.Tag("copilot/ClientPool")<
+  ClientPool,
+  {
+    readonly lease: (
+      identity: Identity,
+      placement?: Placement,
+    ) => Effect.Effect<Lease, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope>
+  }
+>() {}

@@ -1,0 +1,135 @@
+import type { InfiniteSessionConfig, PermissionRequest, PermissionRequestResult, SessionHooks } from "@github/copilot-sdk"
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Redacted from "effect/Redacted"
+import type * as Scope from "effect/Scope"
+import type { Wire } from "../domain/Endpoint.ts"
+import type { Environment } from "../domain/Identity.ts"
+import type { AccountModel, ReasoningEffort } from "../domain/Model.ts"
+import type { Answer, Question } from "../domain/Question.ts"
+import type { Image, ToolCall } from "../domain/Row.ts"
+import type { SdkEvent } from "../domain/Signal.ts"
+import type { ToolDefinition, ToolOutput } from "../domain/Tool.ts"
+import type { RuntimeServer } from "./Settings.ts"
+
+export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
+  readonly missing: "sdk" | "runtime"
+  readonly cause: unknown
+}> {
+  readonly code = "COPILOT_SDK_MISSING"
+
+  override get message(): string {
+    const what =
+      this.missing === "sdk"
+        ? "@github/copilot-sdk is not installed"
+        : "the Copilot runtime for this platform is not installed (it is an optional dependency: do not omit those)"
+    return `${this.code}: ${what}. Reinstall with: openclaw plugins install openclaw-copilot-effect --force (in an app: npm install openclaw-copilot-effect)`
+  }
+}
+
+export class RuntimeStartFailed extends Data.TaggedError("RuntimeStartFailed")<{ readonly detail: string }> {
+  override get message(): string {
+    return `The Copilot runtime did not start: ${this.detail}`
+  }
+}
+
+export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{ readonly replaySafe: boolean }> {
+  override get message(): string {
+    return "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
+  }
+}
+
+/** The runtime is alive, and said no. */
+export class SdkRefused extends Data.TaggedError("SdkRefused")<{ readonly message: string }> {}
+
+type Call<A> = Effect.Effect<A, SdkRefused | RuntimeLost>
+
+export type RuntimeSpec =
+  | { readonly server: RuntimeServer }
+  | {
+      readonly home: string
+      readonly environment: Environment
+      readonly token: Redacted.Redacted | undefined
+      readonly useLoggedInUser: boolean
+    }
+
+/** Where the runtime sends a BYOK session's requests: always our proxy. */
+export interface Provider {
+  readonly wire: Wire
+  readonly baseUrl: string
+  readonly token: Redacted.Redacted
+}
+
+/** The part of a session's config that is plain data. */
+export interface SessionSetup {
+  readonly model: string
+  readonly instructions: string
+  readonly tools: ReadonlyArray<ToolDefinition>
+  readonly asksUser: boolean
+  readonly promptLimit?: number | undefined
+  readonly vision?: boolean | undefined
+  readonly reasoningEffort?: ReasoningEffort | undefined
+  readonly workingDirectory?: string | undefined
+  readonly infiniteSessions?: InfiniteSessionConfig | undefined
+  readonly telemetry?: boolean | undefined
+}
+
+/** How the runtime calls back. */
+export interface SessionCallbacks {
+  readonly onEvent: (event: SdkEvent) => void
+  readonly callTool: (call: ToolCall) => Promise<ToolOutput>
+  readonly ask: (question: Question) => Promise<Answer>
+  readonly permit: (request: PermissionRequest) => Promise<PermissionRequestResult>
+}
+
+export interface SessionSpec extends SessionSetup, SessionCallbacks {
+  readonly id: string
+  readonly token: Redacted.Redacted | undefined
+  readonly provider: Provider | undefined
+  readonly hooks: SessionHooks | undefined
+}
+
+export interface Outgoing {
+  readonly text: string
+  readonly images?: ReadonlyArray<Image> | undefined
+  /** Join the running turn. */
+  readonly steering?: boolean | undefined
+  readonly traceparent?: string | undefined
+}
+
+export interface SdkSession {
+  /** Gives the message's id. */
+  readonly send: (message: Outgoing) => Call<string>
+  readonly abort: Call<void>
+  /** The outcome arrives as an event. */
+  readonly compact: (instructions: string | undefined) => Call<void>
+  readonly events: Call<ReadonlyArray<SdkEvent>>
+  readonly disconnect: Call<void>
+}
+
+export interface Quota {
+  readonly name: string
+  readonly usedPercent: number
+  readonly resetDate: string | undefined
+}
+
+export interface Runtime {
+  /** Completes when the runtime is gone. */
+  readonly lost: Effect.Effect<void>
+  readonly isAlive: () => boolean
+  readonly kill: Effect.Effect<void>
+  readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
+  readonly quotas: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<Quota>>
+  readonly create: (spec: SessionSpec) => Call<SdkSession>
+  /** Also gives a live session a new config. Refused while another runtime has the session open. */
+  readonly resume: (spec: SessionSpec) => Call<SdkSession>
+  /** Deletes a session's files, if there are any. Refused while another runtime has it open. */
+  readonly remove: (id: string) => Call<void>
+}
+
+/** The Copilot SDK, loaded on first use and cut down to what we need of it. */
+export class CopilotSdk extends Context.Tag("copilot/CopilotSdk")<
+  CopilotSdk,
+  { readonly start: (spec: RuntimeSpec) => Effect.Effect<Runtime, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope> }
+>() {}

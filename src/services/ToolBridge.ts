@@ -1,0 +1,29 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { ToolCall } from "../domain/Row.ts"
+import type { Signal } from "../domain/Signal.ts"
+import type { Tool, ToolDefinition, ToolOutput } from "../domain/Tool.ts"
+
+export class ToolSchemaInvalid extends Data.TaggedError("ToolSchemaInvalid")<{ readonly tool: string; readonly flaw: string }> {
+  override get message(): string {
+    return `The tool ${JSON.stringify(this.tool)} cannot be offered to the model: ${this.flaw}.`
+  }
+}
+
+/** Never rejects: the runtime would hide the reason from the model. */
+export type CallTool = (call: ToolCall) => Promise<ToolOutput>
+
+/** Offers tools to the runtime, and runs its calls. */
+export class ToolBridge extends Context.Tag("copilot/ToolBridge")<
+  ToolBridge,
+  {
+    readonly describe: (tools: ReadonlyArray<ToolDefinition>) => Effect.Effect<ReadonlyArray<ToolDefinition>, ToolSchemaInvalid>
+    /** Each call is a fiber of the scope, and ends with it. */
+    readonly open: <R>(
+      tools: ReadonlyArray<Tool<R>>,
+      report: (signal: Signal) => void,
+    ) => Effect.Effect<CallTool, never, R | Scope.Scope>
+  }
+>() {}

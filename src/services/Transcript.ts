@@ -1,0 +1,37 @@
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import type * as Effect from "effect/Effect"
+import type { Conversation, Cursor } from "../domain/Binding.ts"
+import type { Entry, KeyedRow } from "../domain/Row.ts"
+
+export class MirrorWriteFailed extends Data.TaggedError("MirrorWriteFailed")<{ readonly cause: unknown }> {
+  override get message(): string {
+    return `Could not write to the transcript: ${String(this.cause)}`
+  }
+}
+
+export class TranscriptUnreadable extends Data.TaggedError("TranscriptUnreadable")<{ readonly cause: unknown }> {
+  override get message(): string {
+    return `Could not read the transcript, and the model would not know the conversation without it: ${String(this.cause)}`
+  }
+}
+
+export interface Page {
+  readonly entries: ReadonlyArray<Entry>
+  /** The place after the last entry. */
+  readonly cursor: Cursor
+}
+
+/** The store that holds the truth about a conversation. */
+export class Transcript extends Context.Tag("copilot/Transcript")<
+  Transcript,
+  {
+    /** All that the model may know. */
+    readonly read: (conversation: Conversation) => Effect.Effect<Page, TranscriptUnreadable>
+    /** What follows `cursor`. Undefined if a reset or a rewind has removed that place. */
+    readonly since: (conversation: Conversation, cursor: Cursor) => Effect.Effect<Page | undefined, TranscriptUnreadable>
+    /** Stores all of the group or none, each key once. Gives the entries' ids, or none if it chose not to store them. */
+    readonly append: (conversation: Conversation, group: ReadonlyArray<KeyedRow>) => Effect.Effect<ReadonlyArray<string>, MirrorWriteFailed>
+    readonly clear: (conversation: Conversation) => Effect.Effect<void, MirrorWriteFailed>
+  }
+>() {}

@@ -1,0 +1,17 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { Conversation } from "../domain/Binding.ts"
+import type { KeyedRow } from "../domain/Row.ts"
+import type { Transcript } from "./Transcript.ts"
+
+/** Writes to the transcript that never fail a turn. */
+export class TranscriptMirror extends Context.Tag("copilot/TranscriptMirror")<
+  TranscriptMirror,
+  {
+    /** Gives the ids of the stored entries, or undefined if the write failed. */
+    readonly write: (
+      conversation: Conversation,
+      group: ReadonlyArray<KeyedRow>,
+    ) => Effect.Effect<ReadonlyArray<string> | undefined, never, Transcript>
+  }
+>() {}

@@ -1,0 +1,135 @@
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { randomUUID } from "node:crypto"
+import type { SdkEvent } from "../domain/Signal.ts"
+import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
+import type { Player, Reply, RequestMessage } from "./Script.ts"
+
+/** What the real runtime keeps on disk for a session. */
+export interface Stored {
+  messages: Array<RequestMessage>
+  readonly events: Array<SdkEvent>
+}
+
+const decodeQuestion = Schema.decodeUnknownSync(
+  Schema.Struct({ question: Schema.String, choices: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] }) }),
+)
+
+const said = (role: RequestMessage["role"], text: string, more: Partial<RequestMessage> = {}): RequestMessage => ({
+  role,
+  text,
+  images: 0,
+  toolCalls: [],
+  ...more,
+})
+
+/** The runtime's agent loop in small. It emits the runtime's events, but tries no failed model call again. */
+export const makeLoop = (
+  first: SessionSpec,
+  stored: Stored,
+  player: Player,
+  fork: (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>,
+) => {
+  let spec = first
+  let running: Fiber.RuntimeFiber<void> | undefined
+  const queue: Array<Outgoing & { readonly id: string }> = []
+
+  const emit = (type: string, data: object = {}) => {
+    if (type.endsWith(".message")) stored.events.push({ type, data })
+    spec.onEvent({ type, data })
+  }
+
+  const callModel = Effect.fnUntraced(function* (messages: ReadonlyArray<RequestMessage>) {
+    const hungUp = yield* Effect.acquireRelease(
+      Effect.sync(() => new AbortController()),
+      (controller, exit) => Effect.sync(() => exit._tag === "Failure" && controller.abort()),
+    )
+    const tools = [...spec.tools.map(({ name }) => name), ...(spec.asksUser ? ["ask_user"] : [])]
+    const headers = spec.token ? { authorization: `Bearer ${Redacted.value(spec.token)}` } : {}
+    const model = spec.model === "auto" ? "scripted" : spec.model
+    const request = { model, system: spec.instructions, messages, tools, last: messages.at(-1)?.text ?? "", headers }
+    return { model, ...(yield* Effect.promise(() => player.answer({ ...request, url: "", body: {}, signal: hungUp.signal }))) }
+  })
+
+  const runTool = async ({ id: toolCallId, name, json }: Reply["calls"][number]) => {
+    const args: unknown = JSON.parse(json)
+    emit("tool.execution_start", { toolCallId, toolName: name, arguments: args })
+    const output =
+      name === "ask_user" && spec.asksUser
+        ? await spec.ask({ ...decodeQuestion(args), allowFreeform: true }).then(({ answer }) => ({ text: `User selected: ${answer}` }))
+        : await spec.callTool({ id: toolCallId, name, arguments: args })
+    return { toolCallId, isError: false, endsTurn: false, ...output }
+  }
+
+  /** One model call and its tools. True if the model is to be called again. */
+  const round = Effect.gen(function* () {
+    const initiator = queue.length > 0 ? "user" : "agent"
+    for (const { id, text, images = [] } of queue.splice(0)) {
+      stored.messages.push(said("user", text, { images: images.length }))
+      emit("user.message", { messageId: id })
+    }
+    const reply = yield* callModel([...stored.messages])
+    const messageId = randomUUID()
+    if (reply.reasoning) emit("assistant.reasoning_delta", { deltaContent: reply.reasoning })
+    for (const deltaContent of reply.deltas) {
+      if (reply.pauseMillis) yield* Effect.sleep(reply.pauseMillis)
+      emit("assistant.message_delta", { messageId, deltaContent })
+    }
+    if (reply.ending === "hang") return yield* Effect.never
+    if (reply.error || reply.ending === "cut") {
+      const { status: statusCode, code: errorCode, message = "Scripted failure" } = reply.error ?? {}
+      emit("model.call_failure", { statusCode })
+      emit("session.error", { errorType: "query", statusCode, errorCode, message })
+      return false
+    }
+
+    const { input: inputTokens, output: outputTokens, cached: cacheReadTokens } = reply.usage
+    emit("assistant.usage", { model: reply.model, inputTokens, outputTokens, cacheReadTokens, cost: 1, initiator, finishReason: reply.ending })
+    const content = reply.deltas.join("")
+    stored.messages.push(said("assistant", content, { toolCalls: reply.calls.map(({ name }) => name) }))
+    if (reply.ending === "length") return stored.messages.push(said("user", "Continue.")) > 0
+
+    const toolRequests = reply.calls.map(({ id, name, json }) => ({ toolCallId: id, name, arguments: Schema.decodeSync(Schema.parseJson())(json) }))
+    emit("assistant.message", { messageId, content, reasoningText: reply.reasoning, toolRequests })
+    const results = yield* Effect.promise(() => Promise.all(reply.calls.map(runTool)))
+    for (const { toolCallId, text, isError } of results) {
+      stored.messages.push(said("tool", text))
+      emit("tool.execution_complete", { toolCallId, success: !isError, result: { content: text } })
+    }
+    return results.length > 0 && !results.some(({ endsTurn }) => endsTurn)
+  }).pipe(Effect.scoped)
+
+  const run = Effect.gen(function* () {
+    yield* Effect.yieldNow()
+    for (let again = true; again; ) again = (yield* round) || queue.length > 0
+    running = undefined
+    emit("session.idle")
+  })
+
+  return {
+    reconfigure: (next: SessionSpec) => void (spec = next),
+    send: (message: Outgoing) => {
+      const id = randomUUID()
+      queue.push({ ...message, id })
+      running ??= fork(run)
+      return id
+    },
+    abort: Effect.suspend(() => {
+      const fiber = running
+      running = undefined
+      return fiber ? Effect.asVoid(Fiber.interrupt(fiber)) : Effect.void
+    }),
+    compact: Effect.gen(function* () {
+      emit("session.compaction_start")
+      const size = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
+      const before = stored.messages
+      const reply = yield* callModel([...before, said("user", "Please create a detailed summary of the conversation so far.")])
+      const summaryContent = reply.deltas.join("")
+      if (!reply.error) stored.messages = [said("user", summaryContent)]
+      const counts = { preCompactionTokens: size(before), postCompactionTokens: size(stored.messages), messagesRemoved: before.length - 1 }
+      emit("session.compaction_complete", { success: !reply.error, summaryContent, ...counts })
+    }).pipe(Effect.scoped),
+  }
+}

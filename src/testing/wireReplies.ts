@@ -1,0 +1,126 @@
+import type { Reply } from "./Script.ts"
+
+/** A reply as server-sent events: what comes before the text, one frame a delta, and what follows. */
+export interface Frames {
+  readonly head: string
+  readonly delta: (text: string) => string
+  readonly tail: string
+}
+
+const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`
+const event = (type: string, fields: object) => `event: ${type}\n${data({ type, ...fields })}`
+
+const completions = (reply: Reply, model: string, id: string): Frames => {
+  const chunk = (delta: object, finish: string | null = null, rest: object = {}) =>
+    data({ id, object: "chat.completion.chunk", created: 1, model, choices: [{ index: 0, delta, finish_reason: finish }], ...rest })
+  const calls = reply.calls.map((call, index) =>
+    chunk({ tool_calls: [{ index, id: call.id, type: "function", function: { name: call.name, arguments: call.json } }] }),
+  )
+  const usage = {
+    prompt_tokens: reply.usage.input,
+    completion_tokens: reply.usage.output,
+    total_tokens: reply.usage.input + reply.usage.output,
+    prompt_tokens_details: { cached_tokens: reply.usage.cached },
+  }
+  const finish = reply.ending === "length" ? "length" : calls.length > 0 ? "tool_calls" : "stop"
+  return {
+    head: chunk({ role: "assistant" }) + (reply.reasoning ? chunk({ reasoning_text: reply.reasoning }) : ""),
+    delta: (content) => chunk({ content }),
+    tail: `${calls.join("")}${chunk({}, finish, { usage })}data: [DONE]\n\n`,
+  }
+}
+
+const responses = (reply: Reply, model: string, id: string): Frames => {
+  const part = { type: "output_text", text: reply.deltas.join(""), annotations: [] }
+  const said = reply.deltas.length > 0 ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }] : []
+  const calls = reply.calls.map((call) => ({
+    type: "function_call",
+    id: `fc_${call.id}`,
+    call_id: call.id,
+    name: call.name,
+    arguments: call.json,
+    status: "completed",
+  }))
+  const at = { item_id: `msg_${id}`, output_index: 0, content_index: 0 }
+  const response = { id: `resp_${id}`, object: "response", created_at: 1, model }
+  const usage = {
+    input_tokens: reply.usage.input,
+    output_tokens: reply.usage.output,
+    total_tokens: reply.usage.input + reply.usage.output,
+    input_tokens_details: { cached_tokens: reply.usage.cached },
+    output_tokens_details: { reasoning_tokens: 0 },
+  }
+  const output = [...said, ...calls]
+  return {
+    head: [
+      event("response.created", { response: { ...response, status: "in_progress", output: [] } }),
+      ...said.flatMap((item) => [
+        event("response.output_item.added", { output_index: 0, item: { ...item, status: "in_progress", content: [] } }),
+        event("response.content_part.added", { ...at, part: { ...part, text: "" } }),
+      ]),
+    ].join(""),
+    delta: (delta) => event("response.output_text.delta", { ...at, delta }),
+    tail: [
+      ...said.map((item) => event("response.output_item.done", { output_index: 0, item })),
+      ...calls.flatMap((item, index) => {
+        const output_index = said.length + index
+        return [
+          event("response.output_item.added", { output_index, item: { ...item, arguments: "" } }),
+          event("response.function_call_arguments.delta", { output_index, item_id: item.id, delta: item.arguments }),
+          event("response.output_item.done", { output_index, item }),
+        ]
+      }),
+      reply.ending === "length"
+        ? event("response.incomplete", {
+            response: { ...response, status: "incomplete", incomplete_details: { reason: "max_output_tokens" }, output, usage },
+          })
+        : event("response.completed", { response: { ...response, status: "completed", output, usage } }),
+    ].join(""),
+  }
+}
+
+const messages = (reply: Reply, model: string, id: string): Frames => {
+  const blocks = reply.deltas.length > 0 ? 1 : 0
+  const usage = {
+    input_tokens: reply.usage.input - reply.usage.cached,
+    cache_read_input_tokens: reply.usage.cached,
+    output_tokens: reply.usage.output,
+  }
+  const stop = reply.ending === "length" ? "max_tokens" : reply.calls.length > 0 ? "tool_use" : "end_turn"
+  return {
+    head:
+      event("message_start", { message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage } }) +
+      (blocks ? event("content_block_start", { index: 0, content_block: { type: "text", text: "" } }) : ""),
+    delta: (text) => event("content_block_delta", { index: 0, delta: { type: "text_delta", text } }),
+    tail: [
+      blocks ? event("content_block_stop", { index: 0 }) : "",
+      ...reply.calls.flatMap((call, position) => {
+        const index = blocks + position
+        return [
+          event("content_block_start", { index, content_block: { type: "tool_use", id: call.id, name: call.name, input: {} } }),
+          event("content_block_delta", { index, delta: { type: "input_json_delta", partial_json: call.json } }),
+          event("content_block_stop", { index }),
+        ]
+      }),
+      event("message_delta", { delta: { stop_reason: stop, stop_sequence: null }, usage }),
+      event("message_stop", {}),
+    ].join(""),
+  }
+}
+
+/** The answer to a completions request that asked for no stream. */
+export const wholeCompletion = (reply: Reply, model: string, id: string): object => ({
+  id,
+  object: "chat.completion",
+  created: 1,
+  model,
+  choices: [{ index: 0, message: { role: "assistant", content: reply.deltas.join("") }, finish_reason: "stop" }],
+  usage: { prompt_tokens: reply.usage.input, completion_tokens: reply.usage.output },
+})
+
+/** The wire that a request path belongs to, if it is a model call. */
+export const wireFor = (path: string): typeof completions | undefined => {
+  if (path.endsWith("/chat/completions")) return completions
+  if (path.endsWith("/responses")) return responses
+  return path.endsWith("/messages") ? messages : undefined
+}

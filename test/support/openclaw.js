@@ -1,0 +1,98 @@
+import { execFile, spawn } from "node:child_process"
+import { once } from "node:events"
+import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
+import { homedir } from "node:os"
+import { dirname, join } from "node:path"
+import { root, until } from "./system.js"
+
+const cli = join(root, "node_modules/openclaw/openclaw.mjs")
+export const gatewayToken = "made-up-gateway-token"
+
+/** A real OpenClaw in the scratch folder `home`, kept on loopback. `modelUrl` stands in for every outside service. */
+export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
+  const state = join(home, "state")
+  const workspace = join(home, "workspace")
+  const configPath = join(state, "openclaw.json")
+  const logPath = join(home, "gateway.log")
+  for (const directory of [state, workspace, join(home, "tmp")]) mkdirSync(directory, { recursive: true })
+
+  const env = {
+    PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+    HOME: home,
+    TMPDIR: join(home, "tmp"),
+    NO_COLOR: "1",
+    NODE_OPTIONS: `--require ${JSON.stringify(join(import.meta.dirname, "loopback-only.cjs"))}`,
+    NODE_COMPILE_CACHE: join(root, ".cache/compile"),
+    OPENCLAW_STATE_DIR: state,
+    OPENCLAW_NO_RESPAWN: "1",
+    OPENCLAW_CLAWHUB_URL: modelUrl,
+    COPILOT_API_URL: modelUrl,
+    COPILOT_DEBUG_GITHUB_API_URL: modelUrl,
+    // Set-up has put the plugin's dependencies into npm's cache.
+    npm_config_cache: process.env.npm_config_cache ?? join(homedir(), ".npm"),
+    npm_config_offline: "true",
+    ...extraEnv,
+  }
+
+  const run = (args, { input = "", env: more } = {}) =>
+    new Promise((resolve) => {
+      const child = execFile(process.execPath, [cli, ...args], { env: { ...env, ...more }, cwd: home }, (error, stdout, stderr) =>
+        resolve({ code: error?.code ?? 0, stdout, output: stdout + stderr }),
+      )
+      child.stdin.end(input)
+    })
+
+  const must = async (args, options) => {
+    const result = await run(args, options)
+    if (result.code !== 0) throw new Error(`openclaw ${args.join(" ")} failed:\n${result.output}`)
+    return result
+  }
+
+  const readConfig = () => JSON.parse(readFileSync(configPath, "utf8"))
+  const writeConfig = (config) => writeFileSync(configPath, JSON.stringify(config, null, 2))
+
+  return {
+    home,
+    state,
+    workspace,
+    run,
+    must,
+    readConfig,
+    writeConfig,
+    log: () => readFileSync(logPath, "utf8"),
+    install: (source) => must(["plugins", "install", source, "--force", "--accept-capabilities"]),
+
+    configure: ({ agents = {}, models = {}, ...rest }) =>
+      writeConfig({
+        gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token: gatewayToken } },
+        update: { checkOnStart: false },
+        discovery: { mdns: { mode: "off" } },
+        logging: { file: join(home, "openclaw.log") },
+        models: { catalogRefresh: { enabled: false }, ...models },
+        agents: { ...agents, defaults: { workspace, skipBootstrap: true, heartbeat: { every: "0m" }, ...agents.defaults } },
+        ...rest,
+      }),
+
+    start: async () => {
+      const log = openSync(logPath, "a")
+      const child = spawn(process.execPath, [cli, "gateway", "run"], { env, cwd: home, stdio: ["ignore", log, log] })
+      const exited = once(child, "exit")
+      const stop = async (signal = "SIGTERM") => {
+        child.kill(signal)
+        await exited
+      }
+      const ready = async () => {
+        if (child.exitCode !== null) throw new Error(`The gateway exited:\n${readFileSync(logPath, "utf8")}`)
+        return fetch(`http://127.0.0.1:${port}/readyz`).then(
+          (response) => response.ok,
+          () => false,
+        )
+      }
+      await until(ready, 240_000).catch(async (error) => {
+        await stop("SIGKILL")
+        throw error
+      })
+      return { pid: child.pid, stop }
+    },
+  }
+}

@@ -1,0 +1,58 @@
+import { once } from "node:events"
+import { mkdtempSync, readdirSync, readFileSync, realpathSync } from "node:fs"
+import { createServer } from "node:net"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+
+export const root = join(import.meta.dirname, "../..")
+
+export const scratch = (name) => realpathSync(mkdtempSync(join(tmpdir(), `copilot-${name}-`)))
+
+export const freePort = async () => {
+  const server = createServer().listen(0, "127.0.0.1")
+  await once(server, "listening")
+  const { port } = server.address()
+  await once(server.close(), "close")
+  return port
+}
+
+/** Polls until `check` gives something truthy, and returns that. */
+export const until = async (check, millis = 30_000) => {
+  const deadline = Date.now() + millis
+  for (;;) {
+    const value = await check()
+    if (value) return value
+    if (Date.now() > deadline) throw new Error(`Still false after ${millis} ms: ${check}`)
+    await sleep(20)
+  }
+}
+
+const readOrEmpty = (path) => {
+  try {
+    return readFileSync(path, "latin1")
+  } catch {
+    return ""
+  }
+}
+
+/** The Copilot runtimes whose home is under `directory`, read from Linux's /proc. */
+export const runtimesUnder = (directory) =>
+  readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name) && readOrEmpty(`/proc/${name}/cmdline`).includes("copilot-runtime"))
+    .map((name) => ({
+      pid: Number(name),
+      env: Object.fromEntries(
+        readOrEmpty(`/proc/${name}/environ`)
+          .split("\0")
+          .map((pair) => pair.split(/=(.*)/s)),
+      ),
+    }))
+    .filter(({ env }) => env.COPILOT_HOME?.startsWith(directory))
+
+/** The files under `directory` that contain `text`. */
+export const filesHolding = (directory, text) =>
+  readdirSync(directory, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .filter((path) => !path.includes("node_modules") && readOrEmpty(path).includes(text))
