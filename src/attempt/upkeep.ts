@@ -25,7 +25,7 @@ export const compact = Effect.fn("compact")(function* ({ instructions, unlessJus
 
   const lease = yield* (yield* ClientPool).lease(identity, { conversation: conversation.id, server: binding.server })
   const setup = yield* sessionSetup(input, lease.runtime, identity, [])
-  const request = { conversation, claim, lease, identity, setup, endpoint: input.endpoint }
+  const request = { conversation, claim, lease, identity, setup, endpoint: input.endpoint, onCompaction: input.onCompaction }
   return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })
 }, Effect.scoped)
 

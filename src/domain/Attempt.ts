@@ -67,4 +67,5 @@ export interface CompactInput extends ModelInput {
   readonly instructions?: string | undefined
   /** If the runtime has compacted by itself since the last model call, report that and do nothing. */
   readonly unlessJustCompacted?: boolean | undefined
+  readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
 }

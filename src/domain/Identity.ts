@@ -81,7 +81,7 @@ export const sessionToken = ({ credential }: Identity): Redacted.Redacted | unde
   credential._tag === "Token" ? credential.token : undefined
 
 /** An id that is not a plain name gets a folder named by its hash, so it can neither climb out nor meet another's. */
-const folderFor = (agentId: string) => {
+export const folderFor = (agentId: string) => {
   const id = agentId.trim().toLowerCase() || "main"
   return /^[a-z0-9][\w-]{0,63}$/.test(id) ? id : `_${digest(id).slice(0, 16)}`
 }

@@ -1,0 +1,92 @@
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
+import { join } from "node:path"
+import { type AgentHarnessAttemptParamsV2, resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
+import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+import type { ModelInput } from "../domain/Attempt.ts"
+import { type CredentialInput, folderFor, type HomeInput } from "../domain/Identity.ts"
+import type { PluginConfig } from "./config.ts"
+import { endpointOf, type HostModel } from "./endpoint.ts"
+import { type Host, Refused } from "./host.ts"
+import { isSubscription, subscriptionProvider } from "./supports.ts"
+
+/** What the host's calls have in common, and what a caller of `runCopilotAttempt` may add, about who pays. */
+export interface AccountParams {
+  readonly config?: OpenClawConfig | undefined
+  readonly agentId?: string | undefined
+  readonly agentDir?: string | undefined
+  readonly authProfileId?: string | undefined
+  readonly authProfileStore?: AgentHarnessAttemptParamsV2["authProfileStore"] | undefined
+  readonly resolvedApiKey?: string | undefined
+  readonly contextTokenBudget?: number | undefined
+  readonly copilotHome?: string | undefined
+  readonly useLoggedInUser?: boolean | undefined
+  readonly gitHubToken?: string | Redacted.Redacted | undefined
+  readonly profileId?: string | undefined
+  readonly profileVersion?: string | undefined
+}
+
+export const homeOf = ({ config, agentId = "main", agentDir, copilotHome }: AccountParams, plugin: PluginConfig): HomeInput => ({
+  agentId,
+  agentDir: agentDir ?? (config && resolveAgentDir(config, agentId)),
+  copilotHome: copilotHome ?? (plugin.copilotHome?.trim() ? join(plugin.copilotHome.trim(), folderFor(agentId)) : undefined),
+})
+
+const secret = (value: string | Redacted.Redacted | undefined) => (typeof value === "string" ? Redacted.make(value) : value)
+
+/** Under `authBootstrap: "harness"` the host names the profile and leaves the lookup to us. */
+const lookUp = (provider: string, { config, agentDir, authProfileId, authProfileStore }: AccountParams, host: Host) =>
+  host.call((signal) =>
+    resolveApiKeyForProvider({
+      provider,
+      signal,
+      ...(config && { cfg: config }),
+      ...(agentDir && { agentDir }),
+      ...(authProfileStore && { store: authProfileStore }),
+      ...(authProfileId && { profileId: authProfileId, lockedProfile: true }),
+    }),
+  )
+
+const profileOf = Effect.fnUntraced(function* (id: string, params: AccountParams, host: Host) {
+  if (params.resolvedApiKey) return { id, token: secret(params.resolvedApiKey) }
+  const found = yield* lookUp(subscriptionProvider, params, host).pipe(Effect.orElseSucceed(() => undefined))
+  // The lookup may fall back to another account's token, which must never pay for this one's turn.
+  return { id, token: found?.profileId === id ? secret(found.apiKey) : undefined }
+})
+
+const hasDomain = Schema.is(Schema.Struct({ githubDomain: Schema.String }))
+
+export const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: Host, plugin: PluginConfig) {
+  const settings = params.config?.models?.providers?.[subscriptionProvider]?.params
+  return {
+    useLoggedInUser: params.useLoggedInUser ?? plugin.useLoggedInUser,
+    gitHubToken: secret(params.gitHubToken),
+    profileId: params.profileId,
+    profileVersion: params.profileVersion,
+    profile: params.authProfileId ? yield* profileOf(params.authProfileId, params, host) : undefined,
+    githubHost: process.env["COPILOT_GITHUB_DOMAIN"]?.trim() || (hasDomain(settings) ? settings.githubDomain : undefined),
+  } satisfies CredentialInput
+})
+
+const isKeyless = Schema.is(Schema.Struct({ code: Schema.Literal("missing-provider-auth") }))
+
+const keyOf = (provider: string, params: AccountParams, host: Host) =>
+  params.resolvedApiKey
+    ? Effect.succeed(params.resolvedApiKey)
+    : lookUp(provider, params, host).pipe(
+        Effect.map(({ apiKey }) => apiKey),
+        Effect.catchAll(({ cause, message }) =>
+          isKeyless(cause) ? Effect.succeed(undefined) : new Refused({ message: `The API key of ${provider} cannot be read. ${message}` }),
+        ),
+      )
+
+/** The host's choice of model and account, in the core's terms. */
+export const modelInputOf = Effect.fnUntraced(function* (model: HostModel, params: AccountParams, host: Host, plugin: PluginConfig) {
+  const payer = isSubscription(model.provider)
+    ? { credential: yield* credentialOf(params, host, plugin) }
+    : { endpoint: yield* endpointOf(model, yield* keyOf(model.provider, params, host), params) }
+  const input: ModelInput = { ...homeOf(params, plugin), ...payer, model: model.id }
+  return input
+})

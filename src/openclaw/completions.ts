@@ -1,0 +1,64 @@
+import * as Effect from "effect/Effect"
+import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AttemptInput } from "../domain/Attempt.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { attempt } from "../program.ts"
+import { EndpointClient } from "../services/EndpointClient.ts"
+import { modelInputOf } from "./account.ts"
+import type { PluginConfig } from "./config.ts"
+import { effortOf } from "./effort.ts"
+import { configuredModel, guardedClient, type HostModel, overridden } from "./endpoint.ts"
+import type { Host } from "./host.ts"
+import { assistantMessage, quoteMessages, totalOf } from "./messages.ts"
+import { readMessages, targetOf } from "./transcript.ts"
+
+// Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
+
+type ParamsOf<Name extends "runIsolatedCompletionV2" | "finalizeSettledTurn"> = Parameters<NonNullable<AgentHarnessV2[Name]>>[0]
+
+const answer = (input: AttemptInput, model: HostModel, timeoutMs: number, host: Host) =>
+  attempt(input).pipe(
+    Effect.timeoutFail({
+      duration: timeoutMs,
+      onTimeout: () => new ModelCallFailed({ reason: "stalled", detail: `it gave no answer in ${timeoutMs} ms`, replaySafe: true }),
+    }),
+    Effect.provideService(EndpointClient, guardedClient(host)),
+    Effect.map(({ text, usage }) => ({
+      assistant: assistantMessage({ role: "assistant", text, toolCalls: [], usage }, model),
+      usage: { ...usage, total: totalOf(usage) },
+    })),
+  )
+
+/** For the host's own small jobs, such as a chat's title. */
+export const complete = Effect.fnUntraced(function* (params: ParamsOf<"runIsolatedCompletionV2">, host: Host, plugin: PluginConfig) {
+  const { authorization, provider, modelId, streamParams } = params
+  const [model, account] =
+    authorization.owner === "host"
+      ? [authorization.model, { authProfileId: authorization.auth.profileId, resolvedApiKey: authorization.auth.apiKey }]
+      : [
+          configuredModel(params.config, provider, modelId),
+          { authProfileId: authorization.plan.forwardedAuthProfileId, authProfileStore: authorization.authProfileStore },
+        ]
+  const input = yield* modelInputOf(model, { ...params, ...account }, host, plugin)
+  const endpoint = input.endpoint && { ...input.endpoint, maxOutputTokens: streamParams?.maxTokens ?? input.endpoint.maxOutputTokens }
+  const request = { ...input, endpoint, instructions: params.systemPrompt, prompt: params.prompt, reasoningEffort: effortOf(params.thinkLevel, model) }
+
+  yield* host.call(() => params.assertCurrent?.())
+  const { assistant } = yield* answer(request, model, params.timeoutMs, host)
+  yield* host.call(() => params.assertCurrent?.())
+  return { assistant }
+})
+
+/** The reply that a turn still owes after its tools have run. */
+export const finalize = Effect.fnUntraced(function* ({ attempt: params }: ParamsOf<"finalizeSettledTurn">, host: Host, plugin: PluginConfig) {
+  const model = overridden(params.model, plugin.model)
+  const stored = yield* host.call(() => readMessages(targetOf(params)))
+  const request = {
+    ...(yield* modelInputOf(model, params, host, plugin)),
+    instructions: "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
+    context: quoteMessages(stored.map(({ message }) => message), params.contextTokenBudget, params.prompt),
+    prompt: params.prompt,
+    reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+  }
+  return yield* answer(request, model, params.timeoutMs, host)
+})

@@ -1,0 +1,9 @@
+type Defined<T> = { [Key in keyof T as undefined extends T[Key] ? never : Key]: T[Key] } & {
+  [Key in keyof T as undefined extends T[Key] ? Key : never]?: Exclude<T[Key], undefined>
+}
+
+/** Leaves out the fields that are undefined. The host's optional fields may be absent, but not that. */
+export function defined<T extends object>(fields: T): Defined<T>
+export function defined(fields: object): object {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+}

@@ -1,0 +1,89 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Exit from "effect/Exit"
+import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import {
+  AgentHarnessPreflightError,
+  type AgentHarnessResetParams,
+  type AgentHarnessV2,
+  embeddedAgentLog,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { messageOf } from "../domain/messageOf.ts"
+import { type Copilot, layer } from "../layers/graph.ts"
+import { accountModels, accountUsage } from "./catalog.ts"
+import { complete, finalize } from "./completions.ts"
+import { decodeConfig, type PluginConfig } from "./config.ts"
+import { toHostError } from "./failures.ts"
+import { captureHost, type Host } from "./host.ts"
+import { runAttempt } from "./turn/attempt.ts"
+import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
+import { compactSession, forgetSession } from "./upkeep.ts"
+
+type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
+
+/** All of the harness that needs Effect. */
+export interface Engine {
+  readonly runAttempt: (params: CopilotAttemptParams) => ReturnType<Method<"runAttempt">>
+  readonly finalize: Method<"finalizeSettledTurn">
+  readonly complete: Method<"runIsolatedCompletionV2">
+  readonly compact: Method<"compact">
+  readonly models: Method<"loadModelCatalog">
+  readonly usage: Method<"fetchUsageSnapshot">
+  readonly forget: (session: AgentHarnessResetParams) => Promise<void>
+  readonly stop: () => Promise<void>
+}
+
+const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause }) => {
+  const parts = [message, Cause.isEmpty(cause) ? [] : Cause.pretty(cause)].flat().map(messageOf)
+  const write = level === "Warning" ? "warn" : level === "Error" || level === "Fatal" ? "error" : level === "Info" ? "info" : "debug"
+  embeddedAgentLog[write](`[copilot] ${parts.join(": ")}`)
+})
+
+export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () => A) => A): Engine => {
+  const config = Either.getOrThrowWith(decodeConfig(pluginConfig), (why) => new AgentHarnessPreflightError(why, { userMessage: why }))
+  const runtime = ManagedRuntime.make(
+    layer({ ...config, servers: [], shareRuntime: false }).pipe(Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger))),
+  )
+  const stopping = new AbortController()
+  const calls = new Set<Promise<unknown>>()
+
+  const run = <A, E>(effect: Effect.Effect<A, E, Copilot>, abort: AbortSignal | undefined) => {
+    const signal = AbortSignal.any(abort ? [stopping.signal, abort] : [stopping.signal])
+    const call = outsideAnyTurn(() => runtime.runPromiseExit(effect, { signal }))
+    calls.add(call)
+    return call.finally(() => calls.delete(call))
+  }
+
+  /** A harness method: one run of one Effect, under the host's abort signal. */
+  const method =
+    <Params, A>(
+      body: (params: Params, host: Host, config: PluginConfig) => Effect.Effect<A, unknown, Copilot>,
+      signalOf: (params: Params) => AbortSignal | undefined = () => undefined,
+    ) =>
+    async (params: Params): Promise<A> => {
+      const exit = await run(body(params, captureHost(), config), signalOf(params))
+      if (Exit.isSuccess(exit)) return exit.value
+      throw Cause.isInterruptedOnly(exit.cause) ? new DOMException("The call was aborted.", "AbortError") : toHostError(Cause.squash(exit.cause))
+    }
+
+  
+
+  return {
+    runAttempt: (params) => runAttempt(params, captureHost(), config, run),
+    finalize: method(finalize, ({ attempt }) => attempt.abortSignal),
+    complete: method(complete, ({ abortSignal }) => abortSignal),
+    compact: method(compactSession, ({ abortSignal }) => abortSignal),
+    models: method(accountModels),
+    usage: method(accountUsage, ({ signal }) => signal),
+    forget: method(forgetSession),
+    // Turns end first, so that each can still store what it has and close its session.
+    stop: async () => {
+      stopping.abort()
+      await Promise.all(calls)
+      await runtime.dispose()
+    },
+  }
+}

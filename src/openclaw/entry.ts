@@ -1,0 +1,23 @@
+import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
+import { createCopilotAgentHarness } from "./harness.ts"
+
+// OpenClaw imports this file on every command, so all that is heavy waits behind an `import()`.
+const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({
+  id: "copilot",
+  name: "GitHub Copilot agent runtime",
+  description: "Runs agent turns through the GitHub Copilot SDK, on a subscription or your own model endpoint.",
+  register(api) {
+    api.registerCli(
+      async ({ program, config }) => (await import("./doctor/command.ts")).addDoctor(program, config, api.rootDir),
+      { descriptors: [{ name: "copilot", description: "Check the Copilot agent runtime", hasSubcommands: true }] },
+    )
+    if (api.registrationMode === "cli-metadata") return
+
+    const harness = createCopilotAgentHarness({ pluginConfig: api.pluginConfig })
+    api.registerAgentHarness(harness)
+    // The host calls `harness.dispose` on one instance of the plugin, and runs turns on another.
+    api.lifecycle.onDispose?.(() => harness.dispose?.())
+  },
+})
+
+export default entry

@@ -1,0 +1,76 @@
+import { AsyncLocalStorage } from "node:async_hooks"
+import type { AgentHarnessResetParams, AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { Engine } from "./engine.ts"
+import { supports } from "./supports.ts"
+
+export interface CopilotHarnessOptions {
+  /** What stands under `plugins.entries.copilot.config`. */
+  readonly pluginConfig?: unknown
+}
+
+declare global {
+  /** The host tells one instance of the plugin about a reset, while another has the session open. */
+  var openclawCopilotEngines: Set<Engine> | undefined
+}
+
+/** The harness. It loads Effect and the SDK when it is first used. */
+export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOptions = {}): AgentHarnessV2 => {
+  const running = (globalThis.openclawCopilotEngines ??= new Set())
+  const outsideAnyTurn = AsyncLocalStorage.snapshot()
+  let loading: Promise<Engine> | undefined
+
+  const load = async () => {
+    try {
+      const started = (await import("./engine.ts")).startEngine(pluginConfig, outsideAnyTurn)
+      running.add(started)
+      return started
+    } catch (error) {
+      loading = undefined
+      throw error
+    }
+  }
+  const engine = () => (loading ??= load())
+
+  const forget = async (session: AgentHarnessResetParams) => {
+    for (const each of running.size > 0 ? running : [await engine()]) await each.forget(session)
+  }
+
+  return {
+    id: "copilot",
+    label: "GitHub Copilot",
+    autoSelection: { providerIds: [] },
+    authBootstrap: "harness",
+    conversationToolPolicySupport: "exact",
+    contextEngineHostCapabilities: [
+      "bootstrap",
+      "assemble-before-prompt",
+      "after-turn",
+      "maintain",
+      "compact",
+      "runtime-llm-complete",
+      "thread-bootstrap-projection",
+    ],
+    supports,
+    runAttempt: async (params) => (await engine()).runAttempt(params),
+    finalizeSettledTurn: async (params) => (await engine()).finalize(params),
+    runIsolatedCompletionV2: async (params) => (await engine()).complete(params),
+    compact: async (params) => (await engine()).compact(params),
+    loadModelCatalog: async (params) => (await engine()).models(params),
+    fetchUsageSnapshot: async (context) => (await engine()).usage(context),
+    reset: forget,
+    withSessionDeletion: async (session, run) => {
+      let deleted = false
+      try {
+        return await run({ commit: () => void (deleted = true), rollback: () => void (deleted = false) })
+      } finally {
+        if (deleted) await forget(session)
+      }
+    },
+    dispose: async () => {
+      const stopping = loading
+      loading = undefined
+      const started = await stopping
+      if (started && running.delete(started)) await started.stop()
+    },
+  }
+}

@@ -1,0 +1,39 @@
+import type * as Effect from "effect/Effect"
+import {
+  type AgentHarnessAttemptParamsV2,
+  buildAgentHookContextChannelFields,
+  runAgentHarnessAfterCompactionHook,
+  runAgentHarnessBeforeCompactionHook,
+  type runAgentHarnessLlmInputHook,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { CompactionNotice } from "../domain/Attempt.ts"
+import { defined } from "./defined.ts"
+import type { Host } from "./host.ts"
+
+type HookParams = Pick<AgentHarnessAttemptParamsV2, "sessionId" | "sessionFile" | "workspaceDir" | "modelId"> &
+  Partial<Pick<AgentHarnessAttemptParamsV2, "runId" | "jobId" | "agentId" | "sessionKey" | "provider" | "config">> &
+  Partial<Pick<AgentHarnessAttemptParamsV2, "contextTokenBudget" | "inputProvenance" | "channelContext">> &
+  Parameters<typeof buildAgentHookContextChannelFields>[0] & { readonly trigger?: string }
+
+export type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"]
+
+/** What other plugins' hooks are told about the run. */
+export const hookContextOf = (params: HookParams): HookContext => {
+  const { runId, jobId, agentId, sessionKey, sessionId, workspaceDir, modelId, trigger, config } = params
+  const { contextTokenBudget, inputProvenance, channelContext, provider: modelProviderId } = params
+  return {
+    ...defined({ runId, jobId, agentId, sessionKey, sessionId, workspaceDir, modelId, modelProviderId, trigger, config }),
+    ...defined({ contextTokenBudget, inputProvenance, channelContext }),
+    ...buildAgentHookContextChannelFields(params),
+  }
+}
+
+export const compactionHooks =
+  (params: HookParams, host: Host) =>
+  (notice: CompactionNotice): Effect.Effect<void> =>
+    host.tell(() => {
+      const event = { sessionFile: params.sessionFile, ctx: hookContextOf(params) }
+      return notice._tag === "Started"
+        ? runAgentHarnessBeforeCompactionHook(event)
+        : runAgentHarnessAfterCompactionHook({ ...event, compactedCount: notice.compaction.messagesRemoved })
+    })

@@ -1,0 +1,106 @@
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { defaultPromptLimit } from "../attempt/setup.ts"
+import { frameHistory, historyBudget } from "../domain/History.ts"
+import { type AssistantRow, type Image, noUsage, type Row, type Usage } from "../domain/Row.ts"
+import type { HostModel } from "./endpoint.ts"
+
+// OpenClaw's messages to our rows, and back.
+
+export type AssistantMessage = NonNullable<AgentHarnessAttemptResult["lastAssistant"]>
+
+const text = Schema.optional(Schema.String)
+const Part = Schema.Struct({ type: Schema.String, text, data: text, mimeType: text, id: text, name: text, arguments: Schema.optional(Schema.Unknown) })
+const Content = Schema.Union(Schema.String, Schema.Array(Part))
+const decodeMessage = Schema.decodeUnknownOption(
+  Schema.Struct({
+    role: Schema.String,
+    content: Schema.optional(Content),
+    summary: text,
+    provider: text,
+    stopReason: text,
+    toolCallId: text,
+    toolName: text,
+    isError: Schema.optional(Schema.Boolean),
+    excludeFromContext: Schema.optional(Schema.Boolean),
+  }),
+)
+
+const partsOf = (content: typeof Content.Type = []): ReadonlyArray<typeof Part.Type> =>
+  typeof content === "string" ? [{ type: "text", text: content }] : content
+
+export const readContent = (content: typeof Content.Type | undefined): { text: string; images: Array<Image> } => ({
+  text: partsOf(content)
+    .flatMap((part) => (part.type === "text" ? (part.text ?? []) : []))
+    .join("\n"),
+  images: partsOf(content).flatMap(({ type, data, mimeType }) => (type === "image" && data && mimeType ? [{ data, mimeType }] : [])),
+})
+
+/** Undefined for what the model is not to see, such as the host's own notices. */
+export const rowOf = (stored: unknown): Row | undefined => {
+  const message = Option.getOrUndefined(decodeMessage(stored))
+  if (!message || message.excludeFromContext) return undefined
+  const content = readContent(message.content)
+  switch (message.role) {
+    case "user":
+    case "custom":
+      return { role: "user", ...content }
+    case "toolResult":
+      return { role: "tool", callId: message.toolCallId ?? "", name: message.toolName ?? "", isError: message.isError ?? false, ...content }
+    case "compactionSummary":
+    case "branchSummary":
+      return { role: "summary", text: message.summary ?? "" }
+    case "assistant": {
+      const toolCalls = partsOf(message.content)
+        .filter((part) => part.type === "toolCall")
+        .map((part) => ({ id: part.id ?? "", name: part.name ?? "", arguments: part.arguments }))
+      if (message.provider === "openclaw" || (!content.text && toolCalls.length === 0)) return undefined
+      return { role: "assistant", text: content.text, toolCalls, aborted: message.stopReason === "aborted" }
+    }
+    default:
+      return undefined
+  }
+}
+
+/** Messages as quoted history, for a session that is bound to no conversation. */
+export const quoteMessages = (messages: ReadonlyArray<AgentMessage>, promptLimit: number | undefined, besides: string): string =>
+  frameHistory(messages.flatMap((message) => rowOf(message) ?? []), historyBudget(promptLimit ?? defaultPromptLimit, besides))
+
+export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number => input + output + cacheRead + cacheWrite
+
+const priced = (usage: Usage, rates: HostModel["cost"]) => {
+  const price = (kind: keyof Usage) => (usage[kind] * (rates?.[kind] ?? 0)) / 1e6
+  const cost = { input: price("input"), output: price("output"), cacheRead: price("cacheRead"), cacheWrite: price("cacheWrite") }
+  return { ...usage, totalTokens: totalOf(usage), cost: { ...cost, total: totalOf(cost) } }
+}
+
+const isRecord = Schema.is(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
+
+export const asArguments = (given: unknown): Record<string, unknown> => (isRecord(given) ? given : {})
+
+export const assistantMessage = (row: AssistantRow, model: HostModel): AssistantMessage => ({
+  role: "assistant",
+  content: [
+    ...(row.reasoning ? [{ type: "thinking", thinking: row.reasoning } as const] : []),
+    ...(row.text ? [{ type: "text", text: row.text } as const] : []),
+    ...row.toolCalls.map((call) => ({ type: "toolCall", ...call, arguments: asArguments(call.arguments) }) as const),
+  ],
+  api: model.api ?? "openai-responses",
+  provider: model.provider,
+  model: model.id,
+  ...(row.model && row.model !== model.id && { responseModel: row.model }),
+  usage: priced(row.usage ?? noUsage, model.cost),
+  stopReason: row.aborted ? "aborted" : row.toolCalls.length > 0 ? "toolUse" : "stop",
+  timestamp: Date.now(),
+})
+
+export const messageOfRow = (row: Row, model: HostModel): AgentMessage => {
+  if (row.role === "assistant") return assistantMessage(row, model)
+  const images = row.role === "summary" ? [] : (row.images ?? [])
+  const content = [{ type: "text", text: row.text } as const, ...images.map((image) => ({ type: "image", ...image }) as const)]
+  const timestamp = Date.now()
+  return row.role === "tool"
+    ? { role: "toolResult", toolCallId: row.callId, toolName: row.name, content, details: row.details, isError: row.isError, timestamp }
+    : { role: "user", content, timestamp }
+}

@@ -1,0 +1,32 @@
+import type { AgentHarnessSupport, AgentHarnessSupportContext } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { asEndpointApi, endpointApis } from "../domain/endpointApis.ts"
+
+export const subscriptionProvider = "github-copilot"
+
+export const isSubscription = (provider: string): boolean => provider.trim().toLowerCase() === subscriptionProvider
+
+type Route = AgentHarnessSupportContext["modelProvider"]
+
+/** Why our proxy cannot stand in for the host's own transport to this provider. */
+export const routeFlaw = (provider: string, route: Route): string | undefined => {
+  const setting = `models.providers.${provider}`
+  if (!route?.baseUrl?.trim()) return `${setting} has no baseUrl. Set one.`
+  if (!asEndpointApi(route.api)) return `${setting} has api "${route.api ?? ""}". Use one of: ${endpointApis.join(", ")}.`
+  const override = (["proxy", "tls"] as const).find((name) => route.request?.[name] !== undefined)
+  return override && `${setting}.request.${override} is not supported. Remove it, or use the built-in runtime for this provider.`
+}
+
+const refusal = (context: AgentHarnessSupportContext): string | undefined => {
+  const { provider, providerOwnerStatus = "unowned", providerOwnerPluginIds = [] } = context
+  if (context.requestedRuntime.trim().toLowerCase() !== "copilot") return 'The copilot runtime is opt-in. Set agentRuntime: { id: "copilot" }.'
+  if (isSubscription(provider)) return undefined
+  if (providerOwnerStatus === "unowned") return routeFlaw(provider, context.modelProvider)
+  const owners = providerOwnerPluginIds.join(", ")
+  return `The provider "${provider}" belongs to another plugin (${owners}). Add its endpoint under models.providers with an id of your own.`
+}
+
+/** The host asks this many times a turn, so it is pure and cheap. */
+export const supports = (context: AgentHarnessSupportContext): AgentHarnessSupport => {
+  const reason = refusal(context)
+  return reason ? { supported: false, reason } : { supported: true, priority: 100 }
+}

@@ -1,0 +1,76 @@
+import {
+  buildEmbeddedAttemptToolRunContext,
+  isSubagentSessionKey,
+  resolveAttemptSpawnWorkspaceDir,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { defined } from "../defined.ts"
+import type { HostTurn } from "../turn/HostTurn.ts"
+
+export const mustOfferMessageTool = ({ params }: HostTurn): boolean =>
+  params.forceMessageTool === true || params.sourceReplyDeliveryMode === "message_tool_only"
+
+/** Who is asking, where, and on which model. The host's tool policy reads it; with a field missing, tools silently vanish. */
+export const conversationOf = (turn: HostTurn) => {
+  const { params, model, workspace, cwd } = turn
+  const { config, agentId, agentDir, sessionId, runId, messageChannel, skillsSnapshot, workspaceDir, sandbox = null } = params
+  return defined({
+    ...buildEmbeddedAttemptToolRunContext({ ...params, model, forceMessageTool: mustOfferMessageTool(turn) }),
+    config,
+    agentId,
+    agentDir,
+    sessionId,
+    runId,
+    messageChannel,
+    skillsSnapshot,
+    cwd,
+    sessionKey: params.sandboxSessionKey ?? params.sessionKey ?? sessionId,
+    runSessionKey: params.sessionKey ?? sessionId,
+    messageProvider: params.messageProvider ?? messageChannel,
+    workspaceDir: workspace,
+    spawnWorkspaceDir: cwd === workspace ? resolveAttemptSpawnWorkspaceDir({ sandbox, resolvedWorkspace: workspaceDir }) : workspaceDir,
+    modelProvider: model.provider,
+    modelId: model.id,
+    modelApi: model.api,
+    modelContextWindowTokens: params.contextTokenBudget ?? model.contextWindow,
+    modelHasVision: model.input?.includes("image") ?? false,
+    inputProvenance: params.inputProvenance,
+    trustedInternalHandoff: params.trustedInternalHandoff,
+    runtimePluginToolGrant: params.runtimePluginToolGrant,
+  })
+}
+
+/** The rest of what the host's tools are built from. */
+export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn) => {
+  const { config, permissionMode, onToolResult, messageChannel } = params
+  return defined({
+    sandbox: params.sandbox,
+    policyAgentId: params.sandboxAgentId,
+    exec: { ...params.execOverrides, ...defined({ config, elevated: params.bashElevated }) },
+    sessionPermissionPolicy: permissionMode && { root: params.sessionRoot ?? workspace, mode: permissionMode },
+    requireWorkspaceOnly: params.requireWorkspaceOnly,
+    requireExplicitMessageTarget: params.requireExplicitMessageTarget ?? isSubagentSessionKey(params.sessionKey),
+    modelCompat: model.compat,
+    authProfileStore: params.toolAuthProfileStore ?? params.authProfileStore,
+    preparedModelRuntime: params.preparedModelRuntime,
+    channelContext: params.channelContext,
+    inboundEventKind: params.currentInboundEventKind,
+    conversationRecall: params.conversationRecall,
+    allowGatewaySubagentBinding: params.allowGatewaySubagentBinding,
+    delegationCapability: params.delegationCapability,
+    githubPublicationAvailable: params.githubPublicationAvailable,
+    oneShotCliRun: params.oneShotCliRun,
+    webSearchEnabled: params.toolOverrides?.webSearch !== false,
+    disableMessageTool: params.disableMessageTool,
+    forceMessageTool: params.forceMessageTool,
+    enableHeartbeatTool: params.enableHeartbeatTool,
+    forceHeartbeatTool: params.forceHeartbeatTool,
+    onToolOutcome: params.onToolOutcome,
+    isTurnTainted: params.isTurnTainted,
+    allocateToolOutcomeOrdinal: params.allocateToolOutcomeOrdinal,
+    questionPrompt: onToolResult && defined({ send: onToolResult, messageChannel }),
+    onYield: (message: string, acknowledgment?: string) => {
+      progress.yieldMessage = message
+      Object.assign(progress.facts, defined({ yieldDetected: true, yieldAcknowledgment: acknowledgment }))
+    },
+  })
+}

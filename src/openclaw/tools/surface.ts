@@ -1,0 +1,125 @@
+import * as Effect from "effect/Effect"
+import {
+  type AnyAgentTool,
+  applyEmbeddedAttemptToolsAllow,
+  embeddedAgentLog,
+  getChannelAgentToolMeta,
+  getPluginToolMeta,
+  isAgentToolReplaySafe,
+  resolveEmbeddedAttemptToolConstructionPlan,
+  supportsModelTools,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { createAgentHarnessToolSurfaceRuntime } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
+import { flawOf, type Tool } from "../../domain/Tool.ts"
+import { defined } from "../defined.ts"
+import { Refused } from "../host.ts"
+import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
+import type { Presenter } from "../turn/presenter.ts"
+import { bridged, executeNested } from "./execute.ts"
+import { openMcpTools } from "./mcp.ts"
+import { conversationOf, mustOfferMessageTool, toolOptionsOf } from "./options.ts"
+
+export interface Offer {
+  readonly tools: ReadonlyArray<Tool>
+  /** All that the model can call, directly or through tool search. */
+  readonly names: ReadonlySet<string>
+  /** The list of the tools behind tool search. */
+  readonly directory: string | undefined
+}
+
+export interface Surface {
+  /** The tools for the model. A hook may narrow them. */
+  readonly offer: (toolsAllow?: Array<string>) => Offer
+}
+
+/** A run that recovers from a restart gets only tools that can safely run twice. */
+const isRestartSafe = (tool: AnyAgentTool) => {
+  const meta = getPluginToolMeta(tool)
+  return meta ? !meta.mcp && meta.replaySafe === true : !getChannelAgentToolMeta(tool) && isAgentToolReplaySafe(tool)
+}
+
+/** One plugin's unusable tool must not cost every turn. */
+const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
+  const names = new Set<string>()
+  return tools.filter((tool) => {
+    const flaw = flawOf(tool, names)
+    if (flaw) embeddedAgentLog.warn(`[copilot] The tool ${JSON.stringify(tool.name)} is left out: ${flaw}.`)
+    names.add(tool.name)
+    return !flaw
+  })
+}
+
+/** OpenClaw's tools for this turn. They carry its sender's authority, so they are built anew and end with the scope. */
+export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter: Presenter) {
+  const { params, model, host, cwd } = turn
+  const { createToolSurface } = params.hostCapabilities
+  if (!createToolSurface) return yield* new Refused({ message: "This OpenClaw cannot give tools to a plugin. Upgrade it to 2026.9.6 or later." })
+
+  const conversation = conversationOf(turn)
+  const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = conversation
+  const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, disableToolSearch, scheduledToolPolicy } = params
+  const [toolsEnabled, isRawModelRun, forceMessageTool] = [supportsModelTools(model), isRawRun(turn), mustOfferMessageTool(turn)]
+  const plan = resolveEmbeddedAttemptToolConstructionPlan(defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }))
+
+  const ended = new AbortController()
+  const abortSignal = AbortSignal.any([turn.signal, ended.signal])
+  const cleanUps: Array<(reason: string) => unknown> = []
+  yield* Effect.addFinalizer((exit) =>
+    host.tell(() => {
+      ended.abort()
+      return Promise.all(cleanUps.map(async (cleanUp) => cleanUp(exit._tag === "Success" ? "completion" : "cancel")))
+    }),
+  )
+
+  const runtime = yield* host.call(() =>
+    createAgentHarnessToolSurfaceRuntime({
+      ...defined({ config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist, disableTools, toolsAllow }),
+      ...defined({ contextTokenBudget, codeModeOverride, disableToolSearch, scheduledToolPolicy, forceCodeModeControls: params.forceCodeModeTools }),
+      model,
+      modelProvider: model.provider,
+      modelId: model.id,
+      modelToolsEnabled: toolsEnabled,
+      isRawModelRun,
+      forceMessageTool,
+      abortSignal,
+      // The runtime refuses a call to a tool that it was not given, so hidden tools go through `tool_call`.
+      supportsDeferredToolCalls: false,
+      executeTool: executeNested(turn),
+    }),
+  )
+  cleanUps.push(runtime.cleanup)
+
+  const { includeToolSearchControls, toolSearchCatalogRef, toolSearchCatalogExecutor } = runtime
+  const own = yield* host.call(() => {
+    if (!plan.constructTools) return []
+    const options = {
+      ...conversation,
+      ...toolOptionsOf(turn),
+      ...defined({ config: runtime.config, runtimeToolAllowlist: runtime.runtimeToolAllowlist, toolSearchCatalogRef, toolSearchCatalogExecutor }),
+      includeToolSearchControls,
+      includeCoreTools: plan.includeCoreTools,
+      toolConstructionPlan: plan.codingToolConstructionPlan,
+      abortSignal,
+      registerRunCleanup: (cleanUp: (reason: string) => unknown) => void cleanUps.push(cleanUp),
+    }
+    return applyEmbeddedAttemptToolsAllow(createToolSurface(options, { cwd }), runtime.runtimeToolAllowlist, { toolMeta: getPluginToolMeta })
+  })
+  const mcp = plan.constructTools ? yield* openMcpTools(turn, own.map(({ name }) => name)) : []
+
+  const { promptToolPolicy } = yield* host.call(() =>
+    runtime.compactTools(
+      [...own, ...mcp].filter((tool) => !params.forceRestartSafeTools || isRestartSafe(tool)),
+      { hookContext: { config, agentId, sessionKey, sessionId, runId, cwd, channelId: params.currentChannelId, onToolOutcome: params.onToolOutcome } },
+    ),
+  )
+  const offer = (allow?: Array<string>): Offer => {
+    const offered = host.enter(() => promptToolPolicy.apply(defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined })))
+    return {
+      tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter)),
+      names: new Set(offered.callableToolNames),
+      directory: offered.toolSchemaDirectoryPrompt,
+    }
+  }
+  const whole = offer()
+  return { offer: (allow) => (allow ? offer(allow) : whole) } satisfies Surface
+})

@@ -1,0 +1,81 @@
+import * as Effect from "effect/Effect"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+import type { AgentHarnessAttemptParamsV2, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { buildSessionContext } from "openclaw/plugin-sdk/agent-sessions"
+import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
+import {
+  readSessionTranscriptEvents,
+  readSessionTranscriptVisibleMessageDelta,
+  type Target,
+} from "openclaw/plugin-sdk/session-transcript-runtime"
+import type { Entry } from "../domain/Row.ts"
+import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
+import type { Host } from "./host.ts"
+import { rowOf } from "./messages.ts"
+
+type SessionParams = Pick<AgentHarnessAttemptParamsV2, "sessionId" | "sessionKey" | "sessionTarget" | "agentId" | "config">
+
+export const targetOf = ({ sessionId, sessionKey = sessionId, agentId = "main", sessionTarget, config }: SessionParams): Target => ({
+  sessionId,
+  sessionKey,
+  agentId,
+  ...sessionTarget,
+  ...(config && { config }),
+})
+
+const entryOf = (id: string, message: unknown): Array<Entry> => {
+  const row = rowOf(message)
+  return row ? [{ id, row }] : []
+}
+
+const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.Object }))
+
+/** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
+export const readMessages = async (target: Target): Promise<Array<{ readonly id: string; readonly message: AgentMessage }>> => {
+  const events = await readSessionTranscriptEvents(target)
+  const ids = new Map(events.filter((event) => isMessageEvent(event)).map(({ id, message }) => [message, id]))
+  return buildSessionContext(events).messages.map((message) => ({ id: ids.get(message) ?? "", message }))
+}
+
+const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
+
+/** Undefined if the place that `from` names is gone. */
+const readOn = async (target: Target, from: string) => {
+  const entries: Array<Entry> = []
+  for (let position = from; ; ) {
+    const page = await readSessionTranscriptVisibleMessageDelta({ ...target, ...pageLimits, ...(position && { cursor: position }) })
+    if (page.kind === "unavailable") throw new Error("OpenClaw is rebuilding its index of the transcript. Try again.")
+    if (page.kind !== "page") return from ? undefined : { entries, position }
+    entries.push(...page.entries.flatMap(({ entryId, message }) => entryOf(entryId, message)))
+    if (!page.hasMore || page.cursor === position) return { entries, position: page.cursor }
+    position = page.cursor
+  }
+}
+
+/** OpenClaw's transcript of one session, for reading. A turn adds the writing. */
+export const hostTranscript = (target: Target, host: Host): typeof Transcript.Service => {
+  // A reset keeps the session's id and its rows. Only this tells that it happened.
+  const revision = () => getSessionEntry(target)?.lifecycleRevision ?? ""
+  const reading = <A>(read: () => Promise<A>) =>
+    host.call(read).pipe(
+      Effect.retry({ times: 5, schedule: Schedule.exponential("50 millis") }),
+      Effect.mapError(({ cause }) => new TranscriptUnreadable({ cause })),
+    )
+  const readOnly = () => new MirrorWriteFailed({ cause: "only a running turn may write to OpenClaw's transcript" })
+
+  return {
+    read: () =>
+      reading(async () => {
+        const cursor = { revision: revision(), position: (await readOn(target, ""))?.position ?? "" }
+        return { cursor, entries: (await readMessages(target)).flatMap(({ id, message }) => entryOf(id, message)) }
+      }),
+    since: (_, cursor) =>
+      reading(async () => {
+        const page = cursor.revision === revision() ? await readOn(target, cursor.position) : undefined
+        return page && { entries: page.entries, cursor: { ...cursor, position: page.position } }
+      }),
+    append: readOnly,
+    clear: readOnly,
+  }
+}

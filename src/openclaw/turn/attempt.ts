@@ -1,0 +1,79 @@
+import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
+import { leaseRuntime } from "../../attempt/upkeep.ts"
+import type { Copilot } from "../../layers/graph.ts"
+import { attempt } from "../../program.ts"
+import { EndpointClient } from "../../services/EndpointClient.ts"
+import { Transcript } from "../../services/Transcript.ts"
+import { modelInputOf } from "../account.ts"
+import type { PluginConfig } from "../config.ts"
+import { effortOf } from "../effort.ts"
+import { guardedClient } from "../endpoint.ts"
+import { type Host, Refused } from "../host.ts"
+import { quoteMessages } from "../messages.ts"
+import { openTools } from "../tools/surface.ts"
+import { compactionOf } from "./compaction.ts"
+import { assembleContext } from "./contextEngine.ts"
+import { openControls } from "./controls.ts"
+import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
+import { turnTranscript } from "./mirror.ts"
+import { makePresenter } from "./presenter.ts"
+import { buildPrompt, loadHistory } from "./prompt.ts"
+import { questionsFor } from "./questions.ts"
+import { conclude } from "./result.ts"
+
+const incognito = "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session. Use a model on another runtime."
+
+/** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
+const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
+  const { params, model, host, plugin } = turn
+  if (isIncognitoSessionKey(params.sessionKey)) return yield* new Refused({ message: incognito })
+
+  const onStart = yield* openControls(turn)
+  const account = yield* modelInputOf(model, params, host, plugin)
+  // A cold runtime starts while the tools and the prompt are built. The attempt reports it if that fails.
+  yield* Effect.forkScoped(Effect.ignore(leaseRuntime(account)))
+
+  const presenter = yield* makePresenter(turn)
+  const surface = yield* openTools(turn, presenter)
+  yield* loadHistory(turn)
+  const assembled = yield* assembleContext(turn, surface.offer().names)
+  const { tools, names, ...prompt } = yield* buildPrompt(turn, surface, assembled?.instructions)
+
+  // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
+  const copy = params.sessionManager?.buildSessionContext().messages
+  const standsAlone = copy !== undefined || isRawRun(turn)
+  const history = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, tools]))
+
+  return yield* attempt({
+    ...account,
+    ...prompt,
+    ...compactionOf(turn),
+    conversation: standsAlone ? undefined : params.sessionId,
+    context: [history, prompt.context].filter(Boolean).join("\n\n"),
+    turnId: params.runId,
+    historyEpoch: assembled?.epoch,
+    images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
+    tools,
+    workingDirectory: turn.cwd,
+    reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+    enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
+    hooksConfig: params.hooksConfig,
+    permissionPolicy: params.permissionPolicy,
+    onStart,
+    onEvent: presenter.show,
+    onQuestion: questionsFor(turn, names),
+  }).pipe(
+    Effect.provideService(Transcript, turnTranscript(turn, assembled?.entries)),
+    Effect.provideService(EndpointClient, guardedClient(host)),
+  )
+}, Effect.scoped)
+
+type Run = <A, E>(effect: Effect.Effect<A, E, Copilot>, signal: AbortSignal) => Promise<Exit.Exit<A, unknown>>
+
+export const runAttempt = async (params: CopilotAttemptParams, host: Host, plugin: PluginConfig, run: Run): Promise<AgentHarnessAttemptResult> => {
+  const turn = openTurn(params, host, plugin)
+  return conclude(turn, await run(hostAttempt(turn), turn.signal))
+}

@@ -1,0 +1,52 @@
+import * as Effect from "effect/Effect"
+import {
+  assembleHarnessContextEngine,
+  bootstrapHarnessContextEngine,
+  embeddedAgentLog,
+  isActiveHarnessContextEngine,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { Entry } from "../../domain/Row.ts"
+import { defined } from "../defined.ts"
+import { rowOf } from "../messages.ts"
+import { type HostTurn, isRawRun } from "./HostTurn.ts"
+
+export interface Assembled {
+  readonly entries: ReadonlyArray<Entry>
+  readonly instructions: string | undefined
+  /** The SDK session is rebuilt whenever this changes. */
+  readonly epoch: string
+}
+
+/** Lets a configured context engine choose what the model knows. The host itself tells the engine of a finished turn. */
+export const assembleContext = (turn: HostTurn, toolNames: ReadonlySet<string>): Effect.Effect<Assembled | undefined> => {
+  const { params, host, progress } = turn
+  const { contextEngine, sessionId, sessionKey, sessionTarget, sessionFile, agentId, config, prompt } = params
+  if (!isActiveHarnessContextEngine(contextEngine) || isRawRun(turn)) return Effect.succeed(undefined)
+
+  return host
+    .call(async () => {
+      const transcriptReadFence = params.userTurnTranscriptRecorder?.getAdmissionReceipt()
+      const common = defined({ contextEngine, sessionId, sessionKey, transcriptReadFence, harnessId: "copilot", providerId: params.provider, modelId: params.modelId })
+      await bootstrapHarnessContextEngine({
+        ...common,
+        ...defined({ sessionTarget, sessionFile, config }),
+        hadSessionFile: progress.history.length > 0,
+        warn: (message) => embeddedAgentLog.warn(message),
+      })
+      const assembled = await assembleHarnessContextEngine({
+        ...common,
+        ...defined({ agentId, prompt, tokenBudget: params.contextTokenBudget, citationsMode: config?.memory?.citations }),
+        messages: progress.history,
+        availableTools: new Set(toolNames),
+        sandboxed: params.sandbox?.enabled === true,
+      })
+      if (!assembled) return undefined
+      const { mode, epoch, fingerprint } = assembled.contextProjection ?? {}
+      return {
+        entries: assembled.messages.flatMap((message) => rowOf(message) ?? []).map((row) => ({ id: "", row })),
+        instructions: assembled.systemPromptAddition,
+        epoch: mode === "thread_bootstrap" ? `${contextEngine.info.id} ${epoch} ${fingerprint}` : params.runId,
+      }
+    })
+    .pipe(Effect.catchAll((error) => Effect.as(Effect.logWarning(`The context engine failed, so the transcript serves: ${error.message}`), undefined)))
+}

@@ -1,0 +1,102 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import { randomUUID } from "node:crypto"
+import {
+  cancelPendingAgentQuestionForSession,
+  claimPendingAgentQuestionAnswer,
+  clearActiveEmbeddedRun,
+  setActiveEmbeddedRun,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { Steer } from "../../domain/Attempt.ts"
+import { defined } from "../defined.ts"
+import type { HostTurn } from "./HostTurn.ts"
+
+type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
+
+/** The host leaves it to each harness to end a run on time. */
+const enforceTimeout = ({ params, host, progress, abort }: HostTurn) =>
+  host.tell(() => params.onAttemptDeadlineChanged?.({ kind: "bounded", deadlineAtMs: Date.now() + params.timeoutMs })).pipe(
+    Effect.zipRight(Effect.sleep(params.timeoutMs)),
+    Effect.tap(() => {
+      progress.timedOut = true
+      host.enter(() => params.onAttemptTimeout?.(new Error(`The turn timed out after ${params.timeoutMs} ms.`)))
+      abort()
+    }),
+    Effect.forkScoped,
+  )
+
+/** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
+export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
+  const { params, host, signal } = turn
+  const { sessionId, sessionKey, sessionFile, agentId, replyOperation } = params
+  const started = yield* Deferred.make<void>()
+  const run = yield* FiberSet.makeRuntimePromise()
+  let steer: Steer | undefined
+  let open = true
+
+  const claimAnswer: NonNullable<Handle["claimPendingUserInputAnswer"]> = async (text, options) =>
+    options?.isInboundUserMessage === true &&
+    !options.images?.length &&
+    claimPendingAgentQuestionAnswer(defined({ sessionKey, text, sourceRecorder: options.userTurnTranscriptRecorder }))
+
+  const queueMessage: Handle["queueMessage"] = async (text, options) => {
+    if (await claimAnswer(text, options)) return options?.onQueueAccepted?.(true)
+    const message = { text, steerId: randomUUID(), images: options?.images?.map(({ mimeType, data }) => ({ mimeType, data })) }
+    turn.steered.set(message.steerId, options?.userTurnTranscriptRecorder)
+    const sent = Effect.flatMap(Deferred.await(started), () => steer?.(message) ?? Effect.succeed(false))
+    const delivered = open && (await run(sent).catch(() => false))
+    options?.onQueueAccepted?.(delivered)
+    // The host then gives the message a turn of its own.
+    if (!delivered) throw new Error("The turn ended before the message reached it.")
+  }
+
+  const abort = () => {
+    host.enter(() => params.onAttemptAbort?.())
+    turn.abort()
+  }
+  const handle = {
+    kind: "embedded",
+    ...defined({
+      runId: params.runId,
+      startedAtMs: params.startedAtMs,
+      toolAuthorityFingerprint: params.toolAuthorityFingerprint,
+      sourceReplyDeliveryMode: params.sourceReplyDeliveryMode,
+      terminalReplyExpectation: params.terminalReplyExpectation,
+      taskSuggestionDeliveryMode: params.taskSuggestionDeliveryMode,
+    }),
+    queueMessage,
+    // Version 2 needs a check at the moment of dispatch, for which the SDK has no place.
+    messageInjection: { isAvailable: () => open && !signal.aborted, queueMessage },
+    claimPendingUserInputAnswer: claimAnswer,
+    cancelPendingUserInput: (resolvedBy) => cancelPendingAgentQuestionForSession(defined({ sessionKey, resolvedBy })),
+    supportsQueueMessageImages: true,
+    supportsTranscriptCommitWait: true,
+    isStreaming: () => open,
+    isStopped: () => !open,
+    isAborted: () => signal.aborted,
+    isCompacting: () => false,
+    abort,
+    cancel: abort,
+  } satisfies Handle
+
+  yield* Effect.acquireRelease(
+    host.call(() => {
+      replyOperation?.attachBackend(handle)
+      setActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile, agentId)
+    }),
+    () =>
+      host.tell(() => {
+        open = false
+        clearActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile)
+        replyOperation?.detachBackend(handle)
+      }),
+  )
+  yield* enforceTimeout(turn)
+
+  return (given: Steer) =>
+    Effect.suspend(() => {
+      steer = given
+      return Deferred.succeed(started, undefined)
+    }).pipe(Effect.zipRight(host.tell(() => params.onExecutionPhase?.({ phase: "model_call_started", provider: params.provider, model: params.modelId }))))
+})

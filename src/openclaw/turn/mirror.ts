@@ -1,0 +1,78 @@
+import * as Effect from "effect/Effect"
+import { type AgentMessage, runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent-harness-runtime"
+import {
+  appendSessionTranscriptMessagesByIdentity,
+  publishSessionTranscriptUpdateByIdentity,
+} from "openclaw/plugin-sdk/session-transcript-runtime"
+import type { Entry, KeyedRow, UserRow } from "../../domain/Row.ts"
+import { MirrorWriteFailed, type Transcript } from "../../services/Transcript.ts"
+import { defined } from "../defined.ts"
+import { messageOfRow } from "../messages.ts"
+import { hostTranscript, targetOf } from "../transcript.ts"
+import type { HostTurn, Recorder } from "./HostTurn.ts"
+
+const write = async ({ params, model, progress }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
+  const { agentId, sessionKey, runId, prepareAssistantTranscriptMessage } = params
+  const approved = group.map(({ key, row }): AgentMessage | undefined => {
+    const message = runAgentHarnessBeforeMessageWriteHook(
+      defined({ message: messageOfRow(row, model), agentId, sessionKey, prepareAssistantTranscriptMessage }),
+    )
+    // The gateway stores a stopped reply too, under this key.
+    const idempotencyKey = row.role === "assistant" && row.aborted ? `${runId}:assistant` : key
+    return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
+  })
+  // A result is never stored without its call.
+  const messages = approved[0] ? approved.filter((message) => message !== undefined) : []
+
+  const target = targetOf(params)
+  const stored = await appendSessionTranscriptMessagesByIdentity({
+    ...target,
+    messages: messages.map((message) => ({ idempotencyLookup: "scan", message })),
+  })
+  for (const { appended, message, messageId, anchor } of stored) {
+    progress.messages.push(message)
+    if (anchor) progress.facts.contextEngineTerminalAnchor = anchor
+    if (appended) await publishSessionTranscriptUpdateByIdentity({ ...target, update: { message, messageId, runId } })
+  }
+  return stored.map(({ messageId }) => messageId)
+}
+
+/** The host's recorder stores what the user typed, with its media, and not the prompt that was built from it. */
+const record = async ({ progress }: HostTurn, recorder: Recorder) => {
+  await recorder.waitForRuntimePersistence()
+  const stored = recorder.hasPersisted() || recorder.isBlocked() ? undefined : await recorder.persistApproved()
+  const message = recorder.getPersistedMessage?.() ?? stored?.message
+  if (message) progress.messages.push(message)
+  const id = recorder.getAdmissionReceipt()?.entryId ?? stored?.messageId
+  return id ? [id] : []
+}
+
+const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
+  const { params, steered } = turn
+  if (row.steerId !== undefined) {
+    const recorder = steered.get(row.steerId)
+    return recorder ? record(turn, recorder) : write(turn, [{ key, row }])
+  }
+  // Neither is for us to store: the host's own nudge to go on, and an earlier turn's prompt, which the host kept.
+  if (params.skipPreparedUserTurnMessage || !key.includes(`:${params.runId}:`)) return []
+  if (params.userTurnTranscriptRecorder) return record(turn, params.userTurnTranscriptRecorder)
+  const text = params.transcriptPrompt ?? params.prompt
+  return params.suppressNextUserMessagePersistence || !text ? [] : write(turn, [{ key, row: { ...row, text } }])
+}
+
+/** OpenClaw's transcript as one turn reads and writes it. `assembled` is a context engine's account of the past. */
+export const turnTranscript = (turn: HostTurn, assembled: ReadonlyArray<Entry> | undefined): typeof Transcript.Service => {
+  const stored = hostTranscript(targetOf(turn.params), turn.host)
+  const isPrompt = ({ id }: Entry) => id === turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+  return {
+    ...stored,
+    read: (conversation) =>
+      Effect.map(stored.read(conversation), (page) => (assembled ? { ...page, entries: [...assembled, ...page.entries.filter(isPrompt)] } : page)),
+    append: (_, group) => {
+      const [first] = group
+      return turn.host
+        .call(() => (first?.row.role === "user" ? writeUser(turn, first.key, first.row) : write(turn, group)))
+        .pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause })))
+    },
+  }
+}

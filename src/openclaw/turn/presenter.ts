@@ -1,0 +1,108 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FiberId from "effect/FiberId"
+import { EmbeddedBlockChunker } from "openclaw/plugin-sdk/agent-runtime"
+import { isSilentReplyText, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
+import { stripInlineDirectiveTagsForDisplay } from "openclaw/plugin-sdk/text-chunking"
+import { addUsage, type AssistantRow } from "../../domain/Row.ts"
+import type { TurnEvent } from "../../domain/TurnEvent.ts"
+import { emit } from "./events.ts"
+import type { HostTurn } from "./HostTurn.ts"
+
+/** Shows a turn to the user as it happens. */
+export interface Presenter {
+  readonly show: (event: TurnEvent) => Effect.Effect<void>
+  /** Waits until all that the model said before this tool call has gone out. */
+  readonly reached: (callId: string) => Effect.Effect<void>
+}
+
+/** A draft without the marks that are meant for the host, whole or half written. */
+const visibleIn = (draft: string) => {
+  if (SILENT_REPLY_TOKEN.startsWith(draft.trim())) return ""
+  const { text } = stripInlineDirectiveTagsForDisplay(draft)
+  return text.replace(/^MEDIA:.*$|\[\[[\w: ]*\]?$(?![^])/gm, "").trim()
+}
+
+export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
+  const { params, host, progress } = turn
+  const quiet = params.silentExpected === true
+  const chunker = new EmbeddedBlockChunker(params.blockReplyChunking)
+  const gates = new Map<string, Deferred.Deferred<void>>()
+  const gate = (callId: string) => {
+    const known = gates.get(callId) ?? Deferred.unsafeMake<void>(FiberId.none)
+    gates.set(callId, known)
+    return known
+  }
+  let [draft, shown, reasoning] = ["", "", ""]
+
+  const sendBlocks = async (force: boolean) => {
+    const blocks: Array<string> = []
+    chunker.drain({ force, emit: (block) => void blocks.push(block) })
+    const repeats = (text: string) => progress.facts.messagingToolSentTexts.some((sent) => sent.trim() === text.trim())
+    for (const text of blocks) {
+      if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
+        await params.onBlockReply?.({ text }, { assistantMessageIndex: progress.replies.length })
+      }
+    }
+  }
+
+  const showDraft = async (next: string) => {
+    if (!draft) await params.onAssistantMessageStart?.()
+    if (next.startsWith(draft)) chunker.append(next.slice(draft.length))
+    else chunker.replace(next)
+    draft = next
+
+    const text = visibleIn(draft)
+    if (text !== shown && !quiet && !params.suppressLiveStreamOutput) {
+      const change = text.startsWith(shown) ? { text, delta: text.slice(shown.length) } : { text, delta: "", replace: true as const }
+      shown = text
+      await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${progress.replies.length}` })
+      await params.onPartialReply?.(change)
+    }
+    if (params.blockReplyChunking && params.blockReplyBreak !== "message_end") await sendBlocks(false)
+  }
+
+  const showReasoning = async (delta: string) => {
+    reasoning += delta
+    if (quiet) return
+    await emit(turn, "thinking", { text: reasoning, delta })
+    if (params.reasoningLevel === "stream") await params.onReasoningStream?.({ text: reasoning })
+  }
+
+  const endReply = async (reply: AssistantRow) => {
+    try {
+      if (reasoning) await params.onReasoningEnd?.()
+      await sendBlocks(true)
+      if (reply.toolCalls.length > 0) await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: progress.replies.length })
+    } finally {
+      progress.replies.push(reply)
+      chunker.reset()
+      draft = shown = reasoning = ""
+    }
+  }
+
+  const show: Presenter["show"] = (event) => {
+    switch (event._tag) {
+      case "TextDelta":
+        return host.tell(() => showDraft(draft + event.delta))
+      case "TextReplaced":
+        return host.tell(() => showDraft(event.text))
+      case "ReasoningDelta":
+        return host.tell(() => showReasoning(event.delta))
+      case "Replied":
+        return host.tell(() => endReply(event.reply))
+      case "ModelCalled":
+        progress.usage = addUsage(progress.usage, event.usage)
+        return host.tell(() => params.hostCapabilities.reportOutputTokens?.(event.usage.output))
+      case "ToolStarted":
+        return Effect.asVoid(Deferred.succeed(gate(event.call.id), undefined))
+      case "Finished":
+        return host.tell(() => emit(turn, "copilot.cost", { ...event.result.cost, model: event.result.model }))
+      default:
+        return Effect.void
+    }
+  }
+
+  yield* host.tell(() => emit(turn, "lifecycle", { phase: "start", startedAt: Date.now() }))
+  return { show, reached: (callId) => Deferred.await(gate(callId)) } satisfies Presenter
+})

@@ -1,0 +1,69 @@
+import * as Effect from "effect/Effect"
+import {
+  buildTemporalContextText,
+  buildWatchedSessionsHarnessContext,
+  getAgentHarnessHookRunner,
+  isActiveHarnessContextEngine,
+  resolveAgentHarnessBeforePromptBuildResult,
+  runAgentHarnessLlmInputHook,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { defined } from "../defined.ts"
+import { hookContextOf } from "../hooks.ts"
+import type { Surface } from "../tools/surface.ts"
+import { readMessages, targetOf } from "../transcript.ts"
+import { type HostTurn, isRawRun } from "./HostTurn.ts"
+import { loadInstructions } from "./instructions.ts"
+
+const hooksThatReadHistory = ["before_prompt_build", "llm_input", "before_agent_finalize", "agent_end"] as const
+
+/** We never need the whole transcript, so it is read only when another plugin does. */
+export const loadHistory = ({ params, host, progress }: HostTurn) =>
+  host.call(async () => {
+    const wanted = isActiveHarnessContextEngine(params.contextEngine) || hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
+    if (!wanted) return
+    const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+    const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
+    progress.history = stored.filter(({ id }) => id !== prompt).map(({ message }) => message)
+  })
+
+/** What changes from turn to turn. It goes with the prompt, so that all before it stays in the provider's cache. */
+const contextOf = ({ params: { config, sessionKey, sandbox } }: HostTurn, toolNames: ReadonlySet<string>) =>
+  [
+    buildTemporalContextText(defined({ configuredTimezone: config?.agents?.defaults?.userTimezone, sessionStatusAvailable: toolNames.has("session_status") })),
+    buildWatchedSessionsHarnessContext(defined({ config, sessionKey, sandboxed: sandbox?.enabled, toolNames })),
+  ]
+    .filter(Boolean)
+    .join("\n\n")
+
+/** The instructions, prompt and tools as other plugins' hooks leave them. */
+export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface: Surface, addition: string | undefined) {
+  const { params, model, host, progress } = turn
+  if (isRawRun(turn)) return { ...surface.offer([]), instructions: "", context: "", prompt: params.prompt }
+
+  return yield* host.call(async () => {
+    const ctx = hookContextOf(params)
+    let offer = surface.offer()
+    const instructionsFor = await loadInstructions(turn, offer.names, addition)
+    const { prompt, developerInstructions: instructions } = await resolveAgentHarnessBeforePromptBuildResult({
+      ...defined({ currentInboundContext: params.currentInboundContext, bootstrapContextRunKind: params.bootstrapContextRunKind }),
+      prompt: params.prompt,
+      messages: progress.history,
+      ctx,
+      developerInstructions: {
+        build: ({ toolsAllow }) => instructionsFor(toolsAllow ? (offer = surface.offer(toolsAllow)) : offer),
+      },
+      toolAuthority: {
+        ...defined({ fingerprint: params.toolAuthorityFingerprint }),
+        activeToolNames: () => [...offer.names],
+        assertActive: params.hostCapabilities.assertActive,
+      },
+    })
+    const { runId, sessionId, images = [] } = params
+    const event = { runId, sessionId, provider: model.provider, model: model.id, systemPrompt: instructions, prompt }
+    const tools = offer.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
+    runAgentHarnessLlmInputHook({ ctx, event: { ...event, tools, historyMessages: progress.history, imagesCount: images.length } })
+    params.userTurnTranscriptRecorder?.markSentToProvider?.()
+    progress.facts.finalPromptText = prompt
+    return { tools: offer.tools, names: offer.names, instructions, prompt, context: contextOf(turn, offer.names) }
+  })
+})

@@ -1,0 +1,34 @@
+import * as Effect from "effect/Effect"
+import { applyEmbeddedAttemptToolsAllow, runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AttemptInput } from "../../domain/Attempt.ts"
+import { defined } from "../defined.ts"
+import { type HostTurn, isRawRun } from "./HostTurn.ts"
+
+const waitMillis = 15 * 60_000
+
+/** The SDK's own `ask_user`, for a turn that lacks the host's tool of that name though no policy forbids it. */
+export const questionsFor = (turn: HostTurn, toolNames: ReadonlySet<string>): AttemptInput["onQuestion"] => {
+  const { params, host } = turn
+  const { sessionKey, agentId, runId } = params
+  const allowed =
+    !params.pluginHarnessToolPolicyRestricted && !params.disableTools && !isRawRun(turn) &&
+    applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], params.toolsAllow).length > 0
+  // Only a turn that a person started has someone to answer.
+  if (toolNames.has("ask_user") || toolNames.size === 0 || !allowed || !sessionKey || params.trigger !== "user") return undefined
+
+  return ({ question, choices, allowFreeform }) =>
+    host
+      .call((signal) =>
+        runAgentHarnessGatewayQuestion({
+          ...defined({ sessionKey, agentId, runId }),
+          questions: [{ id: "answer", header: "Question", question, isOther: allowFreeform, options: choices.map((label) => ({ label })) }],
+          timeoutMs: waitMillis,
+          delivery: params,
+          signal,
+        }),
+      )
+      .pipe(
+        Effect.map((outcome) => (outcome.status === "answered" ? (outcome.answers.answers["answer"]?.[0] ?? "") : "")),
+        Effect.catchAll((error) => Effect.as(Effect.logWarning(`Could not ask the user: ${error.message}`), "")),
+      )
+}

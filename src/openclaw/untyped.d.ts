@@ -1,0 +1,93 @@
+// OpenClaw exports these modules without declarations. This is as much of each as we use; the host tests hold it true.
+
+declare module "openclaw/plugin-sdk/session-transcript-runtime" {
+  import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+
+  export interface Target {
+    agentId: string
+    sessionId: string
+    sessionKey: string
+    storePath?: string
+    config?: OpenClawConfig
+  }
+  export interface Appended {
+    appended: boolean
+    messageId: string
+    message: AgentMessage
+    anchor?: NonNullable<AgentHarnessAttemptResult["contextEngineTerminalAnchor"]>
+  }
+  export function readSessionTranscriptEvents(target: Target): Promise<Array<unknown>>
+  export function readSessionTranscriptVisibleMessageDelta(
+    params: Target & { cursor?: string; maxMessages: number; maxBytes: number },
+  ): Promise<
+    | { kind: "page"; cursor: string; hasMore: boolean; entries: Array<{ entryId: string; message: unknown }> }
+    | { kind: "reset" | "missing" | "unavailable" }
+  >
+  export function appendSessionTranscriptMessagesByIdentity(
+    params: Target & { messages: Array<{ idempotencyLookup: "scan"; message: AgentMessage }> },
+  ): Promise<Array<Appended>>
+  export function publishSessionTranscriptUpdateByIdentity(
+    params: Target & { update?: { message: AgentMessage; messageId: string; runId: string } },
+  ): Promise<void>
+  export function appendSessionYieldContext(params: Target & { message: string; assertCurrent: () => void }): Promise<void>
+}
+
+declare module "openclaw/plugin-sdk/agent-sessions" {
+  import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+
+  export function buildSessionContext(events: Array<unknown>): { messages: Array<AgentMessage> }
+}
+
+declare module "openclaw/plugin-sdk/llm" {
+  import type { AnyAgentTool } from "openclaw/plugin-sdk/agent-harness-runtime"
+
+  export function validateToolArguments(tool: AnyAgentTool, call: { id: string; name: string; arguments: unknown }): unknown
+}
+
+declare module "openclaw/plugin-sdk/codex-mcp-projection" {
+  import type { AnyAgentTool, materializeRequesterScopedMcpToolsForHarnessRun } from "openclaw/plugin-sdk/agent-harness-runtime"
+
+  export function materializeStaticMcpToolsForHarnessRun(
+    params: Parameters<typeof materializeRequesterScopedMcpToolsForHarnessRun>[0] & { retireSessionRuntimeAfterDispose?: boolean },
+  ): Promise<{ tools: Array<AnyAgentTool>; dispose: () => Promise<void> }>
+}
+
+declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
+  import type { AgentHarnessAttemptParamsV2 as Params, AgentHarnessAttemptResult, AnyAgentTool } from "openclaw/plugin-sdk/agent-harness-runtime"
+
+  type Options = Required<Parameters<NonNullable<Params["hostCapabilities"]["createToolSurface"]>>[0]>
+
+  export interface OfferedTools {
+    tools: Array<AnyAgentTool>
+    toolSchemaDirectoryPrompt: string | undefined
+    callableToolNames: Array<string>
+  }
+  export function createAgentHarnessToolSurfaceRuntime(
+    params: Partial<Pick<Params, "config" | "agentId" | "sessionKey" | "sessionId" | "runId" | "toolsAllow" | "disableTools">> &
+      Partial<Pick<Params, "contextTokenBudget" | "codeModeOverride" | "scheduledToolPolicy" | "sourceReplyDeliveryMode">> & {
+        model: Partial<Params["model"]>
+        modelProvider: string
+        modelId: string
+        modelToolsEnabled: boolean
+        isRawModelRun: boolean
+        forceMessageTool: boolean
+        disableToolSearch?: boolean
+        forceCodeModeControls?: boolean
+        runtimeToolAllowlist?: Array<string>
+        supportsDeferredToolCalls: boolean
+        abortSignal: AbortSignal
+        executeTool: Options["toolSearchCatalogExecutor"]
+      },
+  ): Partial<Pick<Options, "config" | "runtimeToolAllowlist" | "toolSearchCatalogExecutor" | "toolSearchCatalogRef">> & {
+    codeModeControlsEnabled: boolean
+    includeToolSearchControls: boolean
+    cleanup: () => void
+    compactTools: (
+      tools: Array<AnyAgentTool>,
+      options: { hookContext: object },
+    ) => { promptToolPolicy: { apply: (policy: { toolsAllow?: Array<string>; forceToolNames?: Array<string> }) => OfferedTools } }
+  }
+  export function normalizeAcceptedSessionSpawnResult(result: unknown): NonNullable<AgentHarnessAttemptResult["acceptedSessionSpawns"]>[number] | null
+  export function acknowledgeInternalToolResult(result: unknown): void
+}
