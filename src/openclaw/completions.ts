@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
+import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { modelInputOf } from "./account.ts"
@@ -14,7 +15,13 @@ import { readMessages, targetOf } from "./transcript.ts"
 
 // Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
 
-type ParamsOf<Name extends "runIsolatedCompletionV2" | "finalizeSettledTurn"> = Parameters<NonNullable<AgentHarnessV2[Name]>>[0]
+type Method = "runIsolatedCompletionV2" | "finalizeSettledTurn"
+
+type Answering<Name extends Method> = (
+  params: Parameters<NonNullable<AgentHarnessV2[Name]>>[0],
+  host: Host,
+  plugin: PluginConfig,
+) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
 const answer = (input: AttemptInput, model: HostModel, timeoutMs: number, host: Host) =>
   attempt(input).pipe(
@@ -30,7 +37,7 @@ const answer = (input: AttemptInput, model: HostModel, timeoutMs: number, host: 
   )
 
 /** For the host's own small jobs, such as a chat's title. */
-export const complete = Effect.fnUntraced(function* (params: ParamsOf<"runIsolatedCompletionV2">, host: Host, plugin: PluginConfig) {
+export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(function* (params, host, plugin) {
   const { authorization, provider, modelId, streamParams } = params
   const [model, account] =
     authorization.owner === "host"
@@ -50,7 +57,7 @@ export const complete = Effect.fnUntraced(function* (params: ParamsOf<"runIsolat
 })
 
 /** The reply that a turn still owes after its tools have run. */
-export const finalize = Effect.fnUntraced(function* ({ attempt: params }: ParamsOf<"finalizeSettledTurn">, host: Host, plugin: PluginConfig) {
+export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(function* ({ attempt: params }, host, plugin) {
   const model = overridden(params.model, plugin.model)
   const stored = yield* host.call(() => readMessages(targetOf(params)))
   const request = {

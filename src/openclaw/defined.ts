@@ -2,6 +2,9 @@ type Defined<T> = { [Key in keyof T as undefined extends T[Key] ? never : Key]: 
   [Key in keyof T as undefined extends T[Key] ? Key : never]?: Exclude<T[Key], undefined>
 }
 
+/** `T` with undefined allowed in each optional field. */
+export type Loose<T> = { [Key in keyof T]: T[Key] | (undefined extends T[Key] ? undefined : never) }
+
 /** Leaves out the fields that are undefined. The host's optional fields may be absent, but not that. */
 export function defined<T extends object>(fields: T): Defined<T>
 export function defined(fields: object): object {

@@ -1,7 +1,7 @@
 // OpenClaw exports these modules without declarations. This is as much of each as we use; the host tests hold it true.
 
 declare module "openclaw/plugin-sdk/session-transcript-runtime" {
-  import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
   import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 
   export interface Target {
@@ -15,7 +15,7 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
     appended: boolean
     messageId: string
     message: AgentMessage
-    anchor?: NonNullable<AgentHarnessAttemptResult["contextEngineTerminalAnchor"]>
+    anchor?: object
   }
   export function readSessionTranscriptEvents(target: Target): Promise<Array<unknown>>
   export function readSessionTranscriptVisibleMessageDelta(
@@ -58,6 +58,8 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
 
   type Options = Required<Parameters<NonNullable<Params["hostCapabilities"]["createToolSurface"]>>[0]>
 
+  type Executor = Options["toolSearchCatalogExecutor"]
+
   export interface OfferedTools {
     tools: Array<AnyAgentTool>
     toolSchemaDirectoryPrompt: string | undefined
@@ -72,12 +74,11 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
         modelToolsEnabled: boolean
         isRawModelRun: boolean
         forceMessageTool: boolean
-        disableToolSearch?: boolean
         forceCodeModeControls?: boolean
         runtimeToolAllowlist?: Array<string>
         supportsDeferredToolCalls: boolean
         abortSignal: AbortSignal
-        executeTool: Options["toolSearchCatalogExecutor"]
+        executeTool: (call: Omit<Parameters<Executor>[0], "tool"> & { tool: AnyAgentTool }) => ReturnType<Executor>
       },
   ): Partial<Pick<Options, "config" | "runtimeToolAllowlist" | "toolSearchCatalogExecutor" | "toolSearchCatalogRef">> & {
     codeModeControlsEnabled: boolean

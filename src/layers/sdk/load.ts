@@ -11,8 +11,10 @@ const attempt = (load: () => Promise<SdkModule>) =>
   Effect.tryPromise({ try: load, catch: (cause) => new CopilotSdkMissing({ missing: "sdk", cause }) })
 
 /** Where OpenClaw once installed the SDK on demand. */
+export const fallbackRoot = (): string => join(homedir(), ".openclaw/npm-runtime/copilot")
+
 const fromFallback = async (): Promise<SdkModule> => {
-  const require: (id: string) => SdkModule = createRequire(join(homedir(), ".openclaw/npm-runtime/copilot/package.json"))
+  const require: (id: string) => SdkModule = createRequire(join(fallbackRoot(), "package.json"))
   return require("@github/copilot-sdk")
 }
 

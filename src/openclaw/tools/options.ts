@@ -3,14 +3,16 @@ import {
   isSubagentSessionKey,
   resolveAttemptSpawnWorkspaceDir,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined } from "../defined.ts"
+import { defined, type Loose } from "../defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
+
+type ToolOptions = Parameters<NonNullable<HostTurn["params"]["hostCapabilities"]["createToolSurface"]>>[0]
 
 export const mustOfferMessageTool = ({ params }: HostTurn): boolean =>
   params.forceMessageTool === true || params.sourceReplyDeliveryMode === "message_tool_only"
 
 /** Who is asking, where, and on which model. The host's tool policy reads it; with a field missing, tools silently vanish. */
-export const conversationOf = (turn: HostTurn) => {
+export const conversationOf = (turn: HostTurn): ToolOptions => {
   const { params, model, workspace, cwd } = turn
   const { config, agentId, agentDir, sessionId, runId, messageChannel, skillsSnapshot, workspaceDir, sandbox = null } = params
   return defined({
@@ -36,11 +38,11 @@ export const conversationOf = (turn: HostTurn) => {
     inputProvenance: params.inputProvenance,
     trustedInternalHandoff: params.trustedInternalHandoff,
     runtimePluginToolGrant: params.runtimePluginToolGrant,
-  })
+  } satisfies Loose<ToolOptions>)
 }
 
 /** The rest of what the host's tools are built from. */
-export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn) => {
+export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn): ToolOptions => {
   const { config, permissionMode, onToolResult, messageChannel } = params
   return defined({
     sandbox: params.sandbox,
@@ -72,5 +74,5 @@ export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn) 
       progress.yieldMessage = message
       Object.assign(progress.facts, defined({ yieldDetected: true, yieldAcknowledgment: acknowledgment }))
     },
-  })
+  } satisfies Loose<ToolOptions>)
 }

@@ -57,7 +57,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
 
   const conversation = conversationOf(turn)
   const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = conversation
-  const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, disableToolSearch, scheduledToolPolicy } = params
+  const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, scheduledToolPolicy } = params
   const [toolsEnabled, isRawModelRun, forceMessageTool] = [supportsModelTools(model), isRawRun(turn), mustOfferMessageTool(turn)]
   const plan = resolveEmbeddedAttemptToolConstructionPlan(defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }))
 
@@ -74,7 +74,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
   const runtime = yield* host.call(() =>
     createAgentHarnessToolSurfaceRuntime({
       ...defined({ config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist, disableTools, toolsAllow }),
-      ...defined({ contextTokenBudget, codeModeOverride, disableToolSearch, scheduledToolPolicy, forceCodeModeControls: params.forceCodeModeTools }),
+      ...defined({ contextTokenBudget, codeModeOverride, scheduledToolPolicy, forceCodeModeControls: params.forceCodeModeTools }),
       model,
       modelProvider: model.provider,
       modelId: model.id,
@@ -121,5 +121,5 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     }
   }
   const whole = offer()
-  return { offer: (allow) => (allow ? offer(allow) : whole) } satisfies Surface
+  return { offer: (allow?: Array<string>) => (allow ? offer(allow) : whole) } satisfies Surface
 })

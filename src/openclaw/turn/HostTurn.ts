@@ -22,7 +22,10 @@ export type Recorder = NonNullable<AgentHarnessAttemptParamsV2["userTurnTranscri
 export type Facts = Omit<
   AgentHarnessAttemptResult & { terminal: unknown },
   "terminal" | "sessionIdUsed" | "messagesSnapshot" | "assistantTexts" | "lastAssistant" | "cloudCodeAssistFormatError" | "replayMetadata"
->
+> & {
+  /** The turn's last row. The host's type leaves it out, yet without it a context engine never hears of the turn. */
+  contextEngineTerminalAnchor?: object
+}
 
 /** What has happened so far. It is kept outside the attempt's Effect, because an aborted turn has a result too. */
 export interface Progress {

@@ -1,0 +1,48 @@
+// The one way in for every npm script. It runs on any Node that npm does, and gets a newer one if it must.
+import { chdir } from "node:process"
+import { withNewNode } from "./node.js"
+import { installHost, installPackages } from "./setup.js"
+import { exec, root } from "./shell.js"
+
+const build = () => {
+  exec("tsdown")
+  exec("tsc", ["--project", "tsconfig.build.json"])
+}
+
+const check = () => {
+  exec("oxfmt", ["--check"])
+  exec("oxlint", ["--type-aware", "--deny-warnings"])
+  exec("tsc")
+  exec("knip")
+  exec("publint", ["--strict", "--pack", "false"])
+}
+
+const withHost = (task) => (args) => {
+  installPackages()
+  installHost()
+  build()
+  task(args)
+}
+
+const withoutHost = (task) => (args) => {
+  installPackages()
+  task(args)
+}
+
+const tasks = {
+  build,
+  check: withHost(check),
+  format: withoutHost(() => exec("oxfmt")),
+  start: withHost(() => exec("node", ["examples/demo.js"])),
+  test: withHost((args) => {
+    if (args.length === 0) check()
+    exec("vitest", ["run", ...args])
+  }),
+  unit: withoutHost((args) => exec("vitest", ["run", "--project", "unit", ...args])),
+  soak: withoutHost((args) => exec("node", ["--expose-gc", "bench/soak.js", ...args])),
+  bench: withHost((args) => exec("node", ["--expose-gc", "bench/index.js", ...args])),
+}
+
+chdir(root)
+const [name, ...args] = process.argv.slice(2)
+withNewNode(() => tasks[name](args))

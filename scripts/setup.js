@@ -1,0 +1,33 @@
+import { createHash } from "node:crypto"
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { exec, root } from "./shell.js"
+
+const quiet = ["--no-audit", "--no-fund", "--loglevel", "error"]
+
+/** Installs in `directory`, unless that was already done for this very `file`. */
+const install = (what, directory, file, args) => {
+  const stamp = join(directory, "node_modules/.installed")
+  const wanted = createHash("sha256").update(readFileSync(join(directory, file))).digest("hex")
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return
+  console.log(`Installing ${what}…`)
+  exec("npm", [...args, ...quiet], directory)
+  writeFileSync(stamp, wanted)
+}
+
+export const installPackages = () => install("this package's dependencies", root, "package-lock.json", ["ci", "--ignore-scripts"])
+
+/** OpenClaw is a package of its own: as a direct dependency it would make `npm ci` fail on an older Node. */
+export const installHost = () => {
+  install("OpenClaw", join(root, "test/host/openclaw"), "package-lock.json", ["ci"])
+  const link = join(root, "node_modules/openclaw")
+  rmSync(link, { force: true })
+  symlinkSync("../test/host/openclaw/node_modules/openclaw", link)
+
+  // The tests install this package offline, so npm's cache must hold what an install without our lockfile picks.
+  const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+  const warm = join(root, ".cache/warm")
+  mkdirSync(warm, { recursive: true })
+  writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies }))
+  install("the plugin's dependencies into npm's cache", warm, "package.json", ["install", "--ignore-scripts"])
+}

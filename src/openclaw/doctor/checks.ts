@@ -1,0 +1,95 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import { readFileSync } from "node:fs"
+import { findPackageJSON } from "node:module"
+import { homedir } from "node:os"
+import { join } from "node:path"
+import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+import { chooseCredential, chooseHome } from "../../domain/Identity.ts"
+import { CopilotSdkMissing } from "../../services/CopilotSdk.ts"
+import { credentialOf, homeOf } from "../account.ts"
+import { firstProfile } from "../catalog.ts"
+import { decodeConfig, type PluginConfig } from "../config.ts"
+import { signInCommand } from "../failures.ts"
+import { captureHost } from "../host.ts"
+import { isSubscription } from "../supports.ts"
+import { findSdk, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "./probes.ts"
+import { routesOf } from "./routes.ts"
+
+export interface Check {
+  readonly name: string
+  readonly ok: boolean
+  readonly detail: string
+  readonly fix?: string
+}
+
+const pass = (name: string, detail: string): Check => ({ name, ok: true, detail })
+const fail = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix })
+
+const decodePackage = Schema.decodeUnknownSync(Schema.parseJson(Schema.Struct({ name: Schema.String, version: Schema.String })))
+const packageAt = (path: string) => {
+  const { name, version } = decodePackage(readFileSync(path, "utf8"))
+  return `${name} ${version}`
+}
+
+const allowed = ({ plugins }: OpenClawConfig) =>
+  !plugins?.allow?.length || plugins.allow.includes("copilot")
+    ? pass("plugins.allow", "lets copilot load")
+    : fail("plugins.allow", "does not list copilot", 'Add "copilot" to plugins.allow.')
+
+const sdk = () =>
+  Either.try(() => packageAt(findPackageJSON("@github/copilot-sdk", findSdk()) ?? "")).pipe(
+    Either.match({
+      onRight: (found) => pass("sdk", found),
+      onLeft: (cause) => fail("sdk", "not found", new CopilotSdkMissing({ missing: "sdk", cause }).message),
+    }),
+  )
+
+const runtime = async () => {
+  const probe = await probeCopilotCliVersion()
+  if (probe.ok) return pass("runtime", probe.version)
+  const fix = "Reinstall the plugin with its optional dependencies. If COPILOT_CLI_PATH is set, check that too."
+  return fail("runtime", [probe.reason, probe.details?.rawError.split("\n")[0]].filter(Boolean).join(": "), fix)
+}
+
+const writable = async (home: string) => {
+  const probe = await probeCopilotHomeWritable(home)
+  return probe.ok ? pass("home", home) : fail("home", `${probe.reason}: ${probe.details?.rawError}`, `Make ${home} writable, or set copilotHome.`)
+}
+
+const login = (home: string) => `the login under ${home}, or else that of the gh command; the system keychain is not read`
+
+const auth = async (config: OpenClawConfig, agentId: string, home: string, plugin: PluginConfig) => {
+  const agentDir = resolveAgentDir(config, agentId)
+  const params = { config, agentDir, authProfileId: firstProfile({ config, agentDir }) }
+  const input = await Effect.runPromise(credentialOf(params, captureHost(), plugin))
+  const credential = chooseCredential(input, process.env)
+  if (Either.isLeft(credential)) return fail("auth", credential.left, `Run: ${signInCommand}`)
+
+  const token = credential.right._tag === "Token" ? credential.right : undefined
+  const shape = probeCopilotAuthShape({ useLoggedInUser: plugin.useLoggedInUser ?? false, ...token })
+  if (shape.ok) return pass("auth", token ? `the token of ${token.profileId}` : login(home))
+  return fail("auth", `${shape.reason}, so a turn will try ${login(home)}`, `Run: ${signInCommand}. If you mean to use that login, set useLoggedInUser: true.`)
+}
+
+/** Everything that a turn of this agent needs and that can be checked offline. */
+export const runChecks = async (config: OpenClawConfig, agentId: string, rootDir: string | undefined): Promise<Array<Check>> => {
+  const decoded = decodeConfig(config.plugins?.entries?.["copilot"]?.config)
+  const plugin = Either.getOrElse(decoded, (): PluginConfig => ({}))
+  const home = chooseHome(homeOf({ config, agentId }, plugin), homedir())
+  const routes = routesOf(config, agentId)
+  const onlyByok = routes.length > 0 && !routes.some(({ provider }) => isSubscription(provider))
+  return [
+    pass("plugin", rootDir ? `the id copilot belongs to ${packageAt(join(rootDir, "package.json"))} in ${rootDir}` : "loaded"),
+    allowed(config),
+    Either.isLeft(decoded) ? fail("config", "invalid", decoded.left) : pass("config", "valid"),
+    sdk(),
+    await runtime(),
+    await writable(home),
+    onlyByok ? pass("auth", "BYOK needs no GitHub credential") : await auth(config, agentId, home, plugin),
+    ...routes.map(({ ref, refusal }) => (refusal ? fail(`model ${ref}`, "refused", refusal) : pass(`model ${ref}`, "runs on copilot"))),
+    ...(routes.length > 0 ? [] : [fail("models", "none runs on copilot", 'Set agentRuntime: { id: "copilot" } on a model or a provider.')]),
+  ]
+}

@@ -1,0 +1,52 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime"
+import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
+import { targetOf } from "../../domain/Endpoint.ts"
+import { defined } from "../defined.ts"
+import { configuredModel, endpointOf } from "../endpoint.ts"
+import { isSubscription, supports } from "../supports.ts"
+
+export interface Route {
+  readonly provider: string
+  readonly ref: string
+  /** Why a turn on it would be refused. */
+  readonly refusal: string | undefined
+}
+
+const isOurs = (entry: { readonly agentRuntime?: { readonly id?: string | undefined } | undefined } | undefined) => entry?.agentRuntime?.id?.trim().toLowerCase() === "copilot"
+
+const refsOf = (config: OpenClawConfig, agentId: string) => {
+  const byModel = { ...config.agents?.defaults?.models, ...resolveAgentConfig(config, agentId)?.models }
+  const byProvider = Object.entries(config.models?.providers ?? {}).flatMap(([id, provider]) => {
+    const listed = provider.models ?? []
+    if (listed.length === 0) return isOurs(provider) ? [`${id}/*`] : []
+    return listed.filter((model) => isOurs(model.agentRuntime ? model : provider)).map((model) => `${id}/${model.id}`)
+  })
+  return new Set([...Object.keys(byModel).filter((ref) => isOurs(byModel[ref])), ...byProvider.filter((ref) => !byModel[ref]?.agentRuntime)])
+}
+
+const refusalOf = (config: OpenClawConfig, provider: string, id: string) => {
+  const model = configuredModel(config, provider, id)
+  const entry = config.models?.providers?.[provider]
+  const owners = resolveOwningPluginIdsForProvider({ provider, config }) ?? []
+  const verdict = supports({
+    provider,
+    requestedRuntime: "copilot",
+    providerOwnerStatus: owners.length > 0 ? "owned" : "unowned",
+    providerOwnerPluginIds: owners,
+    modelProvider: defined({ api: model.api ?? entry?.api, baseUrl: model.baseUrl ?? entry?.baseUrl, request: entry?.request }),
+  })
+  if (!verdict.supported) return verdict.reason
+  if (isSubscription(provider)) return undefined
+  const target = targetOf(Effect.runSync(endpointOf(model, undefined, { config })))
+  return Either.isLeft(target) ? target.left : undefined
+}
+
+/** The models that the config sends to this runtime. */
+export const routesOf = (config: OpenClawConfig, agentId: string): Array<Route> =>
+  [...refsOf(config, agentId)].map((ref) => {
+    const [provider = "", ...id] = ref.split("/")
+    return { provider, ref, refusal: refusalOf(config, provider, id.join("/")) }
+  })

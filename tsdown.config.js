@@ -1,0 +1,13 @@
+import { defineConfig } from "tsdown"
+
+// The plugin carries the part of Effect that it uses, which loads several times faster than the package does.
+// The library is compiled file by file (tsconfig.build.json), so an app has one copy of Effect.
+export default defineConfig({
+  entry: "src/openclaw/entry.ts",
+  outDir: "dist/openclaw",
+  platform: "node",
+  fixedExtension: false,
+  dts: false,
+  logLevel: "warn",
+  deps: { neverBundle: [/^openclaw\//, "@github/copilot-sdk"], alwaysBundle: [/^(effect|@effect\/platform)(\/|$)/], onlyBundle: false },
+})
