@@ -10,6 +10,7 @@ import { type Endpoint, privateNetworkFix } from "../domain/Endpoint.ts"
 import { asEndpointApi } from "../domain/endpointApis.ts"
 import { AddressNotAllowed, httpClientFrom } from "../layers/proxy/httpClientFrom.ts"
 import type { EndpointClient } from "../services/EndpointClient.ts"
+import type { AccountParams } from "./account.ts"
 import type { ModelOverride } from "./config.ts"
 import { defined } from "./defined.ts"
 import { type Host, Refused } from "./host.ts"
@@ -48,7 +49,7 @@ const decodeTuning = Schema.decodeUnknownOption(
 export const endpointOf = (
   model: HostModel,
   key: string | undefined,
-  { config, contextTokenBudget }: { readonly config?: OpenClawConfig | undefined; readonly contextTokenBudget?: number | undefined },
+  { config, agentId, contextTokenBudget }: Pick<AccountParams, "config" | "agentId" | "contextTokenBudget">,
 ): Effect.Effect<Endpoint, Refused> => {
   const provider = config?.models?.providers?.[model.provider]
   const request = getModelProviderRequestTransport(model)
@@ -58,7 +59,9 @@ export const endpointOf = (
   if (flaw || !api) return new Refused({ message: flaw ?? "" })
 
   const defaults = config?.agents?.defaults
-  const tuning = decodeTuning({ ...defaults?.params, ...defaults?.models?.[`${model.provider}/${model.id}`]?.params })
+  const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
+  const ref = `${model.provider}/${model.id}`
+  const tuning = decodeTuning({ ...defaults?.params, ...defaults?.models?.[ref]?.params, ...agent?.models?.[ref]?.params, ...agent?.params })
   const { temperature, maxTokens = model.maxTokens } = tuning._tag === "Some" ? tuning.value : {}
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }
   return Effect.succeed({

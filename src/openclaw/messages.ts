@@ -24,6 +24,8 @@ const decodeMessage = Schema.decodeUnknownOption(
     toolName: text,
     isError: Schema.optional(Schema.Boolean),
     excludeFromContext: Schema.optional(Schema.Boolean),
+    /** Marks the half reply that the gateway stores when a turn is stopped. */
+    openclawAbort: Schema.optional(Schema.Unknown),
   }),
 )
 
@@ -55,8 +57,9 @@ export const rowOf = (stored: unknown): Row | undefined => {
       const toolCalls = partsOf(message.content)
         .filter((part) => part.type === "toolCall")
         .map((part) => ({ id: part.id ?? "", name: part.name ?? "", arguments: part.arguments }))
-      if (message.provider === "openclaw" || (!content.text && toolCalls.length === 0)) return undefined
-      return { role: "assistant", text: content.text, toolCalls, aborted: message.stopReason === "aborted" }
+      const aborted = message.stopReason === "aborted" || message.openclawAbort !== undefined
+      if ((message.provider === "openclaw" && !aborted) || (!content.text && toolCalls.length === 0)) return undefined
+      return { role: "assistant", text: content.text, toolCalls, aborted }
     }
     default:
       return undefined

@@ -24,7 +24,9 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     NODE_OPTIONS: `--require ${JSON.stringify(join(import.meta.dirname, "loopback-only.cjs"))}`,
     NODE_COMPILE_CACHE: join(root, ".cache/compile"),
     OPENCLAW_STATE_DIR: state,
+    // Both keep OpenClaw in the process that we started, so that a signal reaches it.
     OPENCLAW_NO_RESPAWN: "1",
+    OPENCLAW_PACKAGED_COMPILE_CACHE_RESPAWNED: "1",
     OPENCLAW_CLAWHUB_URL: modelUrl,
     COPILOT_API_URL: modelUrl,
     COPILOT_DEBUG_GITHUB_API_URL: modelUrl,
@@ -88,7 +90,7 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
           () => false,
         )
       }
-      await until(ready, 240_000).catch(async (error) => {
+      await until(ready, 150_000).catch(async (error) => {
         await stop("SIGKILL")
         throw error
       })

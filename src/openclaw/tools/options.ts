@@ -37,7 +37,6 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
     modelHasVision: model.input?.includes("image") ?? false,
     inputProvenance: params.inputProvenance,
     trustedInternalHandoff: params.trustedInternalHandoff,
-    runtimePluginToolGrant: params.runtimePluginToolGrant,
   } satisfies Loose<ToolOptions>)
 }
 

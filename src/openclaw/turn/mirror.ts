@@ -13,12 +13,10 @@ import type { HostTurn, Recorder } from "./HostTurn.ts"
 
 const write = async ({ params, model, progress }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const { agentId, sessionKey, runId, prepareAssistantTranscriptMessage } = params
-  const approved = group.map(({ key, row }): AgentMessage | undefined => {
+  const approved = group.map(({ key: idempotencyKey, row }): AgentMessage | undefined => {
     const message = runAgentHarnessBeforeMessageWriteHook(
       defined({ message: messageOfRow(row, model), agentId, sessionKey, prepareAssistantTranscriptMessage }),
     )
-    // The gateway stores a stopped reply too, under this key.
-    const idempotencyKey = row.role === "assistant" && row.aborted ? `${runId}:assistant` : key
     return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
   })
   // A result is never stored without its call.
@@ -60,6 +58,14 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
   return params.suppressNextUserMessagePersistence || !text ? [] : write(turn, [{ key, row: { ...row, text } }])
 }
 
+const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
+  const [first] = group
+  if (first?.row.role === "user") return writeUser(turn, first.key, first.row)
+  if (first?.row.role !== "assistant" || !first.row.aborted) return write(turn, group)
+  // The gateway may have stored the stopped reply already, under this key. It then refuses ours.
+  return write(turn, [{ ...first, key: `${turn.params.runId}:assistant` }]).catch(() => [])
+}
+
 /** OpenClaw's transcript as one turn reads and writes it. `assembled` is a context engine's account of the past. */
 export const turnTranscript = (turn: HostTurn, assembled: ReadonlyArray<Entry> | undefined): typeof Transcript.Service => {
   const stored = hostTranscript(targetOf(turn.params), turn.host)
@@ -68,11 +74,6 @@ export const turnTranscript = (turn: HostTurn, assembled: ReadonlyArray<Entry> |
     ...stored,
     read: (conversation) =>
       Effect.map(stored.read(conversation), (page) => (assembled ? { ...page, entries: [...assembled, ...page.entries.filter(isPrompt)] } : page)),
-    append: (_, group) => {
-      const [first] = group
-      return turn.host
-        .call(() => (first?.row.role === "user" ? writeUser(turn, first.key, first.row) : write(turn, group)))
-        .pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause })))
-    },
+    append: (_, group) => turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),
   }
 }

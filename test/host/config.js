@@ -1,0 +1,82 @@
+import { join } from "node:path"
+
+export const secrets = {
+  token: "made-up-env-token",
+  profileToken: "made-up-profile-token",
+  apiKey: "made-up-byok-key",
+  referencedKey: "made-up-referenced-key",
+  bystander: "made-up-other-secret",
+}
+
+/** Each API shape, with a `baseUrl` as people type it. */
+export const shapes = {
+  completions: { api: "openai-completions", path: "/v1/" },
+  responses: { api: "openai-responses", path: "/v1" },
+  anthropic: { api: "anthropic-messages", path: "/v1" },
+  bearer: { api: "anthropic-messages", path: "", authHeader: true },
+  azure: { api: "azure-openai-responses", path: "/openai/v1" },
+  ollama: { api: "ollama", path: "" },
+  keyless: { api: "openai-completions", path: "/v1", apiKey: undefined },
+  referenced: { api: "openai-completions", path: "/v1", apiKey: { source: "env", provider: "default", id: "LAB_REFERENCED_KEY" } },
+}
+
+const model = (id, more) => ({ id, name: id, input: ["text", "image"], contextWindow: 200_000, maxTokens: 4321, ...more })
+const models = [model("m"), model("other"), model("thinker", { reasoning: true }), model("blind", { input: ["text"] }), model("small", { contextWindow: 64_000 })]
+
+const ours = { agentRuntime: { id: "copilot" } }
+
+/** Every provider exists twice: `ours-…` runs on this plugin, and `builtin-…` on OpenClaw's own runtime. */
+export const labConfig = ({ home, modelUrl }) => {
+  const provider = ({ path, ...rest }, runtime) => ({
+    baseUrl: modelUrl + path,
+    apiKey: secrets.apiKey,
+    headers: { "X-Lab": "lab-header" },
+    request: { allowPrivateNetwork: true },
+    agentRuntime: { id: runtime },
+    models,
+    ...rest,
+  })
+  const pairs = Object.entries(shapes).flatMap(([name, shape]) => [
+    [`ours-${name}`, provider(shape, "copilot")],
+    [`builtin-${name}`, provider(shape, "openclaw")],
+  ])
+  const agent = (id, more) => [id, { workspace: join(home, id === "main" ? "workspace" : `workspace-${id}`), ...more }]
+  const beating = (side) => agent(`pulse-${side}`, { model: `${side}-completions/m`, heartbeat: { every: "24h", target: "lab", to: `pulse-${side}` } })
+
+  return {
+    models: {
+      providers: {
+        ...Object.fromEntries(pairs),
+        guarded: provider({ ...shapes.completions, request: undefined }, "copilot"),
+        proxied: provider({ ...shapes.completions, request: { proxy: { mode: "explicit-proxy", url: modelUrl } } }, "copilot"),
+      },
+    },
+    agents: {
+      ownership: "explicit",
+      defaults: {
+        model: "github-copilot/auto",
+        models: Object.fromEntries(["auto", "scripted", "scripted-reasoning", "absent"].map((id) => [`github-copilot/${id}`, ours])),
+        modelPolicy: { allow: [] },
+        systemAgent: { agentId: "main" },
+      },
+      entries: Object.fromEntries([
+        agent("main"),
+        agent("second"),
+        agent("limited", { tools: { deny: ["exec", "ask_user"] } }),
+        agent("boxed", { sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" }, tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } } }),
+        agent("spare", { model: { primary: "ours-completions/m", fallbacks: ["ours-responses/other"] } }),
+        beating("ours"),
+        beating("builtin"),
+      ]),
+    },
+    channels: { lab: { enabled: true } },
+    commands: { ownerAllowFrom: ["lab:owner"] },
+    plugins: {
+      load: { paths: [join(import.meta.dirname, "lab-plugin")] },
+      entries: {
+        copilot: { enabled: true, config: { stallTimeoutSeconds: 8, rateLimitWaitSeconds: 2 } },
+        lab: { enabled: true, hooks: { allowConversationAccess: true } },
+      },
+    },
+  }
+}

@@ -1,0 +1,34 @@
+import { note } from "./notes.js"
+
+const onToolCall = ({ toolName, params: { text } }) => {
+  if (toolName !== "lab_echo") return undefined
+  if (text === "block me") return { block: true, blockReason: "The lab says no." }
+  if (text === "rewrite me") return { params: { text: "rewritten" } }
+  return text === "approve me" ? { requireApproval: { title: "Echo", description: "May it echo?" } } : undefined
+}
+
+const reactions = {
+  before_prompt_build: ({ prompt }) => ({
+    ...(prompt.includes("[add context]") && { prependContext: "HOOK-CONTEXT", appendSystemContext: "HOOK-SYSTEM" }),
+    ...(prompt.includes("[only read]") && { toolsAllow: ["read"] }),
+  }),
+  before_tool_call: onToolCall,
+  before_agent_finalize: ({ lastAssistantMessage }) => (lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined),
+  llm_input: () => undefined,
+  llm_output: () => undefined,
+  agent_end: () => undefined,
+  after_tool_call: () => undefined,
+  before_compaction: () => undefined,
+  after_compaction: () => undefined,
+}
+
+export const registerHooks = (api) => {
+  for (const [name, react] of Object.entries(reactions)) {
+    api.on(name, (event, { sessionKey }) => {
+      const { toolName, success, usage, assistantTexts } = event
+      note(sessionKey, name, { toolName, success, usage, assistantTexts, history: event.historyMessages?.length })
+      return react(event)
+    })
+  }
+  api.on("before_message_write", ({ message }) => (message.role === "assistant" && JSON.stringify(message.content).includes("DO-NOT-STORE") ? { block: true } : undefined))
+}

@@ -1,0 +1,40 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { note } from "./notes.js"
+
+export const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
+const tool = (name, execute) => ({
+  name,
+  label: name,
+  description: `The lab's ${name} tool.`,
+  parameters: { type: "object", properties: { text: { type: "string" } } },
+  execute,
+})
+
+export const registerTools = (api) => {
+  api.registerTool(
+    ({ sessionKey, requesterSenderId, senderIsOwner, workspaceDir }) => [
+      tool("lab_echo", async (_id, { text }) => {
+        note(sessionKey, "echo", { text, sender: requesterSenderId, owner: senderIsOwner })
+        return { content: [{ type: "text", text: `echo: ${text}` }], details: {} }
+      }),
+      tool("lab_picture", async () => {
+        const path = join(workspaceDir, "picture.png")
+        writeFileSync(path, Buffer.from(png, "base64"))
+        return { content: [{ type: "text", text: "A picture." }], details: { media: { mediaUrls: [`${process.env.OPENCLAW_CLAWHUB_URL}/picture.png`] } } }
+      }),
+      tool("lab_fail", async () => {
+        throw new Error("The lab is on fire.")
+      }),
+    ],
+    { names: ["lab_echo", "lab_picture", "lab_fail"] },
+  )
+  api.registerAgentToolResultMiddleware(
+    ({ result }) => {
+      const content = result.content.map((part) => (part.text ? { ...part, text: part.text.replaceAll("RAW-RESULT", "COOKED-RESULT") } : part))
+      return { result: { ...result, content } }
+    },
+    { runtimes: ["openclaw"] },
+  )
+}

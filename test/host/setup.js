@@ -1,0 +1,46 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { openclawAt } from "../support/openclaw.js"
+import { pack } from "../support/package.js"
+import { freePort, scratch } from "../support/system.js"
+import { labConfig, secrets } from "./config.js"
+
+const workspaceFiles = {
+  "AGENTS.md": "AGENTS-MARK: answer briefly.",
+  "SOUL.md": "SOUL-MARK: be kind.",
+  "USER.md": "USER-MARK: lives by the sea.",
+  "MEMORY.md": "MEMORY-MARK: a private thing.",
+  "skills/haiku/SKILL.md": "---\nname: haiku\ndescription: SKILL-MARK writes a haiku.\n---\nFive, seven, five.",
+  ".github/copilot-instructions.md": "RUNTIME-ONLY-MARK",
+  "note.txt": "The note says RAW-RESULT.",
+}
+
+export const labEnvironment = { COPILOT_GITHUB_TOKEN: secrets.token, LAB_REFERENCED_KEY: secrets.referencedKey, OTHER_SECRET: secrets.bystander }
+
+export const prepareLab = async (lab) => {
+  const openclaw = openclawAt({ ...lab, env: labEnvironment })
+  openclaw.configure({})
+  await openclaw.install(`npm-pack:${await pack(lab.home)}`)
+  const config = labConfig(lab)
+  openclaw.configure(config)
+  for (const { workspace } of Object.values(config.agents.entries)) {
+    for (const [name, text] of Object.entries(workspaceFiles)) {
+      mkdirSync(dirname(join(workspace, name)), { recursive: true })
+      writeFileSync(join(workspace, name), text)
+    }
+  }
+  const paste = ["models", "auth", "paste-token", "--agent", "second", "--provider", "github-copilot", "--profile-id", "github-copilot:second"]
+  await openclaw.must(paste, { input: `${secrets.profileToken}\n` })
+  return openclaw
+}
+
+/** One gateway for all host tests, with this package installed from its tarball. Each test file brings the model. */
+export default async ({ provide }) => {
+  const lab = { home: scratch("host"), port: await freePort(), modelUrl: `http://127.0.0.1:${await freePort()}` }
+  const gateway = await (await prepareLab(lab)).start()
+  provide("lab", lab)
+  return async () => {
+    await gateway.stop()
+    rmSync(lab.home, { recursive: true, force: true })
+  }
+}
