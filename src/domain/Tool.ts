@@ -27,7 +27,7 @@ export interface Tool<R = never> extends ToolDefinition {
 
 /** Why the runtime would refuse this tool, or drop it without a word. */
 export const flawOf = (tool: ToolDefinition, earlierNames: ReadonlySet<string>): string | undefined => {
-  if (!/^[\w-]+$/.test(tool.name)) return "its name may hold only letters, digits, _ and -"
+  if (!/^[\w-]{1,64}$/.test(tool.name)) return "its name may hold only letters, digits, _ and -, and at most 64 of them"
   if (earlierNames.has(tool.name)) return "another tool has the same name"
   if ("type" in tool.parameters && tool.parameters.type !== "object") return "its parameters must be an object"
   return undefined

@@ -1,0 +1,33 @@
+import * as Effect from "effect/Effect"
+import * as Redacted from "effect/Redacted"
+import { Auth, Transcript } from "../../src/index.ts"
+
+export const user = (token) => ({ gitHubToken: Redacted.make(token), profileId: "user", profileVersion: token })
+
+/** A tool that takes anything. `run` gives its text. */
+export const plainTool = (name, run = () => Effect.succeed(`${name} ran`), more = {}) => ({
+  name,
+  description: name,
+  parameters: { type: "object" },
+  run: (request, progress) => Effect.map(run(request, progress), (text) => ({ text })),
+  ...more,
+})
+
+export const conversationOf = (id) =>
+  Effect.gen(function* () {
+    const { home } = yield* (yield* Auth).resolve({})
+    return { id, home }
+  })
+
+export const rowsOf = (id) =>
+  Effect.gen(function* () {
+    const { entries } = yield* (yield* Transcript).read(yield* conversationOf(id))
+    return entries.map(({ row }) => `${row.role}: ${row.text}`.trim())
+  })
+
+/** Lets fibers and promises run until `check` holds. It takes no time from any clock. */
+export const eventually = (check) =>
+  Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeat({ until: () => Boolean(check()) }))
+
+/** Lets all that can run without a clock run. */
+export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeatN(20))
