@@ -7,7 +7,7 @@ import { enterConversation } from "./attempt/conversation.ts"
 import { defaultPromptLimit, sessionSetup } from "./attempt/setup.ts"
 import { observeTurn, recordModelCall, traceparent } from "./attempt/telemetry.ts"
 import type { AttemptInput } from "./domain/Attempt.ts"
-import { fitsIn, frameHistory, historyBudget } from "./domain/History.ts"
+import { fitsIn, frameHistory, historyBudget, usualShare } from "./domain/History.ts"
 import type { TurnEvent } from "./domain/TurnEvent.ts"
 import { Auth } from "./services/Auth.ts"
 import { ClientPool } from "./services/ClientPool.ts"
@@ -19,7 +19,7 @@ import { ToolBridge } from "./services/ToolBridge.ts"
  * One turn. All that it holds is acquired in one scope, so an abort, a timeout and a failure
  * all release the same things in the same way, in the reverse of the order below.
  */
-const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: string) {
+const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: string, historyShare: number) {
   // Who pays, and where the state lives.
   const identity = yield* (yield* Auth).resolve(input)
 
@@ -32,7 +32,7 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
   const setup = yield* sessionSetup(input, lease.runtime, identity, tools)
 
   // The SDK session is a cache: reused or resumed if it is sound, and replaced if not.
-  const budget = () => historyBudget(setup.promptLimit ?? defaultPromptLimit, JSON.stringify([setup, input.context, input.prompt]))
+  const budget = () => historyBudget(setup.promptLimit ?? defaultPromptLimit, JSON.stringify([setup, input.context, input.prompt]), historyShare)
   const session = yield* (yield* Sessions).hold({
     conversation,
     claim,
@@ -69,7 +69,7 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
     start: Effect.zipRight(send, input.onStart?.(inbox.steer) ?? Effect.void),
     publish: (event: TurnEvent) => (event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), notify(event)) : notify(event)),
     fault: Effect.raceFirst(
-      inbox.watchdog(session.retryAfterSeconds),
+      inbox.watchdog(() => session.lastRefusal()?.retryAfterSeconds),
       Effect.zipRight(lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
     ),
   })
@@ -78,12 +78,19 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
   return result
 }, Effect.scoped)
 
-/** A turn, tried once more if its runtime died before any tool ran or any text went out. */
+/**
+ * A turn, with a second try if the first ended before any tool ran or any text went out:
+ * on a new runtime if that died, and with much less history if the model found it too long.
+ */
 export const attempt = <R = never>(input: AttemptInput<R>) =>
-  Effect.suspend(() =>
-    turn(input, input.turnId ?? randomUUID()).pipe(
+  Effect.suspend(() => {
+    const turnId = input.turnId ?? randomUUID()
+    return turn(input, turnId, usualShare).pipe(
       Effect.retry({ times: 1, while: (error) => error._tag === "RuntimeLost" && error.replaySafe }),
+      Effect.catchTag("ModelCallFailed", (error) =>
+        error.reason === "context-overflow" && error.replaySafe && input.conversation ? turn(input, turnId, usualShare / 4) : error,
+      ),
       observeTurn(input),
       Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result })),
-    ),
-  )
+    )
+  })

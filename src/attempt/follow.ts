@@ -35,7 +35,9 @@ export const follow = Effect.fnUntraced(function* <R>(parts: {
           steering.set(yield* session.send({ ...signal.message, steering: true }), signal)
           continue
         }
-        if (signal._tag === "Failed" && !emptyAnswer.test(signal.report.message)) return yield* classify(signal.report)
+        if (signal._tag === "Failed" && !emptyAnswer.test(signal.report.message)) {
+          return yield* classify({ ...signal.report, message: session.lastRefusal()?.message ?? signal.report.message })
+        }
         // A message that came just too late for one run starts another.
         if (signal._tag === "Idle" && steering.size === 0) return
 
@@ -69,7 +71,7 @@ export const follow = Effect.fnUntraced(function* <R>(parts: {
       const { replaySafe } = turn
       if (error._tag === "RuntimeLost") return new RuntimeLost({ replaySafe })
       const { reason, detail, status } = error
-      return new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds: session.retryAfterSeconds() ?? error.retryAfterSeconds })
+      return new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds: session.lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds })
     }),
   )
   return { text: turn.text, usage: turn.usage, model: turn.model, cost: turn.cost, replyKey } satisfies TurnResult

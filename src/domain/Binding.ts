@@ -25,6 +25,8 @@ export const Binding = Schema.Struct({
       variant: Schema.String,
       /** The session's newest message. One that ends elsewhere is torn, or went on without us. */
       lastMessage: Schema.String,
+      /** The model that last answered. */
+      model: Schema.optional(Schema.String),
     }),
   ),
   /** The runtime server that the conversation is on, if it is not a local process. */

@@ -4,8 +4,10 @@ import type { Row } from "./Row.ts"
 export const estimateTokens = (text: string): number => Math.ceil(Buffer.byteLength(text) / 3)
 
 /** Carried history takes this share of the free context, which keeps a rebuild from setting off a compaction. */
-export const historyBudget = (promptLimit: number, alreadyUsed: string): number =>
-  Math.max(256, Math.floor((promptLimit - estimateTokens(alreadyUsed)) * 0.6))
+export const usualShare = 0.6
+
+export const historyBudget = (promptLimit: number, alreadyUsed: string, share = usualShare): number =>
+  Math.max(256, Math.floor((promptLimit - estimateTokens(alreadyUsed)) * share))
 
 const preamble =
   "Earlier messages of this conversation, oldest first, one JSON record a line. " +

@@ -9,10 +9,11 @@ import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { createServer, type RequestListener, validateHeaderName, validateHeaderValue } from "node:http"
 import { type Endpoint, headersOf, targetOf, wireOf, wirePaths } from "../domain/Endpoint.ts"
-import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
+import { ByokProxy, type EndpointRefusal, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { Settings } from "../services/Settings.ts"
 import { forward, refuse, type Upstream } from "./proxy/forward.ts"
+import { bounded } from "./shared/bounded.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
 
@@ -59,14 +60,14 @@ const make = Effect.gen(function* () {
     const holds: Array<Upstream> = []
     const inFlight = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(inFlight)()
-    let retryAfter: string | undefined
+    let lastRefusal: EndpointRefusal | undefined
 
     const serve: RequestListener = (request, response) => {
       const upstream = holds.at(-1)
       if (!upstream) return refuse(response, 403, "No turn holds this route.")
       // The upstream URL is ours alone, so no request can choose another.
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire]) return refuse(response, 404, "There is no such path.")
-      const fiber = fork(forward(upstream, request, response, (header) => (retryAfter = header)))
+      const fiber = fork(forward(upstream, request, response, (refusal) => (lastRefusal = refusal)))
       response.once("close", () => fiber.unsafeInterruptAsFork(fiber.id()))
     }
     yield* Effect.acquireRelease(
@@ -76,7 +77,7 @@ const make = Effect.gen(function* () {
 
     return {
       provider: { wire, baseUrl: yield* origin, token: Redacted.make(token) },
-      retryAfterSeconds: () => Number(retryAfter) || undefined,
+      lastRefusal: () => lastRefusal,
       hold: (endpoint) =>
         Effect.acquireRelease(
           Effect.map(EndpointClient, (clients) => ({ endpoint, url, client: clients.for(endpoint) })).pipe(
@@ -84,7 +85,7 @@ const make = Effect.gen(function* () {
           ),
           (upstream) => {
             holds.splice(holds.indexOf(upstream), 1)
-            return holds.length === 0 ? FiberSet.clear(inFlight) : Effect.void
+            return holds.length === 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void
           },
         ),
     } satisfies Route

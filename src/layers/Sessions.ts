@@ -126,13 +126,13 @@ const make = Effect.gen(function* () {
       plan,
       attend: (holder) => void (live.holder = holder),
       send: (message) => sdk.send(message).pipe(Effect.catchTag("SdkRefused", (error) => classify(error))),
-      retryAfterSeconds: () => live.route?.retryAfterSeconds(),
+      lastRefusal: () => live.route?.lastRefusal(),
       settle: Effect.sync(() => {
         if (!claim.durable) return
         settled = true
         claim.update((binding) => ({
           ...binding,
-          session: { id: live.id, ...identity, lastMessage: live.lastMessage },
+          session: { id: live.id, ...identity, lastMessage: live.lastMessage, model: live.model },
           litter: binding.litter.filter((id) => id !== live.id),
         }))
       }),
@@ -153,7 +153,9 @@ const make = Effect.gen(function* () {
 
       // Interrupted, the compaction would go on unseen.
       yield* Effect.addFinalizer((exit) => (Exit.isInterrupted(exit) ? retire(seat, claim, lease.runtime) : Effect.void))
-      const opened = kept?.sdk ? { live: kept, sdk: kept.sdk } : yield* withProxy(resume(seat, request, bound))
+      // Until a turn has resolved `auto`, the runtime refuses to compact for want of a model.
+      const setup = request.setup.model === "auto" ? { ...request.setup, model: bound.model ?? "auto" } : request.setup
+      const opened = kept?.sdk ? { live: kept, sdk: kept.sdk } : yield* withProxy(resume(seat, { ...request, setup }, bound))
       if (!opened) return yield* retire(seat, claim, lease.runtime).pipe(Effect.zipRight(none))
       const { live, sdk } = opened
 

@@ -12,12 +12,17 @@ export class EndpointRefused extends Data.TaggedError("EndpointRefused")<{ reado
   }
 }
 
+/** Why the last request failed. The runtime drops the wait, and blames the proxy's address and variables that we never set. */
+export interface EndpointRefusal {
+  readonly message: string
+  readonly retryAfterSeconds: number | undefined
+}
+
 export interface Route {
   readonly provider: Provider
   /** Forwards requests for as long as the scope lasts. When the last hold ends, so do requests in flight. */
   readonly hold: (endpoint: Endpoint) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
-  /** The `Retry-After` of the endpoint's last answer, which the runtime does not pass on. */
-  readonly retryAfterSeconds: () => number | undefined
+  readonly lastRefusal: () => EndpointRefusal | undefined
 }
 
 /** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */

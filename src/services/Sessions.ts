@@ -13,7 +13,7 @@ import type { Row } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Compaction } from "../domain/TurnEvent.ts"
 import type { Claim, HomeNotWritable } from "./Bindings.ts"
-import type { EndpointRefused } from "./ByokProxy.ts"
+import type { EndpointRefusal, EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
 import type { Outgoing, RuntimeLost, SessionCallbacks, SessionSetup } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
@@ -58,7 +58,7 @@ export interface HeldSession {
   /** Puts the turn in the session's slot. */
   readonly attend: (holder: Holder) => void
   readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
-  readonly retryAfterSeconds: () => number | undefined
+  readonly lastRefusal: () => EndpointRefusal | undefined
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
   readonly settle: Effect.Effect<void>
 }

@@ -28,7 +28,12 @@ export interface ScriptedReply {
   /** A list is streamed one delta an item. */
   readonly text?: string | ReadonlyArray<string>
   readonly reasoning?: string
-  readonly toolCalls?: ReadonlyArray<{ readonly name: string; readonly arguments?: unknown }>
+  readonly toolCalls?: ReadonlyArray<{
+    readonly name: string
+    readonly arguments?: unknown
+    /** The arguments as the model writes them, which need not be JSON. */
+    readonly rawArguments?: string
+  }>
   readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number }
   /** The pause before each text delta. */
   readonly pauseMillis?: number
@@ -90,7 +95,7 @@ export const makePlayer = (first: Script): Player => {
         calls: toolCalls.map((call) => ({
           id: `call${++calls}`,
           name: call.name,
-          json: JSON.stringify(call.arguments ?? {}),
+          json: call.rawArguments ?? JSON.stringify(call.arguments ?? {}),
         })),
         usage: { input: 10, output: 5, cached: 0, ...usage },
       }

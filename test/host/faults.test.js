@@ -40,7 +40,7 @@ describe("a failed model call reaches the host's fallback", () => {
     ["billing", { error: { status: 402, code: "quota_exceeded" } }],
     ["rate_limit", { error: { status: 429, retryAfterSeconds: 60 } }],
     ["model_not_found", { error: { status: 404, message: "The model does not exist" } }],
-    ["server_error", { error: { status: 500 } }],
+    ["server_error", { error: { status: 500, retryAfterSeconds: 1 } }],
     ["timeout", { ending: "hang" }],
   ])("as %s", async (reason, failure) => {
     const chat = await lab.chat({ agent: "spare" })
@@ -54,13 +54,14 @@ describe("a failed model call reaches the host's fallback", () => {
 })
 
 describe("other failures", () => {
-  it("a context overflow makes the host compact and try again", async () => {
+  it("a context overflow is tried again with less history, which the host leaves to a harness", async () => {
     const chat = await lab.chat({ model: ours })
     lab.play(["long ".repeat(12_000)])
     for (const word of ["apple", "banana", "cherry"]) await chat.send(word)
     const overflow = { error: { status: 400, code: "context_length_exceeded", message: "This model's maximum context length is exceeded" } }
-    lab.play((request) => (request.tools.length === 0 ? "HOST-SUMMARY" : conversationIn(request).includes("HOST-SUMMARY") ? "fits now" : overflow))
-    expect((await chat.send("damson")).text).toContain("fits now")
+    lab.play((request) => (conversationIn(request).length < 100_000 ? "fits now" : overflow))
+    expect((await chat.send("damson")).text).toBe("fits now")
+    expect(conversationIn(lab.last())).toMatch(/olderMessagesLeftOut[^]*cherry/)
     expect((await chat.rows()).filter((row) => row.includes("damson"))).toHaveLength(1)
   })
 

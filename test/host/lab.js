@@ -28,6 +28,12 @@ export const useLab = () => {
   }
   lab.chat = (options) => lab.client.chat(options)
   lab.last = () => lab.model.requests.at(-1)
+  /** Copilot charges for a request that ends in a user's message, and not for one that follows a tool's result. */
+  lab.userRequests = () => lab.model.requests.filter(({ messages }) => messages.findLast(({ role }) => role !== "user")?.role !== "tool").length
+  lab.configure = async (patch) => {
+    const { hash } = await lab.client.request("config.get")
+    await lab.client.request("config.patch", { raw: JSON.stringify(patch), baseHash: hash, replacePaths: ["tools.deny", "mcp.servers.loud.args"] })
+  }
   lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
 
   /** A room of the lab's chat channel. */

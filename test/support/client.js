@@ -43,10 +43,10 @@ export const connect = async (port, scopes = ["operator.admin", "operator.read",
       bus.on("frame", listen)
     })
 
-  const chat = async ({ model, agent = "main", key = `agent:${agent}:${randomUUID()}` } = {}) => {
+  const chat = async ({ model, agent = "main", key = `agent:${agent}:${randomUUID()}`, labelled = true } = {}) => {
     const use = (ref) => request("sessions.patch", { key, model: ref })
     // A label stops the host from asking the model for a title.
-    await request("sessions.patch", { key, label: key, ...(model && { model }) })
+    await request("sessions.patch", { key, ...(labelled && { label: key }), ...(model && { model }) })
 
     const start = (message, more = {}) => {
       const runId = randomUUID()

@@ -9,6 +9,7 @@ import type { IncomingMessage, ServerResponse } from "node:http"
 import { text } from "node:stream/consumers"
 import { adaptBody, type Endpoint, headersOf, scrub } from "../../domain/Endpoint.ts"
 import { messageOf } from "../../domain/messageOf.ts"
+import type { EndpointRefusal } from "../../services/ByokProxy.ts"
 
 /** What one forwarded request needs. It comes from whoever holds the route. */
 export interface Upstream {
@@ -53,7 +54,7 @@ const write = (response: ServerResponse, chunk: Uint8Array) =>
   response.write(chunk) ? Effect.void : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
 
 export const forward = Effect.fnUntraced(
-  function* ({ endpoint, url, client }: Upstream, request: IncomingMessage, response: ServerResponse, onRetryAfter: (header: string | undefined) => void) {
+  function* ({ endpoint, url, client }: Upstream, request: IncomingMessage, response: ServerResponse, onRefusal: (refusal: EndpointRefusal | undefined) => void) {
     const body = adaptBody(endpoint, yield* readBody(request))
     // A client span would record the headers, and so the key.
     const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
@@ -67,23 +68,30 @@ export const forward = Effect.fnUntraced(
         return new Refusal({ status: error.reason === "InvalidUrl" ? 400 : 502, message: `Cannot reach ${url.origin}: ${cause}` })
       }),
     )
-    onRetryAfter(answer.headers["retry-after"])
     if (answer.status >= 300 && answer.status < 400) {
       return yield* new Refusal({ status: 400, message: `${url.origin} answered with a redirect. Set baseUrl to where it leads.` })
     }
 
-    response.writeHead(answer.status, pick(answer.headers, passedDown))
-    if (answer.status < 300) yield* Stream.runForEach(answer.stream, (chunk) => write(response, chunk))
-    else {
-      const error = yield* answer.stream.pipe(Stream.take(errorBodyChunks), Stream.decodeText(), Stream.mkString, Effect.orElseSucceed(() => ""))
-      response.write(scrub(endpoint, error))
+    // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
+    const headers = pick(answer.headers, passedDown)
+    if (answer.status < 300) {
+      onRefusal(undefined)
+      response.writeHead(answer.status, headers)
+      yield* Effect.disconnect(Stream.runForEach(answer.stream, (chunk) => write(response, chunk)))
+      return void response.end()
     }
-    response.end()
+    const said = answer.stream.pipe(Stream.take(errorBodyChunks), Stream.decodeText(), Stream.mkString)
+    const error = scrub(endpoint, yield* said.pipe(Effect.disconnect, Effect.timeout("5 seconds"), Effect.orElseSucceed(() => "")))
+    onRefusal({ message: `${url.origin} answered ${answer.status}: ${error.slice(0, 500)}`, retryAfterSeconds: Number(headers["retry-after"]) || undefined })
+    return void response.writeHead(answer.status, headers).end(error)
   },
   Effect.scoped,
-  (effect, _upstream, _request, response) =>
+  (effect, _upstream, _request, response, onRefusal) =>
     effect.pipe(
-      Effect.catchTag("Refusal", ({ status, message }) => Effect.sync(() => refuse(response, status, message))),
+      Effect.catchTag("Refusal", ({ status, message }) => Effect.sync(() => {
+          onRefusal({ message, retryAfterSeconds: undefined })
+          refuse(response, status, message)
+        })),
       // A stream that was cut must look cut to the runtime, not complete.
       Effect.onError(() => Effect.sync(() => response.destroy())),
       Effect.ignore,

@@ -7,6 +7,7 @@ import * as Schedule from "effect/Schedule"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../../services/CopilotSdk.ts"
 import { sessionConfig } from "./sessionConfig.ts"
+import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
 
@@ -41,14 +42,14 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
     send: ({ text, images = [], steering, traceparent }) =>
       call(() =>
         session.rpc.send({
-          prompt: text,
+          prompt: wellFormed(text),
           attachments: images.map((image) => ({ type: "blob", ...image })),
           ...(steering && { mode: "immediate" }),
           ...(traceparent && { traceparent }),
         }),
       ).pipe(Effect.map(({ messageId }) => messageId)),
     abort: call(() => session.abort()),
-    compact: (customInstructions) => Effect.asVoid(call(() => session.rpc.history.compact(customInstructions ? { customInstructions } : {}))),
+    compact: (customInstructions) => Effect.asVoid(call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {}))),
     events: call(() => session.getEvents()),
     disconnect: call(() => session.disconnect()),
   })

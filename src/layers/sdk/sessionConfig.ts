@@ -2,6 +2,7 @@ import type { ProviderConfig, SessionConfigBase, ToolResultObject } from "@githu
 import * as Redacted from "effect/Redacted"
 import type { ToolOutput } from "../../domain/Tool.ts"
 import type { Provider, SessionSpec } from "../../services/CopilotSdk.ts"
+import { wellFormed } from "./wellFormed.ts"
 
 const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject => ({
   // "rejected" is the one result after which the runtime makes no further model call.
@@ -22,7 +23,7 @@ const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number 
 export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   model: spec.model,
   streaming: true,
-  systemMessage: { mode: "replace", content: spec.instructions },
+  systemMessage: { mode: "replace", content: wellFormed(spec.instructions) },
   availableTools: spec.asksUser ? ["custom:*", "builtin:ask_user"] : ["custom:*"],
   // Even in "empty" mode the runtime would contact GitHub's MCP server with the token.
   disabledMcpServers: ["github-mcp-server"],
@@ -30,19 +31,19 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
   enableSessionTelemetry: spec.telemetry ?? false,
-  tools: spec.tools.map(({ name, description, parameters }) => ({
+  tools: wellFormed(spec.tools).map(({ name, description, parameters }) => ({
     name,
     description,
     parameters: { ...parameters },
     overridesBuiltInTool: true,
     skipPermission: true,
-    handler: (args: unknown, { toolCallId }) => spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then(toolResult),
+    handler: (args: unknown, { toolCallId }) => spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then((output) => wellFormed(toolResult(output))),
   })),
   onEvent: spec.onEvent,
   onPermissionRequest: spec.permit,
   ...(spec.asksUser && {
     onUserInputRequest: ({ question, choices, allowFreeform }) =>
-      spec.ask({ question, choices: choices ?? [], allowFreeform: allowFreeform ?? true }),
+      spec.ask({ question, choices: choices ?? [], allowFreeform: allowFreeform ?? true }).then(wellFormed),
   }),
   ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
   ...(spec.provider && {

@@ -27,6 +27,7 @@ export interface LiveSession {
   hooks?: SessionHooks | undefined
   holder?: Holder | undefined
   lastMessage: string
+  model?: string
   /** The transcript entry at which the newest turn began. */
   entry?: string | undefined
   /** A compaction in progress, and where the conversation stood when it began. */
@@ -39,6 +40,7 @@ export interface LiveSession {
 const observe = (live: LiveSession, signal: Signal | undefined) => {
   live.lastMessage = messageIdOf(signal) ?? live.lastMessage
   if (signal?._tag === "Prompted") live.justCompacted = undefined
+  if (signal?._tag === "Billed") live.model = signal.model
   if (signal?._tag === "CompactionStarted" && !live.compacting) {
     live.compacting = { done: Deferred.unsafeMake(FiberId.none), entry: live.entry }
     live.onCompaction?.({ _tag: "Started" }, live.entry)

@@ -25,6 +25,8 @@ export interface Offer {
   readonly names: ReadonlySet<string>
   /** The list of the tools behind tool search. */
   readonly directory: string | undefined
+  /** The allowlist of a hook, if one gave any. */
+  readonly narrowedTo: Array<string> | undefined
 }
 
 export interface Surface {
@@ -118,6 +120,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter)),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
+      narrowedTo: allow,
     }
   }
   const whole = offer()

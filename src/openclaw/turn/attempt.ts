@@ -40,12 +40,12 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const surface = yield* openTools(turn, presenter)
   yield* loadHistory(turn)
   const assembled = yield* assembleContext(turn, surface.offer().names)
-  const { tools, names, ...prompt } = yield* buildPrompt(turn, surface, assembled?.instructions)
+  const { offer, ...prompt } = yield* buildPrompt(turn, surface, assembled?.instructions)
 
   // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
-  const history = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, tools]))
+  const history = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, offer.tools]))
 
   return yield* attempt({
     ...account,
@@ -56,7 +56,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     turnId: params.runId,
     historyEpoch: assembled?.epoch,
     images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
-    tools,
+    tools: offer.tools,
     workingDirectory: turn.cwd,
     reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
     enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
@@ -64,7 +64,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     permissionPolicy: params.permissionPolicy,
     onStart,
     onEvent: presenter.show,
-    onQuestion: questionsFor(turn, names),
+    onQuestion: questionsFor(turn, offer),
   }).pipe(
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.entries)),
     Effect.provideService(EndpointClient, guardedClient(host)),

@@ -76,6 +76,8 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     isStopped: () => !open,
     isAborted: () => signal.aborted,
     isCompacting: () => false,
+    // The stall watchdog is ours, so the host need not take a long turn for a stuck one.
+    ownsLiveness: () => open,
     abort,
     cancel: abort,
   } satisfies Handle

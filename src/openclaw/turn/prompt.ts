@@ -38,7 +38,7 @@ const contextOf = ({ params: { config, sessionKey, sandbox } }: HostTurn, toolNa
 /** The instructions, prompt and tools as other plugins' hooks leave them. */
 export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface: Surface, addition: string | undefined) {
   const { params, model, host, progress } = turn
-  if (isRawRun(turn)) return { ...surface.offer([]), instructions: "", context: "", prompt: params.prompt }
+  if (isRawRun(turn)) return { offer: surface.offer([]), instructions: "", context: "", prompt: params.prompt }
 
   return yield* host.call(async () => {
     const ctx = hookContextOf(params)
@@ -64,6 +64,6 @@ export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface:
     runAgentHarnessLlmInputHook({ ctx, event: { ...event, tools, historyMessages: progress.history, imagesCount: images.length } })
     params.userTurnTranscriptRecorder?.markSentToProvider?.()
     progress.facts.finalPromptText = prompt
-    return { tools: offer.tools, names: offer.names, instructions, prompt, context: contextOf(turn, offer.names) }
+    return { offer, instructions, prompt, context: contextOf(turn, offer.names) }
   })
 })

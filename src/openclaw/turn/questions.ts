@@ -2,19 +2,20 @@ import * as Effect from "effect/Effect"
 import { applyEmbeddedAttemptToolsAllow, runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
+import type { Offer } from "../tools/surface.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
 const waitMillis = 15 * 60_000
 
 /** The SDK's own `ask_user`, for a turn that lacks the host's tool of that name though no policy forbids it. */
-export const questionsFor = (turn: HostTurn, toolNames: ReadonlySet<string>): AttemptInput["onQuestion"] => {
+export const questionsFor = (turn: HostTurn, { names, narrowedTo }: Offer): AttemptInput["onQuestion"] => {
   const { params, host } = turn
   const { sessionKey, agentId, runId } = params
   const allowed =
     !params.pluginHarnessToolPolicyRestricted && !params.disableTools && !isRawRun(turn) &&
-    applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], params.toolsAllow).length > 0
+    [params.toolsAllow, narrowedTo].every((list) => applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], list).length > 0)
   // Only a turn that a person started has someone to answer.
-  if (toolNames.has("ask_user") || toolNames.size === 0 || !allowed || !sessionKey || params.trigger !== "user") return undefined
+  if (names.has("ask_user") || names.size === 0 || !allowed || !sessionKey || params.trigger !== "user") return undefined
 
   return ({ question, choices, allowFreeform }) =>
     host

@@ -18,7 +18,7 @@ const channel = {
 }
 
 /** Hands the host a message as a channel would, and notes under the room all that the host sends back. */
-const receive = (api, { room, sessionKey, text, sender = "owner", group = false, blocks = false }) =>
+const receive = (api, { room, sessionKey, text, sender = "owner", group = false, mentioned = true, blocks = false }) =>
   api.runtime.channel.reply.dispatchReplyWithBufferedBlockDispatcher({
     cfg: api.runtime.config.current(),
     ctx: {
@@ -37,7 +37,7 @@ const receive = (api, { room, sessionKey, text, sender = "owner", group = false,
       SenderId: sender,
       SenderName: `Name of ${sender}`,
       ChatType: group ? "group" : "direct",
-      ...(group && { GroupSubject: "The lab's group", WasMentioned: true }),
+      ...(group && { GroupSubject: "The lab's group", WasMentioned: mentioned }),
       CommandAuthorized: sender === "owner",
     },
     dispatcherOptions: {

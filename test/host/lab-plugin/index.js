@@ -1,5 +1,6 @@
 // A second plugin for the host tests: a chat channel, some tools, and a listener on every hook.
 import { registerChannel } from "./channel.js"
+import { registerEngine } from "./engine.js"
 import { registerHooks } from "./hooks.js"
 import { notes } from "./notes.js"
 import { registerSandbox } from "./sandbox.js"
@@ -10,6 +11,7 @@ export default {
   name: "Lab",
   register(api) {
     registerChannel(api)
+    registerEngine(api)
     registerHooks(api)
     registerSandbox()
     registerTools(api)

@@ -1,0 +1,113 @@
+import { call, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
+import { until } from "../../support/system.js"
+import { png } from "../lab-plugin/tools.js"
+
+const nap = call("exec", { command: "sleep 2" })
+
+export const channels = [
+  {
+    name: "Previews, tool progress and the final reply",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([call("read", { path: "note.txt" }), { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 300 }])
+      await room.say("count")
+      return (await room.seen("progress", "preview", "final")).map(({ kind, text }) => `${kind}: ${text.trim()}`)
+    },
+    expected: ["progress: read", "preview: One,", "preview: One, two,", "preview: One, two, three.", "final: One, two, three."],
+  },
+  {
+    name: "Block replies, each sent once",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([{ text: "Let me look.", ...call("read", { path: "note.txt" }) }, "It is a note."])
+      await room.say("look", { blocks: true })
+      return (await room.seen("block", "final")).map(({ kind, text }) => `${kind}: ${text}`)
+    },
+    expected: ["block: Let me look.", "block: It is a note."],
+  },
+  {
+    name: "Tool lines with `/verbose on`",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      await room.say("/verbose on")
+      lab.play([call("read", { path: "note.txt" }), "done"])
+      await room.say("look")
+      return room.texts("tool")
+    },
+    expected: { length: 1 },
+  },
+  {
+    name: "A question with buttons, answered in the chat",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      const questions = [{ id: "colour", header: "Colour", question: "Which colour?", options: [{ label: "Red" }, { label: "Green" }] }]
+      lab.play([hiddenCall("ask_user", { questions }), "Green it is."])
+      const turn = room.say("ask me")
+      const { presentation } = await until(async () => (await room.seen("tool", "block")).find((note) => note.presentation))
+      await room.say("2")
+      await turn
+      const buttons = presentation.blocks.flatMap((block) => block.buttons ?? []).map(({ label }) => label)
+      return { buttons: buttons.slice(0, 2), answered: toolResultsIn(lab.last())[0].includes("Green"), final: await room.texts("final") }
+    },
+    expected: { buttons: ["Red", "Green"], answered: true, final: ["Green it is."] },
+  },
+  {
+    name: "A sandboxed group: each sender's own tools, and no private memory",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model, agent: "boxed", group: true })
+      const factsFor = async (sender) => {
+        lab.play([call("exec", { command: "echo sandboxed=$IN_LAB_SANDBOX" }), "done"])
+        await room.say("hello", { sender })
+        const { tools, system } = lab.last()
+        const sent = everythingIn(lab.last())
+        return { tools: tools.toSorted(), gateway: /^- gateway\b/m.test(system), memory: sent.includes("MEMORY-MARK"), ran: toolResultsIn(lab.last()).at(-1) }
+      }
+      return { owner: await factsFor("owner"), guest: await factsFor("guest") }
+    },
+    expected: { owner: { gateway: true, memory: false, ran: "sandboxed=yes" }, guest: { gateway: false, memory: false } },
+  },
+]
+
+export const duringATurn = [
+  {
+    name: "A message with an image steers the turn, and is stored",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      lab.play([nap, "Steered."])
+      const run = chat.start("work")
+      await until(() => run.frames().some(({ payload }) => payload.stream === "tool"))
+      chat.start("also this", { queueMode: "steer", attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
+      await run.done
+      const steer = lab.last().messages.find(({ text }) => text.includes("also this"))
+      return { images: steer?.images, requests: lab.model.requests.length, rows: (await chat.rows()).filter((row) => /^(user|assistant): /.test(row)) }
+    },
+    expected: { images: 1, requests: 2, rows: ["user: work", "user: also this", "assistant: Steered."] },
+  },
+  {
+    name: "`/stop` ends the model request",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([{ text: "Half", ending: "hang" }])
+      const turn = room.say("go")
+      await until(() => lab.last())
+      await room.say("/stop")
+      await turn
+      return until(() => lab.last().signal.aborted, 5000)
+    },
+    expected: true,
+  },
+  {
+    name: "Output tokens live, and the context in use in `/status`",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      lab.play([
+        { ...call("read", { path: "note.txt" }), usage: { input: 30_000, output: 7 } },
+        { text: "done", usage: { input: 40_000, output: 5, cached: 10_000 } },
+      ])
+      const { frames } = await chat.send("go")
+      const live = frames.filter(({ payload }) => payload.stream === "usage").map(({ payload }) => payload.data.outputTokens)
+      return { live, context: /Context: (\S+)/.exec((await chat.send("/status")).text)?.[1] }
+    },
+    expected: { live: [7, 12], context: "40k/200k" },
+  },
+]

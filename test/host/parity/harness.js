@@ -1,0 +1,67 @@
+// What the host asks of a harness besides a plain turn.
+import { randomUUID } from "node:crypto"
+import { conversationIn, everythingIn, hiddenCall } from "../../support/script.js"
+import { until } from "../../support/system.js"
+
+export const capabilities = [
+  {
+    name: "A reply is got when tools ran and none came (`finalizeSettledTurn`)",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      lab.play((request) => {
+        if (request.tools.length === 0) return conversationIn(request).includes("echo: once") ? "It echoed." : "I know nothing."
+        return conversationIn(request).includes("echo: once") ? "" : hiddenCall("lab_echo", { text: "once" })
+      })
+      const { text } = await chat.send("echo")
+      return { text, runs: (await lab.notes(chat.key)).filter(({ kind }) => kind === "echo").length, last: (await chat.rows()).at(-1) }
+    },
+    expected: { text: "It echoed.", runs: 1, last: "assistant: It echoed." },
+  },
+  {
+    name: "A chat's title, in one request with no tools (`runIsolatedCompletionV2`)",
+    run: async ({ lab, model, side }) => {
+      lab.play((request) => (request.tools.length === 0 ? `Title by ${side}` : "ok"))
+      const key = `agent:main:dashboard:${randomUUID()}`
+      await (await lab.chat({ model, key, labelled: false })).send("Plan my week")
+      await until(async () => JSON.stringify(await lab.client.request("sessions.list", { search: key })).includes(`Title by ${side}`))
+      return lab.model.requests.map(({ tools }) => tools.length > 0).toSorted()
+    },
+    expected: [false, true],
+  },
+  {
+    name: "An empty reply is tried again",
+    run: async ({ lab, model }) => {
+      lab.play(["", "Here it is."])
+      return { text: (await (await lab.chat({ model })).send("hello")).text, requests: lab.model.requests.length }
+    },
+    expected: { text: "Here it is.", requests: 2 },
+  },
+  {
+    name: "`before_agent_finalize` has a reply written again",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play(["rough draft", "fair copy"])
+      await room.say("write", { blocks: true })
+      return { asked: conversationIn(lab.last()).includes("POLISH-IT"), delivered: await room.texts("block", "final") }
+    },
+    expected: { asked: true, delivered: ["fair copy"] },
+  },
+]
+
+export const contextEngine = [
+  {
+    name: "A context engine chooses the history, and hears of each turn",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      for (const word of ["apple", "banana"]) await chat.send(word)
+      const steps = async () => (await lab.notes(chat.key)).filter(({ kind }) => kind === "engine").map(({ step }) => step)
+      await until(async () => (await steps()).filter((step) => step.startsWith("commit")).length === 2, 10_000)
+      const sent = everythingIn(lab.last())
+      return {
+        marks: ["ENGINE-HISTORY of 2", "ENGINE-SYSTEM", "banana", "apple"].filter((mark) => sent.includes(mark)),
+        steps: [...new Set(await steps())].toSorted(),
+      }
+    },
+    expected: { marks: ["ENGINE-HISTORY of 2", "ENGINE-SYSTEM", "banana"], steps: ["assemble", "bootstrap", "commit 2", "maintain"] },
+  },
+]

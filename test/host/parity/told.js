@@ -1,0 +1,90 @@
+// What the model is told.
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { everythingIn } from "../../support/script.js"
+
+const marksIn = (text, marks) => marks.filter((mark) => text.includes(mark))
+const files = ["AGENTS-MARK", "SOUL-MARK", "USER-MARK", "MEMORY-MARK"]
+
+export const told = [
+  {
+    name: "Workspace files, skills, reply rules and the date",
+    run: async ({ lab, model }) => {
+      await (await lab.chat({ model })).send("hello")
+      const sent = everythingIn(lab.last())
+      return { marks: marksIn(sent, [...files, "SKILL-MARK", "NO_REPLY", "MEDIA:", "reply_to_current"]).length, date: sent.includes(new Date().getFullYear()) }
+    },
+    expected: { marks: 8, date: true },
+  },
+  {
+    name: "The tools on offer, and the list of those behind tool search",
+    run: async ({ lab, model }) => {
+      await (await lab.chat({ model })).send("hello")
+      return { tools: lab.last().tools.toSorted(), listed: lab.last().system.match(/^- (lab_\w+|sessions_\w+|memory_\w+|web_\w+|message)(?= \()/gm) }
+    },
+    expected: { tools: { length: 12 }, listed: { 0: "- lab_echo" } },
+  },
+  {
+    name: "Guidance for only the tools that can be called",
+    run: async ({ lab, model }) => {
+      const mentions = async (prompt) => {
+        await (await lab.chat({ model })).send(prompt)
+        return lab.last().system.includes("sessions_spawn")
+      }
+      return [await mentions("hello"), await mentions("[only read]")]
+    },
+    expected: [true, false],
+  },
+  {
+    name: "The extra system prompt",
+    run: async ({ lab, model }) => {
+      const { key } = await lab.chat({ model })
+      const { runId } = await lab.client.request("agent", { sessionKey: key, message: "hello", extraSystemPrompt: "EXTRA-MARK", idempotencyKey: key })
+      await lab.client.request("agent.wait", { runId })
+      return lab.last().system.includes("EXTRA-MARK")
+    },
+    expected: true,
+  },
+  {
+    name: "Sender and channel context",
+    run: async ({ lab, model }) => {
+      await (await lab.room({ model, group: true })).say("hello", { sender: "guest" })
+      return marksIn(everythingIn(lab.last()), ["Name of guest", "The lab's group", "MEMORY-MARK"])
+    },
+    expected: ["Name of guest", "The lab's group"],
+  },
+  {
+    name: "A byte-identical prefix from turn to turn",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      for (const word of ["one", "two", "three"]) await chat.send(word)
+      const [before, after] = lab.model.requests.slice(-2).map(({ body }) => [body.tools, ...body.messages.slice(0, 3)].map((part) => JSON.stringify(part)))
+      return before.map((part, at) => part === after[at])
+    },
+    expected: [true, true, true, true],
+  },
+  {
+    name: "An edited AGENTS.md, on the next turn",
+    run: async ({ lab, model, side }) => {
+      const chat = await lab.chat({ model })
+      await chat.send("one")
+      writeFileSync(join(lab.openclaw.workspace, "AGENTS.md"), `AGENTS-MARK: edited for ${side}.`)
+      await chat.send("two")
+      return lab.model.requests.map(({ system }) => system.includes(`edited for ${side}`))
+    },
+    expected: [false, true],
+  },
+  {
+    name: "`/think`, on a model that reasons and on one that does not",
+    run: async ({ lab, side }) => {
+      const effortAfter = async (id, level) => {
+        const chat = await lab.chat({ model: `${side}-responses/${id}` })
+        await chat.send(`/think ${level}`)
+        await chat.send("hello")
+        return lab.last().body.reasoning?.effort ?? "none"
+      }
+      return [await effortAfter("thinker", "high"), await effortAfter("thinker", "low"), await effortAfter("m", "high")]
+    },
+    expected: ["high", "low", "none"],
+  },
+]

@@ -1,0 +1,131 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { call, conversationIn, hiddenCall, toolResultsIn } from "../../support/script.js"
+import { until } from "../../support/system.js"
+import { png } from "../lab-plugin/tools.js"
+
+const imagesIn = (request) => request.messages.reduce((sum, { images }) => sum + images, 0)
+const delivered = (room) => room.texts("sent", "block", "final")
+
+export const tools = [
+  {
+    name: "Transcript rows of a tool turn, after tool-result middleware",
+    run: async ({ lab, model }) => {
+      lab.play([{ text: "Looking.", ...call("read", { path: "note.txt" }) }, "Done."])
+      const chat = await lab.chat({ model })
+      await chat.send("read it")
+      return { rows: await chat.rows(), results: toolResultsIn(lab.last()) }
+    },
+    expected: { rows: { length: 4 }, results: ["The note says COOKED-RESULT."] },
+  },
+  {
+    name: "Images in a prompt and in a tool result",
+    run: async ({ lab, model }) => {
+      writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
+      lab.play([call("read", { path: "dot.png" }), "A dot."])
+      await (await lab.chat({ model })).send("look", { attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
+      return lab.model.requests.map(imagesIn)
+    },
+    expected: [1, 2],
+  },
+  {
+    name: "Media from a tool, and from a reply, in the chat",
+    run: async ({ lab, model }) => {
+      writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
+      const room = await lab.room({ model })
+      lab.play([hiddenCall("lab_picture"), "Here.", "And this.\nMEDIA:./dot.png"])
+      await room.say("draw")
+      await room.say("more")
+      const seen = await room.seen("tool", "block", "final")
+      return { texts: seen.flatMap(({ text }) => text || []), files: seen.flatMap(({ media }) => media).length }
+    },
+    expected: { texts: ["Here.", "And this."], files: 2 },
+  },
+  {
+    name: "A reply sent with the message tool is not sent twice",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      const text = "This went out through the tool."
+      lab.play([hiddenCall("message", { action: "send", message: text }), text])
+      await room.say("tell me")
+      return delivered(room)
+    },
+    expected: ["This went out through the tool."],
+  },
+  {
+    name: "`NO_REPLY` in a group",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model, group: true })
+      lab.play([{ text: ["NO", "_REPLY"] }])
+      await room.say("chatter", { mentioned: false })
+      return { shown: await room.texts("preview", "sent", "block", "final"), requests: lab.model.requests.length }
+    },
+    expected: { shown: [], requests: 1 },
+  },
+  {
+    name: "A failed tool with no reply after it (`observeToolTerminal`)",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([call("edit", { path: "absent.txt", edits: [{ oldText: "a", newText: "b" }] }), ""])
+      await room.say("edit it")
+      return (await delivered(room)).map((text) => /edit.*failed/i.test(text))
+    },
+    expected: [true],
+  },
+  {
+    name: "A heartbeat, in one user-initiated request",
+    run: async ({ lab, side }) => {
+      lab.play([call("heartbeat_respond", { outcome: "needs_attention", notify: true, summary: "Milk", notificationText: "Buy milk." }), "NO_REPLY"])
+      await lab.client.request("wake", { mode: "now", text: "Check the fridge.", agentId: `pulse-${side}`, sessionKey: `agent:pulse-${side}:main` })
+      const [{ text }] = await until(async () => (await lab.notes(`pulse-${side}`)).length > 0 && lab.notes(`pulse-${side}`))
+      return { alert: text.includes("Buy milk."), requests: lab.userRequests() }
+    },
+    expected: { alert: true, requests: 1 },
+  },
+  {
+    name: "A cron job, in one user-initiated request",
+    run: async ({ lab, model, side }) => {
+      lab.play(["The daily report."])
+      const { id } = await lab.client.request("cron.add", {
+        name: `report-${side}`,
+        agentId: "main",
+        schedule: { kind: "every", everyMs: 86_400_000 },
+        sessionTarget: "isolated",
+        payload: { kind: "agentTurn", message: "Report.", model },
+        delivery: { mode: "announce", channel: "lab", to: `cron-${side}` },
+      })
+      await lab.client.request("cron.run", { id, mode: "force" })
+      const [{ text }] = await until(async () => (await lab.notes(`cron-${side}`)).length > 0 && lab.notes(`cron-${side}`))
+      await lab.client.request("cron.remove", { id })
+      return { text, requests: lab.userRequests() }
+    },
+    expected: { text: "The daily report.", requests: 1 },
+  },
+  {
+    name: "A sub-agent: spawn, yield and its result",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      const steps = [hiddenCall("sessions_spawn", { task: "CHILD-TASK", model }), call("sessions_yield", { message: "Waiting." })]
+      lab.play((request) => {
+        if (!conversationIn(request).includes("delegate it")) return { text: "CHILD-RESULT", pauseMillis: 1500 }
+        return steps.shift() ?? (conversationIn(request).includes("CHILD-RESULT") ? "The child is done." : "Too early.")
+      })
+      await room.say("delegate it")
+      await until(async () => (await delivered(room)).includes("The child is done."))
+      return { delivered: await delivered(room), requests: lab.userRequests() }
+    },
+    expected: { requests: 3 },
+  },
+]
+
+export const mcp = [
+  {
+    name: "An MCP server's tools, under the tool policy",
+    run: async ({ lab, model }) => {
+      lab.play([hiddenCall("loud__shout", { text: "hey" }), hiddenCall("loud__forbidden", { text: "hey" }), "done"])
+      await (await lab.chat({ model })).send("shout")
+      return toolResultsIn(lab.last()).map((text) => text.includes("HEY"))
+    },
+    expected: [true, false],
+  },
+]

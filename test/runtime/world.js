@@ -1,0 +1,41 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
+import { rmSync } from "node:fs"
+import { layer } from "../../src/index.ts"
+import { startModelServer } from "../../src/testing/index.ts"
+import { runtimesUnder, scratch, until } from "../support/system.js"
+
+export const apiKey = "made-up-byok-key"
+
+export const waitFor = (check) => Effect.promise(() => until(check))
+
+/** A scratch home and a scripted model, for the scope. */
+export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings = {}) {
+  const home = yield* Effect.acquireRelease(
+    Effect.sync(() => scratch("runtime")),
+    (path) => Effect.sync(() => rmSync(path, { recursive: true, force: true, maxRetries: 3 })),
+  )
+  const model = yield* Effect.acquireRelease(
+    Effect.promise(() => startModelServer(script)),
+    ({ close }) => Effect.promise(close),
+  )
+  const environment = { PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment, ...settings.environment }
+  const options = { copilotHome: home, ...settings, environment }
+  return {
+    home,
+    model,
+    options,
+    last: () => model.requests.at(-1),
+    /** Runs an effect as an app of its own would, from start to exit. */
+    app: (effect) => Effect.provide(effect, Layer.fresh(layer(options))),
+    signalRuntimes: (signal) => runtimesUnder(home).map(({ pid }) => process.kill(pid, signal)),
+    endpoint: (more) => ({ api: "openai-completions", baseUrl: `${model.url}/v1`, apiKey: Redacted.make(apiKey), allowPrivateNetwork: true, ...more }),
+  }
+})
+
+/** A test body on the real runtime. */
+export const onRuntime =
+  ({ script, settings }, body) =>
+  () =>
+    Effect.scoped(Effect.flatMap(makeWorld(script, settings), (world) => world.app(Effect.gen(() => body(world)))))
