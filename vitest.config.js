@@ -1,6 +1,8 @@
 import { defineConfig } from "vitest/config"
 
 const project = (name, groupOrder, test) => ({
+  // The example test imports the package by name, and must not need a build.
+  resolve: { alias: [{ find: /^openclaw-copilot-effect(\/testing)?$/, replacement: `${import.meta.dirname}/src$1/index.ts` }] },
   test: { name, include: [`test/${name}/**/*.test.js`], sequence: { groupOrder }, ...test },
 })
 
@@ -9,7 +11,7 @@ const oneAtATime = { pool: "forks", poolOptions: { forks: { singleFork: true } }
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
-    server: { deps: { external: [/\/openclaw\/dist\//] } },
+    maxWorkers: 2,
     projects: [
       project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 30_000 }),
       project("runtime", 1, { testTimeout: 90_000, hookTimeout: 60_000 }),

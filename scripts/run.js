@@ -33,7 +33,7 @@ const tasks = {
   build,
   check: withHost(check),
   format: withoutHost(() => exec("oxfmt")),
-  start: withHost(() => exec("node", ["examples/demo.js"])),
+  start: withHost(() => exec("node", ["scripts/demo.js"])),
   test: withHost((args) => {
     if (args.length === 0) check()
     exec("vitest", ["run", ...args])

@@ -1,4 +1,4 @@
-import { execFile, spawn } from "node:child_process"
+import { execFile, execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
@@ -63,6 +63,13 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     writeConfig,
     log: () => readFileSync(logPath, "utf8"),
     install: (source) => must(["plugins", "install", source, "--force", "--accept-capabilities"]),
+
+    /** Stores an auth profile of the main agent, in a form that no command makes offline. */
+    storeProfile: (profileId, credential) => {
+      const program = `(await import("openclaw/plugin-sdk/provider-auth")).upsertAuthProfile(JSON.parse(process.argv[1])); process.exit()`
+      const profile = JSON.stringify({ profileId, credential, agentDir: join(state, "agents/main/agent") })
+      execFileSync(process.execPath, ["--input-type=module", "--eval", program, profile], { env, cwd: root })
+    },
 
     configure: ({ agents = {}, models = {}, ...rest }) =>
       writeConfig({

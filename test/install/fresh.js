@@ -1,0 +1,39 @@
+import { rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { afterAll, beforeAll } from "vitest"
+import { startModelServer } from "../../src/testing/modelServer.ts"
+import { connect } from "../support/client.js"
+import { openclawAt } from "../support/openclaw.js"
+import { freePort, scratch } from "../support/system.js"
+
+/** An empty OpenClaw home with the README's config. The tests of a file are steps in its life. */
+export const useFreshHome = (env) => {
+  const fresh = { home: scratch("install") }
+
+  beforeAll(async () => {
+    fresh.model = await startModelServer(["ok"])
+    fresh.port = await freePort()
+    fresh.openclaw = openclawAt({ home: fresh.home, port: fresh.port, modelUrl: fresh.model.url, env })
+    const models = { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }
+    fresh.openclaw.configure({ agents: { defaults: { model: "github-copilot/auto", models } } })
+    writeFileSync(join(fresh.openclaw.workspace, "note.txt"), "The note says hello.")
+  })
+  afterAll(async () => {
+    await fresh.stop()
+    await fresh.model.close()
+    rmSync(fresh.home, { recursive: true, force: true })
+  })
+
+  fresh.last = () => fresh.model.requests.at(-1)
+  fresh.start = async () => {
+    fresh.gateway = await fresh.openclaw.start()
+    fresh.client = await connect(fresh.port)
+    fresh.chat = await fresh.client.chat({ key: "agent:main:main" })
+  }
+  fresh.stop = async (signal) => {
+    fresh.client?.close()
+    await fresh.gateway?.stop(signal)
+  }
+  fresh.sayLocally = (message) => fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message])
+  return fresh
+}

@@ -1,0 +1,35 @@
+import { join } from "node:path"
+import { describe, expect, it } from "vitest"
+import { logIn } from "../support/login.js"
+import { snapshotRepository } from "../support/package.js"
+import { call } from "../support/script.js"
+import { runtimesUnder } from "../support/system.js"
+import { useFreshHome } from "./fresh.js"
+
+const network = { HTTPS_PROXY: "http://127.0.0.1:9", NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: "/dev/null" }
+const fresh = useFreshHome({ ...network, STORED_TOKEN: "made-up-referenced-token" })
+
+describe("installed from git, with no build, the plugin", () => {
+  it("tells someone with no credential what to run", async () => {
+    await fresh.openclaw.install(`git:${await snapshotRepository(fresh.home)}`)
+    await fresh.start()
+    expect((await fresh.chat.send("hello")).error).toContain("openclaw models auth login --provider github-copilot")
+  })
+
+  it("serves someone who is logged in under the agent's home, and passes on the network settings", async () => {
+    logIn(join(fresh.openclaw.state, "agents/main/agent/copilot"), "made-up-login-token")
+    fresh.model.play([call("read", { path: "note.txt" }), "It says hello."])
+    expect((await fresh.chat.send("read the note")).text).toBe("It says hello.")
+    expect(fresh.last().headers.authorization).toBe("Bearer made-up-login-token")
+    expect(runtimesUnder(fresh.home)[0].env).toMatchObject(network)
+    await fresh.stop()
+  })
+
+  it("runs under agent --local, on a profile that holds its token by reference", async () => {
+    await fresh.openclaw.storeProfile("github-copilot:referenced", { type: "token", provider: "github-copilot", tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" } })
+    fresh.model.play(["Hello from git."])
+    expect((await fresh.sayLocally("hello")).output).toContain("Hello from git.")
+    expect(fresh.last().headers.authorization).toBe("Bearer made-up-referenced-token")
+    expect(runtimesUnder(fresh.home)).toEqual([])
+  })
+})

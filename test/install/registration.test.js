@@ -1,0 +1,21 @@
+import { expect, it } from "vitest"
+import { run } from "../support/package.js"
+import { root } from "../support/system.js"
+
+const register = (entry) => `
+  import { registerHooks } from "node:module"
+  await import("openclaw/plugin-sdk/plugin-entry")
+  const imported = []
+  registerHooks({ resolve: (specifier, context, next) => (imported.push(specifier), next(specifier, context)) })
+  const { default: plugin } = await import("./${entry}")
+  const ids = []
+  plugin.register({ registerCli() {}, registerAgentHarness: ({ id }) => ids.push(id), lifecycle: { onDispose() {} } })
+  console.log(JSON.stringify({ ids, imported }))`
+
+it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])("registering %s loads neither Effect nor the SDK, starts nothing and writes nothing", async (entry) => {
+  // Under these permissions Node throws on a child process, a worker or a file opened for writing.
+  const args = ["--permission", "--allow-fs-read=*", "--input-type=module", "--eval", register(entry)]
+  const { ids, imported } = JSON.parse(await run(process.execPath, args, { cwd: root }))
+  expect(ids).toEqual(["copilot"])
+  expect(imported.filter((name) => !/entry|harness|supports|endpointApis|^node:async_hooks$/.test(name))).toEqual([])
+})

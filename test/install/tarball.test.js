@@ -1,0 +1,95 @@
+import { globSync, rmSync } from "node:fs"
+import { join } from "node:path"
+import { describe, expect, it } from "vitest"
+import { pack, run } from "../support/package.js"
+import { call, conversationIn, wasRebuilt } from "../support/script.js"
+import { runtimesUnder, until } from "../support/system.js"
+import { useFreshHome } from "./fresh.js"
+
+const fresh = useFreshHome({ COPILOT_GITHUB_TOKEN: "made-up-token" })
+const noRuntimeIsLeft = () => until(() => runtimesUnder(fresh.home).length === 0)
+const settings = () => {
+  const { agents, plugins } = fresh.openclaw.readConfig()
+  return { models: agents.defaults.models, ours: plugins?.entries?.copilot?.config }
+}
+const kept = { models: { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }, ours: { stallTimeoutSeconds: 120 } }
+let tarball
+
+describe("installed from the tarball, the plugin", () => {
+  it("runs a turn with a tool under agent --local, and leaves no process", async () => {
+    tarball = `npm-pack:${await pack(fresh.home)}`
+    await fresh.openclaw.install(tarball)
+    fresh.model.play([call("read", { path: "note.txt" }), "It says hello."])
+    expect((await fresh.sayLocally("apple")).stdout).toContain("It says hello.")
+    expect(fresh.last().last).toBe("The note says hello.")
+    expect(runtimesUnder(fresh.home)).toEqual([])
+  })
+
+  it("passes its doctor, and has an unknown config key named", async () => {
+    expect((await fresh.openclaw.must(["copilot", "doctor"])).stdout).toContain("ok   auth: the token of env:COPILOT_GITHUB_TOKEN")
+    const set = (key) => fresh.openclaw.run(["config", "set", `plugins.entries.copilot.config.${key}`, "120"])
+    expect(await set("stallTimeout")).toMatchObject({ code: 1, output: expect.stringContaining("stallTimeout") })
+    expect((await set("stallTimeoutSeconds")).code).toBe(0)
+  })
+
+  it("goes on with that conversation in a gateway", async () => {
+    await fresh.start()
+    fresh.model.play(["long ".repeat(2000)])
+    await fresh.chat.send("banana")
+    expect(wasRebuilt(fresh.last())).toBe(false)
+    expect(conversationIn(fresh.last())).toMatch(/apple[^]*The note says hello[^]*banana/)
+  })
+
+  it("leaves no runtime after kill -9, and can compact and go on after the restart", async () => {
+    expect(runtimesUnder(fresh.home)).not.toEqual([])
+    await fresh.stop("SIGKILL")
+    await noRuntimeIsLeft()
+    await fresh.start()
+    fresh.model.play(["SUMMARY: apple, banana", "ok"])
+    const { result } = await fresh.client.request("sessions.compact", { key: fresh.chat.key })
+    expect(result.tokensAfter).toBeLessThan(result.tokensBefore)
+    await fresh.chat.send("cherry")
+    expect(conversationIn(fresh.last())).toMatch(/SUMMARY: apple, banana[^]*cherry/)
+  })
+
+  it("stops its runtimes when it is reloaded, and when it is disabled", async () => {
+    const before = runtimesUnder(fresh.home).map(({ pid }) => pid)
+    await fresh.openclaw.must(["plugins", "reload", "copilot", "--accept-capabilities"])
+    await until(() => !runtimesUnder(fresh.home).some(({ pid }) => before.includes(pid)))
+    expect((await fresh.chat.send("damson")).text).toBe("ok")
+    await fresh.openclaw.must(["plugins", "disable", "copilot"])
+    await noRuntimeIsLeft()
+    await fresh.openclaw.must(["plugins", "enable", "copilot", "--accept-capabilities"])
+  })
+
+  it("gives way to another plugin with its id mid-conversation, and takes over again", async () => {
+    const standIn = (await run("npm", ["pack", "--silent", join(import.meta.dirname, "stand-in")], { cwd: fresh.home })).trim()
+    await fresh.chat.send("elder")
+    await fresh.openclaw.install(`npm-pack:${join(fresh.home, standIn)}`)
+    await noRuntimeIsLeft()
+    await fresh.chat.send("fig")
+    await until(async () => (await fresh.chat.rows()).includes("assistant: The stand-in answered."))
+    expect(settings()).toEqual(kept)
+
+    await fresh.openclaw.install(tarball)
+    expect((await fresh.chat.send("grape")).text).toBe("ok")
+    expect(conversationIn(fresh.last())).toMatch(/elder[^]*fig[^]*The stand-in answered[^]*grape/)
+    expect(settings()).toEqual(kept)
+    await fresh.stop()
+    expect(runtimesUnder(fresh.home)).toEqual([])
+  })
+
+  it("without the SDK lets OpenClaw start, and gives one error with the command to reinstall", async () => {
+    const installed = globSync(join(fresh.openclaw.state, "npm/**/node_modules/@github"))
+    expect(installed).not.toEqual([])
+    for (const path of installed) rmSync(path, { recursive: true, force: true })
+    await fresh.start()
+    expect((await fresh.chat.send("hello")).error).toMatch(/COPILOT_SDK_MISSING.*openclaw plugins install/)
+    await fresh.stop()
+  })
+
+  it("can be uninstalled, which keeps the models' settings", async () => {
+    await fresh.openclaw.must(["plugins", "uninstall", "copilot", "--force"])
+    expect(settings()).toEqual({ ...kept, ours: undefined })
+  })
+})

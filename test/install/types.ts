@@ -1,0 +1,38 @@
+// Compiled in a project that has installed the package. Each marked line must be a compile error.
+import { Tool, Toolkit } from "@effect/ai"
+import { Context, Effect, Schema } from "effect"
+import * as Copilot from "openclaw-copilot-effect"
+import { fromToolkit } from "openclaw-copilot-effect/ai"
+
+class Oven extends Context.Tag("Oven")<Oven, { readonly heat: number }>() {}
+class Clock extends Context.Tag("Clock")<Clock, { readonly hour: number }>() {}
+
+const parameters = Schema.Struct({ minutes: Schema.Number })
+const bake = Copilot.tool({ name: "bake", description: "", parameters, handler: ({ minutes }) => Effect.map(Oven, ({ heat }) => heat * minutes) })
+const time = Copilot.tool({ name: "time", description: "", parameters, handler: () => Clock })
+const turn = Copilot.attempt({ prompt: "", tools: [bake, time] })
+const withOven = turn.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer()))
+const complete = Effect.provideService(withOven, Clock, { hour: 1 })
+
+void Effect.runPromise(complete)
+// @ts-expect-error The second tool's service is missing.
+void Effect.runPromise(withOven)
+// @ts-expect-error The graph is missing.
+void Effect.runPromise(Copilot.attempt({ prompt: "" }))
+
+// @ts-expect-error `minutes` is a number.
+Copilot.tool({ name: "", description: "", parameters, handler: ({ minutes }) => Effect.succeed(minutes.toUpperCase()) })
+// @ts-expect-error There is no such parameter.
+Copilot.tool({ name: "", description: "", parameters, handler: ({ hours }) => Effect.succeed(hours) })
+
+export const handled: Effect.Effect<unknown> = Effect.catchAll(complete, (error) => Effect.succeed(error._tag))
+// @ts-expect-error Only one of the errors is handled.
+export const unhandled: Effect.Effect<unknown> = Effect.catchTag(complete, "ModelCallFailed", ({ reason }) => Effect.succeed(reason))
+
+export const typed: Effect.Effect<{ readonly minutes: number }, Copilot.AttemptError | Copilot.AnswerInvalid, Copilot.Copilot> = Copilot.answer(parameters, { prompt: "" })
+
+const toolkit = Toolkit.make(Tool.make("greet", { success: Schema.String }))
+const greeting = Effect.flatMap(fromToolkit(toolkit), (tools) => Copilot.attempt({ prompt: "", tools })).pipe(Effect.provide(Copilot.layer()))
+void Effect.runPromise(Effect.provide(greeting, toolkit.toLayer({ greet: () => Effect.succeed("hello") })))
+// @ts-expect-error The toolkit's handlers are missing.
+void Effect.runPromise(greeting)
