@@ -67,7 +67,8 @@ const make = Effect.gen(function* () {
       if (!upstream) return refuse(response, 403, "No turn holds this route.")
       // The upstream URL is ours alone, so no request can choose another.
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire]) return refuse(response, 404, "There is no such path.")
-      const fiber = fork(forward(upstream, request, response, (refusal) => (lastRefusal = refusal)))
+      // A route may be opened where interruption is off, and a fiber would inherit that.
+      const fiber = fork(Effect.interruptible(forward(upstream, request, response, (refusal) => (lastRefusal = refusal))))
       response.once("close", () => fiber.unsafeInterruptAsFork(fiber.id()))
     }
     yield* Effect.acquireRelease(

@@ -10,8 +10,9 @@ import type { PluginConfig } from "./config.ts"
 import { effortOf } from "./effort.ts"
 import { configuredModel, guardedClient, type HostModel, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
-import { assistantMessage, quoteMessages, totalOf } from "./messages.ts"
+import { assistantMessage, quoteMessages, readContent, totalOf } from "./messages.ts"
 import { readMessages, targetOf } from "./transcript.ts"
+import { emit } from "./turn/events.ts"
 
 // Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
 
@@ -67,5 +68,9 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }
-  return yield* answer(request, model, params.timeoutMs, host)
+  const answered = yield* answer(request, model, params.timeoutMs, host)
+  // The gateway ends a chat run with the text that was streamed, and with nothing if there was none.
+  const { text } = readContent(answered.assistant.content)
+  yield* host.tell(() => emit({ params }, "assistant", { text, delta: text }))
+  return answered
 })

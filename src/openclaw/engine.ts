@@ -13,7 +13,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
-import { accountModels, accountUsage } from "./catalog.ts"
+import { accountModels } from "./catalog.ts"
 import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
 import { toHostError } from "./failures.ts"
@@ -31,7 +31,6 @@ export interface Engine {
   readonly complete: Method<"runIsolatedCompletionV2">
   readonly compact: Method<"compact">
   readonly models: Method<"loadModelCatalog">
-  readonly usage: Method<"fetchUsageSnapshot">
   readonly forget: (session: AgentHarnessResetParams) => Promise<void>
   readonly stop: () => Promise<void>
 }
@@ -77,7 +76,6 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
     complete: method(complete, ({ abortSignal }) => abortSignal),
     compact: method(compactSession, ({ abortSignal }) => abortSignal),
     models: method(accountModels),
-    usage: method(accountUsage, ({ signal }) => signal),
     forget: method(forgetSession),
     // Turns end first, so that each can still store what it has and close its session.
     stop: async () => {

@@ -56,7 +56,6 @@ export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOption
     runIsolatedCompletionV2: async (params) => (await engine()).complete(params),
     compact: async (params) => (await engine()).compact(params),
     loadModelCatalog: async (params) => (await engine()).models(params),
-    fetchUsageSnapshot: async (context) => (await engine()).usage(context),
     reset: forget,
     withSessionDeletion: async (session, run) => {
       let deleted = false

@@ -108,19 +108,12 @@ export interface SdkSession {
   readonly disconnect: Call<void>
 }
 
-export interface Quota {
-  readonly name: string
-  readonly usedPercent: number
-  readonly resetDate: string | undefined
-}
-
 export interface Runtime {
   /** Completes when the runtime is gone. */
   readonly lost: Effect.Effect<void>
   readonly isAlive: () => boolean
   readonly kill: Effect.Effect<void>
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
-  readonly quotas: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<Quota>>
   readonly create: (spec: SessionSpec) => Call<SdkSession>
   /** Also gives a live session a new config. Refused while another runtime has the session open. */
   readonly resume: (spec: SessionSpec) => Call<SdkSession>

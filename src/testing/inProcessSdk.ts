@@ -51,7 +51,6 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
             [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({ ...model, name: model.id, vision: true, contextWindow: 128_000, promptLimit: 120_000 })),
           ),
         ),
-      quotas: () => call(() => Effect.succeed([])),
       create: (spec) => call(() => Effect.sync(() => open(spec, { messages: [], events: [] }))),
       resume: (spec) =>
         unlessElsewhere(spec.id, () => {

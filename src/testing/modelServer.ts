@@ -37,10 +37,6 @@ const accountReply = (path: string, url: string): object | undefined =>
       login: "scripted",
       copilot_plan: "individual",
       endpoints: { api: url },
-      quota_reset_date: "2099-01-01",
-      quota_snapshots: {
-        premium_interactions: { entitlement: 300, remaining: 225, percent_remaining: 75, unlimited: false },
-      },
     },
     "/models": { data: catalog },
     "/auto": { selected_model: catalog[0], session_token: "scripted", expires_at: 4_000_000_000 },

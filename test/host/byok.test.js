@@ -60,14 +60,10 @@ describe("a BYOK turn", () => {
   })
 
   it.each([
-    ["guarded/m", "request.allowPrivateNetwork"],
-    ["proxied/m", "request.proxy"],
-  ])("on %s is refused by the name of %s, with no request sent", async (model, setting) => {
-    const outcome = await lab
-      .chat({ model })
-      .then((chat) => chat.send("hello"))
-      .catch((error) => ({ error: error.message }))
-    expect(outcome.error).toContain(setting)
+    [{ model: "guarded/m" }, "request.allowPrivateNetwork"],
+    [{ agent: "proxied" }, "request.proxy"],
+  ])("on %j is refused by the name of %s, with no request sent", async (where, setting) => {
+    expect((await (await lab.chat(where)).send("hello")).error).toContain(setting)
     expect(lab.model.requests).toEqual([])
   })
 })

@@ -25,8 +25,8 @@ const models = [model("m"), model("other"), model("thinker", { reasoning: true }
 
 const ours = { agentRuntime: { id: "copilot" } }
 
-/** Every provider exists twice: `ours-…` runs on this plugin, and `builtin-…` on OpenClaw's own runtime. */
-export const labConfig = ({ home, modelUrl }) => {
+/** Every provider exists twice: `ours-…` runs on this plugin, and `builtin-…` on OpenClaw's own runtime. `extras` adds what would slow or change every other test: an MCP server, a context engine, and a hook that holds replies back. */
+export const labConfig = ({ home, modelUrl, extras }) => {
   const provider = ({ path, ...rest }, runtime) => ({
     baseUrl: modelUrl + path,
     apiKey: secrets.apiKey,
@@ -57,6 +57,7 @@ export const labConfig = ({ home, modelUrl }) => {
         model: "github-copilot/auto",
         models: Object.fromEntries(["auto", "scripted", "scripted-reasoning", "absent"].map((id) => [`github-copilot/${id}`, ours])),
         modelPolicy: { allow: [] },
+        silentReply: { group: "allow" },
         systemAgent: { agentId: "main" },
       },
       entries: Object.fromEntries([
@@ -64,6 +65,7 @@ export const labConfig = ({ home, modelUrl }) => {
         agent("second"),
         agent("limited", { tools: { deny: ["exec", "ask_user"] } }),
         agent("boxed", { sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" }, tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } } }),
+        agent("proxied", { model: "proxied/m" }),
         agent("spare", { model: { primary: "ours-completions/m", fallbacks: ["ours-responses/other"] } }),
         beating("ours"),
         beating("builtin"),
@@ -71,11 +73,16 @@ export const labConfig = ({ home, modelUrl }) => {
     },
     channels: { lab: { enabled: true } },
     commands: { ownerAllowFrom: ["lab:owner"] },
+    ...(extras && {
+      mcp: { servers: { loud: { command: process.execPath, args: [join(import.meta.dirname, "mcp-server.js")] } } },
+      tools: { deny: ["loud__forbidden"] },
+    }),
     plugins: {
+      ...(extras && { slots: { contextEngine: "lab" } }),
       load: { paths: [join(import.meta.dirname, "lab-plugin")] },
       entries: {
         copilot: { enabled: true, config: { stallTimeoutSeconds: 8, rateLimitWaitSeconds: 2 } },
-        lab: { enabled: true, hooks: { allowConversationAccess: true } },
+        lab: { enabled: true, config: { revise: extras === true }, hooks: { allowConversationAccess: true } },
       },
     },
   }

@@ -8,8 +8,7 @@ import { labEnvironment } from "./setup.js"
 export const ours = "ours-completions/m"
 
 /** The shared gateway, with a scripted model that starts each test afresh. */
-export const useLab = () => {
-  const where = inject("lab")
+export const useLab = (where = inject("lab")) => {
   const lab = { ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) }
 
   beforeAll(async () => {
@@ -28,12 +27,9 @@ export const useLab = () => {
   }
   lab.chat = (options) => lab.client.chat(options)
   lab.last = () => lab.model.requests.at(-1)
-  /** Copilot charges for a request that ends in a user's message, and not for one that follows a tool's result. */
-  lab.userRequests = () => lab.model.requests.filter(({ messages }) => messages.findLast(({ role }) => role !== "user")?.role !== "tool").length
-  lab.configure = async (patch) => {
-    const { hash } = await lab.client.request("config.get")
-    await lab.client.request("config.patch", { raw: JSON.stringify(patch), baseHash: hash, replacePaths: ["tools.deny", "mcp.servers.loud.args"] })
-  }
+  /** Copilot charges for a request that follows a user's message. The built-in runtime adds its own context as one, last. */
+  lab.userRequests = () =>
+    lab.model.requests.filter(({ messages }) => messages.findLast(({ text }) => !text.includes("BEGIN_OPENCLAW_INTERNAL_CONTEXT") || text.includes("CHILD"))?.role === "user").length
   lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
 
   /** A room of the lab's chat channel. */

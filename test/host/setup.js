@@ -34,13 +34,20 @@ export const prepareLab = async (lab) => {
   return openclaw
 }
 
-/** One gateway for all host tests, with this package installed from its tarball. Each test file brings the model. */
-export default async ({ provide }) => {
-  const lab = { home: scratch("host"), port: await freePort(), modelUrl: `http://127.0.0.1:${await freePort()}` }
+export const placeForLab = async () => ({ home: scratch("host"), port: await freePort(), modelUrl: `http://127.0.0.1:${await freePort()}` })
+
+/** Starts a gateway with this package installed from its tarball, and gives the way to remove it. */
+export const startLab = async (lab) => {
   const gateway = await (await prepareLab(lab)).start()
-  provide("lab", lab)
   return async () => {
     await gateway.stop()
     rmSync(lab.home, { recursive: true, force: true })
   }
+}
+
+/** One gateway for all host tests. Each test file brings the model. */
+export default async ({ provide }) => {
+  const lab = await placeForLab()
+  provide("lab", lab)
+  return startLab(lab)
 }

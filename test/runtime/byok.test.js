@@ -1,11 +1,12 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
-import { attempt } from "../../src/index.ts"
+import * as Stream from "effect/Stream"
+import { attempt, stream } from "../../src/index.ts"
 import { plainTool } from "../support/core.js"
 import { call, conversationIn, toolResultsIn, wasRebuilt } from "../support/script.js"
 import { filesHolding, runtimesUnder } from "../support/system.js"
-import { apiKey, onRuntime } from "./world.js"
+import { apiKey, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", model: "m", prompt, ...more })
 const image = { mimeType: "image/png", data: "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==" }
@@ -43,6 +44,11 @@ describe("a BYOK turn", () => {
       expect(conversationIn(last())).toContain("apple")
     }
     expect(last()).toMatchObject({ model: "other", url: "/v2/chat/completions", headers: { authorization: "Bearer another", "x-team": "7" } })
+  }))
+
+  it.live("that is aborted ends the request to a silent endpoint", onRuntime({ script: [{ text: "Half", ending: "hang" }] }, function* ({ endpoint, last }) {
+    yield* Stream.runHead(stream({ prompt: "go", model: "m", endpoint: endpoint() }))
+    yield* waitFor(() => last().signal.aborted)
   }))
 
   it.live("does not sit out a long rate limit, and reports the wait", onRuntime({ script: [{ error: { status: 429, retryAfterSeconds: 60 } }] }, function* ({ endpoint, model }) {

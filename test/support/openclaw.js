@@ -88,7 +88,10 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
       const exited = once(child, "exit")
       const stop = async (signal = "SIGTERM") => {
         child.kill(signal)
+        // A gateway waits minutes for a turn that a failed test left running.
+        const impatience = setTimeout(() => child.kill("SIGKILL"), 30_000)
         await exited
+        clearTimeout(impatience)
       }
       const ready = async () => {
         if (child.exitCode !== null) throw new Error(`The gateway exited:\n${readFileSync(logPath, "utf8")}`)

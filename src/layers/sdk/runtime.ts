@@ -77,14 +77,6 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
             })),
         ),
       ),
-    quotas: (token) =>
-      call(() => client.rpc.account.getQuota(asAccount(token))).pipe(
-        Effect.map(({ quotaSnapshots }) =>
-          Object.entries(quotaSnapshots).flatMap(([name, quota]) =>
-            quota && !quota.isUnlimitedEntitlement ? [{ name, usedPercent: 100 - quota.remainingPercentage, resetDate: quota.resetDate }] : [],
-          ),
-        ),
-      ),
     create: (spec) => call(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })).pipe(Effect.map(wrap)),
     resume: (spec) =>
       call(async () => {

@@ -27,10 +27,9 @@ const refsOf = (config: OpenClawConfig, agentId: string) => {
   return new Set([...Object.keys(byModel).filter((ref) => isOurs(byModel[ref])), ...byProvider.filter((ref) => !byModel[ref]?.agentRuntime)])
 }
 
-const refusalOf = (config: OpenClawConfig, provider: string, id: string) => {
+const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners: ReadonlyArray<string>) => {
   const model = configuredModel(config, provider, id)
   const entry = config.models?.providers?.[provider]
-  const owners = resolveOwningPluginIdsForProvider({ provider, config }) ?? []
   const verdict = supports({
     provider,
     requestedRuntime: "copilot",
@@ -46,7 +45,7 @@ const refusalOf = (config: OpenClawConfig, provider: string, id: string) => {
 
 /** The models that the config sends to this runtime. */
 export const routesOf = (config: OpenClawConfig, agentId: string): Array<Route> =>
-  [...refsOf(config, agentId)].map((ref) => {
-    const [provider = "", ...id] = ref.split("/")
-    return { provider, ref, refusal: refusalOf(config, provider, id.join("/")) }
+  [...Map.groupBy(refsOf(config, agentId), (ref) => ref.split("/")[0] ?? "")].flatMap(([provider, refs]) => {
+    const owners = resolveOwningPluginIdsForProvider({ provider, config }) ?? []
+    return refs.map((ref) => ({ provider, ref, refusal: refusalOf(config, provider, ref.slice(provider.length + 1), owners) }))
   })

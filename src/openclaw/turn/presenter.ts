@@ -1,6 +1,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
+import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { EmbeddedBlockChunker } from "openclaw/plugin-sdk/agent-runtime"
 import { isSilentReplyText, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
 import { stripInlineDirectiveTagsForDisplay } from "openclaw/plugin-sdk/text-chunking"
@@ -26,6 +27,8 @@ const visibleIn = (draft: string) => {
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, progress } = turn
   const quiet = params.silentExpected === true
+  // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
+  const mayBeRevised = host.enter(() => getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize"))
   const chunker = new EmbeddedBlockChunker(params.blockReplyChunking)
   const gates = new Map<string, Deferred.Deferred<void>>()
   const gate = (callId: string) => {
@@ -59,7 +62,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
       await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${progress.replies.length}` })
       await params.onPartialReply?.(change)
     }
-    if (params.blockReplyChunking && params.blockReplyBreak !== "message_end") await sendBlocks(false)
+    if (params.blockReplyChunking && params.blockReplyBreak !== "message_end" && !mayBeRevised) await sendBlocks(false)
   }
 
   const showReasoning = async (delta: string) => {
@@ -72,7 +75,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const endReply = async (reply: AssistantRow) => {
     try {
       if (reasoning) await params.onReasoningEnd?.()
-      await sendBlocks(true)
+      if (!mayBeRevised || reply.toolCalls.length > 0) await sendBlocks(true)
       if (reply.toolCalls.length > 0) await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: progress.replies.length })
     } finally {
       progress.replies.push(reply)

@@ -13,7 +13,6 @@ const reactions = {
     ...(prompt.includes("[only read]") && { toolsAllow: ["read"] }),
   }),
   before_tool_call: onToolCall,
-  before_agent_finalize: ({ lastAssistantMessage }) => (lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined),
   llm_input: () => undefined,
   llm_output: () => undefined,
   agent_end: () => undefined,
@@ -29,6 +28,9 @@ export const registerHooks = (api) => {
       note(sessionKey, name, { toolName, success, usage, assistantTexts, history: event.historyMessages?.length })
       return react(event)
     })
+  }
+  if (api.pluginConfig.revise) {
+    api.on("before_agent_finalize", ({ lastAssistantMessage }) => (lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined))
   }
   api.on("before_message_write", ({ message }) => (message.role === "assistant" && JSON.stringify(message.content).includes("DO-NOT-STORE") ? { block: true } : undefined))
 }

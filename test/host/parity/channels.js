@@ -1,3 +1,4 @@
+import { expect } from "vitest"
 import { call, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
 import { until } from "../../support/system.js"
 import { png } from "../lab-plugin/tools.js"
@@ -34,20 +35,21 @@ export const channels = [
       await room.say("look")
       return room.texts("tool")
     },
-    expected: { length: 1 },
+    expected: [expect.stringContaining("note.txt")],
   },
   {
-    name: "A question with buttons, answered in the chat",
+    name: "A question, answered with a button",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
       const questions = [{ id: "colour", header: "Colour", question: "Which colour?", options: [{ label: "Red" }, { label: "Green" }] }]
       lab.play([hiddenCall("ask_user", { questions }), "Green it is."])
       const turn = room.say("ask me")
       const { presentation } = await until(async () => (await room.seen("tool", "block")).find((note) => note.presentation))
-      await room.say("2")
+      const buttons = presentation.blocks.flatMap((block) => block.buttons ?? [])
+      const { questionId, optionValue } = buttons[1].action
+      await lab.client.request("question.resolve", { id: questionId, answers: { answers: { colour: [optionValue] } } })
       await turn
-      const buttons = presentation.blocks.flatMap((block) => block.buttons ?? []).map(({ label }) => label)
-      return { buttons: buttons.slice(0, 2), answered: toolResultsIn(lab.last())[0].includes("Green"), final: await room.texts("final") }
+      return { buttons: buttons.slice(0, 2).map(({ label }) => label), answered: toolResultsIn(lab.last())[0].includes("Green"), final: await room.texts("final") }
     },
     expected: { buttons: ["Red", "Green"], answered: true, final: ["Green it is."] },
   },

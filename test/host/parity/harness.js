@@ -1,6 +1,6 @@
 // What the host asks of a harness besides a plain turn.
 import { randomUUID } from "node:crypto"
-import { conversationIn, everythingIn, hiddenCall } from "../../support/script.js"
+import { conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
 import { until } from "../../support/system.js"
 
 export const capabilities = [
@@ -36,6 +36,18 @@ export const capabilities = [
     },
     expected: { text: "Here it is.", requests: 2 },
   },
+  ]
+
+export const extras = [
+  {
+    name: "An MCP server's tools, under the tool policy",
+    run: async ({ lab, model }) => {
+      lab.play([hiddenCall("loud__shout", { text: "hey" }), hiddenCall("loud__forbidden", { text: "hey" }), "done"])
+      await (await lab.chat({ model })).send("shout")
+      return toolResultsIn(lab.last()).map((text) => text.includes("HEY"))
+    },
+    expected: [true, false],
+  },
   {
     name: "`before_agent_finalize` has a reply written again",
     run: async ({ lab, model }) => {
@@ -46,9 +58,7 @@ export const capabilities = [
     },
     expected: { asked: true, delivered: ["fair copy"] },
   },
-]
 
-export const contextEngine = [
   {
     name: "A context engine chooses the history, and hears of each turn",
     run: async ({ lab, model }) => {

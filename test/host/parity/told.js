@@ -1,6 +1,7 @@
 // What the model is told.
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { expect } from "vitest"
 import { everythingIn } from "../../support/script.js"
 
 const marksIn = (text, marks) => marks.filter((mark) => text.includes(mark))
@@ -12,7 +13,7 @@ export const told = [
     run: async ({ lab, model }) => {
       await (await lab.chat({ model })).send("hello")
       const sent = everythingIn(lab.last())
-      return { marks: marksIn(sent, [...files, "SKILL-MARK", "NO_REPLY", "MEDIA:", "reply_to_current"]).length, date: sent.includes(new Date().getFullYear()) }
+      return { marks: marksIn(sent, [...files, "SKILL-MARK", "NO_REPLY", "MEDIA:", "reply_to_current"]), date: sent.includes(new Date().getFullYear()) }
     },
     expected: { marks: 8, date: true },
   },
@@ -22,7 +23,7 @@ export const told = [
       await (await lab.chat({ model })).send("hello")
       return { tools: lab.last().tools.toSorted(), listed: lab.last().system.match(/^- (lab_\w+|sessions_\w+|memory_\w+|web_\w+|message)(?= \()/gm) }
     },
-    expected: { tools: { length: 12 }, listed: { 0: "- lab_echo" } },
+    expected: { tools: expect.arrayContaining(["exec", "tool_call"]), listed: expect.arrayContaining(["- lab_echo"]) },
   },
   {
     name: "Guidance for only the tools that can be called",

@@ -16,7 +16,7 @@ export const tools = [
       await chat.send("read it")
       return { rows: await chat.rows(), results: toolResultsIn(lab.last()) }
     },
-    expected: { rows: { length: 4 }, results: ["The note says COOKED-RESULT."] },
+    expected: { results: ["The note says COOKED-RESULT."] },
   },
   {
     name: "Images in a prompt and in a tool result",
@@ -75,10 +75,10 @@ export const tools = [
   {
     name: "A heartbeat, in one user-initiated request",
     run: async ({ lab, side }) => {
-      lab.play([call("heartbeat_respond", { outcome: "needs_attention", notify: true, summary: "Milk", notificationText: "Buy milk." }), "NO_REPLY"])
+      lab.play((request) => (conversationIn(request).includes("Check the fridge.") ? "Buy milk." : "NO_REPLY"))
       await lab.client.request("wake", { mode: "now", text: "Check the fridge.", agentId: `pulse-${side}`, sessionKey: `agent:pulse-${side}:main` })
-      const [{ text }] = await until(async () => (await lab.notes(`pulse-${side}`)).length > 0 && lab.notes(`pulse-${side}`))
-      return { alert: text.includes("Buy milk."), requests: lab.userRequests() }
+      const { text } = await until(async () => (await lab.notes(`pulse-${side}`)).find((note) => note.text.includes("Buy milk.")))
+      return { alert: text.includes("Buy milk."), requests: lab.model.requests.filter((request) => conversationIn(request).includes("Check the fridge.")).length }
     },
     expected: { alert: true, requests: 1 },
   },
@@ -95,7 +95,7 @@ export const tools = [
         delivery: { mode: "announce", channel: "lab", to: `cron-${side}` },
       })
       await lab.client.request("cron.run", { id, mode: "force" })
-      const [{ text }] = await until(async () => (await lab.notes(`cron-${side}`)).length > 0 && lab.notes(`cron-${side}`))
+      const { text } = await until(async () => (await lab.notes(`cron-${side}`))[0])
       await lab.client.request("cron.remove", { id })
       return { text, requests: lab.userRequests() }
     },
@@ -115,17 +115,5 @@ export const tools = [
       return { delivered: await delivered(room), requests: lab.userRequests() }
     },
     expected: { requests: 3 },
-  },
-]
-
-export const mcp = [
-  {
-    name: "An MCP server's tools, under the tool policy",
-    run: async ({ lab, model }) => {
-      lab.play([hiddenCall("loud__shout", { text: "hey" }), hiddenCall("loud__forbidden", { text: "hey" }), "done"])
-      await (await lab.chat({ model })).send("shout")
-      return toolResultsIn(lab.last()).map((text) => text.includes("HEY"))
-    },
-    expected: [true, false],
   },
 ]

@@ -1,0 +1,87 @@
+import * as Layer from "effect/Layer"
+import { CopilotSdk } from "../src/index.ts"
+import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
+import { makePlayer } from "../src/testing/Script.ts"
+import { runtimesUnder } from "../test/support/system.js"
+import { alternate, heapInUse, report, timed } from "./measure.js"
+import { replyOf } from "./model.js"
+import { bareSdk, library } from "./sides.js"
+
+/** Opens a conversation on each side, and has them take the same turn by turns. */
+const race = async (conversations, prompt, expected, rounds) => {
+  const sides = {}
+  for (const [name, opening] of Object.entries(conversations)) {
+    const say = await opening()
+    sides[name] = () => timed(expected, () => say(prompt))
+  }
+  return alternate(sides, { rounds, warmUp: 10 })
+}
+
+export const turns = async (model) => {
+  await using ours = library(model)
+  await using bare = bareSdk(model)
+  const both = (options) => ({ ours: () => ours.open(options), floor: () => bare.open(options) })
+
+  const plain = await race(both(), "hello", "ok", 100)
+  report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.15 })
+  const resumed = await race({ ours: ours.open, resuming: () => bare.open({ resumeEachTurn: true }) }, "hello", "ok", 40)
+  report("Library turn, plain", resumed.ours, ["resume each turn", resumed.resuming], { atMost: 0.5 })
+  const tools = await race(both(), "tools=5", "ok", 30)
+  report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.15 })
+  const byok = await race(both({ byok: true }), "hello", "ok", 100)
+  report("Library turn, BYOK through the proxy", byok.ours, ["floor, direct", byok.floor], { atMost: 1.25 })
+
+  // A conversation for each reply, because a few of them would fill the context.
+  const long = (side) => async () => {
+    const say = await side.open()
+    await say("hello")
+    return timed(replyOf(10_000), () => say("deltas=10000"))
+  }
+  const streamed = await alternate({ ours: long(ours), floor: long(bare) }, { rounds: 10, warmUp: 1 })
+  report("Reply of 10,000 deltas", streamed.ours, ["floor", streamed.floor], { atMost: 1.15 })
+}
+
+/** With the in-process SDK and the real files, all the time that a turn takes is ours. */
+export const ownTime = async (model) => {
+  const player = makePlayer(({ last }) => ((player.requests.length = 0), Number(last) ? { text: Array(Number(last)).fill("word ") } : "ok"))
+  const inProcess = () => library(model, Layer.succeed(CopilotSdk, makeInProcessSdk(player)))
+  const aged = async (side, count) => {
+    for (let made = 1; made < count; made++) await (await side.open())("hello")
+    const say = await side.open()
+    for (let taken = 0; taken < count; taken++) await say("hello")
+    return () => timed("ok", () => say("hello"))
+  }
+  await using large = inProcess()
+  await using small = inProcess()
+  const age = await alternate({ at500: await aged(large, 500), at50: await aged(small, 50) }, { rounds: 30 })
+  report("Our own time at turn 500, with 500 conversations", age.at500, ["at 50 of each", age.at50], { atMost: 1.5 })
+
+  const perThousand = (deltas) => async () => ((await timed(replyOf(deltas), async () => (await small.open())(String(deltas)))) * 1000) / deltas
+  const length = await alternate({ long: perThousand(40_000), short: perThousand(10_000) }, { rounds: 10 })
+  report("Our own time per 1,000 deltas, in a reply of 40,000", length.long, ["of 10,000", length.short], { atMost: 1.15 })
+}
+
+export const crowd = async (model) => {
+  await using ours = library(model)
+  await using bare = bareSdk(model)
+  const hundred = async (side) => {
+    const conversations = []
+    for (let opened = 0; opened < 100; opened++) conversations.push(await side.open())
+    const round = () => Promise.all(conversations.map((say) => timed("ok", () => say("hello"))))
+    await round()
+    return async () => {
+      const start = performance.now()
+      await round()
+      return 100_000 / (performance.now() - start)
+    }
+  }
+
+  await (await ours.open())("hello")
+  const before = await heapInUse()
+  const oursRound = await hundred(ours)
+  const each = ((await heapInUse()) - before) / 100 / 1000
+  const rate = await alternate({ ours: oursRound, floor: await hundred(bare) }, { rounds: 6, warmUp: 1 })
+  report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.85, unit: "turns/s" })
+  report("Runtime processes for them", [runtimesUnder(ours.home).length], ["allowed", [1]], { atMost: 1, unit: "" })
+  report("Our heap for each idle conversation", [each], ["allowed", [100]], { atMost: 1, unit: "kB" })
+}
