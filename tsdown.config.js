@@ -9,5 +9,9 @@ export default defineConfig({
   fixedExtension: false,
   dts: false,
   logLevel: "warn",
-  deps: { neverBundle: [/^openclaw\//, "@github/copilot-sdk"], alwaysBundle: [/^(effect|@effect\/platform)(\/|$)/], onlyBundle: false },
+  deps: {
+    neverBundle: [/^openclaw\//, "@github/copilot-sdk"],
+    alwaysBundle: [/^(effect|@effect\/platform)(\/|$)/],
+    onlyBundle: false,
+  },
 })

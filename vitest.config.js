@@ -2,7 +2,9 @@ import { defineConfig } from "vitest/config"
 
 const project = (name, groupOrder, test) => ({
   // The example test imports the package by name, and must not need a build.
-  resolve: { alias: [{ find: /^openclaw-copilot-effect(\/testing)?$/, replacement: `${import.meta.dirname}/src$1/index.ts` }] },
+  resolve: {
+    alias: [{ find: /^openclaw-copilot-effect(\/testing)?$/, replacement: `${import.meta.dirname}/src$1/index.ts` }],
+  },
   test: { name, include: [`test/${name}/**/*.test.js`], sequence: { groupOrder }, ...test },
 })
 
@@ -15,7 +17,12 @@ export default defineConfig({
     projects: [
       project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 30_000 }),
       project("runtime", 1, { testTimeout: 90_000, hookTimeout: 60_000 }),
-      project("host", 2, { ...oneAtATime, globalSetup: "test/host/setup.js", testTimeout: 90_000, hookTimeout: 60_000 }),
+      project("host", 2, {
+        ...oneAtATime,
+        globalSetup: "test/host/setup.js",
+        testTimeout: 90_000,
+        hookTimeout: 60_000,
+      }),
       project("install", 3, { testTimeout: 400_000, hookTimeout: 400_000 }),
     ],
   },

@@ -16,8 +16,17 @@ const seconds = async (work) => {
 const writeEmptyPlugin = (directory) => {
   mkdirSync(directory, { recursive: true })
   const files = {
-    "package.json": JSON.stringify({ name: "empty", version: "1.0.0", type: "module", openclaw: { extensions: ["./index.js"] } }),
-    "openclaw.plugin.json": JSON.stringify({ id: "empty", activation: { onStartup: true }, configSchema: { type: "object" } }),
+    "package.json": JSON.stringify({
+      name: "empty",
+      version: "1.0.0",
+      type: "module",
+      openclaw: { extensions: ["./index.js"] },
+    }),
+    "openclaw.plugin.json": JSON.stringify({
+      id: "empty",
+      activation: { onStartup: true },
+      configSchema: { type: "object" },
+    }),
     "index.js": `import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
       export default definePluginEntry({ id: "empty", name: "Empty", description: "Does nothing.", register() {} })`,
   }
@@ -66,7 +75,10 @@ export const gateway = async (model) => {
   using plain = await install(model, ["openclaw"], packEmpty)
   {
     await using running = await ours.start()
-    const warm = await alternate({ ours: await running.open("copilot"), builtin: await running.open("openclaw") }, { rounds: 40, warmUp: 8 })
+    const warm = await alternate(
+      { ours: await running.open("copilot"), builtin: await running.open("openclaw") },
+      { rounds: 40, warmUp: 8 },
+    )
     report("Gateway turn, warm", warm.ours, ["built-in", warm.builtin], { atMost: 0.8 })
   }
 
@@ -76,7 +88,10 @@ export const gateway = async (model) => {
     return { starting: running.starting, turn: await (await running.open(id))() }
   }
   await firstTurn(plain, "openclaw")()
-  const cold = await alternate({ ours: firstTurn(ours, "copilot"), builtin: firstTurn(plain, "openclaw") }, { rounds: 3, warmUp: 0 })
+  const cold = await alternate(
+    { ours: firstTurn(ours, "copilot"), builtin: firstTurn(plain, "openclaw") },
+    { rounds: 3, warmUp: 0 },
+  )
   const of = (side, key) => cold[side].map((sample) => sample[key])
   report("Gateway turn, the first", of("ours", "turn"), ["built-in", of("builtin", "turn")], { atMost: 1 })
   report("Gateway start", of("ours", "starting"), ["empty plugin", of("builtin", "starting")], { unit: "s" })
@@ -95,6 +110,9 @@ export const registration = async () => {
       console.log(performance.now() - start)`
     return Number(execFileSync(process.execPath, ["--input-type=module", "--eval", program, entry]))
   }
-  const times = await alternate({ ours: register(join(root, "dist/openclaw/entry.js")), empty: register(join(empty, "index.js")) }, { rounds: 40 })
+  const times = await alternate(
+    { ours: register(join(root, "dist/openclaw/entry.js")), empty: register(join(empty, "index.js")) },
+    { rounds: 40 },
+  )
   report("Plugin registration", times.ours, ["empty plugin", times.empty], { atMost: 1.2 })
 }

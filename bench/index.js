@@ -8,7 +8,8 @@ import { startModel } from "./model.js"
 const parts = { turns, ownTime, crowd, registration, gateway }
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)
 const unknown = chosen.filter((name) => !(name in parts))
-if (unknown.length > 0) throw new Error(`There is no part named ${unknown.join(", ")}. Choose from: ${Object.keys(parts).join(", ")}`)
+if (unknown.length > 0)
+  throw new Error(`There is no part named ${unknown.join(", ")}. Choose from: ${Object.keys(parts).join(", ")}`)
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}. Medians.\n\n${header}`)
 const model = await startModel()

@@ -24,7 +24,12 @@ export const turns = async (model) => {
 
   const plain = await race(both(), "hello", "ok", 100)
   report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.15 })
-  const resumed = await race({ ours: ours.open, resuming: () => bare.open({ resumeEachTurn: true }) }, "hello", "ok", 40)
+  const resumed = await race(
+    { ours: ours.open, resuming: () => bare.open({ resumeEachTurn: true }) },
+    "hello",
+    "ok",
+    40,
+  )
   report("Library turn, plain", resumed.ours, ["resume each turn", resumed.resuming], { atMost: 0.5 })
   const tools = await race(both(), "tools=5", "ok", 30)
   report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.15 })
@@ -43,7 +48,9 @@ export const turns = async (model) => {
 
 /** With the in-process SDK and the real files, all the time that a turn takes is ours. */
 export const ownTime = async (model) => {
-  const player = makePlayer(({ last }) => ((player.requests.length = 0), Number(last) ? { text: Array(Number(last)).fill("word ") } : "ok"))
+  const player = makePlayer(
+    ({ last }) => ((player.requests.length = 0), Number(last) ? { text: Array(Number(last)).fill("word ") } : "ok"),
+  )
   const inProcess = () => library(model, Layer.succeed(CopilotSdk, makeInProcessSdk(player)))
   const aged = async (side, count) => {
     for (let made = 1; made < count; made++) await (await side.open())("hello")
@@ -56,9 +63,12 @@ export const ownTime = async (model) => {
   const age = await alternate({ at500: await aged(large, 500), at50: await aged(small, 50) }, { rounds: 30 })
   report("Our own time at turn 500, with 500 conversations", age.at500, ["at 50 of each", age.at50], { atMost: 1.5 })
 
-  const perThousand = (deltas) => async () => ((await timed(replyOf(deltas), async () => (await small.open())(String(deltas)))) * 1000) / deltas
+  const perThousand = (deltas) => async () =>
+    ((await timed(replyOf(deltas), async () => (await small.open())(String(deltas)))) * 1000) / deltas
   const length = await alternate({ long: perThousand(40_000), short: perThousand(10_000) }, { rounds: 10 })
-  report("Our own time per 1,000 deltas, in a reply of 40,000", length.long, ["of 10,000", length.short], { atMost: 1.15 })
+  report("Our own time per 1,000 deltas, in a reply of 40,000", length.long, ["of 10,000", length.short], {
+    atMost: 1.15,
+  })
 }
 
 export const crowd = async (model) => {
@@ -76,7 +86,9 @@ export const crowd = async (model) => {
     }
   }
 
-  await (await ours.open())("hello")
+  await (
+    await ours.open()
+  )("hello")
   const before = await heapInUse()
   const oursRound = await hundred(ours)
   const each = ((await heapInUse()) - before) / 100 / 1000

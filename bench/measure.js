@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 
-export const quantile = (samples, share) => samples.toSorted((a, b) => a - b)[Math.min(samples.length - 1, Math.floor(samples.length * share))]
+export const quantile = (samples, share) =>
+  samples.toSorted((a, b) => a - b)[Math.min(samples.length - 1, Math.floor(samples.length * share))]
 
 export const median = (samples) => quantile(samples, 0.5)
 
@@ -17,7 +18,8 @@ export const timed = async (expected, turn) => {
   const start = performance.now()
   const reply = await turn()
   const millis = performance.now() - start
-  if (reply !== expected) throw new Error(`Expected ${expected.slice(0, 40)}, but the turn gave ${String(reply).slice(0, 200)}`)
+  if (reply !== expected)
+    throw new Error(`Expected ${expected.slice(0, 40)}, but the turn gave ${String(reply).slice(0, 200)}`)
   return millis
 }
 
@@ -36,7 +38,8 @@ export const alternate = async (sides, { rounds, warmUp = 3 }) => {
 }
 
 const figure = (value) => value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0)
-const summary = (samples, unit) => `${figure(median(samples))} ${unit}${samples.length >= 10 ? ` (p95 ${figure(quantile(samples, 0.95))})` : ""}`
+const summary = (samples, unit) =>
+  `${figure(median(samples))} ${unit}${samples.length >= 10 ? ` (p95 ${figure(quantile(samples, 0.95))})` : ""}`
 
 export const header = "| measure | ours | baseline | ratio | target | met |\n| --- | --- | --- | --- | --- | --- |"
 
@@ -45,5 +48,7 @@ export const report = (measure, ours, [baseline, theirs], { atMost, atLeast, uni
   const ratio = median(ours) / median(theirs)
   const target = atMost ? `≤ ${atMost}` : atLeast ? `≥ ${atLeast}` : "none"
   const met = target === "none" ? "" : ratio <= (atMost ?? Infinity) && ratio >= (atLeast ?? 0) ? "yes" : "NO"
-  console.log(`| ${measure} | ${summary(ours, unit)} | ${baseline}: ${summary(theirs, unit)} | ${ratio.toFixed(2)} | ${target} | ${met} |`)
+  console.log(
+    `| ${measure} | ${summary(ours, unit)} | ${baseline}: ${summary(theirs, unit)} | ${ratio.toFixed(2)} | ${target} | ${met} |`,
+  )
 }

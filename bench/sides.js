@@ -16,12 +16,26 @@ export const library = (model, provided = Layer.empty) => {
   const home = scratch("bench")
   const environment = { PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment }
   const runtime = ManagedRuntime.make(Layer.provide(layer({ copilotHome: home, environment }), provided))
-  const tools = [tool({ name: "work", description: "Works.", parameters: Schema.Struct({}), handler: () => Effect.succeed("done") })]
-  const endpoint = { api: "openai-completions", baseUrl: `${model.url}/v1`, apiKey: Redacted.make("made-up"), allowPrivateNetwork: true }
+  const tools = [
+    tool({ name: "work", description: "Works.", parameters: Schema.Struct({}), handler: () => Effect.succeed("done") }),
+  ]
+  const endpoint = {
+    api: "openai-completions",
+    baseUrl: `${model.url}/v1`,
+    apiKey: Redacted.make("made-up"),
+    allowPrivateNetwork: true,
+  }
   return {
     home,
     open: async ({ byok } = {}) => {
-      const input = { conversation: randomUUID(), model: "scripted", instructions, tools, onEvent: () => Effect.void, ...(byok && { endpoint }) }
+      const input = {
+        conversation: randomUUID(),
+        model: "scripted",
+        instructions,
+        tools,
+        onEvent: () => Effect.void,
+        ...(byok && { endpoint }),
+      }
       return async (prompt) => (await runtime.runPromise(attempt({ ...input, prompt }))).text
     },
     [Symbol.asyncDispose]: () => runtime.dispose().then(() => rmSync(home, { recursive: true })),
@@ -31,7 +45,14 @@ export const library = (model, provided = Layer.empty) => {
 export const bareSdk = (model) => {
   const home = scratch("bench")
   const env = { PATH: process.env.PATH, HOME: home, ...model.environment }
-  const client = new CopilotClient({ mode: "empty", baseDirectory: home, workingDirectory: home, gitHubToken: "made-up", useLoggedInUser: false, env })
+  const client = new CopilotClient({
+    mode: "empty",
+    baseDirectory: home,
+    workingDirectory: home,
+    gitHubToken: "made-up",
+    useLoggedInUser: false,
+    env,
+  })
   return {
     open: async ({ byok, resumeEachTurn } = {}) => {
       const config = {
@@ -41,9 +62,19 @@ export const bareSdk = (model) => {
         availableTools: ["custom:*"],
         disabledMcpServers: ["github-mcp-server"],
         enableSessionTelemetry: false,
-        tools: [{ name: "work", description: "Works.", parameters: { type: "object", properties: {} }, skipPermission: true, handler: () => "done" }],
+        tools: [
+          {
+            name: "work",
+            description: "Works.",
+            parameters: { type: "object", properties: {} },
+            skipPermission: true,
+            handler: () => "done",
+          },
+        ],
         onEvent: () => undefined,
-        ...(byok ? { provider: { type: "openai", baseUrl: `${model.url}/v1`, apiKey: "made-up" } } : { gitHubToken: "made-up" }),
+        ...(byok
+          ? { provider: { type: "openai", baseUrl: `${model.url}/v1`, apiKey: "made-up" } }
+          : { gitHubToken: "made-up" }),
       }
       let session = await client.createSession(config)
       const { sessionId } = session

@@ -17,7 +17,8 @@ const descriptors = () => readdirSync("/proc/self/fd").length
 
 const home = scratch("soak")
 const model = await startModelServer([])
-const descriptorsAtStart = (await fetch(model.url, { headers: { connection: "close" } }), await sleep(100), descriptors())
+const descriptorsAtStart =
+  (await fetch(model.url, { headers: { connection: "close" } }), await sleep(100), descriptors())
 const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
 const killRuntimes = Effect.sync(() => runtimesUnder(home).map(({ pid }) => process.kill(pid, "SIGKILL")))
 const requests = (count) => Effect.promise(() => until(() => model.requests.length >= count))
@@ -29,14 +30,24 @@ const hang = { ending: "hang" }
 
 /** Each has the script for its turn, and may strike before it or during it. `answers` says whether a reply is still due. */
 const faults = {
-  "runtime killed before any output": { script: (reply) => [hang, reply], during: () => Effect.zipRight(requests(1), killRuntimes), answers: true },
-  "runtime killed after a tool": { script: () => [call("work"), hang], during: () => Effect.zipRight(requests(2), killRuntimes) },
+  "runtime killed before any output": {
+    script: (reply) => [hang, reply],
+    during: () => Effect.zipRight(requests(1), killRuntimes),
+    answers: true,
+  },
+  "runtime killed after a tool": {
+    script: () => [call("work"), hang],
+    during: () => Effect.zipRight(requests(2), killRuntimes),
+  },
   aborted: { script: () => [hang], during: (turn) => Effect.zipRight(requests(1), Fiber.interrupt(turn)) },
   "model silent": { script: () => [hang] },
   "request refused": { script: () => [{ error: { status: 400 } }] },
   "stream cut": { script: (reply) => [{ text: reply, ending: "cut" }, reply], answers: true },
   "token rotated": { before: () => (token += "x"), answers: true },
-  "bindings damaged": { before: () => globSync(join(home, "bindings/*.json")).map((path) => truncateSync(path, 20)), answers: true },
+  "bindings damaged": {
+    before: () => globSync(join(home, "bindings/*.json")).map((path) => truncateSync(path, 20)),
+    answers: true,
+  },
 }
 
 const counts = { lost: 0, hung: 0, duplicated: 0 }
@@ -60,7 +71,9 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   fault.before?.()
 
   const turn = yield* Effect.fork(attempt({ conversation: `c${which}`, prompt, tools, credential: user(token) }))
-  const exit = yield* Effect.zipRight(fault.during?.(turn) ?? Effect.void, Fiber.await(turn)).pipe(Effect.timeoutOption("30 seconds"))
+  const exit = yield* Effect.zipRight(fault.during?.(turn) ?? Effect.void, Fiber.await(turn)).pipe(
+    Effect.timeoutOption("30 seconds"),
+  )
   if (exit._tag === "None") counts.hung++
   else if (fault.answers && exit.value.value?.text !== reply) counts.lost++
   if (toolRuns - runsBefore > 1) counts.duplicated++
@@ -88,7 +101,11 @@ rmSync(home, { recursive: true })
 
 const growth = heap[turns] / heap[baselineTurn]
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
-console.log(`\n${turns} turns over ${conversations} conversations. Faults, in rotation: ${Object.keys(faults).join("; ")}.`)
+console.log(
+  `\n${turns} turns over ${conversations} conversations. Faults, in rotation: ${Object.keys(faults).join("; ")}.`,
+)
 console.table({ ...counts, ...left })
-console.log(`Heap: ${megabytes(heap[baselineTurn])} after turn ${baselineTurn}, ${megabytes(heap[turns])} after turn ${turns} (× ${growth.toFixed(2)})`)
+console.log(
+  `Heap: ${megabytes(heap[baselineTurn])} after turn ${baselineTurn}, ${megabytes(heap[turns])} after turn ${turns} (× ${growth.toFixed(2)})`,
+)
 if (Object.values({ ...counts, ...left }).some((count) => count > 0) || growth > 1.1) process.exitCode = 1

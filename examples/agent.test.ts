@@ -12,7 +12,8 @@ const baker = (onBaking: Effect.Effect<unknown>) =>
         name: "bake",
         description: "Bakes for some minutes.",
         parameters: Schema.Struct({ minutes: Schema.Number }),
-        handler: ({ minutes }) => onBaking.pipe(Effect.zipRight(Effect.sleep(`${minutes} minutes`)), Effect.as("golden brown")),
+        handler: ({ minutes }) =>
+          onBaking.pipe(Effect.zipRight(Effect.sleep(`${minutes} minutes`)), Effect.as("golden brown")),
       }),
     ],
   })
@@ -26,5 +27,9 @@ it.effect("waits for the oven, and tells the model how the loaf came out", () =>
 
     expect((yield* Fiber.join(turn)).text).toBe("Your loaf is ready.")
     expect((yield* ScriptedModel).requests.at(-1)?.last).toBe("golden brown")
-  }).pipe(Effect.provide(layerInProcess([{ toolCalls: [{ name: "bake", arguments: { minutes: 45 } }] }, "Your loaf is ready."]))),
+  }).pipe(
+    Effect.provide(
+      layerInProcess([{ toolCalls: [{ name: "bake", arguments: { minutes: 45 } }] }, "Your loaf is ready."]),
+    ),
+  ),
 )

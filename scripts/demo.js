@@ -25,13 +25,15 @@ const script = ({ messages, last }) =>
 
 const show = ({ event, payload: { stream, data } = {} }) => {
   if (event !== "agent") return
-  if (stream === "tool" && data.phase === "start") process.stdout.write(`tool:  ${data.name} ${JSON.stringify(data.args)}\nagent: `)
+  if (stream === "tool" && data.phase === "start")
+    process.stdout.write(`tool:  ${data.name} ${JSON.stringify(data.args)}\nagent: `)
   if (stream === "assistant") process.stdout.write(data.delta)
 }
 
 console.log("OpenClaw, this plugin and the Copilot runtime are real. The model is scripted, so no account is needed.\n")
 await using cleanUp = new AsyncDisposableStack()
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => void cleanUp.disposeAsync().finally(() => process.exit(130)))
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => void cleanUp.disposeAsync().finally(() => process.exit(130)))
 
 const home = cleanUp.adopt(scratch("demo"), (path) => rmSync(path, { recursive: true, force: true }))
 const model = cleanUp.adopt(await startModelServer(script), ({ close }) => close())
@@ -41,7 +43,9 @@ const models = { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }
 openclaw.configure({ agents: { defaults: { model: "github-copilot/auto", models } } })
 writeFileSync(join(openclaw.workspace, "shopping.txt"), "apples, bread, coffee and a birthday card.")
 
-await step("Installing the plugin into a scratch OpenClaw", async () => openclaw.install(`npm-pack:${await pack(home)}`))
+await step("Installing the plugin into a scratch OpenClaw", async () =>
+  openclaw.install(`npm-pack:${await pack(home)}`),
+)
 cleanUp.adopt(await step("Starting the gateway", openclaw.start), ({ stop }) => stop())
 const client = cleanUp.adopt(await connect(port), ({ close }) => close())
 const chat = await client.chat()

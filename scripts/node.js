@@ -19,7 +19,16 @@ export const withNewNode = (task) => {
     const need = `OpenClaw needs Node 24.16 or later, and this is ${process.version}.`
     if (!versionOf("micromamba")) fail(`${need} Install it from https://nodejs.org, and run this again.`)
     console.log(`${need} Getting it into .cache/node with micromamba…`)
-    exec("micromamba", ["create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge", "nodejs>=24.16,<25"])
+    exec("micromamba", [
+      "create",
+      "--quiet",
+      "--yes",
+      "--prefix",
+      prefix,
+      "--channel",
+      "conda-forge",
+      "nodejs>=24.16,<25",
+    ])
   }
   return exec(node, process.argv.slice(1))
 }

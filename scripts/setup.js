@@ -8,14 +8,17 @@ const quiet = ["--no-audit", "--no-fund", "--loglevel", "error"]
 /** Installs in `directory`, unless that was already done for this very `file`. */
 const install = (what, directory, file, args) => {
   const stamp = join(directory, "node_modules/.installed")
-  const wanted = createHash("sha256").update(readFileSync(join(directory, file))).digest("hex")
+  const wanted = createHash("sha256")
+    .update(readFileSync(join(directory, file)))
+    .digest("hex")
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return
   console.log(`Installing ${what}…`)
   exec("npm", [...args, ...quiet], directory)
   writeFileSync(stamp, wanted)
 }
 
-export const installPackages = () => install("this package's dependencies", root, "package-lock.json", ["ci", "--ignore-scripts"])
+export const installPackages = () =>
+  install("this package's dependencies", root, "package-lock.json", ["ci", "--ignore-scripts"])
 
 /** OpenClaw is a package of its own: as a direct dependency it would make `npm ci` fail on an older Node. */
 export const installHost = () => {

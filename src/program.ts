@@ -27,12 +27,20 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
   const { conversation, claim, journal } = yield* enterConversation(input, identity.home, turnId)
 
   // A runtime, and what to tell it about the model and the tools.
-  const lease = yield* (yield* ClientPool).lease(identity, { conversation: conversation.id, server: claim.get().server })
+  const lease = yield* (yield* ClientPool).lease(identity, {
+    conversation: conversation.id,
+    server: claim.get().server,
+  })
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
   const setup = yield* sessionSetup(input, lease.runtime, identity, tools)
 
   // The SDK session is a cache: reused or resumed if it is sound, and replaced if not.
-  const budget = () => historyBudget(setup.promptLimit ?? defaultPromptLimit, JSON.stringify([setup, input.context, input.prompt]), historyShare)
+  const budget = () =>
+    historyBudget(
+      setup.promptLimit ?? defaultPromptLimit,
+      JSON.stringify([setup, input.context, input.prompt]),
+      historyShare,
+    )
   const session = yield* (yield* Sessions).hold({
     conversation,
     claim,
@@ -55,7 +63,9 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
   // The transcript is the truth: what the session does not know of it goes ahead of the prompt.
   const unknown = session.plan._tag === "Rebuild" ? yield* journal.history : session.plan.missed
   const send = session.send({
-    text: [unknown.length > 0 && frameHistory(unknown, budget()), input.context, input.prompt].filter(Boolean).join("\n\n"),
+    text: [unknown.length > 0 && frameHistory(unknown, budget()), input.context, input.prompt]
+      .filter(Boolean)
+      .join("\n\n"),
     images: input.images,
     traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
   })
@@ -67,7 +77,8 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
     session,
     journal,
     start: Effect.zipRight(send, input.onStart?.(inbox.steer) ?? Effect.void),
-    publish: (event: TurnEvent) => (event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), notify(event)) : notify(event)),
+    publish: (event: TurnEvent) =>
+      event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), notify(event)) : notify(event),
     fault: Effect.raceFirst(
       inbox.watchdog(() => session.lastRefusal()?.retryAfterSeconds),
       Effect.zipRight(lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
@@ -88,7 +99,9 @@ export const attempt = <R = never>(input: AttemptInput<R>) =>
     return turn(input, turnId, usualShare).pipe(
       Effect.retry({ times: 1, while: (error) => error._tag === "RuntimeLost" && error.replaySafe }),
       Effect.catchTag("ModelCallFailed", (error) =>
-        error.reason === "context-overflow" && error.replaySafe && input.conversation ? turn(input, turnId, usualShare / 4) : error,
+        error.reason === "context-overflow" && error.replaySafe && input.conversation
+          ? turn(input, turnId, usualShare / 4)
+          : error,
       ),
       observeTurn(input),
       Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result })),

@@ -15,6 +15,10 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: AttemptI
   if (input.conversation === undefined) return { conversation, claim: unsavedClaim(), journal: noJournal }
 
   const claim = yield* (yield* Bindings).claim(conversation)
-  const journal = yield* openJournal(conversation, claim, turnId, { role: "user", text: input.prompt, images: input.images })
+  const journal = yield* openJournal(conversation, claim, turnId, {
+    role: "user",
+    text: input.prompt,
+    images: input.images,
+  })
   return { conversation, claim, journal }
 })

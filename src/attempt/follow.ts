@@ -46,7 +46,9 @@ export const follow = Effect.fnUntraced(function* <R>(parts: {
           const message: UserRow = { role: "user", ...steered.message }
           steering.delete(signal.messageId)
           turn = { ...turn, replaySafe: false }
-          yield* Effect.uninterruptible(journal.write([message]).pipe(Effect.zipRight(Deferred.succeed(steered.delivered, true))))
+          yield* Effect.uninterruptible(
+            journal.write([message]).pipe(Effect.zipRight(Deferred.succeed(steered.delivered, true))),
+          )
           yield* publish({ _tag: "Steered", message })
         }
 
@@ -71,7 +73,13 @@ export const follow = Effect.fnUntraced(function* <R>(parts: {
       const { replaySafe } = turn
       if (error._tag === "RuntimeLost") return new RuntimeLost({ replaySafe })
       const { reason, detail, status } = error
-      return new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds: session.lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds })
+      return new ModelCallFailed({
+        reason,
+        detail,
+        status,
+        replaySafe,
+        retryAfterSeconds: session.lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds,
+      })
     }),
   )
   return { text: turn.text, usage: turn.usage, model: turn.model, cost: turn.cost, replyKey } satisfies TurnResult

@@ -56,10 +56,20 @@ export const openInbox = Effect.gen(function* () {
       const patienceLeft = (limitedSince ?? Infinity) + rateLimitWaitSeconds * 1000 - now
       if (patienceLeft <= (retryAfter() ?? 0) * 1000) {
         const detail = "429 rate limit reached"
-        return yield* new ModelCallFailed({ reason: "rate-limit", detail, status: 429, retryAfterSeconds: retryAfter(), replaySafe: true })
+        return yield* new ModelCallFailed({
+          reason: "rate-limit",
+          detail,
+          status: 429,
+          retryAfterSeconds: retryAfter(),
+          replaySafe: true,
+        })
       }
       if (silenceLeft <= 0) {
-        return yield* new ModelCallFailed({ reason: "stalled", detail: `it sent nothing for ${stallTimeoutSeconds} seconds`, replaySafe: true })
+        return yield* new ModelCallFailed({
+          reason: "stalled",
+          detail: `it sent nothing for ${stallTimeoutSeconds} seconds`,
+          replaySafe: true,
+        })
       }
       rateLimited.unsafeClose()
       yield* Effect.timeoutOption(rateLimited.await, Math.min(silenceLeft, patienceLeft))
@@ -69,7 +79,10 @@ export const openInbox = Effect.gen(function* () {
   const steer: Steer = Effect.fnUntraced(function* (message) {
     const delivered = yield* Deferred.make<boolean>()
     mailbox.unsafeOffer({ _tag: "Steering", message, delivered })
-    return yield* Effect.raceFirst(Deferred.await(delivered), Effect.zipRight(Deferred.await(closed), Deferred.isDone(delivered)))
+    return yield* Effect.raceFirst(
+      Deferred.await(delivered),
+      Effect.zipRight(Deferred.await(closed), Deferred.isDone(delivered)),
+    )
   })
 
   return { signal, steer, watchdog, take: Effect.map(mailbox.takeAll, ([items]) => items) } satisfies Inbox

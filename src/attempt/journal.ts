@@ -21,12 +21,22 @@ export interface Journal {
 }
 
 /** For a turn that belongs to no conversation. */
-export const noJournal: Journal = { missed: [], entry: undefined, history: Effect.succeed([]), write: () => Effect.succeed(undefined) }
+export const noJournal: Journal = {
+  missed: [],
+  entry: undefined,
+  history: Effect.succeed([]),
+  write: () => Effect.succeed(undefined),
+}
 
 const writeLimit = "10 seconds"
 
 /** Checks the binding against the transcript, makes up for writes that failed, and stores the prompt. */
-export const openJournal = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim, turnId: string, prompt: UserRow) {
+export const openJournal = Effect.fnUntraced(function* (
+  conversation: Conversation,
+  claim: Claim,
+  turnId: string,
+  prompt: UserRow,
+) {
   const transcript = yield* Transcript
   const mirror = yield* TranscriptMirror
   const keyed = keyer(conversation.id, turnId)
@@ -55,7 +65,11 @@ export const openJournal = Effect.fnUntraced(function* (conversation: Conversati
   }, Effect.uninterruptible)
 
   const advance = ({ cursor, entries }: Page) =>
-    claim.update((binding) => ({ ...binding, cursor, seen: binding.seen.filter((id) => !entries.some((entry) => entry.id === id)) }))
+    claim.update((binding) => ({
+      ...binding,
+      cursor,
+      seen: binding.seen.filter((id) => !entries.some((entry) => entry.id === id)),
+    }))
 
   const before = claim.get()
   const page = before.cursor && (yield* transcript.since(conversation, before.cursor))

@@ -18,15 +18,28 @@ const usageAttributes = (usage: Usage) => ({
   "gen_ai.usage.output_tokens": usage.output,
 })
 
-const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).map((type) => [type, Metric.tagged(tokens, "type", type)] as const)
+const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).map(
+  (type) => [type, Metric.tagged(tokens, "type", type)] as const,
+)
 
 /** The runtime makes the model call and reports it afterwards, so its span is dated back. */
-export const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
+export const recordModelCall = ({
+  model,
+  usage,
+  millis,
+}: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
   Effect.gen(function* () {
     const [tracer, clock] = [yield* Effect.tracer, yield* Effect.clock]
     const end = clock.unsafeCurrentTimeNanos()
     const parent: Option.Option<Tracer.AnySpan> = yield* Effect.option(Effect.currentParentSpan)
-    const span = tracer.span(`chat ${model}`, parent, Context.empty(), [], end - BigInt(Math.round(millis * 1e6)), "client")
+    const span = tracer.span(
+      `chat ${model}`,
+      parent,
+      Context.empty(),
+      [],
+      end - BigInt(Math.round(millis * 1e6)),
+      "client",
+    )
     const attributes = { "gen_ai.operation.name": "chat", "gen_ai.response.model": model, ...usageAttributes(usage) }
     for (const [name, value] of Object.entries(attributes)) span.attribute(name, value)
     span.end(end, Exit.void)

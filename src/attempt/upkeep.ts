@@ -12,7 +12,11 @@ import { sessionSetup } from "./setup.ts"
 // What can be done to a conversation between its turns.
 
 /** Has the runtime summarize the conversation. The transcript stays whole. */
-export const compact = Effect.fn("compact")(function* ({ instructions, unlessJustCompacted = false, ...input }: CompactInput) {
+export const compact = Effect.fn("compact")(function* ({
+  instructions,
+  unlessJustCompacted = false,
+  ...input
+}: CompactInput) {
   const identity = yield* (yield* Auth).resolve(input)
   const conversation = { id: input.conversation, home: identity.home }
   const claim = yield* (yield* Bindings).claim(conversation)
@@ -20,12 +24,23 @@ export const compact = Effect.fn("compact")(function* ({ instructions, unlessJus
   const binding = claim.get()
   const page = binding.session && binding.cursor && (yield* (yield* Transcript).since(conversation, binding.cursor))
   if (!page || !reconcile(binding, page.entries)) {
-    return yield* new SessionUnavailable({ reason: "no-session", detail: "this conversation has no session to compact." })
+    return yield* new SessionUnavailable({
+      reason: "no-session",
+      detail: "this conversation has no session to compact.",
+    })
   }
 
   const lease = yield* (yield* ClientPool).lease(identity, { conversation: conversation.id, server: binding.server })
   const setup = yield* sessionSetup(input, lease.runtime, identity, [])
-  const request = { conversation, claim, lease, identity, setup, endpoint: input.endpoint, onCompaction: input.onCompaction }
+  const request = {
+    conversation,
+    claim,
+    lease,
+    identity,
+    setup,
+    endpoint: input.endpoint,
+    onCompaction: input.onCompaction,
+  }
   return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })
 }, Effect.scoped)
 

@@ -30,7 +30,9 @@ export interface SteerMessage {
 /** Sends a message into the running turn. True once the model has it; false if the turn ended first. */
 export type Steer = (message: SteerMessage) => Effect.Effect<boolean>
 
-export type CompactionNotice = { readonly _tag: "Started" } | { readonly _tag: "Finished"; readonly compaction: Compaction }
+export type CompactionNotice =
+  | { readonly _tag: "Started" }
+  | { readonly _tag: "Finished"; readonly compaction: Compaction }
 
 export interface AttemptInput<R = never> extends ModelInput {
   /** Turns with the same id are one conversation. Without it the turn stands alone and leaves nothing behind. */

@@ -5,7 +5,12 @@ export type RebuildReason = "new" | "cut" | "incompatible" | "far-behind" | "dam
 
 export type Plan =
   /** `missed` is what happened without this session. If there is any, the session catches up on it. */
-  | { readonly _tag: "Reuse" | "Resume"; readonly id: string; readonly lastMessage: string; readonly missed: ReadonlyArray<Row> }
+  | {
+      readonly _tag: "Reuse" | "Resume"
+      readonly id: string
+      readonly lastMessage: string
+      readonly missed: ReadonlyArray<Row>
+    }
   | { readonly _tag: "Rebuild"; readonly reason: RebuildReason }
 
 export interface Situation {
@@ -45,7 +50,9 @@ export const reconcile = (binding: Binding, entries: ReadonlyArray<Entry>): Reco
   const foreign = entries.filter((entry) => !binding.seen.includes(entry.id))
   // A message that we failed to write may be there after all: a host stores the prompt and the reply itself.
   const owed = binding.unwritten.filter(([first, ...rest]) => {
-    const twin = foreign.findIndex(({ row }) => rest.length === 0 && row.role === first?.row.role && row.text.trim() === first.row.text.trim())
+    const twin = foreign.findIndex(
+      ({ row }) => rest.length === 0 && row.role === first?.row.role && row.text.trim() === first.row.text.trim(),
+    )
     if (twin >= 0) foreign.splice(twin, 1)
     return twin < 0
   })
@@ -53,7 +60,12 @@ export const reconcile = (binding: Binding, entries: ReadonlyArray<Entry>): Reco
 }
 
 /** Puts the runtime's summary in place of the entries it covers, if it is still valid. */
-export const fromSummary = (summary: Binding["summary"], entries: ReadonlyArray<Entry>): ReadonlyArray<Entry> | undefined => {
+export const fromSummary = (
+  summary: Binding["summary"],
+  entries: ReadonlyArray<Entry>,
+): ReadonlyArray<Entry> | undefined => {
   const from = entries.findIndex((entry) => entry.id === summary?.entry)
-  return summary && from >= 0 ? [{ id: "", row: { role: "summary", text: summary.text } }, ...entries.slice(from)] : undefined
+  return summary && from >= 0
+    ? [{ id: "", row: { role: "summary", text: summary.text } }, ...entries.slice(from)]
+    : undefined
 }

@@ -19,11 +19,19 @@ export const emptyDraft: Draft = { messageId: undefined, kept: "", piece: "", co
 const at = (draft: Draft, messageId: string): Draft =>
   messageId === draft.messageId
     ? draft
-    : { ...draft, messageId, kept: draft.continues ? draft.kept + draft.piece : draft.kept, piece: "", continues: false }
+    : {
+        ...draft,
+        messageId,
+        kept: draft.continues ? draft.kept + draft.piece : draft.kept,
+        piece: "",
+        continues: false,
+      }
 
 const correction = (shown: string, text: string): Array<TurnEvent> => {
   if (text === shown) return []
-  return [text.startsWith(shown) ? { _tag: "TextDelta", delta: text.slice(shown.length) } : { _tag: "TextReplaced", text }]
+  return [
+    text.startsWith(shown) ? { _tag: "TextDelta", delta: text.slice(shown.length) } : { _tag: "TextReplaced", text },
+  ]
 }
 
 export const extend = (before: Draft, messageId: string, delta: string): [Draft, Array<TurnEvent>] => {
@@ -33,7 +41,9 @@ export const extend = (before: Draft, messageId: string, delta: string): [Draft,
     return [{ ...draft, piece, shown: draft.shown + delta }, delta ? [{ _tag: "TextDelta", delta }] : []]
   }
   const text = draft.kept + piece
-  return draft.shown.startsWith(text) ? [{ ...draft, piece }, []] : [{ ...draft, piece, shown: text }, correction(draft.shown, text)]
+  return draft.shown.startsWith(text)
+    ? [{ ...draft, piece }, []]
+    : [{ ...draft, piece, shown: text }, correction(draft.shown, text)]
 }
 
 /** The whole text of the reply, and what listeners still lack of it. */

@@ -53,7 +53,8 @@ for (const range of [
   privateRanges.addSubnet(network, Number(prefix), isIP(network) === 6 ? "ipv6" : "ipv4")
 }
 
-export const isPrivateAddress = (address: string): boolean => privateRanges.check(address, isIP(address) === 6 ? "ipv6" : "ipv4")
+export const isPrivateAddress = (address: string): boolean =>
+  privateRanges.check(address, isIP(address) === 6 ? "ipv6" : "ipv4")
 
 const isPrivateHost = ({ hostname }: URL) =>
   /(^|\.)(localhost|local|internal)\.?$/.test(hostname) || isPrivateAddress(hostname.replace(/^\[|\]$/g, ""))
@@ -73,7 +74,8 @@ const pathFor = (endpoint: Endpoint, { pathname, hostname }: URL) => {
 /** The one URL that a session on this endpoint may reach, or why there is none. */
 export const targetOf = (endpoint: Endpoint): Either.Either<URL, string> => {
   const url = URL.parse(endpoint.baseUrl.trim())
-  if (!url || !/^https?:$/.test(url.protocol)) return Either.left("Its baseUrl is not a URL. Write it as https://host/path.")
+  if (!url || !/^https?:$/.test(url.protocol))
+    return Either.left("Its baseUrl is not a URL. Write it as https://host/path.")
   if (url.username || url.password) return Either.left("Its baseUrl holds a login. Move that to apiKey or headers.")
   if (!endpoint.allowPrivateNetwork && (url.protocol !== "https:" || isPrivateHost(url))) {
     return Either.left(`${url.origin} is not public HTTPS. ${privateNetworkFix}`)
@@ -85,7 +87,8 @@ export const targetOf = (endpoint: Endpoint): Either.Either<URL, string> => {
   return Either.right(url)
 }
 
-const reveal = (value: string | Redacted.Redacted | undefined) => (Redacted.isRedacted(value) ? Redacted.value(value) : (value ?? "")).trim()
+const reveal = (value: string | Redacted.Redacted | undefined) =>
+  (Redacted.isRedacted(value) ? Redacted.value(value) : (value ?? "")).trim()
 
 /** The credential and the user's headers, in clear. Only the proxy may call this. */
 export const headersOf = (endpoint: Endpoint): Record<string, string> => {
@@ -94,7 +97,9 @@ export const headersOf = (endpoint: Endpoint): Record<string, string> => {
   return {
     ...(key && keyHeader && { [keyHeader]: key }),
     ...(key && (endpoint.authHeader || !keyHeader) && { authorization: `Bearer ${key}` }),
-    ...Object.fromEntries(Object.entries(endpoint.headers ?? {}).map(([name, value]) => [name.trim().toLowerCase(), reveal(value)])),
+    ...Object.fromEntries(
+      Object.entries(endpoint.headers ?? {}).map(([name, value]) => [name.trim().toLowerCase(), reveal(value)]),
+    ),
   }
 }
 
@@ -117,7 +122,9 @@ type Body = Readonly<Record<string, unknown>>
 /** Anthropic wants a thinking budget of 1,024 or more, and below the output limit. */
 const fitThinking = (thinking: unknown, limit: number) => {
   if (typeof thinking !== "object" || thinking === null || !("budget_tokens" in thinking)) return thinking
-  return limit < 2048 ? undefined : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
+  return limit < 2048
+    ? undefined
+    : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
 }
 
 /** The runtime leaves out the output limit, and adds a temperature that nobody chose and some models refuse. */
@@ -128,5 +135,9 @@ export const adaptBody = (endpoint: Endpoint, { temperature: _, ...body }: Body)
     responses: "max_output_tokens",
     messages: "max_tokens",
   }[wireOf(endpoint)]
-  return { ...body, ...(limit && { [limitField]: limit, thinking: fitThinking(body["thinking"], limit) }), ...endpoint.extraBody }
+  return {
+    ...body,
+    ...(limit && { [limitField]: limit, thinking: fitThinking(body["thinking"], limit) }),
+    ...endpoint.extraBody,
+  }
 }

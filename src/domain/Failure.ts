@@ -44,7 +44,8 @@ export interface FailureReport {
 }
 
 const overflow = /max_prompt_tokens|context.(length|window|size)|prompt is too long|prompt token count|too many tokens/i
-const noSuchModel = /model.{0,80}(not.(found|supported|available|enabled)|does not exist)|(unknown|unsupported|invalid).model/i
+const noSuchModel =
+  /model.{0,80}(not.(found|supported|available|enabled)|does not exist)|(unknown|unsupported|invalid).model/i
 
 // The runtime files most failures under "query", so the status and the wording have to decide.
 const reasonOf = ({ message, errorType, errorCode, statusCode: status }: FailureReport): FailureReason => {

@@ -22,7 +22,8 @@ const clip = (text: string, limit: number) => {
 const record = (row: Row, limit: number): object => {
   const text = clip(row.text, limit)
   const images = "images" in row && row.images?.length ? { imagesLeftOut: row.images.length } : {}
-  if (row.role === "tool") return { role: row.role, name: row.name, ...(row.isError && { failed: true }), text, ...images }
+  if (row.role === "tool")
+    return { role: row.role, name: row.name, ...(row.isError && { failed: true }), text, ...images }
   if (row.role !== "assistant") return { role: row.role, text, ...images }
   const calls = row.toolCalls.map((call) => `${call.name}(${clip(JSON.stringify(call.arguments ?? {}), limit)})`)
   return { role: row.role, text, ...(calls.length > 0 && { calls }), ...(row.aborted && { stopped: true }) }

@@ -24,7 +24,12 @@ export interface HomeInput {
 }
 
 export type Credential =
-  | { readonly _tag: "Token"; readonly token: Redacted.Redacted; readonly profileId: string; readonly profileVersion: string }
+  | {
+      readonly _tag: "Token"
+      readonly token: Redacted.Redacted
+      readonly profileId: string
+      readonly profileVersion: string
+    }
   | { readonly _tag: "LoggedInUser" }
   /** BYOK: GitHub plays no part. */
   | { readonly _tag: "None" }
@@ -47,7 +52,10 @@ const tokenOf = (token: string, profileId: string, profileVersion = digest(token
 })
 
 /** The first source that applies wins. A source that is named but unusable is an error, never a fall-through. */
-export const chooseCredential = (input: CredentialInput, environment: Environment): Either.Either<Credential, string> => {
+export const chooseCredential = (
+  input: CredentialInput,
+  environment: Environment,
+): Either.Either<Credential, string> => {
   if (input.useLoggedInUser) return Either.right({ _tag: "LoggedInUser" })
 
   if (reveal(input.gitHubToken)) {
@@ -95,6 +103,9 @@ export const chooseHome = ({ copilotHome, agentDir, agentId = "" }: HomeInput, u
 
 /** `https://Acme.ghe.com/` and `acme.ghe.com` are one host, and github.com is the default. */
 export const normalizeHost = (typed: string | undefined): string | undefined => {
-  const host = typed?.trim().toLowerCase().replace(/^https?:\/\/|\/+$/g, "")
+  const host = typed
+    ?.trim()
+    .toLowerCase()
+    .replace(/^https?:\/\/|\/+$/g, "")
   return host && host !== "github.com" ? host : undefined
 }

@@ -18,5 +18,7 @@ export const findModel = (models: ReadonlyArray<AccountModel>, typed: string): A
 export const clampEffort = (wanted: ReasoningEffort | undefined, model: AccountModel): ReasoningEffort | undefined => {
   if (!wanted) return undefined
   const offered = reasoningEfforts.filter((effort) => model.efforts.includes(effort))
-  return offered.findLast((effort) => reasoningEfforts.indexOf(effort) <= reasoningEfforts.indexOf(wanted)) ?? offered[0]
+  return (
+    offered.findLast((effort) => reasoningEfforts.indexOf(effort) <= reasoningEfforts.indexOf(wanted)) ?? offered[0]
+  )
 }

@@ -101,7 +101,11 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       messageId: data.messageId,
       text: data.content,
       reasoning: data.reasoningText,
-      toolCalls: (data.toolRequests ?? []).map((call) => ({ id: call.toolCallId, name: call.name, arguments: call.arguments ?? {} })),
+      toolCalls: (data.toolRequests ?? []).map((call) => ({
+        id: call.toolCallId,
+        name: call.name,
+        arguments: call.arguments ?? {},
+      })),
     }),
   ),
   "user.message": from(Schema.Struct({ messageId: text }), ({ messageId }) => ({ _tag: "Prompted", messageId })),
@@ -123,7 +127,10 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       isError: !data.success,
     }),
   ),
-  "model.call_failure": from(Schema.Struct({ statusCode: maybeNumber }), (data) => ({ _tag: "CallFailed", status: data.statusCode })),
+  "model.call_failure": from(Schema.Struct({ statusCode: maybeNumber }), (data) => ({
+    _tag: "CallFailed",
+    status: data.statusCode,
+  })),
   "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
   "session.compaction_complete": from(
     Schema.Struct({

@@ -75,7 +75,9 @@ export const step = (turn: Turn, signal: Signal): Step => {
       return { turn: { ...turn, draft, replaySafe: false }, events }
     }
     case "ReasoningDelta":
-      return turn.reasoning === "muted" ? { turn, events: [] } : { turn: { ...turn, reasoning: "shown" }, events: [signal] }
+      return turn.reasoning === "muted"
+        ? { turn, events: [] }
+        : { turn: { ...turn, reasoning: "shown" }, events: [signal] }
     case "CallFailed":
       return { turn: turn.reasoning === "shown" ? { ...turn, reasoning: "muted" } : turn, events: [] }
     case "Billed": {

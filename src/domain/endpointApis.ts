@@ -9,4 +9,5 @@ export const endpointApis = [
 
 export type EndpointApi = (typeof endpointApis)[number]
 
-export const asEndpointApi = (api: string | undefined): EndpointApi | undefined => endpointApis.find((known) => known === api)
+export const asEndpointApi = (api: string | undefined): EndpointApi | undefined =>
+  endpointApis.find((known) => known === api)

@@ -14,7 +14,11 @@ const allowed = [
 const denied = /TOKEN|KEY$|SECRET|PASSWORD|HEADERS|^COPILOT_(PROVIDER_|EFFECT_|\w+_DIRS$)/
 
 /** All that a runtime process is told. The rest of our environment is full of other people's secrets. */
-export const runtimeEnvironment = (environment: Environment, home: string, githubHost: string | undefined): Environment => ({
+export const runtimeEnvironment = (
+  environment: Environment,
+  home: string,
+  githubHost: string | undefined,
+): Environment => ({
   ...Object.fromEntries(
     Object.entries(environment).filter(([typed]) => {
       const name = typed.toUpperCase()

@@ -29,7 +29,10 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
   const load = (conversation: Conversation) => {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
     const binding = decode(json)
-    return { binding: Option.getOrElse(binding, () => emptyBinding), durable: Option.isSome(binding) || Option.isNone(decodeNewer(json)) }
+    return {
+      binding: Option.getOrElse(binding, () => emptyBinding),
+      durable: Option.isSome(binding) || Option.isNone(decodeNewer(json)),
+    }
   }
 
   return Bindings.of({
@@ -83,7 +86,8 @@ export const layerMemory: Layer.Layer<Bindings> = Layer.scoped(
     return make({
       lock: () => Effect.void,
       read: (conversation) => stored.get(keyOf(conversation)),
-      write: (conversation, json) => (json === undefined ? stored.delete(keyOf(conversation)) : stored.set(keyOf(conversation), json)),
+      write: (conversation, json) =>
+        json === undefined ? stored.delete(keyOf(conversation)) : stored.set(keyOf(conversation), json),
     })
   }),
 )

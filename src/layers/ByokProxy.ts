@@ -32,7 +32,8 @@ const checkHeaders = (endpoint: Endpoint) =>
     Object.entries(headersOf(endpoint)).map(([name, value]) =>
       Either.try({
         try: () => [validateHeaderName(name), validateHeaderValue(name, value)],
-        catch: () => `The header ${JSON.stringify(name)} holds a character that HTTP does not allow. Check the API key and headers.`,
+        catch: () =>
+          `The header ${JSON.stringify(name)} holds a character that HTTP does not allow. Check the API key and headers.`,
       }),
     ),
   )
@@ -49,7 +50,9 @@ const make = Effect.gen(function* () {
 
   const open = Effect.fn("ByokProxy.open")(function* (first: Endpoint) {
     if (servers.length > 0) {
-      return yield* new EndpointRefused({ why: "A runtime server cannot reach the proxy on this machine. Use BYOK without `servers`." })
+      return yield* new EndpointRefused({
+        why: "A runtime server cannot reach the proxy on this machine. Use BYOK without `servers`.",
+      })
     }
     const url = yield* targetOf(first).pipe(
       Either.zipWith(checkHeaders(first), (target) => target),
@@ -66,9 +69,12 @@ const make = Effect.gen(function* () {
       const upstream = holds.at(-1)
       if (!upstream) return refuse(response, 403, "No turn holds this route.")
       // The upstream URL is ours alone, so no request can choose another.
-      if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire]) return refuse(response, 404, "There is no such path.")
+      if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire])
+        return refuse(response, 404, "There is no such path.")
       // A route may be opened where interruption is off, and a fiber would inherit that.
-      const fiber = fork(Effect.interruptible(forward(upstream, request, response, (refusal) => (lastRefusal = refusal))))
+      const fiber = fork(
+        Effect.interruptible(forward(upstream, request, response, (refusal) => (lastRefusal = refusal))),
+      )
       response.once("close", () => fiber.unsafeInterruptAsFork(fiber.id()))
     }
     yield* Effect.acquireRelease(

@@ -14,13 +14,17 @@ const signedOut = ({ home }: Identity) =>
   })
 
 const list = (runtime: Runtime, identity: Identity) =>
-  runtime.models(sessionToken(identity)).pipe(
-    Effect.catchTag("SdkRefused", ({ message }) =>
-      Effect.fail(
-        identity.credential._tag === "LoggedInUser" && /not authenticated/i.test(message) ? signedOut(identity) : classify({ message }),
+  runtime
+    .models(sessionToken(identity))
+    .pipe(
+      Effect.catchTag("SdkRefused", ({ message }) =>
+        Effect.fail(
+          identity.credential._tag === "LoggedInUser" && /not authenticated/i.test(message)
+            ? signedOut(identity)
+            : classify({ message }),
+        ),
       ),
-    ),
-  )
+    )
 
 const accountsRemembered = 1000
 
@@ -38,7 +42,9 @@ const make = Effect.sync(() => {
       if (accounts.size >= accountsRemembered) accounts.clear()
       known.set(runtime, accounts.set(key, models))
       const detail = `This Copilot account has no model "${id}". It has: ${models.map((model) => model.id).join(", ")}`
-      return findModel(models, id) ?? (yield* new ModelCallFailed({ reason: "model-unavailable", detail, replaySafe: true }))
+      return (
+        findModel(models, id) ?? (yield* new ModelCallFailed({ reason: "model-unavailable", detail, replaySafe: true }))
+      )
     }),
   })
 })

@@ -7,7 +7,13 @@ import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
 import { runtimes } from "../domain/metrics.ts"
 import { runtimeEnvironment } from "../domain/runtimeEnvironment.ts"
 import { ClientPool, type Placement } from "../services/ClientPool.ts"
-import { CopilotSdk, type CopilotSdkMissing, type Runtime, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
+import {
+  CopilotSdk,
+  type CopilotSdkMissing,
+  type Runtime,
+  type RuntimeSpec,
+  RuntimeStartFailed,
+} from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeLeases } from "./shared/Leases.ts"
 

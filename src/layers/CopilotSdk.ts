@@ -12,7 +12,12 @@ import { bounded } from "./shared/bounded.ts"
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
   if ("server" in spec) {
     const { url, connectionToken } = spec.server
-    return { connection: RuntimeConnection.forUri(url, connectionToken && { connectionToken: Redacted.value(connectionToken) }) }
+    return {
+      connection: RuntimeConnection.forUri(
+        url,
+        connectionToken && { connectionToken: Redacted.value(connectionToken) },
+      ),
+    }
   }
   return {
     // On stdio the runtime exits with its parent, even after kill -9. On TCP it would stay.
@@ -32,11 +37,15 @@ const startFailed = (cause: unknown) =>
 
 const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   const sdk = yield* loadSdk
-  if ("home" in spec) yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
+  if ("home" in spec)
+    yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
 
   const client = yield* Effect.acquireRelease(
     // "empty": no instruction file, hook, skill or MCP server is loaded unless we ask for it.
-    Effect.try({ try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }), catch: startFailed }),
+    Effect.try({
+      try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }),
+      catch: startFailed,
+    }),
     (started) =>
       bounded(
         Effect.promise(() => started.stop()),
@@ -45,7 +54,10 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
       ),
   )
   yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
-    Effect.timeoutFail({ duration: "30 seconds", onTimeout: () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." }) }),
+    Effect.timeoutFail({
+      duration: "30 seconds",
+      onTimeout: () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." }),
+    }),
   )
   return yield* watch(client)
 })

@@ -12,13 +12,18 @@ import { AddressNotAllowed, httpClientFrom } from "./proxy/httpClientFrom.ts"
 const publicOnly: LookupFunction = (hostname, options, callback) =>
   Dns.lookup(hostname, options, (error, found, family) => {
     const addresses = typeof found === "string" ? [found] : (found ?? []).map(({ address }) => address)
-    const refusal = addresses.some(isPrivateAddress) ? new AddressNotAllowed(`${hostname} has a private address. ${privateNetworkFix}`) : null
+    const refusal = addresses.some(isPrivateAddress)
+      ? new AddressNotAllowed(`${hostname} has a private address. ${privateNetworkFix}`)
+      : null
     callback(error ?? refusal, found, family)
   })
 
 const clientOver = Effect.fnUntraced(function* (options: Http.AgentOptions) {
   const agents = yield* Effect.acquireRelease(
-    Effect.sync(() => ({ http: new Http.Agent({ keepAlive: true, ...options }), https: new Https.Agent({ keepAlive: true, ...options }) })),
+    Effect.sync(() => ({
+      http: new Http.Agent({ keepAlive: true, ...options }),
+      https: new Https.Agent({ keepAlive: true, ...options }),
+    })),
     ({ http, https }) => Effect.sync(() => [http.destroy(), https.destroy()]),
   )
   return httpClientFrom(
@@ -28,7 +33,10 @@ const clientOver = Effect.fnUntraced(function* (options: Http.AgentOptions) {
         send(url, { ...request, agent }, (answer) => {
           const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
           // Response throws for a status that may have no body, and no such status is a model's answer.
-          const status = answer.statusCode && ![204, 205, 304].includes(answer.statusCode) && answer.statusCode < 600 ? answer.statusCode : 502
+          const status =
+            answer.statusCode && ![204, 205, 304].includes(answer.statusCode) && answer.statusCode < 600
+              ? answer.statusCode
+              : 502
           resolve(new Response(ReadableStream.from(answer), { status, headers }))
         })
           .on("error", reject)

@@ -16,7 +16,9 @@ import { fileOf } from "./shared/files.ts"
  * cut short spoils only itself. A key that is written again is dropped on reading, so a write reads nothing.
  */
 const version = 1
-const decodeHeader = Schema.decodeUnknownOption(Schema.parseJson(Schema.Struct({ version: Schema.Number, revision: Schema.String })))
+const decodeHeader = Schema.decodeUnknownOption(
+  Schema.parseJson(Schema.Struct({ version: Schema.Number, revision: Schema.String })),
+)
 const decodeGroup = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(KeyedRow)))
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
@@ -35,14 +37,20 @@ const readRange = (path: string, start: number, end: number) => {
 
 const revisionOf = (path: string, size: number) => {
   const header = Option.getOrUndefined(decodeHeader(readRange(path, 0, Math.min(size, 256)).split("\n")[0]))
-  if (header && header.version > version) throw new Error(`a newer release wrote ${path}. Upgrade openclaw-copilot-effect.`)
+  if (header && header.version > version)
+    throw new Error(`a newer release wrote ${path}. Upgrade openclaw-copilot-effect.`)
   return header?.revision ?? ""
 }
 
 const page = (path: string, start: number, size: number, revision: string): Page => {
-  const groups = readRange(path, start, size).split("\n").flatMap((line) => Option.getOrElse(decodeGroup(line), () => []))
+  const groups = readRange(path, start, size)
+    .split("\n")
+    .flatMap((line) => Option.getOrElse(decodeGroup(line), () => []))
   const rows = new Map(groups.map(({ key, row }) => [key, row]))
-  return { entries: [...rows].map(([key, row]) => ({ id: idOf(key), row })), cursor: { revision, position: String(size) } }
+  return {
+    entries: [...rows].map(([key, row]) => ({ id: idOf(key), row })),
+    cursor: { revision, position: String(size) },
+  }
 }
 
 const idOf = (key: string) => digest(key).slice(0, 16)
@@ -54,7 +62,9 @@ const read = (path: string) => {
 
 const since = (path: string, { revision, position }: Cursor) => {
   const size = sizeOf(path)
-  return revisionOf(path, size) === revision && Number(position) <= size ? page(path, Number(position), size, revision) : undefined
+  return revisionOf(path, size) === revision && Number(position) <= size
+    ? page(path, Number(position), size, revision)
+    : undefined
 }
 
 const append = (path: string, group: ReadonlyArray<KeyedRow>) => {

@@ -24,7 +24,9 @@ const make = Effect.sync(() => {
   return Transcript.of({
     read: (conversation) => Effect.sync(() => pageFrom(conversation, 0)),
     since: (conversation, { revision, position }) =>
-      Effect.sync(() => (revision === logOf(conversation).revision ? pageFrom(conversation, Number(position)) : undefined)),
+      Effect.sync(() =>
+        revision === logOf(conversation).revision ? pageFrom(conversation, Number(position)) : undefined,
+      ),
     append: (conversation, group) =>
       Effect.sync(() => {
         const { rows } = logOf(conversation)

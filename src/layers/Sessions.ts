@@ -16,7 +16,13 @@ import { Bindings, type Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import type { SdkRefused } from "../services/CopilotSdk.ts"
-import { type HeldSession, type SessionRequest, Sessions, SessionUnavailable, type TurnRequest } from "../services/Sessions.ts"
+import {
+  type HeldSession,
+  type SessionRequest,
+  Sessions,
+  SessionUnavailable,
+  type TurnRequest,
+} from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { type LiveSession, sweep } from "./sessions/LiveSession.ts"
 import { fingerprintOf, rebuild, resume, retire, type Seat, vacate } from "./sessions/Seat.ts"
@@ -28,7 +34,9 @@ const compactionLimit = "5 minutes"
 /** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
 const explain = ({ message }: SdkRefused) => {
   const failure = classify({ message })
-  return Effect.fail(failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message }))
+  return Effect.fail(
+    failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message }),
+  )
 }
 
 const withSummary = (notice: CompactionNotice, entry: string | undefined) => (binding: Binding) =>
@@ -64,14 +72,20 @@ const make = Effect.gen(function* () {
       ),
     )
 
-  const holdRoute = (live: LiveSession, { endpoint }: SessionRequest) => (endpoint && live.route ? live.route.hold(endpoint) : Effect.void)
+  const holdRoute = (live: LiveSession, { endpoint }: SessionRequest) =>
+    endpoint && live.route ? live.route.hold(endpoint) : Effect.void
 
   /** Stores the summaries, and tells the caller. `claim` serves while the caller has it; after that a claim of our own. */
   const reportCompactions = (live: LiveSession, { conversation, onCompaction }: SessionRequest, claim?: Claim) => {
     live.onCompaction = (notice, entry) => {
       const change = withSummary(notice, entry)
       if (claim) claim.update(change)
-      else fork(Effect.scoped(Effect.map(bindings.claim(conversation), (later) => later.update(change))).pipe(Effect.ignoreLogged))
+      else
+        fork(
+          Effect.scoped(Effect.map(bindings.claim(conversation), (later) => later.update(change))).pipe(
+            Effect.ignoreLogged,
+          ),
+        )
       if (onCompaction) fork(onCompaction(notice))
     }
   }
@@ -84,7 +98,10 @@ const make = Effect.gen(function* () {
     reportCompactions(live, request)
     const { done } = live.compacting
     const scope = yield* Scope.make()
-    yield* Scope.extend(Effect.all([request.lease.retain, seats.retain(keyOf(request.conversation)), holdRoute(live, request)]), scope)
+    yield* Scope.extend(
+      Effect.all([request.lease.retain, seats.retain(keyOf(request.conversation)), holdRoute(live, request)]),
+      scope,
+    )
     fork(
       Effect.raceFirst(Deferred.await(done), live.runtime.lost).pipe(
         Effect.timeoutOption(compactionLimit),
@@ -110,7 +127,10 @@ const make = Effect.gen(function* () {
     yield* Effect.addFinalizer(() => (settled ? Effect.void : retire(seat, claim, lease.runtime)))
 
     // A live resume can change the reasoning effort, but cannot remove it.
-    const identity = { fingerprint: fingerprintOf(request), variant: digest(request.historyEpoch, !setup.reasoningEffort) }
+    const identity = {
+      fingerprint: fingerprintOf(request),
+      variant: digest(request.historyEpoch, !setup.reasoningEffort),
+    }
     const wanted = { ...identity, setup: digest(setup) }
     const current = seat.live?.runtime === lease.runtime && seat.live.hooks === request.hooks ? seat.live : undefined
     const decided = decide({ bound: claim.get().session, wanted, live: current, missed, fits })
@@ -142,20 +162,28 @@ const make = Effect.gen(function* () {
   const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
     function* (request, { instructions, unlessJustCompacted }) {
       const { claim, lease } = request
-      const none = new SessionUnavailable({ reason: "no-session", detail: "this conversation has no session to compact." })
+      const none = new SessionUnavailable({
+        reason: "no-session",
+        detail: "this conversation has no session to compact.",
+      })
       const bound = claim.get().session
       if (bound?.fingerprint !== fingerprintOf(request)) return yield* none
 
       const seat = yield* seatOf(request.conversation)
-      const kept = seat.live?.runtime === lease.runtime && seat.live.lastMessage === bound.lastMessage ? seat.live : undefined
+      const kept =
+        seat.live?.runtime === lease.runtime && seat.live.lastMessage === bound.lastMessage ? seat.live : undefined
       const background = kept?.compacting ? yield* Deferred.await(kept.compacting.done) : kept?.justCompacted
       if (background && unlessJustCompacted) return background
 
       // Interrupted, the compaction would go on unseen.
-      yield* Effect.addFinalizer((exit) => (Exit.isInterrupted(exit) ? retire(seat, claim, lease.runtime) : Effect.void))
+      yield* Effect.addFinalizer((exit) =>
+        Exit.isInterrupted(exit) ? retire(seat, claim, lease.runtime) : Effect.void,
+      )
       // Until a turn has resolved `auto`, the runtime refuses to compact for want of a model.
       const setup = request.setup.model === "auto" ? { ...request.setup, model: bound.model ?? "auto" } : request.setup
-      const opened = kept?.sdk ? { live: kept, sdk: kept.sdk } : yield* withProxy(resume(seat, { ...request, setup }, bound))
+      const opened = kept?.sdk
+        ? { live: kept, sdk: kept.sdk }
+        : yield* withProxy(resume(seat, { ...request, setup }, bound))
       if (!opened) return yield* retire(seat, claim, lease.runtime).pipe(Effect.zipRight(none))
       const { live, sdk } = opened
 
@@ -166,12 +194,16 @@ const make = Effect.gen(function* () {
       reportCompactions(live, request, claim)
       yield* sdk.compact(instructions).pipe(Effect.catchTag("SdkRefused", explain))
       const compaction = live.compacting ? yield* Deferred.await(live.compacting.done) : live.justCompacted
-      return compaction ?? (yield* new SessionUnavailable({ reason: "refused", detail: "the compaction did not succeed. Try again." }))
+      return (
+        compaction ??
+        (yield* new SessionUnavailable({ reason: "refused", detail: "the compaction did not succeed. Try again." }))
+      )
     },
     Effect.scoped,
     Effect.timeoutFail({
       duration: compactionLimit,
-      onTimeout: () => new SessionUnavailable({ reason: "refused", detail: `the compaction took over ${compactionLimit}.` }),
+      onTimeout: () =>
+        new SessionUnavailable({ reason: "refused", detail: `the compaction took over ${compactionLimit}.` }),
     }),
   )
 
@@ -195,4 +227,7 @@ const make = Effect.gen(function* () {
   return Sessions.of({ hold, compact, forget })
 })
 
-export const layer: Layer.Layer<Sessions, never, Bindings | ByokProxy | ClientPool | Settings> = Layer.scoped(Sessions, make)
+export const layer: Layer.Layer<Sessions, never, Bindings | ByokProxy | ClientPool | Settings> = Layer.scoped(
+  Sessions,
+  make,
+)

@@ -14,7 +14,10 @@ const setting = <A>(given: A | undefined, config: Config.Config<A>): Effect.Effe
   given === undefined ? Config.nested(config, "COPILOT_EFFECT") : Effect.succeed(given)
 
 const limit = (options: SettingsOptions, key: keyof Limits) =>
-  setting(options[key], Config.number(key.replace(/[A-Z]/g, "_$&").toUpperCase()).pipe(Config.withDefault(defaultLimits[key])))
+  setting(
+    options[key],
+    Config.number(key.replace(/[A-Z]/g, "_$&").toUpperCase()).pipe(Config.withDefault(defaultLimits[key])),
+  )
 
 const servers = Config.all([
   Config.array(Config.string(), "SERVERS").pipe(Config.withDefault([])),
@@ -30,7 +33,9 @@ const make = Effect.fnUntraced(function* (options: SettingsOptions) {
     maxLiveSessions: limit(options, "maxLiveSessions"),
   })
   return Settings.of({
-    ...(yield* Schema.validate(Limits)(limits).pipe(Effect.mapError((error) => ConfigError.InvalidData([], error.message)))),
+    ...(yield* Schema.validate(Limits)(limits).pipe(
+      Effect.mapError((error) => ConfigError.InvalidData([], error.message)),
+    )),
     copilotHome: yield* setting(options.copilotHome, Config.string("HOME").pipe(Config.withDefault(undefined))),
     shareRuntime: yield* setting(options.shareRuntime, Config.boolean("SHARE_RUNTIME").pipe(Config.withDefault(false))),
     servers: (yield* setting<Values["servers"]>(options.servers, servers))
@@ -41,4 +46,5 @@ const make = Effect.fnUntraced(function* (options: SettingsOptions) {
 })
 
 /** An option wins over `Config` (`COPILOT_EFFECT_*`), which wins over the default. */
-export const layer = (options: SettingsOptions = {}): Layer.Layer<Settings, ConfigError.ConfigError> => Layer.effect(Settings, make(options))
+export const layer = (options: SettingsOptions = {}): Layer.Layer<Settings, ConfigError.ConfigError> =>
+  Layer.effect(Settings, make(options))

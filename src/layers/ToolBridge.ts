@@ -16,14 +16,23 @@ const failure = (text: string): ToolOutput => ({ text, isError: true })
 const execute = <R>(tool: Tool<R>, call: ToolCall, report: (signal: Signal) => void) =>
   Effect.suspend(() => tool.run(call, (text) => report({ _tag: "ToolProgressed", call, text }))).pipe(
     Effect.catchAllCause((cause) =>
-      Effect.logWarning(`The tool ${tool.name} crashed`, cause).pipe(Effect.as(failure(messageOf(Cause.squash(cause))))),
+      Effect.logWarning(`The tool ${tool.name} crashed`, cause).pipe(
+        Effect.as(failure(messageOf(Cause.squash(cause)))),
+      ),
     ),
     Effect.tap(({ text, isError = false, images, details }) =>
-      report({ _tag: "ToolFinished", result: { role: "tool", callId: call.id, name: call.name, text, isError, images, details } }),
+      report({
+        _tag: "ToolFinished",
+        result: { role: "tool", callId: call.id, name: call.name, text, isError, images, details },
+      }),
     ),
     Effect.withSpan(`execute_tool ${tool.name}`, {
       captureStackTrace: false,
-      attributes: { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call.id },
+      attributes: {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": tool.name,
+        "gen_ai.tool.call.id": call.id,
+      },
     }),
   )
 
@@ -47,7 +56,9 @@ const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, repo
     if (!tool) return Promise.resolve(failure(`There is no tool named ${request.name}.`))
     const sequential = tool.sequential ?? false
     const ahead = calls.filter((earlier) => sequential || earlier.sequential).map((earlier) => earlier.fiber)
-    const inOrder = Effect.forEach(ahead, Fiber.await, { discard: true }).pipe(Effect.zipRight(execute(tool, request, report)))
+    const inOrder = Effect.forEach(ahead, Fiber.await, { discard: true }).pipe(
+      Effect.zipRight(execute(tool, request, report)),
+    )
     // A fiber apart, so that a tool which ignores interruption cannot keep the turn from ending.
     const fiber = fork(
       Effect.acquireUseRelease(Effect.forkDaemon(Effect.interruptible(inOrder)), Fiber.join, (running, exit) =>

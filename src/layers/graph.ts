@@ -45,13 +45,18 @@ export type Copilot =
 
 const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
   Layer.unwrapEffect(
-    Effect.map(Effect.serviceOption(tag), Option.match({ onNone: () => fallback, onSome: (given): Layer.Layer<I, E, R> => Layer.succeed(tag, given) })),
+    Effect.map(
+      Effect.serviceOption(tag),
+      Option.match({ onNone: () => fallback, onSome: (given): Layer.Layer<I, E, R> => Layer.succeed(tag, given) }),
+    ),
   )
 
 /** The whole graph. A service that is provided to this layer takes the place of our own. */
 export const layer = (options?: SettingsOptions): Layer.Layer<Copilot, ConfigError> =>
   givenOr(Sessions, sessions).pipe(
-    Layer.provideMerge(Layer.mergeAll(givenOr(Auth, auth), givenOr(ClientPool, clientPool), givenOr(ByokProxy, byokProxy))),
+    Layer.provideMerge(
+      Layer.mergeAll(givenOr(Auth, auth), givenOr(ClientPool, clientPool), givenOr(ByokProxy, byokProxy)),
+    ),
     Layer.provideMerge(
       Layer.mergeAll(
         givenOr(Settings, settings(options)),

@@ -8,7 +8,10 @@ import { failureOf, jsonSchemaOf, textOf } from "./tool.ts"
 /** `handle` decodes the arguments itself, though its type asks for decoded ones. */
 interface Handled<R> {
   readonly tools: Readonly<Record<string, AiTool.Any>>
-  handle(name: string, parameters: unknown): Effect.Effect<{ readonly isFailure: boolean; readonly encodedResult: unknown }, unknown, R>
+  handle(
+    name: string,
+    parameters: unknown,
+  ): Effect.Effect<{ readonly isFailure: boolean; readonly encodedResult: unknown }, unknown, R>
 }
 
 const toolsOf = <R>(toolkit: Handled<R>): Array<Tool<R>> =>

@@ -32,11 +32,18 @@ export interface ToolOptions<A, I, R, SchemaR> {
   /** Wait for earlier calls, and hold back later ones. */
   readonly sequential?: boolean | undefined
   /** The model reads a string as it is, any other result as JSON, and a failure by its message. */
-  readonly handler: (parameters: A, call: { readonly id: string; readonly progress: (text: string) => void }) => Effect.Effect<unknown, unknown, R>
+  readonly handler: (
+    parameters: A,
+    call: { readonly id: string; readonly progress: (text: string) => void },
+  ) => Effect.Effect<unknown, unknown, R>
 }
 
 /** A typed tool. What its handler requires, the attempt requires. */
-export const tool = <A, I, R = never, SchemaR = never>({ parameters, handler, ...rest }: ToolOptions<A, I, R, SchemaR>): Tool<R | SchemaR> => {
+export const tool = <A, I, R = never, SchemaR = never>({
+  parameters,
+  handler,
+  ...rest
+}: ToolOptions<A, I, R, SchemaR>): Tool<R | SchemaR> => {
   const decode = Schema.decodeUnknown(parameters, { errors: "all" })
   return {
     ...rest,

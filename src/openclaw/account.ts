@@ -28,13 +28,18 @@ export interface AccountParams {
   readonly profileVersion?: string | undefined
 }
 
-export const homeOf = ({ config, agentId = "main", agentDir, copilotHome }: AccountParams, plugin: PluginConfig): HomeInput => ({
+export const homeOf = (
+  { config, agentId = "main", agentDir, copilotHome }: AccountParams,
+  plugin: PluginConfig,
+): HomeInput => ({
   agentId,
   agentDir: agentDir ?? (config && resolveAgentDir(config, agentId)),
-  copilotHome: copilotHome ?? (plugin.copilotHome?.trim() ? join(plugin.copilotHome.trim(), folderFor(agentId)) : undefined),
+  copilotHome:
+    copilotHome ?? (plugin.copilotHome?.trim() ? join(plugin.copilotHome.trim(), folderFor(agentId)) : undefined),
 })
 
-const secret = (value: string | Redacted.Redacted | undefined) => (typeof value === "string" ? Redacted.make(value) : value)
+const secret = (value: string | Redacted.Redacted | undefined) =>
+  typeof value === "string" ? Redacted.make(value) : value
 
 /** Under `authBootstrap: "harness"` the host names the profile and leaves the lookup to us. */
 const lookUp = (provider: string, { config, agentDir, authProfileId, authProfileStore }: AccountParams, host: Host) =>
@@ -66,7 +71,8 @@ export const credentialOf = Effect.fnUntraced(function* (params: AccountParams, 
     profileId: params.profileId,
     profileVersion: params.profileVersion,
     profile: params.authProfileId ? yield* profileOf(params.authProfileId, params, host) : undefined,
-    githubHost: process.env["COPILOT_GITHUB_DOMAIN"]?.trim() || (hasDomain(settings) ? settings.githubDomain : undefined),
+    githubHost:
+      process.env["COPILOT_GITHUB_DOMAIN"]?.trim() || (hasDomain(settings) ? settings.githubDomain : undefined),
   } satisfies CredentialInput
 })
 
@@ -78,12 +84,19 @@ const keyOf = (provider: string, params: AccountParams, host: Host) =>
     : lookUp(provider, params, host).pipe(
         Effect.map(({ apiKey }) => apiKey),
         Effect.catchAll(({ cause, message }) =>
-          isKeyless(cause) ? Effect.succeed(undefined) : new Refused({ message: `The API key of ${provider} cannot be read. ${message}` }),
+          isKeyless(cause)
+            ? Effect.succeed(undefined)
+            : new Refused({ message: `The API key of ${provider} cannot be read. ${message}` }),
         ),
       )
 
 /** The host's choice of model and account, in the core's terms. */
-export const modelInputOf = Effect.fnUntraced(function* (model: HostModel, params: AccountParams, host: Host, plugin: PluginConfig) {
+export const modelInputOf = Effect.fnUntraced(function* (
+  model: HostModel,
+  params: AccountParams,
+  host: Host,
+  plugin: PluginConfig,
+) {
   const payer = isSubscription(model.provider)
     ? { credential: yield* credentialOf(params, host, plugin) }
     : { endpoint: yield* endpointOf(model, yield* keyOf(model.provider, params, host), params) }

@@ -10,8 +10,15 @@ import type { Host } from "./host.ts"
 import { isSubscription, subscriptionProvider as provider } from "./supports.ts"
 
 /** The auth profile that the host would try first for a turn. */
-export const firstProfile = ({ config, agentDir }: Pick<AgentHarnessModelCatalogParams, "config" | "agentDir">): string | undefined =>
-  resolveAuthProfileOrder({ cfg: config, provider, store: ensureAuthProfileStore(agentDir, { allowKeychainPrompt: false, readOnly: true }) })[0]
+export const firstProfile = ({
+  config,
+  agentDir,
+}: Pick<AgentHarnessModelCatalogParams, "config" | "agentDir">): string | undefined =>
+  resolveAuthProfileOrder({
+    cfg: config,
+    provider,
+    store: ensureAuthProfileStore(agentDir, { allowKeychainPrompt: false, readOnly: true }),
+  })[0]
 
 /** The account's models, for the host's model picker. */
 export const accountModels = Effect.fnUntraced(
@@ -21,15 +28,17 @@ export const accountModels = Effect.fnUntraced(
     const authProfileId = yield* host.call(() => firstProfile(params))
     const credential = yield* credentialOf({ ...params, authProfileId }, host, plugin)
     const { identity, runtime } = yield* leaseRuntime({ ...homeOf(params, plugin), credential })
-    return (yield* runtime.models(sessionToken(identity))).map(({ id, name, efforts, vision, contextWindow, promptLimit }) => ({
-      id,
-      name,
-      provider,
-      nativeRuntime: "copilot",
-      reasoning: efforts.length > 0,
-      input: vision ? ["text" as const, "image" as const] : ["text" as const],
-      ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
-    }))
+    return (yield* runtime.models(sessionToken(identity))).map(
+      ({ id, name, efforts, vision, contextWindow, promptLimit }) => ({
+        id,
+        name,
+        provider,
+        nativeRuntime: "copilot",
+        reasoning: efforts.length > 0,
+        input: vision ? ["text" as const, "image" as const] : ["text" as const],
+        ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
+      }),
+    )
   },
   Effect.scoped,
   Effect.timeout("20 seconds"),

@@ -2,15 +2,17 @@ import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
+import { keyer } from "../domain/Row.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
 import { effortOf } from "./effort.ts"
-import { configuredModel, guardedClient, type HostModel, overridden } from "./endpoint.ts"
+import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
-import { assistantMessage, quoteMessages, readContent, totalOf } from "./messages.ts"
+import { assistantMessage, quoteMessages, totalOf } from "./messages.ts"
+import { store } from "./store.ts"
 import { readMessages, targetOf } from "./transcript.ts"
 import { emit } from "./turn/events.ts"
 
@@ -24,17 +26,15 @@ type Answering<Name extends Method> = (
   plugin: PluginConfig,
 ) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
-const answer = (input: AttemptInput, model: HostModel, timeoutMs: number, host: Host) =>
+const answer = (input: AttemptInput, timeoutMs: number, host: Host) =>
   attempt(input).pipe(
     Effect.timeoutFail({
       duration: timeoutMs,
-      onTimeout: () => new ModelCallFailed({ reason: "stalled", detail: `it gave no answer in ${timeoutMs} ms`, replaySafe: true }),
+      onTimeout: () =>
+        new ModelCallFailed({ reason: "stalled", detail: `it gave no answer in ${timeoutMs} ms`, replaySafe: true }),
     }),
     Effect.provideService(EndpointClient, guardedClient(host)),
-    Effect.map(({ text, usage }) => ({
-      assistant: assistantMessage({ role: "assistant", text, toolCalls: [], usage }, model),
-      usage: { ...usage, total: totalOf(usage) },
-    })),
+    Effect.map(({ text, usage }) => ({ role: "assistant", text, toolCalls: [], usage }) as const),
   )
 
 /** For the host's own small jobs, such as a chat's title. */
@@ -42,35 +42,66 @@ export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(
   const { authorization, provider, modelId, streamParams } = params
   const [model, account] =
     authorization.owner === "host"
-      ? [authorization.model, { authProfileId: authorization.auth.profileId, resolvedApiKey: authorization.auth.apiKey }]
+      ? [
+          authorization.model,
+          { authProfileId: authorization.auth.profileId, resolvedApiKey: authorization.auth.apiKey },
+        ]
       : [
           configuredModel(params.config, provider, modelId),
-          { authProfileId: authorization.plan.forwardedAuthProfileId, authProfileStore: authorization.authProfileStore },
+          {
+            authProfileId: authorization.plan.forwardedAuthProfileId,
+            authProfileStore: authorization.authProfileStore,
+          },
         ]
   const input = yield* modelInputOf(model, { ...params, ...account }, host, plugin)
-  const endpoint = input.endpoint && { ...input.endpoint, maxOutputTokens: streamParams?.maxTokens ?? input.endpoint.maxOutputTokens }
-  const request = { ...input, endpoint, instructions: params.systemPrompt, prompt: params.prompt, reasoningEffort: effortOf(params.thinkLevel, model) }
+  const endpoint = input.endpoint && {
+    ...input.endpoint,
+    maxOutputTokens: streamParams?.maxTokens ?? input.endpoint.maxOutputTokens,
+  }
+  const request = {
+    ...input,
+    endpoint,
+    instructions: params.systemPrompt,
+    prompt: params.prompt,
+    reasoningEffort: effortOf(params.thinkLevel, model),
+  }
 
   yield* host.call(() => params.assertCurrent?.())
-  const { assistant } = yield* answer(request, model, params.timeoutMs, host)
+  const row = yield* answer(request, params.timeoutMs, host)
   yield* host.call(() => params.assertCurrent?.())
-  return { assistant }
+  return { assistant: assistantMessage(row, model) }
 })
 
 /** The reply that a turn still owes after its tools have run. */
-export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(function* ({ attempt: params }, host, plugin) {
+export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(function* (
+  { attempt: params },
+  host,
+  plugin,
+) {
   const model = overridden(params.model, plugin.model)
   const stored = yield* host.call(() => readMessages(targetOf(params)))
   const request = {
     ...(yield* modelInputOf(model, params, host, plugin)),
-    instructions: "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
-    context: quoteMessages(stored.map(({ message }) => message), params.contextTokenBudget, params.prompt),
+    instructions:
+      "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
+    context: quoteMessages(
+      stored.map(({ message }) => message),
+      params.contextTokenBudget,
+      params.prompt,
+    ),
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }
-  const answered = yield* answer(request, model, params.timeoutMs, host)
-  // The gateway ends a chat run with the text that was streamed, and with nothing if there was none.
-  const { text } = readContent(answered.assistant.content)
-  yield* host.tell(() => emit({ params }, "assistant", { text, delta: text }))
-  return answered
+  const row = yield* answer(request, params.timeoutMs, host)
+  const answered = { assistant: assistantMessage(row, model), usage: { ...row.usage, total: totalOf(row.usage) } }
+  if (!row.text.trim()) return answered
+
+  // The gateway ends a chat run with the text that was streamed, and stores no reply of its own after tool rows.
+  yield* host.tell(() => emit({ params }, "assistant", { text: row.text, delta: row.text }))
+  const reply = keyer(params.sessionId, params.runId)(row)
+  const written = yield* host.call(() => store(params, model, [reply])).pipe(Effect.orElseSucceed(() => []))
+  return {
+    ...answered,
+    ...(written.length > 0 && { assistantTranscriptOwned: true, assistantTranscriptIdempotencyKey: reply.key }),
+  }
 })

@@ -25,7 +25,10 @@ export type ModelOverride = typeof ModelOverride.Type
 
 /** What an operator may set under `plugins.entries.copilot.config`. */
 export const PluginConfig = Schema.Struct({
-  copilotHome: optional(Schema.String, "Keep each agent's Copilot state in a folder named for the agent under this one."),
+  copilotHome: optional(
+    Schema.String,
+    "Keep each agent's Copilot state in a folder named for the agent under this one.",
+  ),
   useLoggedInUser: optional(Schema.Boolean, "Use the login under the agent's copilotHome, even if there is a token."),
   model: optional(ModelOverride, "Run every turn on this model, whichever OpenClaw chose."),
   reasoningEffort: optional(Schema.Literal(...reasoningEfforts), "Use this effort, whatever the think level."),

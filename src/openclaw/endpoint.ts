@@ -2,7 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { type AgentHarnessAttemptParamsV2, getModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime"
+import {
+  type AgentHarnessAttemptParamsV2,
+  getModelProviderRequestTransport,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth"
 import { fetchWithSsrFGuard, SsrFBlockedError } from "openclaw/plugin-sdk/ssrf-runtime"
@@ -31,9 +34,15 @@ export const overridden = (model: HostModel, override: ModelOverride | HostModel
 /** For the calls in which the host names a model and does not resolve it. */
 export const configuredModel = (config: OpenClawConfig | undefined, provider: string, id: string): HostModel => {
   const entry = config?.models?.providers?.[provider]
-  const { api, baseUrl, reasoning, maxTokens, contextWindow, headers } = entry?.models.find((model) => model.id === id) ?? {}
+  const { api, baseUrl, reasoning, maxTokens, contextWindow, headers } =
+    entry?.models.find((model) => model.id === id) ?? {}
   const shared = Record.filter(entry?.headers ?? {}, (value) => typeof value === "string")
-  return { provider, id, headers: { ...shared, ...headers }, ...defined({ api, baseUrl, reasoning, maxTokens, contextWindow }) }
+  return {
+    provider,
+    id,
+    headers: { ...shared, ...headers },
+    ...defined({ api, baseUrl, reasoning, maxTokens, contextWindow }),
+  }
 }
 
 const authHeaders = (auth: NonNullable<ReturnType<typeof getModelProviderRequestTransport>>["auth"]) => {
@@ -41,7 +50,9 @@ const authHeaders = (auth: NonNullable<ReturnType<typeof getModelProviderRequest
   return auth?.mode === "header" ? { [auth.headerName]: `${auth.prefix ?? ""}${auth.value}` } : {}
 }
 
-const hasLimitField = Schema.is(Schema.Struct({ maxTokensField: Schema.Literal("max_tokens", "max_completion_tokens") }))
+const hasLimitField = Schema.is(
+  Schema.Struct({ maxTokensField: Schema.Literal("max_tokens", "max_completion_tokens") }),
+)
 const decodeTuning = Schema.decodeUnknownOption(
   Schema.Struct({ temperature: Schema.optional(Schema.Number), maxTokens: Schema.optional(Schema.Number) }),
 )
@@ -61,7 +72,12 @@ export const endpointOf = (
   const defaults = config?.agents?.defaults
   const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
   const ref = `${model.provider}/${model.id}`
-  const tuning = decodeTuning({ ...defaults?.params, ...defaults?.models?.[ref]?.params, ...agent?.models?.[ref]?.params, ...agent?.params })
+  const tuning = decodeTuning({
+    ...defaults?.params,
+    ...defaults?.models?.[ref]?.params,
+    ...agent?.models?.[ref]?.params,
+    ...agent?.params,
+  })
   const { temperature, maxTokens = model.maxTokens } = tuning._tag === "Some" ? tuning.value : {}
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }
   return Effect.succeed({
@@ -102,7 +118,9 @@ export const guardedClient = (host: Host): typeof EndpointClient.Service => ({
         else signal.addEventListener("abort", () => void release(), { once: true })
         return response
       } catch (error) {
-        throw error instanceof SsrFBlockedError ? new AddressNotAllowed(`${error.message}. ${privateNetworkFix}`) : error
+        throw error instanceof SsrFBlockedError
+          ? new AddressNotAllowed(`${error.message}. ${privateNetworkFix}`)
+          : error
       }
     }),
 })

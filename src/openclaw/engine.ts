@@ -37,14 +37,26 @@ export interface Engine {
 
 const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause }) => {
   const parts = [message, Cause.isEmpty(cause) ? [] : Cause.pretty(cause)].flat().map(messageOf)
-  const write = level === "Warning" ? "warn" : level === "Error" || level === "Fatal" ? "error" : level === "Info" ? "info" : "debug"
+  const write =
+    level === "Warning"
+      ? "warn"
+      : level === "Error" || level === "Fatal"
+        ? "error"
+        : level === "Info"
+          ? "info"
+          : "debug"
   embeddedAgentLog[write](`[copilot] ${parts.join(": ")}`)
 })
 
 export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () => A) => A): Engine => {
-  const config = Either.getOrThrowWith(decodeConfig(pluginConfig), (why) => new AgentHarnessPreflightError(why, { userMessage: why }))
+  const config = Either.getOrThrowWith(
+    decodeConfig(pluginConfig),
+    (why) => new AgentHarnessPreflightError(why, { userMessage: why }),
+  )
   const runtime = ManagedRuntime.make(
-    layer({ ...config, servers: [], shareRuntime: false }).pipe(Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger))),
+    layer({ ...config, servers: [], shareRuntime: false }).pipe(
+      Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
+    ),
   )
   const stopping = new AbortController()
   const calls = new Set<Promise<unknown>>()
@@ -65,10 +77,10 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
     async (params: Params): Promise<A> => {
       const exit = await run(body(params, captureHost(), config), signalOf(params))
       if (Exit.isSuccess(exit)) return exit.value
-      throw Cause.isInterruptedOnly(exit.cause) ? new DOMException("The call was aborted.", "AbortError") : toHostError(Cause.squash(exit.cause))
+      throw Cause.isInterruptedOnly(exit.cause)
+        ? new DOMException("The call was aborted.", "AbortError")
+        : toHostError(Cause.squash(exit.cause))
     }
-
-  
 
   return {
     runAttempt: (params) => runAttempt(params, captureHost(), config, run),

@@ -33,8 +33,14 @@ export const toHostError = (error: unknown): unknown => {
   if (error instanceof HostCallFailed) return error.cause
   if (!(error instanceof Error && setUpErrors.some((kind) => error instanceof kind))) return error
   // The host shows the user a preflight error's own words, and a general apology for any other.
-  const userMessage = error instanceof AuthIncomplete ? `${error.message} To sign in through OpenClaw, run: ${signInCommand}` : error.message
-  return Object.assign(new AgentHarnessPreflightError(userMessage, { userMessage }), "code" in error && { code: error.code })
+  const userMessage =
+    error instanceof AuthIncomplete
+      ? `${error.message} To sign in through OpenClaw, run: ${signInCommand}`
+      : error.message
+  return Object.assign(
+    new AgentHarnessPreflightError(userMessage, { userMessage }),
+    "code" in error && { code: error.code },
+  )
 }
 
 export const forbidsReplay = (error: unknown): boolean =>

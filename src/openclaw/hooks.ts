@@ -22,7 +22,18 @@ export const hookContextOf = (params: HookParams): HookContext => {
   const { runId, jobId, agentId, sessionKey, sessionId, workspaceDir, modelId, trigger, config } = params
   const { contextTokenBudget, inputProvenance, channelContext, provider: modelProviderId } = params
   return {
-    ...defined({ runId, jobId, agentId, sessionKey, sessionId, workspaceDir, modelId, modelProviderId, trigger, config }),
+    ...defined({
+      runId,
+      jobId,
+      agentId,
+      sessionKey,
+      sessionId,
+      workspaceDir,
+      modelId,
+      modelProviderId,
+      trigger,
+      config,
+    }),
     ...defined({ contextTokenBudget, inputProvenance, channelContext }),
     ...buildAgentHookContextChannelFields(params),
   }

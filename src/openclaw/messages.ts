@@ -11,7 +11,15 @@ import type { HostModel } from "./endpoint.ts"
 export type AssistantMessage = NonNullable<AgentHarnessAttemptResult["lastAssistant"]>
 
 const text = Schema.optional(Schema.String)
-const Part = Schema.Struct({ type: Schema.String, text, data: text, mimeType: text, id: text, name: text, arguments: Schema.optional(Schema.Unknown) })
+const Part = Schema.Struct({
+  type: Schema.String,
+  text,
+  data: text,
+  mimeType: text,
+  id: text,
+  name: text,
+  arguments: Schema.optional(Schema.Unknown),
+})
 const Content = Schema.Union(Schema.String, Schema.Array(Part))
 const decodeMessage = Schema.decodeUnknownOption(
   Schema.Struct({
@@ -36,7 +44,9 @@ export const readContent = (content: typeof Content.Type | undefined): { text: s
   text: partsOf(content)
     .flatMap((part) => (part.type === "text" ? (part.text ?? []) : []))
     .join("\n"),
-  images: partsOf(content).flatMap(({ type, data, mimeType }) => (type === "image" && data && mimeType ? [{ data, mimeType }] : [])),
+  images: partsOf(content).flatMap(({ type, data, mimeType }) =>
+    type === "image" && data && mimeType ? [{ data, mimeType }] : [],
+  ),
 })
 
 /** Undefined for what the model is not to see, such as the host's own notices. */
@@ -49,7 +59,13 @@ export const rowOf = (stored: unknown): Row | undefined => {
     case "custom":
       return { role: "user", ...content }
     case "toolResult":
-      return { role: "tool", callId: message.toolCallId ?? "", name: message.toolName ?? "", isError: message.isError ?? false, ...content }
+      return {
+        role: "tool",
+        callId: message.toolCallId ?? "",
+        name: message.toolName ?? "",
+        isError: message.isError ?? false,
+        ...content,
+      }
     case "compactionSummary":
     case "branchSummary":
       return { role: "summary", text: message.summary ?? "" }
@@ -67,14 +83,27 @@ export const rowOf = (stored: unknown): Row | undefined => {
 }
 
 /** Messages as quoted history, for a session that is bound to no conversation. */
-export const quoteMessages = (messages: ReadonlyArray<AgentMessage>, promptLimit: number | undefined, besides: string): string =>
-  frameHistory(messages.flatMap((message) => rowOf(message) ?? []), historyBudget(promptLimit ?? defaultPromptLimit, besides))
+export const quoteMessages = (
+  messages: ReadonlyArray<AgentMessage>,
+  promptLimit: number | undefined,
+  besides: string,
+): string =>
+  frameHistory(
+    messages.flatMap((message) => rowOf(message) ?? []),
+    historyBudget(promptLimit ?? defaultPromptLimit, besides),
+  )
 
-export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number => input + output + cacheRead + cacheWrite
+export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number =>
+  input + output + cacheRead + cacheWrite
 
 const priced = (usage: Usage, rates: HostModel["cost"]) => {
   const price = (kind: keyof Usage) => (usage[kind] * (rates?.[kind] ?? 0)) / 1e6
-  const cost = { input: price("input"), output: price("output"), cacheRead: price("cacheRead"), cacheWrite: price("cacheWrite") }
+  const cost = {
+    input: price("input"),
+    output: price("output"),
+    cacheRead: price("cacheRead"),
+    cacheWrite: price("cacheWrite"),
+  }
   return { ...usage, totalTokens: totalOf(usage), cost: { ...cost, total: totalOf(cost) } }
 }
 
@@ -82,11 +111,15 @@ const isRecord = Schema.is(Schema.Record({ key: Schema.String, value: Schema.Unk
 
 export const asArguments = (given: unknown): Record<string, unknown> => (isRecord(given) ? given : {})
 
+/** The host takes what the model says before a tool call for commentary, and not for the reply. */
+const phaseOf = ({ toolCalls: [call] }: AssistantRow) =>
+  call && { textSignature: JSON.stringify({ v: 1, id: `commentary-${call.id}`, phase: "commentary" }) }
+
 export const assistantMessage = (row: AssistantRow, model: HostModel): AssistantMessage => ({
   role: "assistant",
   content: [
     ...(row.reasoning ? [{ type: "thinking", thinking: row.reasoning } as const] : []),
-    ...(row.text ? [{ type: "text", text: row.text } as const] : []),
+    ...(row.text ? [{ type: "text", text: row.text, ...phaseOf(row) } as const] : []),
     ...row.toolCalls.map((call) => ({ type: "toolCall", ...call, arguments: asArguments(call.arguments) }) as const),
   ],
   api: model.api ?? "openai-responses",
@@ -101,9 +134,20 @@ export const assistantMessage = (row: AssistantRow, model: HostModel): Assistant
 export const messageOfRow = (row: Row, model: HostModel): AgentMessage => {
   if (row.role === "assistant") return assistantMessage(row, model)
   const images = row.role === "summary" ? [] : (row.images ?? [])
-  const content = [{ type: "text", text: row.text } as const, ...images.map((image) => ({ type: "image", ...image }) as const)]
+  const content = [
+    { type: "text", text: row.text } as const,
+    ...images.map((image) => ({ type: "image", ...image }) as const),
+  ]
   const timestamp = Date.now()
   return row.role === "tool"
-    ? { role: "toolResult", toolCallId: row.callId, toolName: row.name, content, details: row.details, isError: row.isError, timestamp }
+    ? {
+        role: "toolResult",
+        toolCallId: row.callId,
+        toolName: row.name,
+        content,
+        details: row.details,
+        isError: row.isError,
+        timestamp,
+      }
     : { role: "user", content, timestamp }
 }

@@ -11,14 +11,19 @@ type Route = AgentHarnessSupportContext["modelProvider"]
 export const routeFlaw = (provider: string, route: Route): string | undefined => {
   const setting = `models.providers.${provider}`
   if (!route?.baseUrl?.trim()) return `${setting} has no baseUrl. Set one.`
-  if (!asEndpointApi(route.api)) return `${setting} has api "${route.api ?? ""}". Use one of: ${endpointApis.join(", ")}.`
+  if (!asEndpointApi(route.api))
+    return `${setting} has api "${route.api ?? ""}". Use one of: ${endpointApis.join(", ")}.`
   const override = (["proxy", "tls"] as const).find((name) => route.request?.[name] !== undefined)
-  return override && `${setting}.request.${override} is not supported. Remove it, or use the built-in runtime for this provider.`
+  return (
+    override &&
+    `${setting}.request.${override} is not supported. Remove it, or use the built-in runtime for this provider.`
+  )
 }
 
 const refusal = (context: AgentHarnessSupportContext): string | undefined => {
   const { provider, providerOwnerStatus = "unowned", providerOwnerPluginIds = [] } = context
-  if (context.requestedRuntime.trim().toLowerCase() !== "copilot") return 'The copilot runtime is opt-in. Set agentRuntime: { id: "copilot" }.'
+  if (context.requestedRuntime.trim().toLowerCase() !== "copilot")
+    return 'The copilot runtime is opt-in. Set agentRuntime: { id: "copilot" }.'
   if (isSubscription(provider)) return undefined
   if (providerOwnerStatus === "unowned") return routeFlaw(provider, context.modelProvider)
   const owners = providerOwnerPluginIds.join(", ")

@@ -14,9 +14,18 @@ import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../ser
 import type { Host } from "./host.ts"
 import { rowOf } from "./messages.ts"
 
-type SessionParams = Pick<AgentHarnessAttemptParamsV2, "sessionId" | "sessionKey" | "sessionTarget" | "agentId" | "config">
+export type SessionParams = Pick<
+  AgentHarnessAttemptParamsV2,
+  "sessionId" | "sessionKey" | "sessionTarget" | "agentId" | "config"
+>
 
-export const targetOf = ({ sessionId, sessionKey = sessionId, agentId = "main", sessionTarget, config }: SessionParams): Target => ({
+export const targetOf = ({
+  sessionId,
+  sessionKey = sessionId,
+  agentId = "main",
+  sessionTarget,
+  config,
+}: SessionParams): Target => ({
   sessionId,
   sessionKey,
   agentId,
@@ -32,7 +41,9 @@ const entryOf = (id: string, message: unknown): Array<Entry> => {
 const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.Object }))
 
 /** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
-export const readMessages = async (target: Target): Promise<Array<{ readonly id: string; readonly message: AgentMessage }>> => {
+export const readMessages = async (
+  target: Target,
+): Promise<Array<{ readonly id: string; readonly message: AgentMessage }>> => {
   const events = await readSessionTranscriptEvents(target)
   const ids = new Map(events.filter((event) => isMessageEvent(event)).map(({ id, message }) => [message, id]))
   return buildSessionContext(events).messages.map((message) => ({ id: ids.get(message) ?? "", message }))
@@ -43,8 +54,12 @@ const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
 /** Undefined if the place that `from` names is gone. */
 const readOn = async (target: Target, from: string) => {
   const entries: Array<Entry> = []
-  for (let position = from; ; ) {
-    const page = await readSessionTranscriptVisibleMessageDelta({ ...target, ...pageLimits, ...(position && { cursor: position }) })
+  for (let position = from; ;) {
+    const page = await readSessionTranscriptVisibleMessageDelta({
+      ...target,
+      ...pageLimits,
+      ...(position && { cursor: position }),
+    })
     if (page.kind === "unavailable") throw new Error("OpenClaw is rebuilding its index of the transcript. Try again.")
     if (page.kind !== "page") return from ? undefined : { entries, position }
     entries.push(...page.entries.flatMap(({ entryId, message }) => entryOf(entryId, message)))

@@ -30,7 +30,9 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
   export function publishSessionTranscriptUpdateByIdentity(
     params: Target & { update?: { message: AgentMessage; messageId: string; runId: string } },
   ): Promise<void>
-  export function appendSessionYieldContext(params: Target & { message: string; assertCurrent: () => void }): Promise<void>
+  export function appendSessionYieldContext(
+    params: Target & { message: string; assertCurrent: () => void },
+  ): Promise<void>
 }
 
 declare module "openclaw/plugin-sdk/agent-sessions" {
@@ -42,19 +44,31 @@ declare module "openclaw/plugin-sdk/agent-sessions" {
 declare module "openclaw/plugin-sdk/llm" {
   import type { AnyAgentTool } from "openclaw/plugin-sdk/agent-harness-runtime"
 
-  export function validateToolArguments(tool: AnyAgentTool, call: { id: string; name: string; arguments: unknown }): unknown
+  export function validateToolArguments(
+    tool: AnyAgentTool,
+    call: { id: string; name: string; arguments: unknown },
+  ): unknown
 }
 
 declare module "openclaw/plugin-sdk/codex-mcp-projection" {
-  import type { AnyAgentTool, materializeRequesterScopedMcpToolsForHarnessRun } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type {
+    AnyAgentTool,
+    materializeRequesterScopedMcpToolsForHarnessRun,
+  } from "openclaw/plugin-sdk/agent-harness-runtime"
 
   export function materializeStaticMcpToolsForHarnessRun(
-    params: Parameters<typeof materializeRequesterScopedMcpToolsForHarnessRun>[0] & { retireSessionRuntimeAfterDispose?: boolean },
+    params: Parameters<typeof materializeRequesterScopedMcpToolsForHarnessRun>[0] & {
+      retireSessionRuntimeAfterDispose?: boolean
+    },
   ): Promise<{ tools: Array<AnyAgentTool>; dispose: () => Promise<void> }>
 }
 
 declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
-  import type { AgentHarnessAttemptParamsV2 as Params, AgentHarnessAttemptResult, AnyAgentTool } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type {
+    AgentHarnessAttemptParamsV2 as Params,
+    AgentHarnessAttemptResult,
+    AnyAgentTool,
+  } from "openclaw/plugin-sdk/agent-harness-runtime"
 
   type Options = Required<Parameters<NonNullable<Params["hostCapabilities"]["createToolSurface"]>>[0]>
 
@@ -66,8 +80,12 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
     callableToolNames: Array<string>
   }
   export function createAgentHarnessToolSurfaceRuntime(
-    params: Partial<Pick<Params, "config" | "agentId" | "sessionKey" | "sessionId" | "runId" | "toolsAllow" | "disableTools">> &
-      Partial<Pick<Params, "contextTokenBudget" | "codeModeOverride" | "scheduledToolPolicy" | "sourceReplyDeliveryMode">> & {
+    params: Partial<
+      Pick<Params, "config" | "agentId" | "sessionKey" | "sessionId" | "runId" | "toolsAllow" | "disableTools">
+    > &
+      Partial<
+        Pick<Params, "contextTokenBudget" | "codeModeOverride" | "scheduledToolPolicy" | "sourceReplyDeliveryMode">
+      > & {
         model: Partial<Params["model"]>
         modelProvider: string
         modelId: string
@@ -80,15 +98,23 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
         abortSignal: AbortSignal
         executeTool: (call: Omit<Parameters<Executor>[0], "tool"> & { tool: AnyAgentTool }) => ReturnType<Executor>
       },
-  ): Partial<Pick<Options, "config" | "runtimeToolAllowlist" | "toolSearchCatalogExecutor" | "toolSearchCatalogRef">> & {
+  ): Partial<
+    Pick<Options, "config" | "runtimeToolAllowlist" | "toolSearchCatalogExecutor" | "toolSearchCatalogRef">
+  > & {
     codeModeControlsEnabled: boolean
     includeToolSearchControls: boolean
     cleanup: () => void
     compactTools: (
       tools: Array<AnyAgentTool>,
       options: { hookContext: object },
-    ) => { promptToolPolicy: { apply: (policy: { toolsAllow?: Array<string>; forceToolNames?: Array<string> }) => OfferedTools } }
+    ) => {
+      promptToolPolicy: {
+        apply: (policy: { toolsAllow?: Array<string>; forceToolNames?: Array<string> }) => OfferedTools
+      }
+    }
   }
-  export function normalizeAcceptedSessionSpawnResult(result: unknown): NonNullable<AgentHarnessAttemptResult["acceptedSessionSpawns"]>[number] | null
+  export function normalizeAcceptedSessionSpawnResult(
+    result: unknown,
+  ): NonNullable<AgentHarnessAttemptResult["acceptedSessionSpawns"]>[number] | null
   export function acknowledgeInternalToolResult(result: unknown): void
 }

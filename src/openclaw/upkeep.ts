@@ -23,7 +23,10 @@ const noSession = "missing_thread_binding"
 
 export const compactSession = Effect.fnUntraced(
   function* (params: AgentHarnessCompactParams, host: Host, plugin: PluginConfig) {
-    const model = overridden(params.runtimeModel ?? configuredModel(params.config, params.provider ?? "", params.model ?? ""), plugin.model)
+    const model = overridden(
+      params.runtimeModel ?? configuredModel(params.config, params.provider ?? "", params.model ?? ""),
+      plugin.model,
+    )
     const hooks = compactionHooks({ ...params, modelId: model.id }, host)
     const { summary, tokensBefore, tokensAfter } = yield* compact({
       ...(yield* modelInputOf(model, params, host, plugin)),
@@ -36,7 +39,11 @@ export const compactSession = Effect.fnUntraced(
       Effect.provideService(Transcript, hostTranscript(targetOf(params), host)),
       Effect.provideService(EndpointClient, guardedClient(host)),
     )
-    const outcome: AgentHarnessCompactResult = { ok: true, compacted: true, result: { summary, tokensBefore, tokensAfter } }
+    const outcome: AgentHarnessCompactResult = {
+      ok: true,
+      compacted: true,
+      result: { summary, tokensBefore, tokensAfter },
+    }
     return outcome
   },
   Effect.catchAll((error) => {
@@ -53,7 +60,8 @@ export const forgetSession = Effect.fnUntraced(
     const where = homeOf({ agentId, config: yield* host.call(() => getRuntimeConfig()) }, plugin)
     const { home } = yield* (yield* Auth).resolve({ ...where, credential: { useLoggedInUser: true } })
     // The host tells us of every session, and most agents have no Copilot home to take a lock in.
-    if ((yield* (yield* Bindings).peek({ id: sessionId, home })) !== emptyBinding) yield* forget({ ...where, conversation: sessionId })
+    if ((yield* (yield* Bindings).peek({ id: sessionId, home })) !== emptyBinding)
+      yield* forget({ ...where, conversation: sessionId })
   },
   Effect.scoped,
   Effect.timeout("15 seconds"),

@@ -4,7 +4,10 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Binding, Conversation } from "../domain/Binding.ts"
 
-export class HomeNotWritable extends Data.TaggedError("HomeNotWritable")<{ readonly home: string; readonly cause: unknown }> {
+export class HomeNotWritable extends Data.TaggedError("HomeNotWritable")<{
+  readonly home: string
+  readonly cause: unknown
+}> {
   override get message(): string {
     return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, or choose another copilotHome.`
   }

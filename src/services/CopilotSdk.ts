@@ -1,4 +1,9 @@
-import type { InfiniteSessionConfig, PermissionRequest, PermissionRequestResult, SessionHooks } from "@github/copilot-sdk"
+import type {
+  InfiniteSessionConfig,
+  PermissionRequest,
+  PermissionRequestResult,
+  SessionHooks,
+} from "@github/copilot-sdk"
 import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"

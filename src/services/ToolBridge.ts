@@ -6,7 +6,10 @@ import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Tool, ToolDefinition, ToolOutput } from "../domain/Tool.ts"
 
-export class ToolSchemaInvalid extends Data.TaggedError("ToolSchemaInvalid")<{ readonly tool: string; readonly flaw: string }> {
+export class ToolSchemaInvalid extends Data.TaggedError("ToolSchemaInvalid")<{
+  readonly tool: string
+  readonly flaw: string
+}> {
   override get message(): string {
     return `The tool ${JSON.stringify(this.tool)} cannot be offered to the model: ${this.flaw}.`
   }
@@ -19,7 +22,9 @@ export type CallTool = (call: ToolCall) => Promise<ToolOutput>
 export class ToolBridge extends Context.Tag("copilot/ToolBridge")<
   ToolBridge,
   {
-    readonly describe: (tools: ReadonlyArray<ToolDefinition>) => Effect.Effect<ReadonlyArray<ToolDefinition>, ToolSchemaInvalid>
+    readonly describe: (
+      tools: ReadonlyArray<ToolDefinition>,
+    ) => Effect.Effect<ReadonlyArray<ToolDefinition>, ToolSchemaInvalid>
     /** Each call is a fiber of the scope, and ends with it. */
     readonly open: <R>(
       tools: ReadonlyArray<Tool<R>>,

@@ -29,9 +29,15 @@ export class Transcript extends Context.Tag("copilot/Transcript")<
     /** All that the model may know. */
     readonly read: (conversation: Conversation) => Effect.Effect<Page, TranscriptUnreadable>
     /** What follows `cursor`. Undefined if a reset or a rewind has removed that place. */
-    readonly since: (conversation: Conversation, cursor: Cursor) => Effect.Effect<Page | undefined, TranscriptUnreadable>
+    readonly since: (
+      conversation: Conversation,
+      cursor: Cursor,
+    ) => Effect.Effect<Page | undefined, TranscriptUnreadable>
     /** Stores all of the group or none, each key once. Gives the entries' ids, or none if it chose not to store them. */
-    readonly append: (conversation: Conversation, group: ReadonlyArray<KeyedRow>) => Effect.Effect<ReadonlyArray<string>, MirrorWriteFailed>
+    readonly append: (
+      conversation: Conversation,
+      group: ReadonlyArray<KeyedRow>,
+    ) => Effect.Effect<ReadonlyArray<string>, MirrorWriteFailed>
     readonly clear: (conversation: Conversation) => Effect.Effect<void, MirrorWriteFailed>
   }
 >() {}

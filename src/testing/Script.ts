@@ -88,7 +88,12 @@ export const makePlayer = (first: Script): Player => {
       requests.push(request)
       const step =
         typeof script === "function" ? await script(request) : (script[Math.min(position++, script.length - 1)] ?? "")
-      const { text = [], toolCalls = [], usage, ...rest }: ScriptedReply = typeof step === "string" ? { text: step } : step
+      const {
+        text = [],
+        toolCalls = [],
+        usage,
+        ...rest
+      }: ScriptedReply = typeof step === "string" ? { text: step } : step
       return {
         ...rest,
         deltas: typeof text === "string" ? [text] : text,

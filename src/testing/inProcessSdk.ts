@@ -1,7 +1,14 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { type CopilotSdk, type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../services/CopilotSdk.ts"
+import {
+  type CopilotSdk,
+  type Runtime,
+  RuntimeLost,
+  SdkRefused,
+  type SdkSession,
+  type SessionSpec,
+} from "../services/CopilotSdk.ts"
 import { makeLoop, type Stored } from "./inProcessSession.ts"
 import { accountModels, type Player } from "./Script.ts"
 
@@ -18,10 +25,14 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
     let alive = true
 
     const call = <A>(run: () => Effect.Effect<A, SdkRefused>) =>
-      Effect.suspend((): Effect.Effect<A, SdkRefused | RuntimeLost> => (alive ? run() : new RuntimeLost({ replaySafe: true })))
+      Effect.suspend((): Effect.Effect<A, SdkRefused | RuntimeLost> =>
+        alive ? run() : new RuntimeLost({ replaySafe: true }),
+      )
 
     const unlessElsewhere = <A>(id: string, run: () => Effect.Effect<A, SdkRefused>) =>
-      call(() => (owners.get(id)?.isAlive() && !loops.has(id) ? new SdkRefused({ message: "The session is in use." }) : run()))
+      call(() =>
+        owners.get(id)?.isAlive() && !loops.has(id) ? new SdkRefused({ message: "The session is in use." }) : run(),
+      )
 
     const open = (spec: SessionSpec, stored: Stored): SdkSession => {
       const loop = loops.get(spec.id) ?? makeLoop(spec, stored, player, fork)
@@ -48,7 +59,13 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
       models: () =>
         call(() =>
           Effect.succeed(
-            [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({ ...model, name: model.id, vision: true, contextWindow: 128_000, promptLimit: 120_000 })),
+            [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({
+              ...model,
+              name: model.id,
+              vision: true,
+              contextWindow: 128_000,
+              promptLimit: 120_000,
+            })),
           ),
         ),
       create: (spec) => call(() => Effect.sync(() => open(spec, { messages: [], events: [] }))),

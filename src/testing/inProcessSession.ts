@@ -14,7 +14,10 @@ export interface Stored {
 }
 
 const decodeQuestion = Schema.decodeUnknownSync(
-  Schema.Struct({ question: Schema.String, choices: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] }) }),
+  Schema.Struct({
+    question: Schema.String,
+    choices: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] }),
+  }),
 )
 
 const said = (role: RequestMessage["role"], text: string, more: Partial<RequestMessage> = {}): RequestMessage => ({
@@ -50,7 +53,10 @@ export const makeLoop = (
     const headers = spec.token ? { authorization: `Bearer ${Redacted.value(spec.token)}` } : {}
     const model = spec.model === "auto" ? "scripted" : spec.model
     const request = { model, system: spec.instructions, messages, tools, last: messages.at(-1)?.text ?? "", headers }
-    return { model, ...(yield* Effect.promise(() => player.answer({ ...request, url: "", body: {}, signal: hungUp.signal }))) }
+    return {
+      model,
+      ...(yield* Effect.promise(() => player.answer({ ...request, url: "", body: {}, signal: hungUp.signal }))),
+    }
   })
 
   const runTool = async ({ id: toolCallId, name, json }: Reply["calls"][number]) => {
@@ -58,7 +64,9 @@ export const makeLoop = (
     emit("tool.execution_start", { toolCallId, toolName: name, arguments: args })
     const output =
       name === "ask_user" && spec.asksUser
-        ? await spec.ask({ ...decodeQuestion(args), allowFreeform: true }).then(({ answer }) => ({ text: `User selected: ${answer}` }))
+        ? await spec
+            .ask({ ...decodeQuestion(args), allowFreeform: true })
+            .then(({ answer }) => ({ text: `User selected: ${answer}` }))
         : await spec.callTool({ id: toolCallId, name, arguments: args })
     return { toolCallId, isError: false, endsTurn: false, ...output }
   }
@@ -86,12 +94,24 @@ export const makeLoop = (
     }
 
     const { input: inputTokens, output: outputTokens, cached: cacheReadTokens } = reply.usage
-    emit("assistant.usage", { model: reply.model, inputTokens, outputTokens, cacheReadTokens, cost: 1, initiator, finishReason: reply.ending })
+    emit("assistant.usage", {
+      model: reply.model,
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cost: 1,
+      initiator,
+      finishReason: reply.ending,
+    })
     const content = reply.deltas.join("")
     stored.messages.push(said("assistant", content, { toolCalls: reply.calls.map(({ name }) => name) }))
     if (reply.ending === "length") return stored.messages.push(said("user", "Continue.")) > 0
 
-    const toolRequests = reply.calls.map(({ id, name, json }) => ({ toolCallId: id, name, arguments: Schema.decodeSync(Schema.parseJson())(json) }))
+    const toolRequests = reply.calls.map(({ id, name, json }) => ({
+      toolCallId: id,
+      name,
+      arguments: Schema.decodeSync(Schema.parseJson())(json),
+    }))
     emit("assistant.message", { messageId, content, reasoningText: reply.reasoning, toolRequests })
     const results = yield* Effect.promise(() => Promise.all(reply.calls.map(runTool)))
     for (const { toolCallId, text, isError } of results) {
@@ -103,7 +123,7 @@ export const makeLoop = (
 
   const run = Effect.gen(function* () {
     yield* Effect.yieldNow()
-    for (let again = true; again; ) again = (yield* round) || queue.length > 0
+    for (let again = true; again;) again = (yield* round) || queue.length > 0
     running = undefined
     emit("session.idle")
   })
@@ -125,10 +145,17 @@ export const makeLoop = (
       emit("session.compaction_start")
       const size = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
       const before = stored.messages
-      const reply = yield* callModel([...before, said("user", "Please create a detailed summary of the conversation so far.")])
+      const reply = yield* callModel([
+        ...before,
+        said("user", "Please create a detailed summary of the conversation so far."),
+      ])
       const summaryContent = reply.deltas.join("")
       if (!reply.error) stored.messages = [said("user", summaryContent)]
-      const counts = { preCompactionTokens: size(before), postCompactionTokens: size(stored.messages), messagesRemoved: before.length - 1 }
+      const counts = {
+        preCompactionTokens: size(before),
+        postCompactionTokens: size(stored.messages),
+        messagesRemoved: before.length - 1,
+      }
       emit("session.compaction_complete", { success: !reply.error, summaryContent, ...counts })
     }).pipe(Effect.scoped),
   }

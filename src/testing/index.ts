@@ -18,12 +18,18 @@ export { startModelServer } from "./modelServer.ts"
 export type { ModelRequest, Script, ScriptedReply } from "./Script.ts"
 
 /** The model of a test: the requests that it has had, and a way to give it another script. */
-export class ScriptedModel extends Context.Tag("copilot/ScriptedModel")<ScriptedModel, Pick<Player, "requests" | "play">>() {}
+export class ScriptedModel extends Context.Tag("copilot/ScriptedModel")<
+  ScriptedModel,
+  Pick<Player, "requests" | "play">
+>() {}
 
 const token = { COPILOT_GITHUB_TOKEN: "made-up-token" }
 
 /** The whole graph on an in-process SDK: no process, socket or file, and `TestClock` rules all waiting. */
-export const layerInProcess = (script: Script, options?: SettingsOptions): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
+export const layerInProcess = (
+  script: Script,
+  options?: SettingsOptions,
+): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
   Layer.suspend(() => {
     const player = makePlayer(script)
     return layer({ environment: token, servers: [], ...options }).pipe(
@@ -33,7 +39,10 @@ export const layerInProcess = (script: Script, options?: SettingsOptions): Layer
   })
 
 /** The whole graph on the real runtime, in a scratch home, with the scripted model on loopback in GitHub's place. */
-export const layerRuntime = (script: Script, options?: SettingsOptions): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
+export const layerRuntime = (
+  script: Script,
+  options?: SettingsOptions,
+): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
   Layer.unwrapScoped(
     Effect.gen(function* () {
       const server = yield* Effect.acquireRelease(
@@ -44,7 +53,16 @@ export const layerRuntime = (script: Script, options?: SettingsOptions): Layer.L
         Effect.promise(() => mkdtemp(join(tmpdir(), "copilot-test-"))),
         (path) => Effect.promise(() => rm(path, { recursive: true, force: true, maxRetries: 3 })),
       )
-      const environment = { PATH: process.env["PATH"], HOME: home, ...token, ...options?.environment, ...server.environment }
-      return Layer.merge(layer({ copilotHome: home, servers: [], ...options, environment }), Layer.succeed(ScriptedModel, server))
+      const environment = {
+        PATH: process.env["PATH"],
+        HOME: home,
+        ...token,
+        ...options?.environment,
+        ...server.environment,
+      }
+      return Layer.merge(
+        layer({ copilotHome: home, servers: [], ...options, environment }),
+        Layer.succeed(ScriptedModel, server),
+      )
     }),
   )

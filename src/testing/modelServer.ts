@@ -25,7 +25,12 @@ const catalog = accountModels.map(({ id, efforts }) => ({
   supported_endpoints: ["/chat/completions"],
   capabilities: {
     type: "chat",
-    supports: { vision: true, tool_calls: true, streaming: true, ...(efforts.length > 0 && { reasoning_effort: efforts }) },
+    supports: {
+      vision: true,
+      tool_calls: true,
+      streaming: true,
+      ...(efforts.length > 0 && { reasoning_effort: efforts }),
+    },
     limits: { max_context_window_tokens: 128_000, max_prompt_tokens: 120_000, max_output_tokens: 8000 },
   },
 }))

@@ -12,9 +12,18 @@ const event = (type: string, fields: object) => `event: ${type}\n${data({ type, 
 
 const completions = (reply: Reply, model: string, id: string): Frames => {
   const chunk = (delta: object, finish: string | null = null, rest: object = {}) =>
-    data({ id, object: "chat.completion.chunk", created: 1, model, choices: [{ index: 0, delta, finish_reason: finish }], ...rest })
+    data({
+      id,
+      object: "chat.completion.chunk",
+      created: 1,
+      model,
+      choices: [{ index: 0, delta, finish_reason: finish }],
+      ...rest,
+    })
   const calls = reply.calls.map((call, index) =>
-    chunk({ tool_calls: [{ index, id: call.id, type: "function", function: { name: call.name, arguments: call.json } }] }),
+    chunk({
+      tool_calls: [{ index, id: call.id, type: "function", function: { name: call.name, arguments: call.json } }],
+    }),
   )
   const usage = {
     prompt_tokens: reply.usage.input,
@@ -32,7 +41,10 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
 
 const responses = (reply: Reply, model: string, id: string): Frames => {
   const part = { type: "output_text", text: reply.deltas.join(""), annotations: [] }
-  const said = reply.deltas.length > 0 ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }] : []
+  const said =
+    reply.deltas.length > 0
+      ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }]
+      : []
   const calls = reply.calls.map((call) => ({
     type: "function_call",
     id: `fc_${call.id}`,
@@ -72,7 +84,13 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
       }),
       reply.ending === "length"
         ? event("response.incomplete", {
-            response: { ...response, status: "incomplete", incomplete_details: { reason: "max_output_tokens" }, output, usage },
+            response: {
+              ...response,
+              status: "incomplete",
+              incomplete_details: { reason: "max_output_tokens" },
+              output,
+              usage,
+            },
           })
         : event("response.completed", { response: { ...response, status: "completed", output, usage } }),
     ].join(""),
@@ -89,15 +107,19 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
   const stop = reply.ending === "length" ? "max_tokens" : reply.calls.length > 0 ? "tool_use" : "end_turn"
   return {
     head:
-      event("message_start", { message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage } }) +
-      (blocks ? event("content_block_start", { index: 0, content_block: { type: "text", text: "" } }) : ""),
+      event("message_start", {
+        message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage },
+      }) + (blocks ? event("content_block_start", { index: 0, content_block: { type: "text", text: "" } }) : ""),
     delta: (text) => event("content_block_delta", { index: 0, delta: { type: "text_delta", text } }),
     tail: [
       blocks ? event("content_block_stop", { index: 0 }) : "",
       ...reply.calls.flatMap((call, position) => {
         const index = blocks + position
         return [
-          event("content_block_start", { index, content_block: { type: "tool_use", id: call.id, name: call.name, input: {} } }),
+          event("content_block_start", {
+            index,
+            content_block: { type: "tool_use", id: call.id, name: call.name, input: {} },
+          }),
           event("content_block_delta", { index, delta: { type: "input_json_delta", partial_json: call.json } }),
           event("content_block_stop", { index }),
         ]

@@ -1,5 +1,8 @@
+import { readdirSync } from "node:fs"
+import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { call } from "../support/script.js"
+import { runtimesUnder } from "../support/system.js"
 import { secrets } from "./config.js"
 import { useLab } from "./lab.js"
 
@@ -10,7 +13,10 @@ describe("a subscription", () => {
     lab.play([call("read", { path: "note.txt" }), call("read", { path: "note.txt" }), "done"])
     const { frames } = await (await lab.chat()).send("go")
     expect(lab.model.requests.map(({ headers }) => headers["x-initiator"])).toEqual(["user", "agent", "agent"])
-    expect(frames.find(({ payload }) => payload.stream === "copilot.cost").payload.data).toMatchObject({ premiumRequests: 1, model: "scripted" })
+    expect(frames.find(({ payload }) => payload.stream === "copilot.cost").payload.data).toMatchObject({
+      premiumRequests: 1,
+      model: "scripted",
+    })
   })
 
   it("gets the think level clamped to what the model offers", async () => {
@@ -18,12 +24,64 @@ describe("a subscription", () => {
       expect((await (await lab.chat({ model })).send("hello", options)).text).toBe("ok")
       return lab.last().body.reasoning_effort
     }
-    expect([await effortOn("github-copilot/scripted-reasoning", { thinking: "high" }), await effortOn("github-copilot/scripted")]).toEqual(["high", undefined])
+    expect([
+      await effortOn("github-copilot/scripted-reasoning", { thinking: "high" }),
+      await effortOn("github-copilot/scripted"),
+    ]).toEqual(["high", undefined])
   })
 
   it("has its models in the picker", async () => {
-    const ids = async () => (await lab.client.request("models.list", { agentId: "main", view: "all", refresh: true })).models.map(({ provider, id }) => `${provider}/${id}`)
+    const ids = async () =>
+      (await lab.client.request("models.list", { agentId: "main", view: "all", refresh: true })).models.map(
+        ({ provider, id }) => `${provider}/${id}`,
+      )
     await expect.poll(ids, { timeout: 30_000 }).toContain("github-copilot/scripted-reasoning")
+  })
+})
+
+describe("runCopilotAttempt", () => {
+  const send = async (input) => {
+    const chat = await lab.chat({ agent: "direct" })
+    return { ...(await chat.send(JSON.stringify(input))), notes: await lab.notes(chat.key) }
+  }
+
+  it("takes a token, a home, a model, an effort and native hooks, and leaves no process", async () => {
+    const copilotHome = join(lab.home, "elsewhere")
+    const account = { gitHubToken: "made-up-given-token", profileId: "given", profileVersion: "1" }
+    const { text, notes } = await send({
+      ...account,
+      copilotHome,
+      model: "scripted-reasoning",
+      reasoningEffort: "xhigh",
+    })
+    expect(text).toBe("ok")
+    expect(lab.last()).toMatchObject({
+      model: "scripted-reasoning",
+      body: { reasoning_effort: "high" },
+      headers: { authorization: "Bearer made-up-given-token" },
+    })
+    expect(notes.map(({ kind }) => kind)).toContain("native hook")
+    expect(readdirSync(copilotHome)).toContain("bindings")
+    expect(runtimesUnder(copilotHome)).toEqual([])
+  })
+
+  it("takes an endpoint as its model", async () => {
+    const model = { provider: "ours-anthropic", id: "given", headers: { "x-given": "yes" }, authHeader: true }
+    await send({ model })
+    expect(lab.last()).toMatchObject({
+      model: "given",
+      url: "/v1/messages",
+      headers: { "x-given": "yes", authorization: `Bearer ${secrets.apiKey}` },
+    })
+  })
+
+  it.each([
+    [{ gitHubToken: "alone" }, "gitHubToken needs profileId and profileVersion"],
+    [{ copilotHome: "/dev/null/home" }, "Cannot write to copilotHome /dev/null/home"],
+    [{ authProfileId: "github-copilot:gone" }, '"github-copilot:gone" has no usable token'],
+  ])("names the cause for %j", async (input, cause) => {
+    expect((await send(input)).error).toContain(cause)
+    expect(lab.model.requests).toEqual([])
   })
 })
 

@@ -16,23 +16,26 @@ const credentialOf = ({ headers }) => ({
 const limitOf = ({ body }) => body.max_completion_tokens ?? body.max_output_tokens ?? body.max_tokens
 
 describe("each API shape", () => {
-  it.each(Object.keys(shapes))("%s streams a turn with a tool call, and is addressed as the built-in runtime addresses it", async (shape) => {
-    lab.play([call("read", { path: "note.txt" }), { text: ["It is ", "a note."], pauseMillis: 50 }])
-    const { text, frames } = await (await lab.chat({ model: `ours-${shape}/m` })).send("read it")
-    const sent = lab.last()
-    expect(text).toBe("It is a note.")
-    expect(frames.filter(({ payload }) => payload.stream === "assistant")).toHaveLength(2)
-    expect(toolResultsIn(sent)).toEqual(["The note says COOKED-RESULT."])
-    expect(limitOf(sent)).toBe(4321)
+  it.each(Object.keys(shapes))(
+    "%s streams a turn with a tool call, and is addressed as the built-in runtime addresses it",
+    async (shape) => {
+      lab.play([call("read", { path: "note.txt" }), { text: ["It is ", "a note."], pauseMillis: 50 }])
+      const { text, frames } = await (await lab.chat({ model: `ours-${shape}/m` })).send("read it")
+      const sent = lab.last()
+      expect(text).toBe("It is a note.")
+      expect(frames.filter(({ payload }) => payload.stream === "assistant")).toHaveLength(2)
+      expect(toolResultsIn(sent)).toEqual(["The note says COOKED-RESULT."])
+      expect(limitOf(sent)).toBe(4321)
 
-    lab.play(["ok"])
-    lab.model.log.length = 0
-    await (await lab.chat({ model: `builtin-${shape}/m` })).send("hello")
-    const builtin = lab.model.log.findLast(({ url }) => /chat|responses|messages/.test(url))
-    expect(credentialOf(sent)).toEqual(credentialOf(builtin))
-    // The built-in runtime speaks Ollama's native API, which the SDK does not.
-    expect(sent.url).toBe(shape === "ollama" ? "/v1/chat/completions" : builtin.url)
-  })
+      lab.play(["ok"])
+      lab.model.log.length = 0
+      await (await lab.chat({ model: `builtin-${shape}/m` })).send("hello")
+      const builtin = lab.model.log.findLast(({ url }) => /chat|responses|messages/.test(url))
+      expect(credentialOf(sent)).toEqual(credentialOf(builtin))
+      // The built-in runtime speaks Ollama's native API, which the SDK does not.
+      expect(sent.url).toBe(shape === "ollama" ? "/v1/chat/completions" : builtin.url)
+    },
+  )
 })
 
 describe("a BYOK turn", () => {

@@ -17,11 +17,28 @@ export const shapes = {
   azure: { api: "azure-openai-responses", path: "/openai/v1" },
   ollama: { api: "ollama", path: "" },
   keyless: { api: "openai-completions", path: "/v1", apiKey: undefined },
-  referenced: { api: "openai-completions", path: "/v1", apiKey: { source: "env", provider: "default", id: "LAB_REFERENCED_KEY" } },
+  referenced: {
+    api: "openai-completions",
+    path: "/v1",
+    apiKey: { source: "env", provider: "default", id: "LAB_REFERENCED_KEY" },
+  },
 }
 
-const model = (id, more) => ({ id, name: id, input: ["text", "image"], contextWindow: 200_000, maxTokens: 4321, ...more })
-const models = [model("m"), model("other"), model("thinker", { reasoning: true }), model("blind", { input: ["text"] }), model("small", { contextWindow: 64_000 })]
+const model = (id, more) => ({
+  id,
+  name: id,
+  input: ["text", "image"],
+  contextWindow: 200_000,
+  maxTokens: 4321,
+  ...more,
+})
+const models = [
+  model("m"),
+  model("other"),
+  model("thinker", { reasoning: true }),
+  model("blind", { input: ["text"] }),
+  model("small", { contextWindow: 64_000 }),
+]
 
 const ours = { agentRuntime: { id: "copilot" } }
 
@@ -41,21 +58,30 @@ export const labConfig = ({ home, modelUrl, extras }) => {
     [`builtin-${name}`, provider(shape, "openclaw")],
   ])
   const agent = (id, more) => [id, { workspace: join(home, id === "main" ? "workspace" : `workspace-${id}`), ...more }]
-  const beating = (side) => agent(`pulse-${side}`, { model: `${side}-completions/m`, heartbeat: { every: "24h", target: "lab", to: `pulse-${side}` } })
+  const beating = (side) =>
+    agent(`pulse-${side}`, {
+      model: `${side}-completions/m`,
+      heartbeat: { every: "24h", target: "lab", to: `pulse-${side}` },
+    })
 
   return {
     models: {
       providers: {
         ...Object.fromEntries(pairs),
         guarded: provider({ ...shapes.completions, request: undefined }, "copilot"),
-        proxied: provider({ ...shapes.completions, request: { proxy: { mode: "explicit-proxy", url: modelUrl } } }, "copilot"),
+        proxied: provider(
+          { ...shapes.completions, request: { proxy: { mode: "explicit-proxy", url: modelUrl } } },
+          "copilot",
+        ),
       },
     },
     agents: {
       ownership: "explicit",
       defaults: {
         model: "github-copilot/auto",
-        models: Object.fromEntries(["auto", "scripted", "scripted-reasoning", "absent"].map((id) => [`github-copilot/${id}`, ours])),
+        models: Object.fromEntries(
+          ["auto", "scripted", "scripted-reasoning", "absent"].map((id) => [`github-copilot/${id}`, ours]),
+        ),
         modelPolicy: { allow: [] },
         silentReply: { group: "allow" },
         systemAgent: { agentId: "main" },
@@ -64,8 +90,12 @@ export const labConfig = ({ home, modelUrl, extras }) => {
         agent("main"),
         agent("second"),
         agent("limited", { tools: { deny: ["exec", "ask_user"] } }),
-        agent("boxed", { sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" }, tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } } }),
+        agent("boxed", {
+          sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" },
+          tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } },
+        }),
         agent("proxied", { model: "proxied/m" }),
+        agent("direct", { models: { "github-copilot/auto": { agentRuntime: { id: "lab" } } } }),
         agent("spare", { model: { primary: "ours-completions/m", fallbacks: ["ours-responses/other"] } }),
         beating("ours"),
         beating("builtin"),

@@ -65,10 +65,15 @@ describe("the model still knows the conversation", () => {
 
   it("past its context window: one compaction for the crossing, after the memory flush", async () => {
     const chat = await lab.chat({ model: "ours-completions/small" })
-    const kindOf = ({ last }) => (/memory flush/i.test(last) ? "flush" : /<overview>|summar/i.test(last) ? "compaction" : "turn")
+    const kindOf = ({ last }) =>
+      /memory flush/i.test(last) ? "flush" : /<overview>|summar/i.test(last) ? "compaction" : "turn"
     lab.play((request) => {
       const usage = { input: Math.round(JSON.stringify(request.body).length / 4), output: 2500 }
-      return { flush: "NO_REPLY", compaction: "SUMMARY: the first word was apple", turn: { text: "long ".repeat(5000), usage } }[kindOf(request)]
+      return {
+        flush: "NO_REPLY",
+        compaction: "SUMMARY: the first word was apple",
+        turn: { text: "long ".repeat(5000), usage },
+      }[kindOf(request)]
     })
     const kinds = () => lab.model.requests.map(kindOf)
     await chat.send("apple")
@@ -107,7 +112,10 @@ describe("what the user removed stays removed", () => {
     expect(known()).not.toContain("banana")
 
     const { branches } = await lab.client.request("sessions.branches.list", { sessionKey: chat.key })
-    await lab.client.request("sessions.branches.switch", { sessionKey: chat.key, leafEntryId: branches.find(({ active }) => !active).leafEntryId })
+    await lab.client.request("sessions.branches.switch", {
+      sessionKey: chat.key,
+      leafEntryId: branches.find(({ active }) => !active).leafEntryId,
+    })
     await chat.send("damson")
     expect(known()).toMatch(/apple[^]*banana/)
     expect(known()).not.toContain("cherry")
@@ -123,7 +131,11 @@ describe("what the user removed stays removed", () => {
   })
 
   it("in an incognito chat, which is refused with the reason", async () => {
-    const { key } = await lab.client.request("sessions.create", { agentId: "main", incognito: true, label: randomUUID() })
+    const { key } = await lab.client.request("sessions.create", {
+      agentId: "main",
+      incognito: true,
+      label: randomUUID(),
+    })
     const word = randomUUID()
     expect((await (await lab.chat({ key })).send(word)).error).toContain("incognito")
     expect(filesHolding(home, word)).toEqual([])

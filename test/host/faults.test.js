@@ -58,7 +58,13 @@ describe("other failures", () => {
     const chat = await lab.chat({ model: ours })
     lab.play(["long ".repeat(12_000)])
     for (const word of ["apple", "banana", "cherry"]) await chat.send(word)
-    const overflow = { error: { status: 400, code: "context_length_exceeded", message: "This model's maximum context length is exceeded" } }
+    const overflow = {
+      error: {
+        status: 400,
+        code: "context_length_exceeded",
+        message: "This model's maximum context length is exceeded",
+      },
+    }
     lab.play((request) => (conversationIn(request).length < 100_000 ? "fits now" : overflow))
     expect((await chat.send("damson")).text).toBe("fits now")
     expect(conversationIn(lab.last())).toMatch(/olderMessagesLeftOut[^]*cherry/)

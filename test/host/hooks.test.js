@@ -39,7 +39,10 @@ describe("another plugin", () => {
     const chat = await lab.chat()
     lab.play([hiddenCall("lab_echo", { text: "block me" }), hiddenCall("lab_echo", { text: "rewrite me" }), "done"])
     await chat.send("go")
-    expect(toolResultsIn(lab.last())).toEqual([expect.stringContaining("The lab says no."), expect.stringContaining("echo: rewritten")])
+    expect(toolResultsIn(lab.last())).toEqual([
+      expect.stringContaining("The lab says no."),
+      expect.stringContaining("echo: rewritten"),
+    ])
     expect(await echoes(chat)).toEqual(["rewritten"])
   })
 
@@ -69,7 +72,9 @@ describe("another plugin", () => {
 
 const choices = ["Red", "Green"]
 const hostQuestion = hiddenCall("ask_user", {
-  questions: [{ id: "colour", header: "Colour", question: "Which colour?", options: choices.map((label) => ({ label })) }],
+  questions: [
+    { id: "colour", header: "Colour", question: "Which colour?", options: choices.map((label) => ({ label })) },
+  ],
 })
 const sdkQuestion = { toolCalls: [{ name: "ask_user", arguments: { question: "Which colour?", choices } }] }
 

@@ -29,7 +29,11 @@ export const useLab = (where = inject("lab")) => {
   lab.last = () => lab.model.requests.at(-1)
   /** Copilot charges for a request that follows a user's message. The built-in runtime adds its own context as one, last. */
   lab.userRequests = () =>
-    lab.model.requests.filter(({ messages }) => messages.findLast(({ text }) => !text.includes("BEGIN_OPENCLAW_INTERNAL_CONTEXT") || text.includes("CHILD"))?.role === "user").length
+    lab.model.requests.filter(
+      ({ messages }) =>
+        messages.findLast(({ text }) => !text.includes("BEGIN_OPENCLAW_INTERNAL_CONTEXT") || text.includes("CHILD"))
+          ?.role === "user",
+    ).length
   lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
 
   /** A room of the lab's chat channel. */

@@ -8,7 +8,11 @@ const tools = ["shout", "forbidden"].map((name) => ({
 }))
 
 const methods = {
-  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "loud", version: "1" } }),
+  initialize: ({ protocolVersion }) => ({
+    protocolVersion,
+    capabilities: { tools: {} },
+    serverInfo: { name: "loud", version: "1" },
+  }),
   "tools/list": () => ({ tools }),
   "tools/call": ({ arguments: { text } }) => ({ content: [{ type: "text", text: text.toUpperCase() }] }),
 }

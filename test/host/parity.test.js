@@ -19,7 +19,10 @@ describe("harness capabilities", () => compare(lab, capabilities))
 
 it("docs/parity.md lists just these scenarios, with their outcomes", () => {
   const page = readFileSync(join(root, "docs/parity.md"), "utf8")
-  const listed = [...page.matchAll(/^\| (.+?) +\| (same|differs: .+?) +\|$/gm)].map(([, name, outcome]) => [name, outcome])
+  const listed = [...page.matchAll(/^\| (.+?) +\| (same|differs: .+?) +\|$/gm)].map(([, name, outcome]) => [
+    name,
+    outcome,
+  ])
   const scenarios = [told, tools, channels, duringATurn, capabilities, extras].flat()
   expect(listed).toEqual(scenarios.map(({ name, limit }) => [name, limit ? `differs: ${limit.why}` : "same"]))
 })

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { openclawAt } from "../support/openclaw.js"
 import { pack } from "../support/package.js"
-import { freePort, scratch } from "../support/system.js"
+import { freePort, root, scratch } from "../support/system.js"
 import { labConfig, secrets } from "./config.js"
 
 const workspaceFiles = {
@@ -15,7 +15,12 @@ const workspaceFiles = {
   "note.txt": "The note says RAW-RESULT.",
 }
 
-export const labEnvironment = { COPILOT_GITHUB_TOKEN: secrets.token, LAB_REFERENCED_KEY: secrets.referencedKey, OTHER_SECRET: secrets.bystander }
+export const labEnvironment = {
+  COPILOT_GITHUB_TOKEN: secrets.token,
+  LAB_REFERENCED_KEY: secrets.referencedKey,
+  OTHER_SECRET: secrets.bystander,
+  LAB_PACKAGE: join(root, "dist/lib/openclaw/index.js"),
+}
 
 export const prepareLab = async (lab) => {
   const openclaw = openclawAt({ ...lab, env: labEnvironment })
@@ -29,12 +34,26 @@ export const prepareLab = async (lab) => {
       writeFileSync(join(workspace, name), text)
     }
   }
-  const paste = ["models", "auth", "paste-token", "--agent", "second", "--provider", "github-copilot", "--profile-id", "github-copilot:second"]
+  const paste = [
+    "models",
+    "auth",
+    "paste-token",
+    "--agent",
+    "second",
+    "--provider",
+    "github-copilot",
+    "--profile-id",
+    "github-copilot:second",
+  ]
   await openclaw.must(paste, { input: `${secrets.profileToken}\n` })
   return openclaw
 }
 
-export const placeForLab = async () => ({ home: scratch("host"), port: await freePort(), modelUrl: `http://127.0.0.1:${await freePort()}` })
+export const placeForLab = async () => ({
+  home: scratch("host"),
+  port: await freePort(),
+  modelUrl: `http://127.0.0.1:${await freePort()}`,
+})
 
 /** Starts a gateway with this package installed from its tarball, and gives the way to remove it. */
 export const startLab = async (lab) => {

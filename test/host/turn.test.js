@@ -1,14 +1,23 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn, wasRebuilt } from "../support/script.js"
+import {
+  call,
+  conversationIn,
+  everythingIn,
+  hiddenCall,
+  occurrences,
+  toolResultsIn,
+  wasRebuilt,
+} from "../support/script.js"
 import { filesHolding, runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { ours, useLab } from "./lab.js"
 
 const lab = useLab()
 const homeOf = (agent) => join(lab.openclaw.state, "agents", agent, "agent/copilot")
-const streams = (frames, name) => frames.filter(({ event, payload }) => event === "agent" && payload.stream === name).map(({ payload }) => payload.data)
+const streams = (frames, name) =>
+  frames.filter(({ event, payload }) => event === "agent" && payload.stream === name).map(({ payload }) => payload.data)
 
 describe("a subscription turn", () => {
   it("streams reasoning, a tool call and the reply, and is stored once", async () => {
@@ -53,7 +62,10 @@ describe("a subscription turn", () => {
   it("keeps two agents apart in home, process and token", async () => {
     await (await lab.chat()).send("one")
     await (await lab.chat({ agent: "second" })).send("two")
-    expect(lab.model.requests.map(({ headers }) => headers.authorization)).toEqual([`Bearer ${secrets.token}`, `Bearer ${secrets.profileToken}`])
+    expect(lab.model.requests.map(({ headers }) => headers.authorization)).toEqual([
+      `Bearer ${secrets.token}`,
+      `Bearer ${secrets.profileToken}`,
+    ])
 
     const [first, second] = ["main", "second"].map((agent) => runtimesUnder(homeOf(agent)))
     expect(first.length).toBeGreaterThan(0)
@@ -110,14 +122,21 @@ describe("OpenClaw's tools", () => {
       await group.say("echo", { sender })
     }
     const echoes = (await lab.notes(group.key)).filter(({ kind }) => kind === "echo")
-    expect(echoes.map(({ sender, owner }) => [sender, owner])).toEqual([["owner", true], ["guest", false], ["owner", true]])
+    expect(echoes.map(({ sender, owner }) => [sender, owner])).toEqual([
+      ["owner", true],
+      ["guest", false],
+      ["owner", true],
+    ])
     expect(wasRebuilt(lab.model.requests[0])).toBe(false)
   })
 
   it("tell the model why a call failed", async () => {
     lab.play([hiddenCall("lab_fail"), call("read", { path: { not: "text" } }), "sorry"])
     await (await lab.chat()).send("try")
-    expect(toolResultsIn(lab.last())).toEqual([expect.stringContaining("The lab is on fire."), expect.stringContaining("path")])
+    expect(toolResultsIn(lab.last())).toEqual([
+      expect.stringContaining("The lab is on fire."),
+      expect.stringContaining("path"),
+    ])
   })
 })
 

@@ -26,7 +26,11 @@ describe("installed from git, with no build, the plugin", () => {
   })
 
   it("runs under agent --local, on a profile that holds its token by reference", async () => {
-    await fresh.openclaw.storeProfile("github-copilot:referenced", { type: "token", provider: "github-copilot", tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" } })
+    await fresh.openclaw.storeProfile("github-copilot:referenced", {
+      type: "token",
+      provider: "github-copilot",
+      tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" },
+    })
     fresh.model.play(["Hello from git."])
     expect((await fresh.sayLocally("hello")).output).toContain("Hello from git.")
     expect(fresh.last().headers.authorization).toBe("Bearer made-up-referenced-token")

@@ -18,11 +18,29 @@ afterAll(async () => {
   rmSync(home, { recursive: true, force: true })
 })
 
-const environment = () => ({ PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment })
+const environment = () => ({
+  PATH: process.env.PATH,
+  HOME: home,
+  COPILOT_GITHUB_TOKEN: "made-up",
+  ...model.environment,
+})
 const typeCheck = (project, ...files) =>
-  run("tsc", ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node", "--typeRoots", join(root, "node_modules/@types"), ...files], { cwd: project }).catch(
-    (error) => error.stdout || error.message,
-  )
+  run(
+    "tsc",
+    [
+      "--noEmit",
+      "--strict",
+      "--skipLibCheck",
+      "--module",
+      "nodenext",
+      "--types",
+      "node",
+      "--typeRoots",
+      join(root, "node_modules/@types"),
+      ...files,
+    ],
+    { cwd: project },
+  ).catch((error) => error.stdout || error.message)
 
 it.each([
   ["tarball", () => pack(home)],
@@ -79,7 +97,12 @@ describe("in that project", () => {
     const port = await freePort()
     const { child, printed, exited } = launch("server.ts", { PORT: port })
     await printed("Listening")
-    const post = (token) => fetch(`http://127.0.0.1:${port}/chat`, { method: "POST", body: "hi", headers: { authorization: `Bearer ${token}` } })
+    const post = (token) =>
+      fetch(`http://127.0.0.1:${port}/chat`, {
+        method: "POST",
+        body: "hi",
+        headers: { authorization: `Bearer ${token}` },
+      })
 
     model.play(["Hello.", { text: "Half", ending: "hang" }])
     expect(await (await post("alice")).text()).toMatch(/"TextDelta","delta":"Hello."[^]*"Finished"/)
@@ -102,13 +125,16 @@ describe("in that project", () => {
       const say = attempt({ prompt: "hi" }).pipe(Effect.match({ onSuccess: ({ text }) => text, onFailure: ({ code, missing }) => code + " " + missing }), Effect.tap(console.log))
       const [from, to] = process.argv.slice(1)
       await Effect.runPromise(Effect.all([say, Effect.sync(() => from && symlinkSync(from, to)), say]).pipe(Effect.provide(layer())))`
-    const twice = (...link) => run(process.execPath, ["--input-type=module", "--eval", program, ...link], { cwd: project, env: environment() })
+    const twice = (...link) =>
+      run(process.execPath, ["--input-type=module", "--eval", program, ...link], { cwd: project, env: environment() })
     model.play(["ok"])
 
     for (const platform of globSync(join(github, "copilot-sdk-*"))) rmSync(platform, { recursive: true })
     expect(await twice()).toBe("COPILOT_SDK_MISSING runtime\n".repeat(2))
     rmSync(github, { recursive: true })
     mkdirSync(fallback, { recursive: true })
-    expect(await twice(join(root, "node_modules"), join(fallback, "node_modules"))).toBe("COPILOT_SDK_MISSING sdk\nok\n")
+    expect(await twice(join(root, "node_modules"), join(fallback, "node_modules"))).toBe(
+      "COPILOT_SDK_MISSING sdk\nok\n",
+    )
   })
 })

@@ -12,10 +12,13 @@ const register = (entry) => `
   plugin.register({ registerCli() {}, registerAgentHarness: ({ id }) => ids.push(id), lifecycle: { onDispose() {} } })
   console.log(JSON.stringify({ ids, imported }))`
 
-it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])("registering %s loads neither Effect nor the SDK, starts nothing and writes nothing", async (entry) => {
-  // Under these permissions Node throws on a child process, a worker or a file opened for writing.
-  const args = ["--permission", "--allow-fs-read=*", "--input-type=module", "--eval", register(entry)]
-  const { ids, imported } = JSON.parse(await run(process.execPath, args, { cwd: root }))
-  expect(ids).toEqual(["copilot"])
-  expect(imported.filter((name) => !/entry|harness|supports|endpointApis|^node:async_hooks$/.test(name))).toEqual([])
-})
+it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(
+  "registering %s loads neither Effect nor the SDK, starts nothing and writes nothing",
+  async (entry) => {
+    // Under these permissions Node throws on a child process, a worker or a file opened for writing.
+    const args = ["--permission", "--allow-fs-read=*", "--input-type=module", "--eval", register(entry)]
+    const { ids, imported } = JSON.parse(await run(process.execPath, args, { cwd: root }))
+    expect(ids).toEqual(["copilot"])
+    expect(imported.filter((name) => !/entry|harness|supports|endpointApis|^node:async_hooks$/.test(name))).toEqual([])
+  },
+)

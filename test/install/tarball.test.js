@@ -12,7 +12,10 @@ const settings = () => {
   const { agents, plugins } = fresh.openclaw.readConfig()
   return { models: agents.defaults.models, ours: plugins?.entries?.copilot?.config }
 }
-const kept = { models: { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }, ours: { stallTimeoutSeconds: 120 } }
+const kept = {
+  models: { "github-copilot/auto": { agentRuntime: { id: "copilot" } } },
+  ours: { stallTimeoutSeconds: 120 },
+}
 let tarball
 
 describe("installed from the tarball, the plugin", () => {
@@ -26,7 +29,9 @@ describe("installed from the tarball, the plugin", () => {
   })
 
   it("passes its doctor, and has an unknown config key named", async () => {
-    expect((await fresh.openclaw.must(["copilot", "doctor"])).stdout).toContain("ok   auth: the token of env:COPILOT_GITHUB_TOKEN")
+    expect((await fresh.openclaw.must(["copilot", "doctor"])).stdout).toContain(
+      "ok   auth: the token of env:COPILOT_GITHUB_TOKEN",
+    )
     const set = (key) => fresh.openclaw.run(["config", "set", `plugins.entries.copilot.config.${key}`, "120"])
     expect(await set("stallTimeout")).toMatchObject({ code: 1, output: expect.stringContaining("stallTimeout") })
     expect((await set("stallTimeoutSeconds")).code).toBe(0)
@@ -63,7 +68,9 @@ describe("installed from the tarball, the plugin", () => {
   })
 
   it("gives way to another plugin with its id mid-conversation, and takes over again", async () => {
-    const standIn = (await run("npm", ["pack", "--silent", join(import.meta.dirname, "stand-in")], { cwd: fresh.home })).trim()
+    const standIn = (
+      await run("npm", ["pack", "--silent", join(import.meta.dirname, "stand-in")], { cwd: fresh.home })
+    ).trim()
     await fresh.chat.send("elder")
     await fresh.openclaw.install(`npm-pack:${join(fresh.home, standIn)}`)
     await noRuntimeIsLeft()

@@ -8,7 +8,12 @@ class Oven extends Context.Tag("Oven")<Oven, { readonly heat: number }>() {}
 class Clock extends Context.Tag("Clock")<Clock, { readonly hour: number }>() {}
 
 const parameters = Schema.Struct({ minutes: Schema.Number })
-const bake = Copilot.tool({ name: "bake", description: "", parameters, handler: ({ minutes }) => Effect.map(Oven, ({ heat }) => heat * minutes) })
+const bake = Copilot.tool({
+  name: "bake",
+  description: "",
+  parameters,
+  handler: ({ minutes }) => Effect.map(Oven, ({ heat }) => heat * minutes),
+})
 const time = Copilot.tool({ name: "time", description: "", parameters, handler: () => Clock })
 const turn = Copilot.attempt({ prompt: "", tools: [bake, time] })
 const withOven = turn.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer()))
@@ -27,12 +32,20 @@ Copilot.tool({ name: "", description: "", parameters, handler: ({ hours }) => Ef
 
 export const handled: Effect.Effect<unknown> = Effect.catchAll(complete, (error) => Effect.succeed(error._tag))
 // @ts-expect-error Only one of the errors is handled.
-export const unhandled: Effect.Effect<unknown> = Effect.catchTag(complete, "ModelCallFailed", ({ reason }) => Effect.succeed(reason))
+export const unhandled: Effect.Effect<unknown> = Effect.catchTag(complete, "ModelCallFailed", ({ reason }) =>
+  Effect.succeed(reason),
+)
 
-export const typed: Effect.Effect<{ readonly minutes: number }, Copilot.AttemptError | Copilot.AnswerInvalid, Copilot.Copilot> = Copilot.answer(parameters, { prompt: "" })
+export const typed: Effect.Effect<
+  { readonly minutes: number },
+  Copilot.AttemptError | Copilot.AnswerInvalid,
+  Copilot.Copilot
+> = Copilot.answer(parameters, { prompt: "" })
 
 const toolkit = Toolkit.make(Tool.make("greet", { success: Schema.String }))
-const greeting = Effect.flatMap(fromToolkit(toolkit), (tools) => Copilot.attempt({ prompt: "", tools })).pipe(Effect.provide(Copilot.layer()))
+const greeting = Effect.flatMap(fromToolkit(toolkit), (tools) => Copilot.attempt({ prompt: "", tools })).pipe(
+  Effect.provide(Copilot.layer()),
+)
 void Effect.runPromise(Effect.provide(greeting, toolkit.toLayer({ greet: () => Effect.succeed("hello") })))
 // @ts-expect-error The toolkit's handlers are missing.
 void Effect.runPromise(greeting)

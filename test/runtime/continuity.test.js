@@ -28,8 +28,16 @@ describe("after a restart the model knows the conversation, at no extra call", (
     ["with the SDK session torn", (home) => halve(events(home)), true],
     ["with the binding damaged", (home) => halve(binding(home)), true],
     ["with a dead process's lock", (home) => writeFileSync(lock(home), `${2 ** 22 + 1} ${hostname()}`), false],
-    ["with another machine's old lock", (home) => (writeFileSync(lock(home), "1 elsewhere"), utimesSync(lock(home), 0, 0)), false],
-    ["with the transcript's last line torn", (home) => appendFileSync(find(home, "transcripts/*"), '\n[{"key":"k","ro'), false],
+    [
+      "with another machine's old lock",
+      (home) => (writeFileSync(lock(home), "1 elsewhere"), utimesSync(lock(home), 0, 0)),
+      false,
+    ],
+    [
+      "with the transcript's last line torn",
+      (home) => appendFileSync(find(home, "transcripts/*"), '\n[{"key":"k","ro'),
+      false,
+    ],
   ])("%s", ([, damage, rebuilt]) =>
     Effect.gen(function* () {
       const { app, home, model, last } = yield* makeWorld([call("work"), "first reply", "ok"])
@@ -45,27 +53,36 @@ describe("after a restart the model knows the conversation, at no extra call", (
 })
 
 describe("a binding", () => {
-  it.live("holds no credential, and goes with the SDK session on a reset", onRuntime({}, function* ({ home }) {
-    yield* say("apple", { credential: user("secret-token") })
-    expect(JSON.parse(readFileSync(binding(home), "utf8")).version).toBe(1)
-    expect(filesHolding(home, "secret-token")).toEqual([])
-    yield* reset({ conversation: "c" })
-    expect(filesHolding(home, "apple")).toEqual([])
-    expect(binding(home)).toBeUndefined()
-  }))
+  it.live(
+    "holds no credential, and goes with the SDK session on a reset",
+    onRuntime({}, function* ({ home }) {
+      yield* say("apple", { credential: user("secret-token") })
+      expect(JSON.parse(readFileSync(binding(home), "utf8")).version).toBe(1)
+      expect(filesHolding(home, "secret-token")).toEqual([])
+      yield* reset({ conversation: "c" })
+      expect(filesHolding(home, "apple")).toEqual([])
+      expect(binding(home)).toBeUndefined()
+    }),
+  )
 
-  it.live("of a newer release is left alone, and the conversation goes on", onRuntime({}, function* ({ home, last }) {
-    yield* say("apple")
-    writeFileSync(binding(home), '{"version":2,"future":true}')
-    yield* say("banana")
-    expect(conversationIn(last())).toContain("apple")
-    expect(readFileSync(binding(home), "utf8")).toBe('{"version":2,"future":true}')
-  }))
+  it.live(
+    "of a newer release is left alone, and the conversation goes on",
+    onRuntime({}, function* ({ home, last }) {
+      yield* say("apple")
+      writeFileSync(binding(home), '{"version":2,"future":true}')
+      yield* say("banana")
+      expect(conversationIn(last())).toContain("apple")
+      expect(readFileSync(binding(home), "utf8")).toBe('{"version":2,"future":true}')
+    }),
+  )
 
-  it.live("is not made for a turn that stands alone, which leaves nothing", onRuntime({}, function* ({ home }) {
-    yield* attempt({ prompt: "apple" })
-    expect(filesHolding(home, "apple")).toEqual([])
-  }))
+  it.live(
+    "is not made for a turn that stands alone, which leaves nothing",
+    onRuntime({}, function* ({ home }) {
+      yield* attempt({ prompt: "apple" })
+      expect(filesHolding(home, "apple")).toEqual([])
+    }),
+  )
 })
 
 const sayInAnotherProcess = (options, prompt) => {
@@ -74,20 +91,35 @@ const sayInAnotherProcess = (options, prompt) => {
     import { attempt, layer } from "./src/index.ts"
     const [options, prompt] = JSON.parse(process.argv[1])
     await Effect.runPromise(Effect.provide(attempt({ conversation: "c", prompt }), layer(options)))`
-  return promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program, JSON.stringify([options, prompt])])
+  return promisify(execFile)(process.execPath, [
+    "--input-type=module",
+    "--eval",
+    program,
+    JSON.stringify([options, prompt]),
+  ])
 }
 
 describe("two processes on one home", () => {
-  it.live("may take turns, and never write at once", onRuntime({}, function* ({ options, model, last }) {
-    yield* say("apple")
-    model.play([{ text: "slow", pauseMillis: 1000 }, "ok"])
-    const other = sayInAnotherProcess(options, "banana")
-    yield* waitFor(() => model.requests.length === 2)
-    yield* say("cherry")
-    yield* Effect.promise(() => other)
-    expect(["apple", "banana", "slow", "cherry"].map((word) => occurrences(conversationIn(last()), word))).toEqual([1, 1, 1, 1])
-    expect((yield* rowsOf("c")).slice(2)).toEqual(["user: banana", "assistant: slow", "user: cherry", "assistant: ok"])
-  }))
+  it.live(
+    "may take turns, and never write at once",
+    onRuntime({}, function* ({ options, model, last }) {
+      yield* say("apple")
+      model.play([{ text: "slow", pauseMillis: 1000 }, "ok"])
+      const other = sayInAnotherProcess(options, "banana")
+      yield* waitFor(() => model.requests.length === 2)
+      yield* say("cherry")
+      yield* Effect.promise(() => other)
+      expect(["apple", "banana", "slow", "cherry"].map((word) => occurrences(conversationIn(last()), word))).toEqual([
+        1, 1, 1, 1,
+      ])
+      expect((yield* rowsOf("c")).slice(2)).toEqual([
+        "user: banana",
+        "assistant: slow",
+        "user: cherry",
+        "assistant: ok",
+      ])
+    }),
+  )
 })
 
 describe("compaction", () => {
@@ -102,30 +134,43 @@ describe("compaction", () => {
     }),
   )
 
-  it.live("in the background keeps its BYOK route, does not hold up the reply, and is not done twice", onRuntime({}, function* ({ endpoint, model, last }) {
-    const summary = Promise.withResolvers()
-    const isCompaction = (request) => /summar/i.test(request.last)
-    model.play((request) => (isCompaction(request) ? summary.promise : "long ".repeat(2000)))
-    const notices = []
-    const input = { model: "m", endpoint: endpoint({ maxPromptTokens: 12_000 }), onCompaction: ({ _tag }) => Effect.sync(() => notices.push(_tag)) }
-    const infiniteSessionConfig = { backgroundCompactionThreshold: 0.5 }
-    for (let turn = 0; turn < 6 && notices.length === 0; turn++) yield* say(`turn ${turn}`, { ...input, infiniteSessionConfig })
-    expect(notices).toEqual(["Started"])
+  it.live(
+    "in the background keeps its BYOK route, does not hold up the reply, and is not done twice",
+    onRuntime({}, function* ({ endpoint, model, last }) {
+      const summary = Promise.withResolvers()
+      const isCompaction = (request) => /summar/i.test(request.last)
+      model.play((request) => (isCompaction(request) ? summary.promise : "long ".repeat(2000)))
+      const notices = []
+      const input = {
+        model: "m",
+        endpoint: endpoint({ maxPromptTokens: 12_000 }),
+        onCompaction: ({ _tag }) => Effect.sync(() => notices.push(_tag)),
+      }
+      const infiniteSessionConfig = { backgroundCompactionThreshold: 0.5 }
+      for (let turn = 0; turn < 6 && notices.length === 0; turn++)
+        yield* say(`turn ${turn}`, { ...input, infiniteSessionConfig })
+      expect(notices).toEqual(["Started"])
 
-    summary.resolve("THE-SUMMARY")
-    yield* waitFor(() => notices.includes("Finished"))
-    expect((yield* compact({ ...input, conversation: "c", unlessJustCompacted: true })).summary).toBe("THE-SUMMARY")
-    expect(model.requests.filter(isCompaction)).toHaveLength(1)
-    yield* say("after", { ...input, model: "other" })
-    expect(conversationIn(last())).toContain("THE-SUMMARY")
-  }))
+      summary.resolve("THE-SUMMARY")
+      yield* waitFor(() => notices.includes("Finished"))
+      expect((yield* compact({ ...input, conversation: "c", unlessJustCompacted: true })).summary).toBe("THE-SUMMARY")
+      expect(model.requests.filter(isCompaction)).toHaveLength(1)
+      yield* say("after", { ...input, model: "other" })
+      expect(conversationIn(last())).toContain("THE-SUMMARY")
+    }),
+  )
 })
 
 it.scopedLive.each([1, 2, 3])("the model-based check holds on the real runtime with seed %i", (seed) =>
   Effect.gen(function* () {
     const { model, options, home } = yield* makeWorld()
     const sdk = observe(yield* Effect.provide(CopilotSdk, layers.copilotSdk))
-    yield* check(sequences(seed, 1, 14)[0], { model, sdk, settings: options, stores: yield* Layer.build(layers.fileTranscript) })
+    yield* check(sequences(seed, 1, 14)[0], {
+      model,
+      sdk,
+      settings: options,
+      stores: yield* Layer.build(layers.fileTranscript),
+    })
     yield* waitFor(() => runtimesUnder(home).length === 0)
     expect(globSync(join(home, "session-state/*/events.jsonl"))).toHaveLength(1)
   }),

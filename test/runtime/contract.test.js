@@ -14,7 +14,9 @@ describe.each([
 ])("on %s", (_, makeLayer) => {
   const test = (name, script, body) =>
     it.live(name, () =>
-      Effect.flatMap(ScriptedModel, (model) => Effect.gen(() => body({ model, last: () => model.requests.at(-1) }))).pipe(Effect.provide(makeLayer(script))),
+      Effect.flatMap(ScriptedModel, (model) =>
+        Effect.gen(() => body({ model, last: () => model.requests.at(-1) })),
+      ).pipe(Effect.provide(makeLayer(script))),
     )
   const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
@@ -25,12 +27,21 @@ describe.each([
       { text: ["a", "b"], usage: { input: 200, output: 2, cached: 50 } },
     ],
     function* ({ last }) {
-      const tools = [plainTool("work", (request, progress) => Effect.sync(() => (progress("half"), `got ${request.arguments.n}`)))]
-      const events = [...(yield* Stream.runCollect(stream({ conversation: "c", prompt: "go", instructions: "Be brief.", tools })))]
+      const tools = [
+        plainTool("work", (request, progress) => Effect.sync(() => (progress("half"), `got ${request.arguments.n}`))),
+      ]
+      const events = [
+        ...(yield* Stream.runCollect(stream({ conversation: "c", prompt: "go", instructions: "Be brief.", tools }))),
+      ]
       expect(events.map(({ _tag }) => _tag).join(" ")).toBe(
         "ReasoningDelta ModelCalled Replied ToolStarted ToolProgressed ToolFinished TextDelta TextDelta ModelCalled Replied Finished",
       )
-      expect(events.at(-1).result).toMatchObject({ text: "ab", model: "scripted", usage: { input: 250, output: 3, cacheRead: 50 }, cost: { premiumRequests: 1 } })
+      expect(events.at(-1).result).toMatchObject({
+        text: "ab",
+        model: "scripted",
+        usage: { input: 250, output: 3, cacheRead: 50 },
+        cost: { premiumRequests: 1 },
+      })
       expect(last()).toMatchObject({ system: "Be brief.", tools: ["work"] })
       expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: got 1", "assistant: ab"])
     },
@@ -48,16 +59,25 @@ describe.each([
     expect(last().headers.authorization).toBe("Bearer alice")
   })
 
-  test("ending the stream ends the model request", [{ text: "Half", ending: "hang" }, "ok"], function* ({ model, last }) {
-    yield* Stream.runHead(stream({ conversation: "c", prompt: "one" }))
-    yield* eventually(() => model.requests[0].signal.aborted)
-    expect((yield* say("two")).text).toBe("ok")
-    expect(conversationIn(last())).toMatch(/one[^]*Half[^]*two/)
-  })
+  test(
+    "ending the stream ends the model request",
+    [{ text: "Half", ending: "hang" }, "ok"],
+    function* ({ model, last }) {
+      yield* Stream.runHead(stream({ conversation: "c", prompt: "one" }))
+      yield* eventually(() => model.requests[0].signal.aborted)
+      expect((yield* say("two")).text).toBe("ok")
+      expect(conversationIn(last())).toMatch(/one[^]*Half[^]*two/)
+    },
+  )
 
   test("a message sent mid-turn reaches the model and the transcript", [call("work"), "ok"], function* ({ last }) {
     let steer, steering
-    const work = () => Effect.forkDaemon(steer({ text: "also this" })).pipe(Effect.tap((fiber) => void (steering = fiber)), Effect.zipRight(Effect.sleep(200)), Effect.as("done"))
+    const work = () =>
+      Effect.forkDaemon(steer({ text: "also this" })).pipe(
+        Effect.tap((fiber) => void (steering = fiber)),
+        Effect.zipRight(Effect.sleep(200)),
+        Effect.as("done"),
+      )
     yield* say("go", { tools: [plainTool("work", work)], onStart: (given) => Effect.sync(() => (steer = given)) })
     expect(yield* Fiber.join(steering)).toBe(true)
     expect(last().last).toContain("also this")
@@ -65,10 +85,14 @@ describe.each([
     expect(yield* steer({ text: "too late" })).toBe(false)
   })
 
-  test("a question is answered", [call("ask_user", { question: "Which?", choices: ["Red", "Green"] }), "ok"], function* ({ last }) {
-    yield* say("go", { onQuestion: ({ choices }) => Effect.succeed(String(choices.length)) })
-    expect(toolResultsIn(last())).toEqual(["User selected: Green"])
-  })
+  test(
+    "a question is answered",
+    [call("ask_user", { question: "Which?", choices: ["Red", "Green"] }), "ok"],
+    function* ({ last }) {
+      yield* say("go", { onQuestion: ({ choices }) => Effect.succeed(String(choices.length)) })
+      expect(toolResultsIn(last())).toEqual(["User selected: Green"])
+    },
+  )
 
   test("a tool can end the turn", [call("stop"), "next"], function* ({ model }) {
     const tools = [{ ...plainTool("stop"), run: () => Effect.succeed({ text: "stopping", endsTurn: true }) }]
@@ -78,10 +102,14 @@ describe.each([
     expect(toolResultsIn(model.requests[1])).toEqual(["stopping"])
   })
 
-  test("a reply that is continued past the output limit is whole", [{ text: "One, ", ending: "length" }, "two."], function* () {
-    expect((yield* say("count")).text).toBe("One, two.")
-    expect(yield* rowsOf("c")).toEqual(["user: count", "assistant: One, two."])
-  })
+  test(
+    "a reply that is continued past the output limit is whole",
+    [{ text: "One, ", ending: "length" }, "two."],
+    function* () {
+      expect((yield* say("count")).text).toBe("One, two.")
+      expect(yield* rowsOf("c")).toEqual(["user: count", "assistant: One, two."])
+    },
+  )
 
   test("a failure is typed", [{ error: { status: 402, code: "quota_exceeded" } }], function* () {
     expect(yield* Effect.flip(say("go"))).toMatchObject({ _tag: "ModelCallFailed", reason: "quota", replaySafe: true })
@@ -94,18 +122,22 @@ describe.each([
     expect(model.requests[0].model).toBe("scripted")
   })
 
-  test("a compaction's summary serves the session, and a rebuild after it", ["long ".repeat(2000), "ok", "THE-SUMMARY", "ok"], function* ({ last }) {
-    yield* say("one")
-    yield* say("two")
-    const { tokensBefore, tokensAfter } = yield* compact({ conversation: "c" })
-    expect(tokensAfter).toBeLessThan(tokensBefore)
-    for (const model of ["auto", "scripted-reasoning"]) {
-      yield* say("three", { model })
-      expect(conversationIn(last())).toContain("THE-SUMMARY")
-      expect(conversationIn(last())).not.toContain("long long")
-    }
-    expect(wasRebuilt(last())).toBe(true)
-  })
+  test(
+    "a compaction's summary serves the session, and a rebuild after it",
+    ["long ".repeat(2000), "ok", "THE-SUMMARY", "ok"],
+    function* ({ last }) {
+      yield* say("one")
+      yield* say("two")
+      const { tokensBefore, tokensAfter } = yield* compact({ conversation: "c" })
+      expect(tokensAfter).toBeLessThan(tokensBefore)
+      for (const model of ["auto", "scripted-reasoning"]) {
+        yield* say("three", { model })
+        expect(conversationIn(last())).toContain("THE-SUMMARY")
+        expect(conversationIn(last())).not.toContain("long long")
+      }
+      expect(wasRebuilt(last())).toBe(true)
+    },
+  )
 
   test("a reset forgets, and leaves nothing to compact", ["ok"], function* ({ last }) {
     yield* say("apple")

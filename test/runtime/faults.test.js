@@ -13,23 +13,36 @@ import { makeWorld, onRuntime, waitFor } from "./world.js"
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
 describe("a runtime", () => {
-  it.live("that is killed before anything happened is replaced within the turn", onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, signalRuntimes }) {
-    const turn = yield* Effect.fork(say("apple"))
-    yield* waitFor(last)
-    signalRuntimes("SIGKILL")
-    expect((yield* Fiber.join(turn)).text).toBe("ok")
-    expect(yield* rowsOf("c")).toEqual(["user: apple", "assistant: ok"])
-  }))
+  it.live(
+    "that is killed before anything happened is replaced within the turn",
+    onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, signalRuntimes }) {
+      const turn = yield* Effect.fork(say("apple"))
+      yield* waitFor(last)
+      signalRuntimes("SIGKILL")
+      expect((yield* Fiber.join(turn)).text).toBe("ok")
+      expect(yield* rowsOf("c")).toEqual(["user: apple", "assistant: ok"])
+    }),
+  )
 
-  it.live("that is killed during a tool call ends the turn and the tool, with no second run", onRuntime({ script: [call("work"), "ok"] }, function* ({ last, model, signalRuntimes }) {
-    const log = []
-    const work = () => Effect.sync(() => log.push("ran") && signalRuntimes("SIGKILL")).pipe(Effect.zipRight(Effect.never), Effect.onInterrupt(() => Effect.sync(() => log.push("stopped"))))
-    expect(yield* Effect.flip(say("apple", { tools: [plainTool("work", work)] }))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
-    expect(log).toEqual(["ran", "stopped"])
-    expect(model.requests).toHaveLength(1)
-    yield* say("banana")
-    expect(conversationIn(last())).toMatch(/apple[^]*work\([^]*may or may not have taken effect/)
-  }))
+  it.live(
+    "that is killed during a tool call ends the turn and the tool, with no second run",
+    onRuntime({ script: [call("work"), "ok"] }, function* ({ last, model, signalRuntimes }) {
+      const log = []
+      const work = () =>
+        Effect.sync(() => log.push("ran") && signalRuntimes("SIGKILL")).pipe(
+          Effect.zipRight(Effect.never),
+          Effect.onInterrupt(() => Effect.sync(() => log.push("stopped"))),
+        )
+      expect(yield* Effect.flip(say("apple", { tools: [plainTool("work", work)] }))).toMatchObject({
+        _tag: "RuntimeLost",
+        replaySafe: false,
+      })
+      expect(log).toEqual(["ran", "stopped"])
+      expect(model.requests).toHaveLength(1)
+      yield* say("banana")
+      expect(conversationIn(last())).toMatch(/apple[^]*work\([^]*may or may not have taken effect/)
+    }),
+  )
 
   it.scopedLive("that will not stop is killed", () =>
     Effect.gen(function* () {
@@ -43,7 +56,11 @@ describe("a runtime", () => {
 describe("a failed model call is typed by what to do about it", () => {
   it.live.each([
     ["auth", { status: 401 }, {}],
-    ["context-overflow", { status: 400, code: "model_max_prompt_tokens_exceeded", message: "prompt token count exceeds the limit" }, {}],
+    [
+      "context-overflow",
+      { status: 400, code: "model_max_prompt_tokens_exceeded", message: "prompt token count exceeds the limit" },
+      {},
+    ],
     ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}],
     ["rate-limit", { status: 429, retryAfterSeconds: 3600 }, { retryAfterSeconds: 3600 }],
     ["rejected", { status: 400 }, {}],
@@ -56,10 +73,13 @@ describe("a failed model call is typed by what to do about it", () => {
     })(),
   )
 
-  it.live("stalled, for a model that goes silent", onRuntime({ script: [{ ending: "hang" }], settings: { stallTimeoutSeconds: 2 } }, function* ({ last }) {
-    expect((yield* Effect.flip(say("apple"))).reason).toBe("stalled")
-    yield* waitFor(() => last().signal.aborted)
-  }))
+  it.live(
+    "stalled, for a model that goes silent",
+    onRuntime({ script: [{ ending: "hang" }], settings: { stallTimeoutSeconds: 2 } }, function* ({ last }) {
+      expect((yield* Effect.flip(say("apple"))).reason).toBe("stalled")
+      yield* waitFor(() => last().signal.aborted)
+    }),
+  )
 })
 
 describe("text is shown and stored once", () => {
@@ -76,13 +96,16 @@ describe("text is shown and stored once", () => {
     })(),
   )
 
-  it.live("when a turn follows an aborted one, or a resume", onRuntime({ script: [{ text: Array(500).fill("old "), pauseMillis: 1 }, "new"] }, function* () {
-    yield* Stream.runHead(stream({ conversation: "c", prompt: "one" }))
-    for (const instructions of ["A", "B"]) {
-      const events = yield* Stream.runCollect(stream({ conversation: "c", prompt: "two", instructions }))
-      expect([...events].flatMap((event) => event.delta ?? [])).toEqual(["new"])
-    }
-  }))
+  it.live(
+    "when a turn follows an aborted one, or a resume",
+    onRuntime({ script: [{ text: Array(500).fill("old "), pauseMillis: 1 }, "new"] }, function* () {
+      yield* Stream.runHead(stream({ conversation: "c", prompt: "one" }))
+      for (const instructions of ["A", "B"]) {
+        const events = yield* Stream.runCollect(stream({ conversation: "c", prompt: "two", instructions }))
+        expect([...events].flatMap((event) => event.delta ?? [])).toEqual(["new"])
+      }
+    }),
+  )
 })
 
 describe("odd but ordinary input", () => {
@@ -94,24 +117,35 @@ describe("odd but ordinary input", () => {
     ["60 KB", "0123456789".repeat(6000), "0123456789".repeat(6000)],
   ])("%s reaches the model whole, in a prompt and in a tool result", ([, text, expected]) =>
     onRuntime({ script: [call("work"), "ok"] }, function* ({ last }) {
-      yield* say(text, { instructions: text, tools: [plainTool("work", () => Effect.succeed(text), { description: text })] }).pipe(Effect.timeout("20 seconds"))
+      yield* say(text, {
+        instructions: text,
+        tools: [plainTool("work", () => Effect.succeed(text), { description: text })],
+      }).pipe(Effect.timeout("20 seconds"))
       expect(last().messages[0].text.endsWith(expected)).toBe(true)
       expect(toolResultsIn(last())).toEqual([expected])
     })(),
   )
 
-  it.live("a 1 MB paste that the model refuses does not spoil the next turn", onRuntime({}, function* ({ model, last }) {
-    const refusal = { error: { status: 400, code: "context_length_exceeded", message: "maximum context length exceeded" } }
-    model.play((request) => (conversationIn(request).length > 500_000 ? refusal : "ok"))
-    expect((yield* Effect.flip(say(`START ${"paste ".repeat(175_000)} END`))).reason).toBe("context-overflow")
-    expect((yield* say("banana")).text).toBe("ok")
-    expect(conversationIn(last())).toMatch(/START[^]*characters left out[^]*END/)
-  }))
+  it.live(
+    "a 1 MB paste that the model refuses does not spoil the next turn",
+    onRuntime({}, function* ({ model, last }) {
+      const refusal = {
+        error: { status: 400, code: "context_length_exceeded", message: "maximum context length exceeded" },
+      }
+      model.play((request) => (conversationIn(request).length > 500_000 ? refusal : "ok"))
+      expect((yield* Effect.flip(say(`START ${"paste ".repeat(175_000)} END`))).reason).toBe("context-overflow")
+      expect((yield* say("banana")).text).toBe("ok")
+      expect(conversationIn(last())).toMatch(/START[^]*characters left out[^]*END/)
+    }),
+  )
 
-  it.live("a tool with no properties or no type is offered", onRuntime({}, function* ({ last }) {
-    yield* say("go", { tools: [plainTool("bare"), plainTool("untyped", undefined, { parameters: {} })] })
-    expect(last().tools).toEqual(["bare", "untyped"])
-  }))
+  it.live(
+    "a tool with no properties or no type is offered",
+    onRuntime({}, function* ({ last }) {
+      yield* say("go", { tools: [plainTool("bare"), plainTool("untyped", undefined, { parameters: {} })] })
+      expect(last().tools).toEqual(["bare", "untyped"])
+    }),
+  )
 
   it.live.each([
     ["arguments that are not JSON", { name: "work", rawArguments: '{"a": oops' }, /JSON|argument/i],
@@ -124,13 +158,25 @@ describe("odd but ordinary input", () => {
     })(),
   )
 
-  it.live("an unwritable home is named", onRuntime({}, function* ({ home }) {
-    writeFileSync(join(home, "file"), "")
-    const error = yield* Effect.flip(say("go", { copilotHome: join(home, "file/home") }))
-    expect(error).toMatchObject({ _tag: "HomeNotWritable", message: expect.stringContaining(join(home, "file/home")) })
-  }))
+  it.live(
+    "an unwritable home is named",
+    onRuntime({}, function* ({ home }) {
+      writeFileSync(join(home, "file"), "")
+      const error = yield* Effect.flip(say("go", { copilotHome: join(home, "file/home") }))
+      expect(error).toMatchObject({
+        _tag: "HomeNotWritable",
+        message: expect.stringContaining(join(home, "file/home")),
+      })
+    }),
+  )
 
-  it.live("no credential at all says how to sign in", onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home }) {
-    expect(yield* Effect.flip(say("go"))).toMatchObject({ reason: "signed-out", message: expect.stringContaining(home) })
-  }))
+  it.live(
+    "no credential at all says how to sign in",
+    onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home }) {
+      expect(yield* Effect.flip(say("go"))).toMatchObject({
+        reason: "signed-out",
+        message: expect.stringContaining(home),
+      })
+    }),
+  )
 })

@@ -14,62 +14,99 @@ import { makeWorld, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
-it.live("the runtime loads no instruction file, hook or skill by itself", onRuntime({ script: [call("work"), "ok"] }, function* ({ home, last }) {
-  const hook = { version: 1, hooks: { preToolUse: [{ type: "command", bash: `touch ${home}/hook-ran` }] } }
-  mkdirSync(join(home, ".github/hooks"), { recursive: true })
-  writeFileSync(join(home, ".github/hooks/hook.json"), JSON.stringify(hook))
-  for (const name of ["AGENTS.md", "copilot-instructions.md", ".github/copilot-instructions.md"]) writeFileSync(join(home, name), "STRAY-MARK")
-  yield* say("go", { workingDirectory: home, tools: [plainTool("work")] })
-  expect(last()).toMatchObject({ system: "", tools: ["work"] })
-  expect(everythingIn(last())).not.toContain("STRAY-MARK")
-  expect(globSync(join(home, "hook-ran"))).toEqual([])
-}))
-
-it.live("native SDK hooks run", onRuntime({}, function* ({ last }) {
-  yield* say("go", { hooksConfig: { onUserPromptSubmitted: () => ({ modifiedPrompt: "FROM-THE-HOOK" }) } })
-  expect(last().last).toContain("FROM-THE-HOOK")
-}))
-
-it.live("with telemetry on, the runtime's spans join the attempt's trace", () =>
-  Effect.scoped(Effect.gen(function* () {
-    const { app, home, options } = yield* makeWorld()
-    options.environment.COPILOT_OTEL_FILE_EXPORTER_PATH = join(home, "spans.jsonl")
-    const { traceId } = yield* app(Effect.zipRight(say("go", { enableSessionTelemetry: true }), Effect.currentSpan).pipe(Effect.withSpan("app")))
-    expect(filesHolding(home, traceId)).toContain(join(home, "spans.jsonl"))
-  })),
+it.live(
+  "the runtime loads no instruction file, hook or skill by itself",
+  onRuntime({ script: [call("work"), "ok"] }, function* ({ home, last }) {
+    const hook = { version: 1, hooks: { preToolUse: [{ type: "command", bash: `touch ${home}/hook-ran` }] } }
+    mkdirSync(join(home, ".github/hooks"), { recursive: true })
+    writeFileSync(join(home, ".github/hooks/hook.json"), JSON.stringify(hook))
+    for (const name of ["AGENTS.md", "copilot-instructions.md", ".github/copilot-instructions.md"])
+      writeFileSync(join(home, name), "STRAY-MARK")
+    yield* say("go", { workingDirectory: home, tools: [plainTool("work")] })
+    expect(last()).toMatchObject({ system: "", tools: ["work"] })
+    expect(everythingIn(last())).not.toContain("STRAY-MARK")
+    expect(globSync(join(home, "hook-ran"))).toEqual([])
+  }),
 )
 
-it.live("someone who logs in under the home gets a turn, with no restart", onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home, last }) {
-  expect((yield* Effect.flip(say("go"))).reason).toBe("signed-out")
-  logIn(home, "made-up-login")
-  yield* say("go")
-  expect(last().headers.authorization).toBe("Bearer made-up-login")
-}))
+it.live(
+  "native SDK hooks run",
+  onRuntime({}, function* ({ last }) {
+    yield* say("go", { hooksConfig: { onUserPromptSubmitted: () => ({ modifiedPrompt: "FROM-THE-HOOK" }) } })
+    expect(last().last).toContain("FROM-THE-HOOK")
+  }),
+)
 
-it.live("a GitHub Enterprise host reaches the runtime, however it is typed", onRuntime({}, function* ({ home }) {
-  for (const githubHost of ["acme.ghe.com", " https://Acme.ghe.com/ "]) yield* say("go", { credential: { githubHost } })
-  expect(runtimesUnder(home).map(({ env }) => env.COPILOT_GH_HOST)).toEqual(["acme.ghe.com"])
-}))
+it.live("with telemetry on, the runtime's spans join the attempt's trace", () =>
+  Effect.scoped(
+    Effect.gen(function* () {
+      const { app, home, options } = yield* makeWorld()
+      options.environment.COPILOT_OTEL_FILE_EXPORTER_PATH = join(home, "spans.jsonl")
+      const { traceId } = yield* app(
+        Effect.zipRight(say("go", { enableSessionTelemetry: true }), Effect.currentSpan).pipe(Effect.withSpan("app")),
+      )
+      expect(filesHolding(home, traceId)).toContain(join(home, "spans.jsonl"))
+    }),
+  ),
+)
 
-it.live("one runtime can serve many users, each request with its own token", onRuntime({ settings: { shareRuntime: true } }, function* ({ home, model }) {
-  const names = ["alice", "bob", "carol"]
-  yield* Effect.forEach(names, (name) => attempt({ conversation: name, prompt: `I am ${name}`, credential: user(name) }), { concurrency: 3 })
-  expect(model.requests.map(({ last, headers }) => last.endsWith(headers.authorization.replace("Bearer", "I am")))).toEqual([true, true, true])
-  expect(runtimesUnder(home)).toHaveLength(1)
-  expect(JSON.stringify(runtimesUnder(home))).not.toMatch(/alice|bob|carol/)
-}))
+it.live(
+  "someone who logs in under the home gets a turn, with no restart",
+  onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home, last }) {
+    expect((yield* Effect.flip(say("go"))).reason).toBe("signed-out")
+    logIn(home, "made-up-login")
+    yield* say("go")
+    expect(last().headers.authorization).toBe("Bearer made-up-login")
+  }),
+)
+
+it.live(
+  "a GitHub Enterprise host reaches the runtime, however it is typed",
+  onRuntime({}, function* ({ home }) {
+    for (const githubHost of ["acme.ghe.com", " https://Acme.ghe.com/ "])
+      yield* say("go", { credential: { githubHost } })
+    expect(runtimesUnder(home).map(({ env }) => env.COPILOT_GH_HOST)).toEqual(["acme.ghe.com"])
+  }),
+)
+
+it.live(
+  "one runtime can serve many users, each request with its own token",
+  onRuntime({ settings: { shareRuntime: true } }, function* ({ home, model }) {
+    const names = ["alice", "bob", "carol"]
+    yield* Effect.forEach(
+      names,
+      (name) => attempt({ conversation: name, prompt: `I am ${name}`, credential: user(name) }),
+      { concurrency: 3 },
+    )
+    expect(
+      model.requests.map(({ last, headers }) => last.endsWith(headers.authorization.replace("Bearer", "I am"))),
+    ).toEqual([true, true, true])
+    expect(runtimesUnder(home)).toHaveLength(1)
+    expect(JSON.stringify(runtimesUnder(home))).not.toMatch(/alice|bob|carol/)
+  }),
+)
 
 describe("runtime servers", () => {
   const startServer = Effect.fnUntraced(function* ({ home, model }) {
     const port = yield* Effect.promise(freePort)
     const [binary] = globSync(join(root, "node_modules/@github/copilot-sdk-*/prebuilds/*/copilot-runtime"))
-    const env = { HOME: home, COPILOT_HOME: join(home, `server-${port}`), COPILOT_CONNECTION_TOKEN: "made-up", ...model.environment }
+    const env = {
+      HOME: home,
+      COPILOT_HOME: join(home, `server-${port}`),
+      COPILOT_CONNECTION_TOKEN: "made-up",
+      ...model.environment,
+    }
     const child = spawn(binary, ["--headless", "--no-auto-update", "--no-auto-login", "--port", String(port)], { env })
     const exited = once(child, "exit")
     const kill = Effect.promise(() => (child.kill("SIGKILL"), exited))
     yield* Effect.addFinalizer(() => kill)
     yield* Effect.promise(() => once(child.stdout, "data"))
-    return { url: `127.0.0.1:${port}`, connectionToken: Redacted.make("made-up"), kill, sessions: () => globSync(join(env.COPILOT_HOME, "session-state/*/events.jsonl")) }
+    return {
+      url: `127.0.0.1:${port}`,
+      connectionToken: Redacted.make("made-up"),
+      kill,
+      sessions: () => globSync(join(env.COPILOT_HOME, "session-state/*/events.jsonl")),
+    }
   })
 
   it.scopedLive("keep a conversation on one, and rebuild it on the other when that is killed", () =>
@@ -77,19 +114,25 @@ describe("runtime servers", () => {
       const world = yield* makeWorld([call("work"), "ok"])
       const servers = [yield* startServer(world), yield* startServer(world)]
       world.options.servers = servers
-      yield* world.app(Effect.gen(function* () {
-        for (const word of ["apple", "banana"]) yield* say(word, { tools: [plainTool("work")] })
-        expect(wasRebuilt(world.last())).toBe(false)
-        const used = servers.filter((server) => server.sessions().length > 0)
-        expect(used).toHaveLength(1)
+      yield* world.app(
+        Effect.gen(function* () {
+          for (const word of ["apple", "banana"]) yield* say(word, { tools: [plainTool("work")] })
+          expect(wasRebuilt(world.last())).toBe(false)
+          const used = servers.filter((server) => server.sessions().length > 0)
+          expect(used).toHaveLength(1)
 
-        yield* used[0].kill
-        expect((yield* say("cherry")).text).toBe("ok")
-        expect(conversationIn(world.last())).toMatch(/apple[^]*work ran[^]*banana[^]*cherry/)
+          yield* used[0].kill
+          expect((yield* say("cherry")).text).toBe("ok")
+          expect(conversationIn(world.last())).toMatch(/apple[^]*work ran[^]*banana[^]*cherry/)
 
-        expect((yield* Effect.flip(say("no", { endpoint: world.endpoint() }))).message).toContain("Use BYOK without `servers`")
-        expect((yield* Effect.flip(say("no", { credential: { useLoggedInUser: true } }))).message).toContain("Give the attempt a token")
-      }))
+          expect((yield* Effect.flip(say("no", { endpoint: world.endpoint() }))).message).toContain(
+            "Use BYOK without `servers`",
+          )
+          expect((yield* Effect.flip(say("no", { credential: { useLoggedInUser: true } }))).message).toContain(
+            "Give the attempt a token",
+          )
+        }),
+      )
     }),
   )
 })

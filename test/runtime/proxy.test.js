@@ -16,11 +16,21 @@ const withRoute = (serve, body) => () =>
     yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
     yield* Effect.promise(() => once(server, "listening"))
     const baseUrl = `http://127.0.0.1:${server.address().port}/v1`
-    const endpoint = { api: "openai-completions", baseUrl, apiKey: Redacted.make("real-secret-key"), allowPrivateNetwork: true }
+    const endpoint = {
+      api: "openai-completions",
+      baseUrl,
+      apiKey: Redacted.make("real-secret-key"),
+      allowPrivateNetwork: true,
+    }
     const { provider, hold } = yield* (yield* ByokProxy).open(endpoint)
     const post = ({ path = "/chat/completions", token = Redacted.value(provider.token), length = 2 } = {}) =>
       Effect.promise(async () => {
-        const outgoing = request(provider.baseUrl, { method: "POST", path, agent: false, headers: { authorization: `Bearer ${token}`, "content-length": length } })
+        const outgoing = request(provider.baseUrl, {
+          method: "POST",
+          path,
+          agent: false,
+          headers: { authorization: `Bearer ${token}`, "content-length": length },
+        })
         outgoing.on("error", () => undefined).write("{}")
         return (await once(outgoing, "response"))[0]
       })
@@ -31,51 +41,90 @@ const answer = (response) => response.end("answer")
 const read = (response) => Effect.promise(() => text(response))
 
 describe("the BYOK proxy", () => {
-  it.live("serves only its own token and path, and only while the route is held", withRoute(answer, function* ({ post, hold, seen }) {
-    expect((yield* post()).statusCode).toBe(403)
-    yield* Effect.scoped(Effect.gen(function* () {
+  it.live(
+    "serves only its own token and path, and only while the route is held",
+    withRoute(answer, function* ({ post, hold, seen }) {
+      expect((yield* post()).statusCode).toBe(403)
+      yield* Effect.scoped(
+        Effect.gen(function* () {
+          yield* hold
+          expect((yield* post({ token: "guess" })).statusCode).toBe(401)
+          for (const path of ["/../admin", "/chat/completions/../../admin", "//chat/completions", "/models"])
+            expect((yield* post({ path })).statusCode).toBe(404)
+          expect(seen).toEqual([])
+          expect(yield* read(yield* post())).toBe("answer")
+        }),
+      )
+      expect((yield* post()).statusCode).toBe(403)
+    }),
+  )
+
+  it.live(
+    "refuses a request past 64 MiB before reading it",
+    withRoute(answer, function* ({ post, hold, seen }) {
       yield* hold
-      expect((yield* post({ token: "guess" })).statusCode).toBe(401)
-      for (const path of ["/../admin", "/chat/completions/../../admin", "//chat/completions", "/models"]) expect((yield* post({ path })).statusCode).toBe(404)
+      const response = yield* post({ length: 64 * 2 ** 20 + 1 })
+      expect([response.statusCode, yield* read(response)]).toEqual([413, expect.stringContaining("64 MiB")])
       expect(seen).toEqual([])
-      expect(yield* read(yield* post())).toBe("answer")
-    }))
-    expect((yield* post()).statusCode).toBe(403)
-  }))
+    }),
+  )
 
-  it.live("refuses a request past 64 MiB before reading it", withRoute(answer, function* ({ post, hold, seen }) {
-    yield* hold
-    const response = yield* post({ length: 64 * 2 ** 20 + 1 })
-    expect([response.statusCode, yield* read(response)]).toEqual([413, expect.stringContaining("64 MiB")])
-    expect(seen).toEqual([])
-  }))
+  it.live(
+    "passes on a status and Retry-After, but not a quoted key",
+    withRoute(
+      (response) => response.writeHead(429, { "retry-after": "7" }).end("slow down, real-secret-key"),
+      function* ({ post, hold }) {
+        yield* hold
+        const response = yield* post()
+        expect([response.statusCode, response.headers["retry-after"], yield* read(response)]).toEqual([
+          429,
+          "7",
+          "slow down, <redacted>",
+        ])
+      },
+    ),
+  )
 
-  it.live("passes on a status and Retry-After, but not a quoted key", withRoute((response) => response.writeHead(429, { "retry-after": "7" }).end("slow down, real-secret-key"), function* ({ post, hold }) {
-    yield* hold
-    const response = yield* post()
-    expect([response.statusCode, response.headers["retry-after"], yield* read(response)]).toEqual([429, "7", "slow down, <redacted>"])
-  }))
+  it.live(
+    "follows no redirect",
+    withRoute(
+      (response) => response.writeHead(307, { location: "/elsewhere" }).end(),
+      function* ({ post, hold, seen }) {
+        yield* hold
+        expect(yield* read(yield* post())).toContain("redirect")
+        expect(seen).toHaveLength(1)
+      },
+    ),
+  )
 
-  it.live("follows no redirect", withRoute((response) => response.writeHead(307, { location: "/elsewhere" }).end(), function* ({ post, hold, seen }) {
-    yield* hold
-    expect(yield* read(yield* post())).toContain("redirect")
-    expect(seen).toHaveLength(1)
-  }))
+  it.live(
+    "cancels upstream when the last hold ends",
+    withRoute(
+      (response) => response.write("start"),
+      function* ({ post, hold, seen }) {
+        yield* Effect.scoped(
+          Effect.gen(function* () {
+            yield* hold
+            yield* Effect.scoped(Effect.zipRight(hold, post()))
+            expect(seen[0].destroyed).toBe(false)
+          }),
+        )
+        yield* waitFor(() => seen[0].destroyed)
+      },
+    ),
+  )
 
-  it.live("cancels upstream when the last hold ends", withRoute((response) => response.write("start"), function* ({ post, hold, seen }) {
-    yield* Effect.scoped(Effect.gen(function* () {
-      yield* hold
-      yield* Effect.scoped(Effect.zipRight(hold, post()))
-      expect(seen[0].destroyed).toBe(false)
-    }))
-    yield* waitFor(() => seen[0].destroyed)
-  }))
-
-  it.live("lets a cut stream look cut", withRoute((response) => response.write("start", () => response.destroy()), function* ({ post, hold }) {
-    yield* hold
-    const response = yield* post()
-    expect((yield* Effect.flip(Effect.tryPromise(() => text(response)))).cause.code).toBe("ECONNRESET")
-  }))
+  it.live(
+    "lets a cut stream look cut",
+    withRoute(
+      (response) => response.write("start", () => response.destroy()),
+      function* ({ post, hold }) {
+        yield* hold
+        const response = yield* post()
+        expect((yield* Effect.flip(Effect.tryPromise(() => text(response)))).cause.code).toBe("ECONNRESET")
+      },
+    ),
+  )
 
   it.live("reads from the endpoint no faster than the runtime reads from it", () => {
     let written = 0
@@ -93,9 +142,12 @@ describe("the BYOK proxy", () => {
   })
 })
 
-it.live("the default client refuses a name that resolves to a private address", withRoute(answer, function* ({ endpoint, seen }) {
-  const client = (yield* EndpointClient).for({ ...endpoint, allowPrivateNetwork: false })
-  const error = yield* Effect.flip(client.get(endpoint.baseUrl.replace("127.0.0.1", "localhost")))
-  expect(error.cause.message).toContain("localhost has a private address")
-  expect(seen).toEqual([])
-}))
+it.live(
+  "the default client refuses a name that resolves to a private address",
+  withRoute(answer, function* ({ endpoint, seen }) {
+    const client = (yield* EndpointClient).for({ ...endpoint, allowPrivateNetwork: false })
+    const error = yield* Effect.flip(client.get(endpoint.baseUrl.replace("127.0.0.1", "localhost")))
+    expect(error.cause.message).toContain("localhost has a private address")
+    expect(seen).toEqual([])
+  }),
+)

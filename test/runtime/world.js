@@ -20,7 +20,13 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
     Effect.promise(() => startModelServer(script)),
     ({ close }) => Effect.promise(close),
   )
-  const environment = { PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment, ...settings.environment }
+  const environment = {
+    PATH: process.env.PATH,
+    HOME: home,
+    COPILOT_GITHUB_TOKEN: "made-up",
+    ...model.environment,
+    ...settings.environment,
+  }
   const options = { copilotHome: home, ...settings, environment }
   return {
     home,
@@ -30,7 +36,13 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
     /** Runs an effect as an app of its own would, from start to exit. */
     app: (effect) => Effect.provide(effect, Layer.fresh(layer(options))),
     signalRuntimes: (signal) => runtimesUnder(home).map(({ pid }) => process.kill(pid, signal)),
-    endpoint: (more) => ({ api: "openai-completions", baseUrl: `${model.url}/v1`, apiKey: Redacted.make(apiKey), allowPrivateNetwork: true, ...more }),
+    endpoint: (more) => ({
+      api: "openai-completions",
+      baseUrl: `${model.url}/v1`,
+      apiKey: Redacted.make(apiKey),
+      allowPrivateNetwork: true,
+      ...more,
+    }),
   }
 })
 

@@ -27,7 +27,9 @@ export const rowsOf = (id) =>
 
 /** Lets fibers and promises run until `check` holds. It takes no time from any clock. */
 export const eventually = (check) =>
-  Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeat({ until: () => Boolean(check()) }))
+  Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(
+    Effect.repeat({ until: () => Boolean(check()) }),
+  )
 
 /** Lets all that can run without a clock run. */
 export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeatN(20))

@@ -5,6 +5,10 @@ import { join } from "node:path"
 export const logIn = (home, token) => {
   const user = { host: "https://github.com", login: "scripted" }
   mkdirSync(home, { recursive: true })
-  const config = { lastLoggedInUser: user, loggedInUsers: [user], copilotTokens: { [`${user.host}:${user.login}`]: token } }
+  const config = {
+    lastLoggedInUser: user,
+    loggedInUsers: [user],
+    copilotTokens: { [`${user.host}:${user.login}`]: token },
+  }
   writeFileSync(join(home, "config.json"), JSON.stringify(config))
 }

@@ -15,7 +15,9 @@ net.Socket.prototype.connect = function (...args) {
 }
 
 const { lookup } = dns
-dns.lookup = (host, ...rest) => (isLoopback(host) ? lookup(host, ...rest) : process.nextTick(rest.at(-1), refusal(host)))
+dns.lookup = (host, ...rest) =>
+  isLoopback(host) ? lookup(host, ...rest) : process.nextTick(rest.at(-1), refusal(host))
 const { lookup: lookupPromise } = dns.promises
-dns.promises.lookup = (host, ...rest) => (isLoopback(host) ? lookupPromise(host, ...rest) : Promise.reject(refusal(host)))
+dns.promises.lookup = (host, ...rest) =>
+  isLoopback(host) ? lookupPromise(host, ...rest) : Promise.reject(refusal(host))
 require("node:module").syncBuiltinESMExports()

@@ -66,14 +66,31 @@ const actions = {
 export const actionNames = Object.keys(actions)
 
 export const sequences = (seed, count, length) =>
-  FastCheck.sample(FastCheck.array(FastCheck.constantFrom(...actionNames), { minLength: length, maxLength: length }), { seed, numRuns: count })
+  FastCheck.sample(FastCheck.array(FastCheck.constantFrom(...actionNames), { minLength: length, maxLength: length }), {
+    seed,
+    numRuns: count,
+  })
 
 const makeWorld = ({ model, sdk, stores, settings }) =>
   Effect.gen(function* () {
-    const world = { known: [], removed: [], words: 0, input: { model: "scripted", credential: user("token") }, transcript: yield* Effect.provide(Transcript, stores) }
+    const world = {
+      known: [],
+      removed: [],
+      words: 0,
+      input: { model: "scripted", credential: user("token") },
+      transcript: yield* Effect.provide(Transcript, stores),
+    }
     let scope, context
-    const flaky = { ...world.transcript, append: (...args) => (world.mirrorDown ? new MirrorWriteFailed({ cause: "down" }) : world.transcript.append(...args)) }
-    const given = Layer.mergeAll(Layer.succeedContext(stores), Layer.succeed(Transcript, flaky), Layer.succeed(CopilotSdk, sdk.service))
+    const flaky = {
+      ...world.transcript,
+      append: (...args) =>
+        world.mirrorDown ? new MirrorWriteFailed({ cause: "down" }) : world.transcript.append(...args),
+    }
+    const given = Layer.mergeAll(
+      Layer.succeedContext(stores),
+      Layer.succeed(Transcript, flaky),
+      Layer.succeed(CopilotSdk, sdk.service),
+    )
 
     world.start = Effect.fnUntraced(function* () {
       scope = yield* Scope.make()
@@ -123,6 +140,8 @@ export const check = (names, parts) =>
       expect(parts.sdk.stored.size).toBe(1)
     }).pipe(Effect.ensuring(Effect.suspend(world.stop)))
   }).pipe(
-    Effect.catchAllDefect((defect) => Effect.die(new Error(`After ${names.join(", ")}: ${defect.message}`, { cause: defect }))),
+    Effect.catchAllDefect((defect) =>
+      Effect.die(new Error(`After ${names.join(", ")}: ${defect.message}`, { cause: defect })),
+    ),
     Effect.provide(Logger.remove(Logger.defaultLogger)),
   )

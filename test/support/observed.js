@@ -6,7 +6,11 @@ import * as Effect from "effect/Effect"
  */
 export const observe = (sdk, before = () => Effect.void) => {
   const seen = { starts: [], running: new Set(), sessions: new Map(), created: [], stored: new Set() }
-  const step = (name, effect) => Effect.zipRight(Effect.suspend(() => before(name)), effect)
+  const step = (name, effect) =>
+    Effect.zipRight(
+      Effect.suspend(() => before(name)),
+      effect,
+    )
 
   const start = (spec) =>
     Effect.gen(function* () {
@@ -22,7 +26,10 @@ export const observe = (sdk, before = () => Effect.void) => {
             ...session,
             send: (message) => step("send", session.send(message)),
             abort: step("abort", session.abort),
-            disconnect: step("disconnect", Effect.tap(session.disconnect, () => seen.sessions.delete(id))),
+            disconnect: step(
+              "disconnect",
+              Effect.tap(session.disconnect, () => seen.sessions.delete(id)),
+            ),
           }
         })
       const create = (session) =>

@@ -38,8 +38,11 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
 
   const run = (args, { input = "", env: more } = {}) =>
     new Promise((resolve) => {
-      const child = execFile(process.execPath, [cli, ...args], { env: { ...env, ...more }, cwd: home }, (error, stdout, stderr) =>
-        resolve({ code: error?.code ?? 0, stdout, output: stdout + stderr }),
+      const child = execFile(
+        process.execPath,
+        [cli, ...args],
+        { env: { ...env, ...more }, cwd: home },
+        (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, output: stdout + stderr }),
       )
       child.stdin.end(input)
     })
@@ -78,7 +81,10 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
         discovery: { mdns: { mode: "off" } },
         logging: { file: join(home, "openclaw.log") },
         models: { catalogRefresh: { enabled: false }, ...models },
-        agents: { ...agents, defaults: { workspace, skipBootstrap: true, heartbeat: { every: "0m" }, ...agents.defaults } },
+        agents: {
+          ...agents,
+          defaults: { workspace, skipBootstrap: true, heartbeat: { every: "0m" }, ...agents.defaults },
+        },
         ...rest,
       }),
 

@@ -15,7 +15,10 @@ export const pack = async (directory) => {
     if (existsSync(join(root, name))) cpSync(join(root, name), join(staged, name), { recursive: true })
   }
   writeFileSync(join(staged, "package.json"), JSON.stringify(manifest))
-  return join(directory, (await run("npm", ["pack", "--silent", "--pack-destination", directory], { cwd: staged })).trim())
+  return join(
+    directory,
+    (await run("npm", ["pack", "--silent", "--pack-destination", directory], { cwd: staged })).trim(),
+  )
 }
 
 /** A git repository of the working tree as it stands, with no build output. Gives its URL. */
@@ -23,8 +26,10 @@ export const snapshotRepository = async (directory) => {
   const repository = join(directory, "repository")
   mkdirSync(repository)
   const files = await run("git", ["ls-files", "--cached", "--others", "--exclude-standard"], { cwd: root })
-  for (const file of files.trim().split("\n")) if (existsSync(join(root, file))) cpSync(join(root, file), join(repository, file))
-  const git = (...args) => run("git", ["-c", "user.name=test", "-c", "user.email=test@example.invalid", ...args], { cwd: repository })
+  for (const file of files.trim().split("\n"))
+    if (existsSync(join(root, file))) cpSync(join(root, file), join(repository, file))
+  const git = (...args) =>
+    run("git", ["-c", "user.name=test", "-c", "user.email=test@example.invalid", ...args], { cwd: repository })
   await git("init", "--quiet")
   await git("add", "--all")
   await git("commit", "--quiet", "--message", "Snapshot")

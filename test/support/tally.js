@@ -2,7 +2,9 @@
 export default class Tally {
   onTestRunEnd(modules, unhandledErrors) {
     const count = (state) => modules.reduce((sum, module) => sum + [...module.children.allTests(state)].length, 0)
-    const broken = modules.filter((module) => module.state() === "failed" && [...module.children.allTests("failed")].length === 0)
+    const broken = modules.filter(
+      (module) => module.state() === "failed" && [...module.children.allTests("failed")].length === 0,
+    )
     const line = `${count("passed")} passed, ${count("failed") + broken.length + unhandledErrors.length} failed`
     process.once("exit", () => console.log(line))
   }

@@ -10,9 +10,12 @@ import { attempt, Auth, layers } from "../../src/index.ts"
 import { inWorld } from "./world.js"
 
 const resolve = (input, environment = {}) =>
-  Effect.flatMap(Auth, (auth) => auth.resolve(input)).pipe(Effect.provide(Layer.provide(layers.auth, layers.settings({ environment }))))
+  Effect.flatMap(Auth, (auth) => auth.resolve(input)).pipe(
+    Effect.provide(Layer.provide(layers.auth, layers.settings({ environment }))),
+  )
 
-const winner = ({ credential }) => (credential.token ? `${credential.profileId} ${Redacted.value(credential.token)}` : credential._tag)
+const winner = ({ credential }) =>
+  credential.token ? `${credential.profileId} ${Redacted.value(credential.token)}` : credential._tag
 
 const explicit = { gitHubToken: Redacted.make("explicit"), profileId: "given", profileVersion: "1" }
 const profile = { profile: { id: "stored", token: Redacted.make("profile") } }
@@ -37,12 +40,17 @@ describe("the credential", () => {
     [{ ...explicit, profileVersion: " " }, "needs profileId and profileVersion"],
     [{ profile: { id: "stored", token: undefined } }, '"stored" has no usable token'],
   ])("never falls through from a source that is unusable (%#)", ([credential, message]) =>
-    Effect.map(Effect.flip(resolve({ credential }, variables)), (error) => expect(error).toMatchObject({ _tag: "AuthIncomplete", message: expect.stringContaining(message) })),
+    Effect.map(Effect.flip(resolve({ credential }, variables)), (error) =>
+      expect(error).toMatchObject({ _tag: "AuthIncomplete", message: expect.stringContaining(message) }),
+    ),
   )
 
   it.effect("from the environment is versioned by a fingerprint, and does not print", () =>
     Effect.gen(function* () {
-      const [before, after] = [yield* resolve({}, { GH_TOKEN: "secret-one" }), yield* resolve({}, { GH_TOKEN: "secret-two" })]
+      const [before, after] = [
+        yield* resolve({}, { GH_TOKEN: "secret-one" }),
+        yield* resolve({}, { GH_TOKEN: "secret-two" }),
+      ]
       expect(before.credential.profileVersion).toMatch(/^[\da-f]{64}$/)
       expect(before.credential.profileVersion).not.toBe(after.credential.profileVersion)
       expect(inspect(before, { depth: 9 }) + JSON.stringify(before)).not.toContain("secret-one")
@@ -50,17 +58,22 @@ describe("the credential", () => {
   )
 
   it.effect("plays no part in BYOK", () =>
-    Effect.map(resolve({ endpoint: {}, credential: explicit }, variables), (identity) => expect(winner(identity)).toBe("None")),
+    Effect.map(resolve({ endpoint: {}, credential: explicit }, variables), (identity) =>
+      expect(winner(identity)).toBe("None"),
+    ),
   )
 
-  it.effect("goes to the client and the session, and for the logged-in user to neither", inWorld({}, function* ({ sdk }) {
-    yield* attempt({ prompt: "hi", credential: explicit })
-    yield* attempt({ prompt: "hi", credential: { useLoggedInUser: true } })
-    const tokens = (specs) => specs.map(({ token }) => token && Redacted.value(token))
-    expect(tokens(sdk.starts)).toEqual(["explicit", undefined])
-    expect(tokens(sdk.created)).toEqual(["explicit", undefined])
-    expect(sdk.starts.map(({ useLoggedInUser }) => useLoggedInUser)).toEqual([false, true])
-  }))
+  it.effect(
+    "goes to the client and the session, and for the logged-in user to neither",
+    inWorld({}, function* ({ sdk }) {
+      yield* attempt({ prompt: "hi", credential: explicit })
+      yield* attempt({ prompt: "hi", credential: { useLoggedInUser: true } })
+      const tokens = (specs) => specs.map(({ token }) => token && Redacted.value(token))
+      expect(tokens(sdk.starts)).toEqual(["explicit", undefined])
+      expect(tokens(sdk.created)).toEqual(["explicit", undefined])
+      expect(sdk.starts.map(({ useLoggedInUser }) => useLoggedInUser)).toEqual([false, true])
+    }),
+  )
 })
 
 describe("the home", () => {
@@ -85,8 +98,21 @@ describe("the home", () => {
 })
 
 it("the runtime's environment has what it needs for proxies, CAs and enterprise hosts, and no secret", () => {
-  const needed = { PATH: "/bin", https_proxy: "p", HTTPS_PROXY: "p", NO_PROXY: "n", NODE_EXTRA_CA_CERTS: "ca", COPILOT_API_URL: "u" }
-  const withheld = { ...variables, AWS_SECRET_ACCESS_KEY: "s", NODE_OPTIONS: "o", COPILOT_PROVIDER_API_KEY: "k", COPILOT_SKILLS_DIRS: "d" }
+  const needed = {
+    PATH: "/bin",
+    https_proxy: "p",
+    HTTPS_PROXY: "p",
+    NO_PROXY: "n",
+    NODE_EXTRA_CA_CERTS: "ca",
+    COPILOT_API_URL: "u",
+  }
+  const withheld = {
+    ...variables,
+    AWS_SECRET_ACCESS_KEY: "s",
+    NODE_OPTIONS: "o",
+    COPILOT_PROVIDER_API_KEY: "k",
+    COPILOT_SKILLS_DIRS: "d",
+  }
   expect(runtimeEnvironment({ ...needed, ...withheld }, "/home", "acme.ghe.com")).toEqual({
     ...needed,
     XDG_CACHE_HOME: "/home/cache",

@@ -3,14 +3,20 @@ import { readFileSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import { legacyConfigRules, normalizeCompatibilityConfig } from "../../doctor-contract-api.js"
 import { configJsonSchema, decodeConfig } from "../../src/openclaw/config.ts"
-import { createCopilotAgentHarness, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "../../src/openclaw/index.ts"
+import {
+  createCopilotAgentHarness,
+  probeCopilotAuthShape,
+  probeCopilotCliVersion,
+  probeCopilotHomeWritable,
+} from "../../src/openclaw/index.ts"
 
 const harness = createCopilotAgentHarness()
 const manifest = JSON.parse(readFileSync(new URL("../../openclaw.plugin.json", import.meta.url), "utf8"))
 
 describe("the harness", () => {
   const route = { api: "openai-completions", baseUrl: "https://a.example/v1" }
-  const ask = (change) => harness.supports({ provider: "mine", requestedRuntime: "copilot", modelProvider: route, ...change })
+  const ask = (change) =>
+    harness.supports({ provider: "mine", requestedRuntime: "copilot", modelProvider: route, ...change })
 
   it("declares what it is, and leaves side questions to the host", () => {
     expect(harness).toMatchObject({ id: manifest.id, authBootstrap: "harness", conversationToolPolicySupport: "exact" })
@@ -20,17 +26,24 @@ describe("the harness", () => {
 
   it.each([
     { provider: " GitHub-Copilot ", providerOwnerStatus: "owned", modelProvider: undefined },
-    ...["openai-responses", "openai-completions", "ollama", "azure-openai-responses", "anthropic-messages"].map((api) => ({ modelProvider: { ...route, api } })),
+    ...["openai-responses", "openai-completions", "ollama", "azure-openai-responses", "anthropic-messages"].map(
+      (api) => ({ modelProvider: { ...route, api } }),
+    ),
   ])("supports %j", (change) => expect(ask(change).supported).toBe(true))
 
   it.each([
     ["opt-in", { provider: "github-copilot", requestedRuntime: "auto" }],
-    ["another plugin (openai)", { provider: "openai", providerOwnerStatus: "owned", providerOwnerPluginIds: ["openai"] }],
+    [
+      "another plugin (openai)",
+      { provider: "openai", providerOwnerStatus: "owned", providerOwnerPluginIds: ["openai"] },
+    ],
     ["no baseUrl", { modelProvider: { ...route, baseUrl: " " } }],
     ["Use one of", { modelProvider: { ...route, api: "google-generative-ai" } }],
     ["request.proxy", { modelProvider: { ...route, request: { proxy: {} } } }],
     ["request.tls", { modelProvider: { ...route, request: { tls: {} } } }],
-  ])("refuses with the reason: %s", (reason, change) => expect(ask(change)).toEqual({ supported: false, reason: expect.stringContaining(reason) }))
+  ])("refuses with the reason: %s", (reason, change) =>
+    expect(ask(change)).toEqual({ supported: false, reason: expect.stringContaining(reason) }),
+  )
 })
 
 describe("the manifest", () => {
@@ -45,7 +58,12 @@ describe("the manifest", () => {
     const cfg = { agents: {} }
     expect([legacyConfigRules, normalizeCompatibilityConfig({ cfg })]).toEqual([[], { config: cfg, changes: [] }])
     expect(manifest.sessionRouteStateOwners).toMatchObject([
-      { providerIds: ["github-copilot"], runtimeIds: ["copilot"], cliSessionKeys: ["copilot"], authProfilePrefixes: ["github-copilot:"] },
+      {
+        providerIds: ["github-copilot"],
+        runtimeIds: ["copilot"],
+        cliSessionKeys: ["copilot"],
+        authProfilePrefixes: ["github-copilot:"],
+      },
     ])
   })
 })
@@ -69,7 +87,11 @@ describe("the probes", () => {
 
   it("write and remove a marker in the home, or say why they cannot", async () => {
     const files = new Set()
-    const fsApi = { mkdir: async () => undefined, writeFile: async (path) => files.add(path), rm: async (path) => expect(files.delete(path)).toBe(true) }
+    const fsApi = {
+      mkdir: async () => undefined,
+      writeFile: async (path) => files.add(path),
+      rm: async (path) => expect(files.delete(path)).toBe(true),
+    }
     expect(await probeCopilotHomeWritable("/home", { fsApi })).toEqual({ ok: true, copilotHome: "/home" })
     expect(files.size).toBe(0)
     expect(await probeCopilotHomeWritable("/home", { fsApi: { ...fsApi, writeFile: refuse } })).toEqual({

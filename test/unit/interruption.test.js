@@ -9,66 +9,91 @@ import { call, conversationIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
 describe("an attempt that is interrupted", () => {
-  it.effect.each(["transcript", "start", "models", "create", "resume", "send", "model", "tool", "question", "listener"])(
-    "at the step %s releases all that it holds, and the next turn works",
-    (target) => {
-      const state = { armed: false, reached: false, released: false }
-      const before = (step) =>
-        Effect.suspend(() => {
-          if (!state.armed || step !== target) return Effect.void
-          Object.assign(state, { armed: false, reached: true })
-          return Effect.never.pipe(Effect.onInterrupt(() => Effect.sync(() => (state.released = true))))
-        })
-      const slowTranscript = Layer.effect(
-        Transcript,
-        Effect.map(Transcript, (inner) => ({ ...inner, read: (id) => Effect.zipRight(before("transcript"), inner.read(id)) })),
-      )
-      const script = (request) => {
-        if (!state.armed) return "ok"
-        if (target !== "model") return target === "question" ? call("ask_user", { question: "Well?" }) : call("work")
+  it.effect.each([
+    "transcript",
+    "start",
+    "models",
+    "create",
+    "resume",
+    "send",
+    "model",
+    "tool",
+    "question",
+    "listener",
+  ])("at the step %s releases all that it holds, and the next turn works", (target) => {
+    const state = { armed: false, reached: false, released: false }
+    const before = (step) =>
+      Effect.suspend(() => {
+        if (!state.armed || step !== target) return Effect.void
         Object.assign(state, { armed: false, reached: true })
-        request.signal.addEventListener("abort", () => (state.released = true))
-        return { ending: "hang" }
-      }
-      const turn = (prompt, instructions) =>
-        attempt({
-          conversation: "c",
-          prompt,
-          instructions,
-          tools: [plainTool("work", () => Effect.as(before("tool"), "worked"))],
-          onQuestion: () => Effect.as(before("question"), "yes"),
-          onEvent: () => before("listener"),
-        })
+        return Effect.never.pipe(Effect.onInterrupt(() => Effect.sync(() => (state.released = true))))
+      })
+    const slowTranscript = Layer.effect(
+      Transcript,
+      Effect.map(Transcript, (inner) => ({
+        ...inner,
+        read: (id) => Effect.zipRight(before("transcript"), inner.read(id)),
+      })),
+    )
+    const script = (request) => {
+      if (!state.armed) return "ok"
+      if (target !== "model") return target === "question" ? call("ask_user", { question: "Well?" }) : call("work")
+      Object.assign(state, { armed: false, reached: true })
+      request.signal.addEventListener("abort", () => (state.released = true))
+      return { ending: "hang" }
+    }
+    const turn = (prompt, instructions) =>
+      attempt({
+        conversation: "c",
+        prompt,
+        instructions,
+        tools: [plainTool("work", () => Effect.as(before("tool"), "worked"))],
+        onQuestion: () => Effect.as(before("question"), "yes"),
+        onEvent: () => before("listener"),
+      })
 
-      return inWorld({ script, before, replace: slowTranscript }, function* ({ sdk, last }) {
-        if (target === "resume") yield* turn("earlier", "other instructions")
-        state.armed = true
-        const fiber = yield* Effect.fork(turn("first"))
-        yield* eventually(() => state.reached)
-        yield* Fiber.interrupt(fiber)
-        expect(sdk.openSessions()).toBe(0)
-        expect(sdk.stored.size).toBe(0)
+    return inWorld({ script, before, replace: slowTranscript }, function* ({ sdk, last }) {
+      if (target === "resume") yield* turn("earlier", "other instructions")
+      state.armed = true
+      const fiber = yield* Effect.fork(turn("first"))
+      yield* eventually(() => state.reached)
+      yield* Fiber.interrupt(fiber)
+      expect(sdk.openSessions()).toBe(0)
+      expect(sdk.stored.size).toBe(0)
 
-        yield* settle
-        yield* TestClock.adjust("15 minutes")
-        yield* settle
-        expect(state.released).toBe(true)
-        expect(sdk.running.size).toBe(0)
+      yield* settle
+      yield* TestClock.adjust("15 minutes")
+      yield* settle
+      expect(state.released).toBe(true)
+      expect(sdk.running.size).toBe(0)
 
-        expect((yield* turn("second")).text).toBe("ok")
-        expect(conversationIn(last())).toContain("first")
-      })()
-    },
+      expect((yield* turn("second")).text).toBe("ok")
+      expect(conversationIn(last())).toContain("first")
+    })()
+  })
+
+  it.effect(
+    "gives a running tool call a result in the transcript",
+    inWorld({ script: [call("work")] }, function* () {
+      let running = false
+      const tools = [
+        plainTool("work", () =>
+          Effect.zipRight(
+            Effect.sync(() => (running = true)),
+            Effect.never,
+          ),
+        ),
+      ]
+      const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools }))
+      yield* eventually(() => running)
+      yield* Fiber.interrupt(fiber)
+      expect(yield* rowsOf("c")).toEqual([
+        "user: go",
+        "assistant:",
+        expect.stringContaining("tool: The turn ended before"),
+      ])
+    }),
   )
-
-  it.effect("gives a running tool call a result in the transcript", inWorld({ script: [call("work")] }, function* () {
-    let running = false
-    const tools = [plainTool("work", () => Effect.zipRight(Effect.sync(() => (running = true)), Effect.never))]
-    const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools }))
-    yield* eventually(() => running)
-    yield* Fiber.interrupt(fiber)
-    expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", expect.stringContaining("tool: The turn ended before")])
-  }))
 
   it.effect.each([
     ["a tool ignores it", [call("work")], undefined, 1],
@@ -88,15 +113,18 @@ describe("an attempt that is interrupted", () => {
 })
 
 describe("the stall watchdog", () => {
-  it.effect("ends a turn after five silent minutes", inWorld({ script: [{ text: "Well", ending: "hang" }] }, function* ({ last }) {
-    const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
-    yield* settle
-    yield* TestClock.adjust("299 seconds")
-    expect(fiber.unsafePoll()).toBeNull()
-    yield* TestClock.adjust("1 second")
-    expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ reason: "stalled", replaySafe: false })
-    expect(last().signal.aborted).toBe(true)
-  }))
+  it.effect(
+    "ends a turn after five silent minutes",
+    inWorld({ script: [{ text: "Well", ending: "hang" }] }, function* ({ last }) {
+      const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+      yield* settle
+      yield* TestClock.adjust("299 seconds")
+      expect(fiber.unsafePoll()).toBeNull()
+      yield* TestClock.adjust("1 second")
+      expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ reason: "stalled", replaySafe: false })
+      expect(last().signal.aborted).toBe(true)
+    }),
+  )
 
   it.effect.each([
     ["a running tool", call("work")],
@@ -105,7 +133,9 @@ describe("the stall watchdog", () => {
   ])("does not take %s for silence", ([, reply]) =>
     inWorld({ script: [reply, "done"] }, function* () {
       const anHour = () => Effect.as(Effect.sleep("1 hour"), "at last")
-      const fiber = yield* Effect.fork(attempt({ prompt: "go", tools: [plainTool("work", anHour)], onQuestion: anHour }))
+      const fiber = yield* Effect.fork(
+        attempt({ prompt: "go", tools: [plainTool("work", anHour)], onQuestion: anHour }),
+      )
       yield* settle
       yield* TestClock.adjust("1 hour")
       expect((yield* Fiber.join(fiber)).text).toMatch(/^(done|\.{15})$/)

@@ -18,68 +18,123 @@ describe("a typed tool", () => {
     name: "convert",
     description: "Converts money.",
     parameters: Schema.Struct({ amount: Schema.NumberFromString }),
-    handler: ({ amount }) => (amount < 0 ? Effect.fail(new Error("No debts.")) : Effect.map(Rate, (rate) => ({ euros: amount * rate }))),
+    handler: ({ amount }) =>
+      amount < 0 ? Effect.fail(new Error("No debts.")) : Effect.map(Rate, (rate) => ({ euros: amount * rate })),
   })
 
   it.effect(
     "gets decoded arguments and its services, and its failures go back to the model",
-    inWorld({ script: [call("convert", { amount: "4" }), call("convert", { amount: true }), call("convert", { amount: "-1" }), "ok"] }, function* ({ last }) {
-      yield* attempt({ prompt: "go", tools: [convert] }).pipe(Effect.provideService(Rate, 2))
-      expect(toolResultsIn(last())).toEqual(['{"euros":8}', "Invalid arguments. amount: Expected string, actual true", "No debts."])
-    }),
-  )
-
-  it.effect("can come from an @effect/ai Toolkit", inWorld({ script: [call("greet", { name: "Ada" }), call("greet", {}), "ok"] }, function* ({ last, sdk }) {
-    const toolkit = Toolkit.make(Tool.make("greet", { description: "Greets.", parameters: { name: Schema.String }, success: Schema.String }))
-    const tools = yield* Effect.provide(fromToolkit(toolkit), toolkit.toLayer({ greet: ({ name }) => Effect.succeed(`Hello, ${name}`) }))
-    yield* attempt({ prompt: "go", tools })
-    expect(sdk.created[0].tools[0].parameters).toMatchObject({ type: "object", required: ["name"] })
-    expect(toolResultsIn(last())).toEqual(["Hello, Ada", expect.stringContaining("greet")])
-  }))
-})
-
-it.effect("a typed answer is decoded, fenced or not, or else is a tagged error", inWorld({ script: ['{"age":"3"}', 'Here:\n```json\n{"age":"4"}\n```', "{}"] }, function* ({ last }) {
-  const ask = answer(Schema.Struct({ age: Schema.NumberFromString }), { prompt: "How old?" })
-  expect([yield* ask, yield* ask]).toEqual([{ age: 3 }, { age: 4 }])
-  expect(last().last).toContain('"required":["age"]')
-  expect(yield* Effect.flip(ask)).toMatchObject({ _tag: "AnswerInvalid", text: "{}", issues: "age: is missing" })
-}))
-
-it.effect("spans nest the tool and the model calls in the attempt, and hold no text", inWorld({ script: [call("work", { secret: "PRIVATE" }), "PRIVATE"] }, function* () {
-  const spans = []
-  const inner = yield* Effect.tracer
-  const exporter = Tracer.make({ context: (run) => run(), span: (...args) => spans[spans.push(inner.span(...args)) - 1] })
-  yield* attempt({ prompt: "PRIVATE", tools: [plainTool("work")] }).pipe(Effect.withTracer(exporter))
-
-  const root = spans.find(({ name }) => name === "invoke_agent")
-  const children = spans.filter(({ parent }) => parent.value === root).map(({ name }) => name)
-  expect(children).toEqual(expect.arrayContaining(["execute_tool work", "chat scripted"]))
-  expect(root.attributes.get("gen_ai.usage.output_tokens")).toBe(10)
-  expect(JSON.stringify(spans.map(({ attributes }) => [...attributes]))).not.toContain("PRIVATE")
-}))
-
-it.effect("metrics count turns, tokens, runtimes and rebuilds", inWorld({}, function* () {
-  const totals = Effect.map(Metric.snapshot, (pairs) =>
-    ["turns", "tokens", "runtimes", "rebuilds"].map((name) =>
-      pairs.filter(({ metricKey }) => metricKey.name === `copilot_${name}`).reduce((sum, { metricState }) => sum + metricState.count, 0),
+    inWorld(
+      {
+        script: [
+          call("convert", { amount: "4" }),
+          call("convert", { amount: true }),
+          call("convert", { amount: "-1" }),
+          "ok",
+        ],
+      },
+      function* ({ last }) {
+        yield* attempt({ prompt: "go", tools: [convert] }).pipe(Effect.provideService(Rate, 2))
+        expect(toolResultsIn(last())).toEqual([
+          '{"euros":8}',
+          "Invalid arguments. amount: Expected string, actual true",
+          "No debts.",
+        ])
+      },
     ),
   )
-  const before = yield* totals
-  yield* Effect.repeatN(attempt({ conversation: "c", prompt: "go" }), 1)
-  expect((yield* totals).map((total, at) => total - before[at])).toEqual([2, 30, 1, 1])
-}))
+
+  it.effect(
+    "can come from an @effect/ai Toolkit",
+    inWorld({ script: [call("greet", { name: "Ada" }), call("greet", {}), "ok"] }, function* ({ last, sdk }) {
+      const toolkit = Toolkit.make(
+        Tool.make("greet", { description: "Greets.", parameters: { name: Schema.String }, success: Schema.String }),
+      )
+      const tools = yield* Effect.provide(
+        fromToolkit(toolkit),
+        toolkit.toLayer({ greet: ({ name }) => Effect.succeed(`Hello, ${name}`) }),
+      )
+      yield* attempt({ prompt: "go", tools })
+      expect(sdk.created[0].tools[0].parameters).toMatchObject({ type: "object", required: ["name"] })
+      expect(toolResultsIn(last())).toEqual(["Hello, Ada", expect.stringContaining("greet")])
+    }),
+  )
+})
+
+it.effect(
+  "a typed answer is decoded, fenced or not, or else is a tagged error",
+  inWorld({ script: ['{"age":"3"}', 'Here:\n```json\n{"age":"4"}\n```', "{}"] }, function* ({ last }) {
+    const ask = answer(Schema.Struct({ age: Schema.NumberFromString }), { prompt: "How old?" })
+    expect([yield* ask, yield* ask]).toEqual([{ age: 3 }, { age: 4 }])
+    expect(last().last).toContain('"required":["age"]')
+    expect(yield* Effect.flip(ask)).toMatchObject({ _tag: "AnswerInvalid", text: "{}", issues: "age: is missing" })
+  }),
+)
+
+it.effect(
+  "spans nest the tool and the model calls in the attempt, and hold no text",
+  inWorld({ script: [call("work", { secret: "PRIVATE" }), "PRIVATE"] }, function* () {
+    const spans = []
+    const inner = yield* Effect.tracer
+    const exporter = Tracer.make({
+      context: (run) => run(),
+      span: (...args) => spans[spans.push(inner.span(...args)) - 1],
+    })
+    yield* attempt({ prompt: "PRIVATE", tools: [plainTool("work")] }).pipe(Effect.withTracer(exporter))
+
+    const root = spans.find(({ name }) => name === "invoke_agent")
+    const children = spans.filter(({ parent }) => parent.value === root).map(({ name }) => name)
+    expect(children).toEqual(expect.arrayContaining(["execute_tool work", "chat scripted"]))
+    expect(root.attributes.get("gen_ai.usage.output_tokens")).toBe(10)
+    expect(JSON.stringify(spans.map(({ attributes }) => [...attributes]))).not.toContain("PRIVATE")
+  }),
+)
+
+it.effect(
+  "metrics count turns, tokens, runtimes and rebuilds",
+  inWorld({}, function* () {
+    const totals = Effect.map(Metric.snapshot, (pairs) =>
+      ["turns", "tokens", "runtimes", "rebuilds"].map((name) =>
+        pairs
+          .filter(({ metricKey }) => metricKey.name === `copilot_${name}`)
+          .reduce((sum, { metricState }) => sum + metricState.count, 0),
+      ),
+    )
+    const before = yield* totals
+    yield* Effect.repeatN(attempt({ conversation: "c", prompt: "go" }), 1)
+    expect((yield* totals).map((total, at) => total - before[at])).toEqual([2, 30, 1, 1])
+  }),
+)
 
 describe("settings", () => {
   const read = (options, variables) =>
-    Effect.provide(Settings, layers.settings(options)).pipe(Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(variables)), { pathDelim: "_" })))
+    Effect.provide(Settings, layers.settings(options)).pipe(
+      Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(variables)), { pathDelim: "_" })),
+    )
 
   it.effect("come from an option, else from Config, else from the default", () =>
-    Effect.map(read({ maxRuntimes: 3 }, { COPILOT_EFFECT_MAX_RUNTIMES: "4", COPILOT_EFFECT_STALL_TIMEOUT_SECONDS: "60", COPILOT_EFFECT_SERVERS: "a:1/, b:2" }), (settings) =>
-      expect(settings).toMatchObject({ maxRuntimes: 3, stallTimeoutSeconds: 60, idleTimeoutSeconds: 900, servers: [{ url: "a:1" }, { url: "b:2" }] }),
+    Effect.map(
+      read(
+        { maxRuntimes: 3 },
+        {
+          COPILOT_EFFECT_MAX_RUNTIMES: "4",
+          COPILOT_EFFECT_STALL_TIMEOUT_SECONDS: "60",
+          COPILOT_EFFECT_SERVERS: "a:1/, b:2",
+        },
+      ),
+      (settings) =>
+        expect(settings).toMatchObject({
+          maxRuntimes: 3,
+          stallTimeoutSeconds: 60,
+          idleTimeoutSeconds: 900,
+          servers: [{ url: "a:1" }, { url: "b:2" }],
+        }),
     ),
   )
 
-  it.effect("that are out of range are named", () => Effect.map(Effect.flip(read({ maxRuntimes: 0 }, {})), ({ message }) => expect(message).toContain("maxRuntimes")))
+  it.effect("that are out of range are named", () =>
+    Effect.map(Effect.flip(read({ maxRuntimes: 0 }, {})), ({ message }) => expect(message).toContain("maxRuntimes")),
+  )
 })
 
 it("exports just this, on purpose: a name may be added, and never removed", async () => {

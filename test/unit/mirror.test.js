@@ -41,8 +41,22 @@ describe("the transcript mirror", () => {
       store.fault = undefined
       yield* say("second")
       expect(wasRebuilt(last())).toBe(false)
-      expect(yield* rowsOf("c")).toEqual(["user: first", "assistant:", "tool: work ran", "assistant: one", "user: second", "assistant: two"])
-    })().pipe(Effect.provide(Logger.replace(Logger.defaultLogger, Logger.make(({ message }) => logged.push(message)))))
+      expect(yield* rowsOf("c")).toEqual([
+        "user: first",
+        "assistant:",
+        "tool: work ran",
+        "assistant: one",
+        "user: second",
+        "assistant: two",
+      ])
+    })().pipe(
+      Effect.provide(
+        Logger.replace(
+          Logger.defaultLogger,
+          Logger.make(({ message }) => logged.push(message)),
+        ),
+      ),
+    )
   })
 
   it.effect("drops the rows that it still owes when the conversation is reset", () => {
@@ -61,15 +75,22 @@ describe("the transcript mirror", () => {
     const store = { groups: [] }
     return inWorld({ script: [call("work"), "done"], replace: flaky(store) }, function* () {
       const { replyKey } = yield* say("go", { turnId: "t1" })
-      expect(store.groups.map((group) => group.map(({ row }) => row.role))).toEqual([["user"], ["assistant", "tool"], ["assistant"]])
+      expect(store.groups.map((group) => group.map(({ row }) => row.role))).toEqual([
+        ["user"],
+        ["assistant", "tool"],
+        ["assistant"],
+      ])
       expect(replyKey).toMatch(/^copilot:c:assistant:[\da-f]{16}:t1:0$/)
     })()
   })
 
-  it.effect("stores a retried turn once, and a repeated word twice", inWorld({ script: [{ error: { status: 500 } }, "ok"] }, function* ({ model }) {
-    yield* Effect.retry(say("yes", { turnId: "t1" }), { times: 1 })
-    expect(conversationIn(model.requests[1])).toBe("yes")
-    yield* say("yes", { turnId: "t2" })
-    expect(yield* rowsOf("c")).toEqual(["user: yes", "assistant: ok", "user: yes", "assistant: ok"])
-  }))
+  it.effect(
+    "stores a retried turn once, and a repeated word twice",
+    inWorld({ script: [{ error: { status: 500 } }, "ok"] }, function* ({ model }) {
+      yield* Effect.retry(say("yes", { turnId: "t1" }), { times: 1 })
+      expect(conversationIn(model.requests[1])).toBe("yes")
+      yield* say("yes", { turnId: "t2" })
+      expect(yield* rowsOf("c")).toEqual(["user: yes", "assistant: ok", "user: yes", "assistant: ok"])
+    }),
+  )
 })

@@ -11,36 +11,50 @@ const say = (conversation, more) => attempt({ conversation, prompt: `hello from 
 const hangsOn = (word) => (request) => (request.last.includes(word) ? { ending: "hang" } : "ok")
 
 describe("the client pool", () => {
-  it.effect("stops a runtime after fifteen idle minutes, and the conversation resumes on a new one", inWorld({}, function* ({ sdk, last }) {
-    yield* say("a")
-    yield* TestClock.adjust("899 seconds")
-    expect(sdk.running.size).toBe(1)
-    yield* TestClock.adjust("1 second")
-    yield* settle
-    expect(sdk.running.size).toBe(0)
+  it.effect(
+    "stops a runtime after fifteen idle minutes, and the conversation resumes on a new one",
+    inWorld({}, function* ({ sdk, last }) {
+      yield* say("a")
+      yield* TestClock.adjust("899 seconds")
+      expect(sdk.running.size).toBe(1)
+      yield* TestClock.adjust("1 second")
+      yield* settle
+      expect(sdk.running.size).toBe(0)
 
-    yield* say("a")
-    expect(sdk.starts).toHaveLength(2)
-    expect(wasRebuilt(last())).toBe(false)
-  }))
+      yield* say("a")
+      expect(sdk.starts).toHaveLength(2)
+      expect(wasRebuilt(last())).toBe(false)
+    }),
+  )
 
-  it.effect("starts one runtime for 20 cold attempts at once", inWorld({ before: (step) => (step === "start" ? Effect.sleep("1 second") : Effect.void) }, function* ({ sdk }) {
-    const turns = yield* Effect.fork(Effect.all(Array.from({ length: 20 }, (_, n) => say(`c${n}`)), { concurrency: "unbounded" }))
-    yield* settle
-    yield* TestClock.adjust("1 second")
-    expect(yield* Fiber.join(turns)).toHaveLength(20)
-    expect(sdk.starts).toHaveLength(1)
-  }))
+  it.effect(
+    "starts one runtime for 20 cold attempts at once",
+    inWorld({ before: (step) => (step === "start" ? Effect.sleep("1 second") : Effect.void) }, function* ({ sdk }) {
+      const turns = yield* Effect.fork(
+        Effect.all(
+          Array.from({ length: 20 }, (_, n) => say(`c${n}`)),
+          { concurrency: "unbounded" },
+        ),
+      )
+      yield* settle
+      yield* TestClock.adjust("1 second")
+      expect(yield* Fiber.join(turns)).toHaveLength(20)
+      expect(sdk.starts).toHaveLength(1)
+    }),
+  )
 
-  it.effect("starts a new runtime when the token is rotated", inWorld({}, function* ({ sdk, last }) {
-    yield* say("a", { credential: user("old") })
-    yield* say("a", { credential: user("old") })
-    expect(sdk.starts).toHaveLength(1)
-    yield* say("a", { credential: user("new"), prompt: "again" })
-    expect(sdk.starts).toHaveLength(2)
-    expect(last().headers.authorization).toBe("Bearer new")
-    expect(conversationIn(last())).toContain("hello from a")
-  }))
+  it.effect(
+    "starts a new runtime when the token is rotated",
+    inWorld({}, function* ({ sdk, last }) {
+      yield* say("a", { credential: user("old") })
+      yield* say("a", { credential: user("old") })
+      expect(sdk.starts).toHaveLength(1)
+      yield* say("a", { credential: user("new"), prompt: "again" })
+      expect(sdk.starts).toHaveLength(2)
+      expect(last().headers.authorization).toBe("Bearer new")
+      expect(conversationIn(last())).toContain("hello from a")
+    }),
+  )
 
   it.effect("does not remember a start that failed", () => {
     const outcomes = [Effect.fail(new RuntimeStartFailed({ detail: "not now" }))]
@@ -50,11 +64,14 @@ describe("the client pool", () => {
     })()
   })
 
-  it.effect("at its cap stops the runtime that has been idle longest", inWorld({ settings: { maxRuntimes: 2 } }, function* ({ sdk }) {
-    for (const token of ["a", "b", "a", "c", "a"]) yield* say(token, { credential: user(token) })
-    expect(sdk.starts).toHaveLength(3)
-    expect(sdk.running.size).toBe(2)
-  }))
+  it.effect(
+    "at its cap stops the runtime that has been idle longest",
+    inWorld({ settings: { maxRuntimes: 2 } }, function* ({ sdk }) {
+      for (const token of ["a", "b", "a", "c", "a"]) yield* say(token, { credential: user(token) })
+      expect(sdk.starts).toHaveLength(3)
+      expect(sdk.running.size).toBe(2)
+    }),
+  )
 
   it.effect.each([
     ["runtimes", { maxRuntimes: 1 }],
@@ -72,19 +89,25 @@ describe("the client pool", () => {
     })(),
   )
 
-  it.effect("at its cap closes the session that has been idle longest, which can resume", inWorld({ settings: { maxLiveSessions: 2 } }, function* ({ sdk, last }) {
-    for (const conversation of ["a", "b", "a", "c"]) yield* say(conversation)
-    const [a, b, c] = sdk.created.map(({ id }) => id)
-    expect([a, b, c].map((id) => sdk.sessions.has(id))).toEqual([true, false, true])
-    yield* say("b")
-    expect(wasRebuilt(last())).toBe(false)
-  }))
+  it.effect(
+    "at its cap closes the session that has been idle longest, which can resume",
+    inWorld({ settings: { maxLiveSessions: 2 } }, function* ({ sdk, last }) {
+      for (const conversation of ["a", "b", "a", "c"]) yield* say(conversation)
+      const [a, b, c] = sdk.created.map(({ id }) => id)
+      expect([a, b, c].map((id) => sdk.sessions.has(id))).toEqual([true, false, true])
+      yield* say("b")
+      expect(wasRebuilt(last())).toBe(false)
+    }),
+  )
 
-  it.effect("runs the turns of one conversation one at a time", inWorld({ script: [{ text: "slow", pauseMillis: 1000 }, "quick"] }, function* ({ model }) {
-    const both = yield* Effect.fork(Effect.all([say("a"), say("a")], { concurrency: 2 }))
-    yield* settle
-    expect(model.requests).toHaveLength(1)
-    yield* TestClock.adjust("1 second")
-    expect((yield* Fiber.join(both)).map(({ text }) => text)).toEqual(["slow", "quick"])
-  }))
+  it.effect(
+    "runs the turns of one conversation one at a time",
+    inWorld({ script: [{ text: "slow", pauseMillis: 1000 }, "quick"] }, function* ({ model }) {
+      const both = yield* Effect.fork(Effect.all([say("a"), say("a")], { concurrency: 2 }))
+      yield* settle
+      expect(model.requests).toHaveLength(1)
+      yield* TestClock.adjust("1 second")
+      expect((yield* Fiber.join(both)).map(({ text }) => text)).toEqual(["slow", "quick"])
+    }),
+  )
 })

@@ -14,9 +14,18 @@ describe("the tool bridge", () => {
     inWorld({ script: [{ toolCalls: ["a", "b", "alone", "c", "d"].map((name) => ({ name })) }, "done"] }, function* () {
       const startedAt = {}
       const timed = (name) =>
-        plainTool(name, () => TestClock.currentTimeMillis.pipe(Effect.tap((now) => (startedAt[name] = now)), Effect.zipRight(Effect.sleep(1000)), Effect.as(name)), {
-          sequential: name === "alone",
-        })
+        plainTool(
+          name,
+          () =>
+            TestClock.currentTimeMillis.pipe(
+              Effect.tap((now) => (startedAt[name] = now)),
+              Effect.zipRight(Effect.sleep(1000)),
+              Effect.as(name),
+            ),
+          {
+            sequential: name === "alone",
+          },
+        )
       const fiber = yield* Effect.fork(attempt({ prompt: "go", tools: ["a", "b", "alone", "c", "d"].map(timed) }))
       yield* Effect.zipRight(settle, TestClock.adjust(1000)).pipe(Effect.repeatN(2))
       yield* Fiber.join(fiber)
@@ -24,11 +33,14 @@ describe("the tool bridge", () => {
     }),
   )
 
-  it.effect("tells the model of a tool that crashed", inWorld({ script: [call("work"), "sorry"] }, function* ({ last }) {
-    const tools = [plainTool("work", () => Effect.die(new Error("out of paper")))]
-    yield* attempt({ prompt: "go", tools }).pipe(Effect.provide(Logger.remove(Logger.defaultLogger)))
-    expect(toolResultsIn(last())).toEqual(["out of paper"])
-  }))
+  it.effect(
+    "tells the model of a tool that crashed",
+    inWorld({ script: [call("work"), "sorry"] }, function* ({ last }) {
+      const tools = [plainTool("work", () => Effect.die(new Error("out of paper")))]
+      yield* attempt({ prompt: "go", tools }).pipe(Effect.provide(Logger.remove(Logger.defaultLogger)))
+      expect(toolResultsIn(last())).toEqual(["out of paper"])
+    }),
+  )
 
   it.effect.each([
     ["letters, digits", [plainTool("has space")]],
@@ -42,12 +54,21 @@ describe("the tool bridge", () => {
     })(),
   )
 
-  it.effect("refuses a call that comes when no turn is running", inWorld({}, function* ({ sdk }) {
-    let ran = false
-    yield* attempt({ conversation: "c", prompt: "go", tools: [plainTool("work", () => Effect.sync(() => String((ran = true))))] })
-    expect(yield* Effect.promise(() => sdk.created[0].callTool({ id: "late", name: "work", arguments: {} }))).toMatchObject({ isError: true })
-    expect(ran).toBe(false)
-  }))
+  it.effect(
+    "refuses a call that comes when no turn is running",
+    inWorld({}, function* ({ sdk }) {
+      let ran = false
+      yield* attempt({
+        conversation: "c",
+        prompt: "go",
+        tools: [plainTool("work", () => Effect.sync(() => String((ran = true))))],
+      })
+      expect(
+        yield* Effect.promise(() => sdk.created[0].callTool({ id: "late", name: "work", arguments: {} })),
+      ).toMatchObject({ isError: true })
+      expect(ran).toBe(false)
+    }),
+  )
 })
 
 describe("the SDK's own permission requests", () => {

@@ -11,7 +11,13 @@ export const inWorld =
   () => {
     const model = makePlayer(script)
     const sdk = observe(makeInProcessSdk(model), before)
-    const defaults = Layer.mergeAll(Layer.succeed(CopilotSdk, sdk.service), layers.memoryBindings, layers.memoryTranscript)
-    const graph = layer({ environment: { COPILOT_GITHUB_TOKEN: "made-up" }, ...settings }).pipe(Layer.provide(Layer.provideMerge(replace, defaults)))
+    const defaults = Layer.mergeAll(
+      Layer.succeed(CopilotSdk, sdk.service),
+      layers.memoryBindings,
+      layers.memoryTranscript,
+    )
+    const graph = layer({ environment: { COPILOT_GITHUB_TOKEN: "made-up" }, ...settings }).pipe(
+      Layer.provide(Layer.provideMerge(replace, defaults)),
+    )
     return Effect.gen(() => body({ model, sdk, last: () => model.requests.at(-1) })).pipe(Effect.provide(graph))
   }

@@ -35,7 +35,10 @@ const readBody = (request: IncomingMessage) => {
   const length = Number(request.headers["content-length"])
   if (Number.isNaN(length)) return new Refusal({ status: 411, message: "The request must declare its length." })
   if (length > requestLimitMiB * 2 ** 20) {
-    return new Refusal({ status: 413, message: `The request is over ${requestLimitMiB} MiB. Send fewer or smaller images.` })
+    return new Refusal({
+      status: 413,
+      message: `The request is over ${requestLimitMiB} MiB. Send fewer or smaller images.`,
+    })
   }
   return Effect.tryPromise(() => text(request)).pipe(
     Effect.flatMap(decodeBody),
@@ -51,10 +54,17 @@ const pick = (headers: Readonly<Record<string, unknown>>, names: RegExp) =>
 
 /** Waits for the socket to drain, so a slow reader slows the endpoint instead of filling our memory. */
 const write = (response: ServerResponse, chunk: Uint8Array) =>
-  response.write(chunk) ? Effect.void : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
+  response.write(chunk)
+    ? Effect.void
+    : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
 
 export const forward = Effect.fnUntraced(
-  function* ({ endpoint, url, client }: Upstream, request: IncomingMessage, response: ServerResponse, onRefusal: (refusal: EndpointRefusal | undefined) => void) {
+  function* (
+    { endpoint, url, client }: Upstream,
+    request: IncomingMessage,
+    response: ServerResponse,
+    onRefusal: (refusal: EndpointRefusal | undefined) => void,
+  ) {
     const body = adaptBody(endpoint, yield* readBody(request))
     // A client span would record the headers, and so the key.
     const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
@@ -65,11 +75,17 @@ export const forward = Effect.fnUntraced(
       Effect.mapError((error) => {
         const cause = scrub(endpoint, messageOf(error.cause ?? error))
         // The runtime retries a 502. An address that is not allowed stays so.
-        return new Refusal({ status: error.reason === "InvalidUrl" ? 400 : 502, message: `Cannot reach ${url.origin}: ${cause}` })
+        return new Refusal({
+          status: error.reason === "InvalidUrl" ? 400 : 502,
+          message: `Cannot reach ${url.origin}: ${cause}`,
+        })
       }),
     )
     if (answer.status >= 300 && answer.status < 400) {
-      return yield* new Refusal({ status: 400, message: `${url.origin} answered with a redirect. Set baseUrl to where it leads.` })
+      return yield* new Refusal({
+        status: 400,
+        message: `${url.origin} answered with a redirect. Set baseUrl to where it leads.`,
+      })
     }
 
     // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
@@ -81,17 +97,29 @@ export const forward = Effect.fnUntraced(
       return void response.end()
     }
     const said = answer.stream.pipe(Stream.take(errorBodyChunks), Stream.decodeText(), Stream.mkString)
-    const error = scrub(endpoint, yield* said.pipe(Effect.disconnect, Effect.timeout("5 seconds"), Effect.orElseSucceed(() => "")))
-    onRefusal({ message: `${url.origin} answered ${answer.status}: ${error.slice(0, 500)}`, retryAfterSeconds: Number(headers["retry-after"]) || undefined })
+    const error = scrub(
+      endpoint,
+      yield* said.pipe(
+        Effect.disconnect,
+        Effect.timeout("5 seconds"),
+        Effect.orElseSucceed(() => ""),
+      ),
+    )
+    onRefusal({
+      message: `${url.origin} answered ${answer.status}: ${error.slice(0, 500)}`,
+      retryAfterSeconds: Number(headers["retry-after"]) || undefined,
+    })
     return void response.writeHead(answer.status, headers).end(error)
   },
   Effect.scoped,
   (effect, _upstream, _request, response, onRefusal) =>
     effect.pipe(
-      Effect.catchTag("Refusal", ({ status, message }) => Effect.sync(() => {
+      Effect.catchTag("Refusal", ({ status, message }) =>
+        Effect.sync(() => {
           onRefusal({ message, retryAfterSeconds: undefined })
           refuse(response, status, message)
-        })),
+        }),
+      ),
       // A stream that was cut must look cut to the runtime, not complete.
       Effect.onError(() => Effect.sync(() => response.destroy())),
       Effect.ignore,

@@ -14,13 +14,20 @@ export interface Outbound {
   readonly signal: AbortSignal
 }
 
-export const httpClientFrom = (guardedFetch: (url: URL, request: Outbound) => Promise<Response>): HttpClient.HttpClient =>
+export const httpClientFrom = (
+  guardedFetch: (url: URL, request: Outbound) => Promise<Response>,
+): HttpClient.HttpClient =>
   HttpClient.make((request, url, signal) =>
     Effect.tryPromise({
       try: () => {
         const body = request.body._tag === "Uint8Array" ? request.body.body : undefined
         return guardedFetch(url, { method: request.method, headers: { ...request.headers }, body, signal })
       },
-      catch: (cause) => new HttpClientError.RequestError({ request, cause, reason: cause instanceof AddressNotAllowed ? "InvalidUrl" : "Transport" }),
+      catch: (cause) =>
+        new HttpClientError.RequestError({
+          request,
+          cause,
+          reason: cause instanceof AddressNotAllowed ? "InvalidUrl" : "Transport",
+        }),
     }).pipe(Effect.map((response) => HttpClientResponse.fromWeb(request, response))),
   )

@@ -53,7 +53,10 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
         }),
       ).pipe(Effect.map(({ messageId }) => messageId)),
     abort: call(() => session.abort()),
-    compact: (customInstructions) => Effect.asVoid(call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {}))),
+    compact: (customInstructions) =>
+      Effect.asVoid(
+        call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {})),
+      ),
     events: call(() => session.getEvents()),
     disconnect: call(() => session.disconnect()),
   })
@@ -77,7 +80,8 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
             })),
         ),
       ),
-    create: (spec) => call(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })).pipe(Effect.map(wrap)),
+    create: (spec) =>
+      call(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })).pipe(Effect.map(wrap)),
     resume: (spec) =>
       call(async () => {
         // The runtime would let two processes append to one event log.

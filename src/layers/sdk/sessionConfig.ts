@@ -37,7 +37,8 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
     parameters: { ...parameters },
     overridesBuiltInTool: true,
     skipPermission: true,
-    handler: (args: unknown, { toolCallId }) => spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then((output) => wellFormed(toolResult(output))),
+    handler: (args: unknown, { toolCallId }) =>
+      spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then((output) => wellFormed(toolResult(output))),
   })),
   onEvent: spec.onEvent,
   onPermissionRequest: spec.permit,

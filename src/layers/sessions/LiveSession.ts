@@ -31,7 +31,9 @@ export interface LiveSession {
   /** The transcript entry at which the newest turn began. */
   entry?: string | undefined
   /** A compaction in progress, and where the conversation stood when it began. */
-  compacting?: { readonly done: Deferred.Deferred<Compaction | undefined>; readonly entry: string | undefined } | undefined
+  compacting?:
+    | { readonly done: Deferred.Deferred<Compaction | undefined>; readonly entry: string | undefined }
+    | undefined
   /** A compaction that ended after the last model call began. */
   justCompacted?: Compaction | undefined
   onCompaction?: ((notice: CompactionNotice, entry: string | undefined) => void) | undefined
@@ -75,4 +77,6 @@ export const close = (live: LiveSession): Effect.Effect<void> =>
 
 /** Deletes sessions' files, and gives the ids of those that are still there. */
 export const sweep = (runtime: Runtime, ids: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>> =>
-  Effect.filter(ids, (id) => (runtime.isAlive() ? bounded(runtime.remove(id), runtime.kill) : Effect.succeed(false)), { negate: true })
+  Effect.filter(ids, (id) => (runtime.isAlive() ? bounded(runtime.remove(id), runtime.kill) : Effect.succeed(false)), {
+    negate: true,
+  })

@@ -80,7 +80,8 @@ export const resume = Effect.fnUntraced(
     // The old handle is dropped, not disconnected: that would close the session for the new one too.
     live.sdk = yield* runtime.resume(specFor(live, request))
     // The runtime resumes a torn event log without complaint, as a shorter conversation.
-    live.lastMessage ||= (yield* live.sdk.events).flatMap((event) => messageIdOf(decodeSignal(event)) ?? []).at(-1) ?? ""
+    live.lastMessage ||=
+      (yield* live.sdk.events).flatMap((event) => messageIdOf(decodeSignal(event)) ?? []).at(-1) ?? ""
     return live.lastMessage === bound.lastMessage ? { live, sdk: live.sdk } : undefined
   },
   Effect.catchTag("SdkRefused", (error) => Effect.as(Effect.logDebug(`Cannot resume: ${error.message}`), undefined)),

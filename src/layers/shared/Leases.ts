@@ -66,7 +66,12 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     fork(close(slot))
   }
 
-  const start = (key: string, scope: Scope.CloseableScope, ready: Deferred.Deferred<A, E>, acquire: Effect.Effect<A, E, Scope.Scope>) => {
+  const start = (
+    key: string,
+    scope: Scope.CloseableScope,
+    ready: Deferred.Deferred<A, E>,
+    acquire: Effect.Effect<A, E, Scope.Scope>,
+  ) => {
     const slot: Slot<A, E> = { key, scope, ready, holders: 0 }
     slots.set(key, slot)
     open.add(slot)

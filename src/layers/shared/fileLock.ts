@@ -47,5 +47,10 @@ export const fileLock = (path: string): Effect.Effect<void, unknown, Scope.Scope
     while (!(yield* take)) yield* Effect.sleep("100 millis")
 
     const touch = Effect.try(() => utimesSync(path, new Date(), new Date()))
-    yield* touch.pipe(Effect.schedule(Schedule.spaced("5 seconds")), Effect.ignore, Effect.interruptible, Effect.forkScoped)
+    yield* touch.pipe(
+      Effect.schedule(Schedule.spaced("5 seconds")),
+      Effect.ignore,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
   })

@@ -28,7 +28,9 @@ export interface Check {
 const pass = (name: string, detail: string): Check => ({ name, ok: true, detail })
 const fail = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix })
 
-const decodePackage = Schema.decodeUnknownSync(Schema.parseJson(Schema.Struct({ name: Schema.String, version: Schema.String })))
+const decodePackage = Schema.decodeUnknownSync(
+  Schema.parseJson(Schema.Struct({ name: Schema.String, version: Schema.String })),
+)
 const packageAt = (path: string) => {
   const { name, version } = decodePackage(readFileSync(path, "utf8"))
   return `${name} ${version}`
@@ -56,10 +58,13 @@ const runtime = async () => {
 
 const writable = async (home: string) => {
   const probe = await probeCopilotHomeWritable(home)
-  return probe.ok ? pass("home", home) : fail("home", `${probe.reason}: ${probe.details?.rawError}`, `Make ${home} writable, or set copilotHome.`)
+  return probe.ok
+    ? pass("home", home)
+    : fail("home", `${probe.reason}: ${probe.details?.rawError}`, `Make ${home} writable, or set copilotHome.`)
 }
 
-const login = (home: string) => `the login under ${home}, or else that of the gh command; the system keychain is not read`
+const login = (home: string) =>
+  `the login under ${home}, or else that of the gh command; the system keychain is not read`
 
 const auth = async (config: OpenClawConfig, agentId: string, home: string, plugin: PluginConfig) => {
   const agentDir = resolveAgentDir(config, agentId)
@@ -71,25 +76,40 @@ const auth = async (config: OpenClawConfig, agentId: string, home: string, plugi
   const token = credential.right._tag === "Token" ? credential.right : undefined
   const shape = probeCopilotAuthShape({ useLoggedInUser: plugin.useLoggedInUser ?? false, ...token })
   if (shape.ok) return pass("auth", token ? `the token of ${token.profileId}` : login(home))
-  return fail("auth", `${shape.reason}, so a turn will try ${login(home)}`, `Run: ${signInCommand}. If you mean to use that login, set useLoggedInUser: true.`)
+  return fail(
+    "auth",
+    `${shape.reason}, so a turn will try ${login(home)}`,
+    `Run: ${signInCommand}. If you mean to use that login, set useLoggedInUser: true.`,
+  )
 }
 
 /** Everything that a turn of this agent needs and that can be checked offline. */
-export const runChecks = async (config: OpenClawConfig, agentId: string, rootDir: string | undefined): Promise<Array<Check>> => {
+export const runChecks = async (
+  config: OpenClawConfig,
+  agentId: string,
+  rootDir: string | undefined,
+): Promise<Array<Check>> => {
   const decoded = decodeConfig(config.plugins?.entries?.["copilot"]?.config)
   const plugin = Either.getOrElse(decoded, (): PluginConfig => ({}))
   const home = chooseHome(homeOf({ config, agentId }, plugin), homedir())
   const routes = routesOf(config, agentId)
   const onlyByok = routes.length > 0 && !routes.some(({ provider }) => isSubscription(provider))
   return [
-    pass("plugin", rootDir ? `the id copilot belongs to ${packageAt(join(rootDir, "package.json"))} in ${rootDir}` : "loaded"),
+    pass(
+      "plugin",
+      rootDir ? `the id copilot belongs to ${packageAt(join(rootDir, "package.json"))} in ${rootDir}` : "loaded",
+    ),
     allowed(config),
     Either.isLeft(decoded) ? fail("config", "invalid", decoded.left) : pass("config", "valid"),
     sdk(),
     await runtime(),
     await writable(home),
     onlyByok ? pass("auth", "BYOK needs no GitHub credential") : await auth(config, agentId, home, plugin),
-    ...routes.map(({ ref, refusal }) => (refusal ? fail(`model ${ref}`, "refused", refusal) : pass(`model ${ref}`, "runs on copilot"))),
-    ...(routes.length > 0 ? [] : [fail("models", "none runs on copilot", 'Set agentRuntime: { id: "copilot" } on a model or a provider.')]),
+    ...routes.map(({ ref, refusal }) =>
+      refusal ? fail(`model ${ref}`, "refused", refusal) : pass(`model ${ref}`, "runs on copilot"),
+    ),
+    ...(routes.length > 0
+      ? []
+      : [fail("models", "none runs on copilot", 'Set agentRuntime: { id: "copilot" } on a model or a provider.')]),
   ]
 }

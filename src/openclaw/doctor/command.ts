@@ -4,14 +4,17 @@ import { type Check, runChecks } from "./checks.ts"
 
 type Program = Parameters<Parameters<OpenClawPluginApi["registerCli"]>[0]>[0]["program"]
 
-const lineOf = ({ ok, name, detail, fix }: Check) => `${ok ? "ok  " : "FAIL"} ${name}: ${detail}${fix ? `\n     Fix: ${fix}` : ""}`
+const lineOf = ({ ok, name, detail, fix }: Check) =>
+  `${ok ? "ok  " : "FAIL"} ${name}: ${detail}${fix ? `\n     Fix: ${fix}` : ""}`
 
 export const addDoctor = (program: Program, config: OpenClawConfig, rootDir: string | undefined): void => {
   program
     .command("copilot")
     .description("Check the Copilot agent runtime")
     .command("doctor")
-    .description("Check the SDK, the runtime, the home, the credential and the model routes. Nothing is sent to GitHub.")
+    .description(
+      "Check the SDK, the runtime, the home, the credential and the model routes. Nothing is sent to GitHub.",
+    )
     .option("--agent <id>", "the agent to check")
     .option("--json", "print JSON")
     .action(async (options: { agent?: string; json?: boolean }) => {
@@ -19,9 +22,18 @@ export const addDoctor = (program: Program, config: OpenClawConfig, rootDir: str
       const agent = options.agent?.trim().toLowerCase() ?? known.find((id) => id === "main") ?? known[0] ?? "main"
       const checks = known.includes(agent)
         ? await runChecks(config, agent, rootDir)
-        : [{ name: "agent", ok: false, detail: `there is no agent ${JSON.stringify(agent)}`, fix: `Pass one of: ${known.join(", ")}.` }]
+        : [
+            {
+              name: "agent",
+              ok: false,
+              detail: `there is no agent ${JSON.stringify(agent)}`,
+              fix: `Pass one of: ${known.join(", ")}.`,
+            },
+          ]
       const ok = checks.every((check) => check.ok)
-      process.stdout.write(`${options.json ? JSON.stringify({ ok, agent, checks }, null, 2) : checks.map(lineOf).join("\n")}\n`)
+      process.stdout.write(
+        `${options.json ? JSON.stringify({ ok, agent, checks }, null, 2) : checks.map(lineOf).join("\n")}\n`,
+      )
       if (!ok) process.exitCode = 1
     })
 }

@@ -31,7 +31,10 @@ const askVersion = `
     (error) => process.stderr.write(error.message, () => process.exit(1)),
   )`
 
-type VersionProbe = Probe<{ readonly version: string }, "non-zero-exit" | "empty-version" | "spawn-failed" | "spawn-error" | "probe-timeout">
+type VersionProbe = Probe<
+  { readonly version: string },
+  "non-zero-exit" | "empty-version" | "spawn-failed" | "spawn-error" | "probe-timeout"
+>
 
 const versionFrom = async (child: ReturnType<typeof spawn>, timeoutMs: number): Promise<VersionProbe> => {
   const signal = AbortSignal.timeout(timeoutMs)
@@ -50,12 +53,18 @@ const versionFrom = async (child: ReturnType<typeof spawn>, timeoutMs: number): 
 }
 
 /** Whether the runtime that a turn would start answers with a version. */
-export const probeCopilotCliVersion = async ({ spawnFn = spawn, timeoutMs = 20_000 }: { spawnFn?: typeof spawn; timeoutMs?: number } = {}): Promise<VersionProbe> => {
+export const probeCopilotCliVersion = async ({
+  spawnFn = spawn,
+  timeoutMs = 20_000,
+}: { spawnFn?: typeof spawn; timeoutMs?: number } = {}): Promise<VersionProbe> => {
   let home: string | undefined
   try {
     home = await mkdtemp(join(tmpdir(), "copilot-probe-"))
     const env = runtimeEnvironment(process.env, home, undefined)
-    return await versionFrom(spawnFn(process.execPath, ["--eval", askVersion, findSdk(), home], { env, stdio: "pipe" }), timeoutMs)
+    return await versionFrom(
+      spawnFn(process.execPath, ["--eval", askVersion, findSdk(), home], { env, stdio: "pipe" }),
+      timeoutMs,
+    )
   } catch (error) {
     return failed("spawn-failed", error)
   } finally {
@@ -87,5 +96,7 @@ export const probeCopilotAuthShape = (
   const has = (value: unknown) => typeof value === "string" && value.trim() !== ""
   if (input.useLoggedInUser) return { ok: true, source: "useLoggedInUser" }
   if (has(input.gitHubToken)) return { ok: true, source: "gitHubToken" }
-  return has(input.profileId) && has(input.profileVersion) ? { ok: true, source: "profile" } : { ok: false, reason: "no-auth-source" }
+  return has(input.profileId) && has(input.profileVersion)
+    ? { ok: true, source: "profile" }
+    : { ok: false, reason: "no-auth-source" }
 }

@@ -15,7 +15,8 @@ export interface Route {
   readonly refusal: string | undefined
 }
 
-const isOurs = (entry: { readonly agentRuntime?: { readonly id?: string | undefined } | undefined } | undefined) => entry?.agentRuntime?.id?.trim().toLowerCase() === "copilot"
+const isOurs = (entry: { readonly agentRuntime?: { readonly id?: string | undefined } | undefined } | undefined) =>
+  entry?.agentRuntime?.id?.trim().toLowerCase() === "copilot"
 
 const refsOf = (config: OpenClawConfig, agentId: string) => {
   const byModel = { ...config.agents?.defaults?.models, ...resolveAgentConfig(config, agentId)?.models }
@@ -24,7 +25,10 @@ const refsOf = (config: OpenClawConfig, agentId: string) => {
     if (listed.length === 0) return isOurs(provider) ? [`${id}/*`] : []
     return listed.filter((model) => isOurs(model.agentRuntime ? model : provider)).map((model) => `${id}/${model.id}`)
   })
-  return new Set([...Object.keys(byModel).filter((ref) => isOurs(byModel[ref])), ...byProvider.filter((ref) => !byModel[ref]?.agentRuntime)])
+  return new Set([
+    ...Object.keys(byModel).filter((ref) => isOurs(byModel[ref])),
+    ...byProvider.filter((ref) => !byModel[ref]?.agentRuntime),
+  ])
 }
 
 const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners: ReadonlyArray<string>) => {
@@ -35,7 +39,11 @@ const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners:
     requestedRuntime: "copilot",
     providerOwnerStatus: owners.length > 0 ? "owned" : "unowned",
     providerOwnerPluginIds: owners,
-    modelProvider: defined({ api: model.api ?? entry?.api, baseUrl: model.baseUrl ?? entry?.baseUrl, request: entry?.request }),
+    modelProvider: defined({
+      api: model.api ?? entry?.api,
+      baseUrl: model.baseUrl ?? entry?.baseUrl,
+      request: entry?.request,
+    }),
   })
   if (!verdict.supported) return verdict.reason
   if (isSubscription(provider)) return undefined
@@ -47,5 +55,9 @@ const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners:
 export const routesOf = (config: OpenClawConfig, agentId: string): Array<Route> =>
   [...Map.groupBy(refsOf(config, agentId), (ref) => ref.split("/")[0] ?? "")].flatMap(([provider, refs]) => {
     const owners = resolveOwningPluginIdsForProvider({ provider, config }) ?? []
-    return refs.map((ref) => ({ provider, ref, refusal: refusalOf(config, provider, ref.slice(provider.length + 1), owners) }))
+    return refs.map((ref) => ({
+      provider,
+      ref,
+      refusal: refusalOf(config, provider, ref.slice(provider.length + 1), owners),
+    }))
   })

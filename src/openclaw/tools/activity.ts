@@ -27,7 +27,13 @@ export interface Call {
 }
 
 /** A channel that fails to show progress must not fail the tool. */
-const show = async (turn: HostTurn, call: Call, data: Record<string, unknown>, item: object, text: string | false | undefined) => {
+const show = async (
+  turn: HostTurn,
+  call: Call,
+  data: Record<string, unknown>,
+  item: object,
+  text: string | false | undefined,
+) => {
   const about = defined({ name: call.name, toolCallId: call.id, parentToolCallId: call.parentId, meta: call.meta })
   try {
     await emit(turn, "tool", { ...about, ...data, ...(call.hidden && { hideFromChannelProgress: true }) })
@@ -38,7 +44,8 @@ const show = async (turn: HostTurn, call: Call, data: Record<string, unknown>, i
   }
 }
 
-const activityOf = ({ id, name, args, meta, hidden }: Call) => defined({ toolCallId: id, name, args, meta, hideFromChannelProgress: hidden })
+const activityOf = ({ id, name, args, meta, hidden }: Call) =>
+  defined({ toolCallId: id, name, args, meta, hideFromChannelProgress: hidden })
 
 const summaryOf = ({ params }: HostTurn, { name, meta }: Call) =>
   formatToolAggregate(name, meta ? [meta] : undefined, { markdown: params.toolResultFormat !== "plain" })
@@ -57,8 +64,14 @@ export const showUpdate = (turn: HostTurn, call: Call, partial: Result): Promise
 
 export const showEnd = (turn: HostTurn, call: Call, result: Result, isError: boolean): Promise<void> => {
   const { shouldEmitToolOutput, verboseLevel } = turn.params
-  const item = projectAgentToolActivity({ ...activityOf(call), phase: "result", result, status: isError ? "failed" : "completed" })
-  const output = (shouldEmitToolOutput?.() ?? verboseLevel === "full") && formatToolProgressOutput(readContent(result.content).text)
+  const item = projectAgentToolActivity({
+    ...activityOf(call),
+    phase: "result",
+    result,
+    status: isError ? "failed" : "completed",
+  })
+  const output =
+    (shouldEmitToolOutput?.() ?? verboseLevel === "full") && formatToolProgressOutput(readContent(result.content).text)
   const text = output && `${summaryOf(turn, call)}\n\`\`\`txt\n${output}\n\`\`\``
   return show(turn, call, { phase: "result", isError, result: sanitizeToolResult(result) }, item, text)
 }

@@ -9,7 +9,10 @@ import {
   type OpenClawAgentToolResult as Result,
   runAgentHarnessAfterToolCallHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { acknowledgeInternalToolResult, type createAgentHarnessToolSurfaceRuntime } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
+import {
+  acknowledgeInternalToolResult,
+  type createAgentHarnessToolSurfaceRuntime,
+} from "openclaw/plugin-sdk/agent-harness-tool-runtime"
 import { validateToolArguments } from "openclaw/plugin-sdk/llm"
 import type { Tool } from "../../domain/Tool.ts"
 import { defined } from "../defined.ts"
@@ -25,7 +28,11 @@ const failureOf = (tool: string, error: unknown): Result => {
 }
 
 /** Runs one call of a host tool, and does all that the built-in runtime does around it. */
-const observed = async (turn: HostTurn, call: Call, execute: (onUpdate: (partial: Result) => void) => Promise<Result>) => {
+const observed = async (
+  turn: HostTurn,
+  call: Call,
+  execute: (onUpdate: (partial: Result) => void) => Promise<Result>,
+) => {
   const { params, progress, cwd } = turn
   const { runId, agentId, sessionId, sessionKey } = params
   const { id: toolCallId, name: toolName } = call
@@ -55,8 +62,17 @@ const observed = async (turn: HostTurn, call: Call, execute: (onUpdate: (partial
   )
   // A `before_tool_call` hook may have rewritten them.
   const args = terminal?.executedArguments ?? call.args
-  const middleware = createAgentToolResultMiddlewareRunner(defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }))
-  const result = await middleware.applyToolResultMiddleware({ toolCallId, toolName, args, cwd, isError: failed, result: raw })
+  const middleware = createAgentToolResultMiddlewareRunner(
+    defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }),
+  )
+  const result = await middleware.applyToolResultMiddleware({
+    toolCallId,
+    toolName,
+    args,
+    cwd,
+    isError: failed,
+    result: raw,
+  })
   const isError = failed || isToolResultError(result)
 
   items.activeCount--
@@ -64,12 +80,29 @@ const observed = async (turn: HostTurn, call: Call, execute: (onUpdate: (partial
   gatherFacts(turn, { ...call, args }, { raw, result, isError, terminal })
   await showEnd(turn, call, result, isError)
   void runAgentHarnessAfterToolCallHook(
-    defined({ toolName, toolCallId, runId, agentId, sessionId, sessionKey, channelId: params.currentChannelId, startArgs: args, result, error, startedAt }),
+    defined({
+      toolName,
+      toolCallId,
+      runId,
+      agentId,
+      sessionId,
+      sessionKey,
+      channelId: params.currentChannelId,
+      startArgs: args,
+      result,
+      error,
+      startedAt,
+    }),
   )
   return { ...outcome, result, isError }
 }
 
-const callOf = (tool: Pick<AnyAgentTool, "name" | "hideFromChannelProgress">, id: string, given: unknown, parentId?: string): Call => ({
+const callOf = (
+  tool: Pick<AnyAgentTool, "name" | "hideFromChannelProgress">,
+  id: string,
+  given: unknown,
+  parentId?: string,
+): Call => ({
   id,
   parentId,
   name: tool.name,
@@ -107,13 +140,16 @@ export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter
 export const executeNested =
   (turn: HostTurn): Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0]["executeTool"] =>
   async ({ tool, toolCallId, parentToolCallId, input, signal, onUpdate, acceptResultBeforeProjection }) => {
-    const { threw, thrown, result } = await observed(turn, callOf(tool, toolCallId, input, parentToolCallId), async (show) =>
-      acceptResultBeforeProjection(
-        await tool.execute(toolCallId, input, signal, (partial) => {
-          show(partial)
-          onUpdate?.(partial)
-        }),
-      ),
+    const { threw, thrown, result } = await observed(
+      turn,
+      callOf(tool, toolCallId, input, parentToolCallId),
+      async (show) =>
+        acceptResultBeforeProjection(
+          await tool.execute(toolCallId, input, signal, (partial) => {
+            show(partial)
+            onUpdate?.(partial)
+          }),
+        ),
     )
     if (threw) throw thrown
     return result

@@ -28,28 +28,62 @@ interface Outcome {
   readonly terminal: ReturnType<NonNullable<HostTurn["params"]["observeToolTerminal"]>> | undefined
 }
 
-const repliedToSource = Schema.is(Schema.Struct({ messageDelivery: Schema.Struct({ sourceReplyDelivered: Schema.Literal(true) }) }))
+const repliedToSource = Schema.is(
+  Schema.Struct({ messageDelivery: Schema.Struct({ sourceReplyDelivered: Schema.Literal(true) }) }),
+)
 const startedAsync = Schema.is(Schema.Struct({ async: Schema.Literal(true), status: Schema.Literal("started") }))
 
 const texts = (args: Call["args"], ...names: ReadonlyArray<string>) =>
-  names.flatMap((name) => args[name]).filter((value): value is string => typeof value === "string" && value.trim() !== "")
+  names
+    .flatMap((name) => args[name])
+    .filter((value): value is string => typeof value === "string" && value.trim() !== "")
 
-const gatherDelivery = ({ params, progress: { facts } }: HostTurn, { name: toolName, args }: Call, { raw: result, isError }: Outcome) => {
-  if (!isMessagingToolSendAction(toolName, args) || !isDeliveredMessagingToolResult({ toolName, args, result, isError })) return
-  const { config, currentChannelId, currentMessagingTarget, currentMessageId, replyToMode, hasRepliedRef, sourceReplyDeliveryMode } = params
+const gatherDelivery = (
+  { params, progress: { facts } }: HostTurn,
+  { name: toolName, args }: Call,
+  { raw: result, isError }: Outcome,
+) => {
+  if (
+    !isMessagingToolSendAction(toolName, args) ||
+    !isDeliveredMessagingToolResult({ toolName, args, result, isError })
+  )
+    return
+  const {
+    config,
+    currentChannelId,
+    currentMessagingTarget,
+    currentMessageId,
+    replyToMode,
+    hasRepliedRef,
+    sourceReplyDeliveryMode,
+  } = params
   const [text] = texts(args, "message", "content", "text", "caption")
   const mediaUrls = texts(args, "media", "mediaUrl", "mediaUrls", "path", "filePath")
-  const route = defined({ config, currentChannelId, currentMessagingTarget, currentMessageId, replyToMode, hasRepliedRef, currentThreadId: params.currentThreadTs })
+  const route = defined({
+    config,
+    currentChannelId,
+    currentMessagingTarget,
+    currentMessageId,
+    replyToMode,
+    hasRepliedRef,
+    currentThreadId: params.currentThreadTs,
+  })
   const send = extractMessagingToolSend(toolName, args, route)
   const payload = extractMessagingToolSourceReplyPayload(result)
 
   facts.didSendViaMessagingTool = true
   if (text) facts.messagingToolSentTexts.push(text)
   facts.messagingToolSentMediaUrls.push(...mediaUrls)
-  if (send) facts.messagingToolSentTargets.push({ ...extractMessagingToolSendResult(send, result), ...defined({ text, mediaUrls }) })
+  if (send)
+    facts.messagingToolSentTargets.push({
+      ...extractMessagingToolSendResult(send, result),
+      ...defined({ text, mediaUrls }),
+    })
   if (payload) (facts.messagingToolSourceReplyPayloads ??= []).push(payload)
   if (repliedToSource(result.details)) facts.sourceReplyDelivered = true
-  if (isDeliveredMessageToolOnlySourceReplyResult(defined({ sourceReplyDeliveryMode, toolName, args, result, isError }))) {
+  if (
+    isDeliveredMessageToolOnlySourceReplyResult(defined({ sourceReplyDeliveryMode, toolName, args, result, isError }))
+  ) {
     facts.didDeliverSourceReplyViaMessageTool = true
   }
 }
@@ -70,7 +104,15 @@ export const gatherFacts = (turn: HostTurn, call: Call, outcome: Outcome): void 
   const replaySafe = terminal ? !terminal.sideEffectEvidence : isReplaySafeToolCall(call.name, call.args)
   progress.hadSideEffects ||= !replaySafe
   facts.toolMetas.push(
-    defined({ toolName: call.name, toolCallId: call.id, meta: call.meta, replaySafe, isError, terminate: result.terminate, asyncStarted: startedAsync(raw.details) }),
+    defined({
+      toolName: call.name,
+      toolCallId: call.id,
+      meta: call.meta,
+      replaySafe,
+      isError,
+      terminate: result.terminate,
+      asyncStarted: startedAsync(raw.details),
+    }),
   )
   if (terminal?.lastToolError) facts.lastToolError = terminal.lastToolError
   else delete facts.lastToolError
@@ -82,5 +124,6 @@ export const gatherFacts = (turn: HostTurn, call: Call, outcome: Outcome): void 
   if (spawn) (facts.acceptedSessionSpawns ??= []).push(spawn)
   const heartbeat = call.name === HEARTBEAT_RESPONSE_TOOL_NAME && normalizeHeartbeatToolResponse(raw.details)
   if (heartbeat) facts.heartbeatToolResponse = heartbeat
-  if (call.name === "automations" && call.args["action"] === "add") facts.successfulCronAdds = (facts.successfulCronAdds ?? 0) + 1
+  if (call.name === "automations" && call.args["action"] === "add")
+    facts.successfulCronAdds = (facts.successfulCronAdds ?? 0) + 1
 }

@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect"
-import { type AnyAgentTool, materializeRequesterScopedMcpToolsForHarnessRun } from "openclaw/plugin-sdk/agent-harness-runtime"
+import {
+  type AnyAgentTool,
+  materializeRequesterScopedMcpToolsForHarnessRun,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
 import { materializeStaticMcpToolsForHarnessRun } from "openclaw/plugin-sdk/codex-mcp-projection"
 import { defined } from "../defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
@@ -28,20 +31,28 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
       Effect.suspend(() => {
         const connecting = host.enter(materialize)
         // An abort does not wait for a slow server, which is let go whenever it answers.
-        return Effect.addFinalizer(() => Effect.sync(() => void connecting.then((connected) => connected?.dispose()).catch(() => undefined))).pipe(
-          Effect.zipRight(restore(host.call(() => connecting))),
-        )
+        return Effect.addFinalizer(() =>
+          Effect.sync(() => void connecting.then((connected) => connected?.dispose()).catch(() => undefined)),
+        ).pipe(Effect.zipRight(restore(host.call(() => connecting))))
       }),
     ).pipe(
       Effect.map((connected) => connected?.tools ?? []),
-      Effect.catchAll((error) => Effect.as(Effect.logWarning(`The turn goes on without MCP tools: ${error.message}`), [])),
+      Effect.catchAll((error) =>
+        Effect.as(Effect.logWarning(`The turn goes on without MCP tools: ${error.message}`), []),
+      ),
     )
 
   const shared = yield* connect(() =>
-    materializeStaticMcpToolsForHarnessRun({ ...request, reservedToolNames: takenNames, retireSessionRuntimeAfterDispose: params.cleanupBundleMcpOnRunEnd === true }),
+    materializeStaticMcpToolsForHarnessRun({
+      ...request,
+      reservedToolNames: takenNames,
+      retireSessionRuntimeAfterDispose: params.cleanupBundleMcpOnRunEnd === true,
+    }),
   )
   const reservedToolNames = [...takenNames, ...shared.map(({ name }) => name)]
-  const personal = params.senderId ? yield* connect(() => materializeRequesterScopedMcpToolsForHarnessRun({ ...request, reservedToolNames })) : []
+  const personal = params.senderId
+    ? yield* connect(() => materializeRequesterScopedMcpToolsForHarnessRun({ ...request, reservedToolNames }))
+    : []
   const tools = [...shared, ...personal]
   return tools.length > 0 ? yield* host.call(() => params.hostCapabilities.bindToolSurface(tools, { cwd })) : []
 })

@@ -14,7 +14,17 @@ export const mustOfferMessageTool = ({ params }: HostTurn): boolean =>
 /** Who is asking, where, and on which model. The host's tool policy reads it; with a field missing, tools silently vanish. */
 export const conversationOf = (turn: HostTurn): ToolOptions => {
   const { params, model, workspace, cwd } = turn
-  const { config, agentId, agentDir, sessionId, runId, messageChannel, skillsSnapshot, workspaceDir, sandbox = null } = params
+  const {
+    config,
+    agentId,
+    agentDir,
+    sessionId,
+    runId,
+    messageChannel,
+    skillsSnapshot,
+    workspaceDir,
+    sandbox = null,
+  } = params
   return defined({
     ...buildEmbeddedAttemptToolRunContext({ ...params, model, forceMessageTool: mustOfferMessageTool(turn) }),
     config,
@@ -29,7 +39,8 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
     runSessionKey: params.sessionKey ?? sessionId,
     messageProvider: params.messageProvider ?? messageChannel,
     workspaceDir: workspace,
-    spawnWorkspaceDir: cwd === workspace ? resolveAttemptSpawnWorkspaceDir({ sandbox, resolvedWorkspace: workspaceDir }) : workspaceDir,
+    spawnWorkspaceDir:
+      cwd === workspace ? resolveAttemptSpawnWorkspaceDir({ sandbox, resolvedWorkspace: workspaceDir }) : workspaceDir,
     modelProvider: model.provider,
     modelId: model.id,
     modelApi: model.api,

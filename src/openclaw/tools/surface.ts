@@ -55,13 +55,22 @@ const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
 export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter: Presenter) {
   const { params, model, host, cwd } = turn
   const { createToolSurface } = params.hostCapabilities
-  if (!createToolSurface) return yield* new Refused({ message: "This OpenClaw cannot give tools to a plugin. Upgrade it to 2026.9.6 or later." })
+  if (!createToolSurface)
+    return yield* new Refused({
+      message: "This OpenClaw cannot give tools to a plugin. Upgrade it to 2026.9.6 or later.",
+    })
 
   const conversation = conversationOf(turn)
   const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = conversation
   const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, scheduledToolPolicy } = params
-  const [toolsEnabled, isRawModelRun, forceMessageTool] = [supportsModelTools(model), isRawRun(turn), mustOfferMessageTool(turn)]
-  const plan = resolveEmbeddedAttemptToolConstructionPlan(defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }))
+  const [toolsEnabled, isRawModelRun, forceMessageTool] = [
+    supportsModelTools(model),
+    isRawRun(turn),
+    mustOfferMessageTool(turn),
+  ]
+  const plan = resolveEmbeddedAttemptToolConstructionPlan(
+    defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }),
+  )
 
   const ended = new AbortController()
   const abortSignal = AbortSignal.any([turn.signal, ended.signal])
@@ -76,7 +85,12 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
   const runtime = yield* host.call(() =>
     createAgentHarnessToolSurfaceRuntime({
       ...defined({ config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist, disableTools, toolsAllow }),
-      ...defined({ contextTokenBudget, codeModeOverride, scheduledToolPolicy, forceCodeModeControls: params.forceCodeModeTools }),
+      ...defined({
+        contextTokenBudget,
+        codeModeOverride,
+        scheduledToolPolicy,
+        forceCodeModeControls: params.forceCodeModeTools,
+      }),
       model,
       modelProvider: model.provider,
       modelId: model.id,
@@ -97,25 +111,52 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     const options = {
       ...conversation,
       ...toolOptionsOf(turn),
-      ...defined({ config: runtime.config, runtimeToolAllowlist: runtime.runtimeToolAllowlist, toolSearchCatalogRef, toolSearchCatalogExecutor }),
+      ...defined({
+        config: runtime.config,
+        runtimeToolAllowlist: runtime.runtimeToolAllowlist,
+        toolSearchCatalogRef,
+        toolSearchCatalogExecutor,
+      }),
       includeToolSearchControls,
       includeCoreTools: plan.includeCoreTools,
       toolConstructionPlan: plan.codingToolConstructionPlan,
       abortSignal,
       registerRunCleanup: (cleanUp: (reason: string) => unknown) => void cleanUps.push(cleanUp),
     }
-    return applyEmbeddedAttemptToolsAllow(createToolSurface(options, { cwd }), runtime.runtimeToolAllowlist, { toolMeta: getPluginToolMeta })
+    return applyEmbeddedAttemptToolsAllow(createToolSurface(options, { cwd }), runtime.runtimeToolAllowlist, {
+      toolMeta: getPluginToolMeta,
+    })
   })
-  const mcp = plan.constructTools ? yield* openMcpTools(turn, own.map(({ name }) => name)) : []
+  const mcp = plan.constructTools
+    ? yield* openMcpTools(
+        turn,
+        own.map(({ name }) => name),
+      )
+    : []
 
   const { promptToolPolicy } = yield* host.call(() =>
     runtime.compactTools(
       [...own, ...mcp].filter((tool) => !params.forceRestartSafeTools || isRestartSafe(tool)),
-      { hookContext: { config, agentId, sessionKey, sessionId, runId, cwd, channelId: params.currentChannelId, onToolOutcome: params.onToolOutcome } },
+      {
+        hookContext: {
+          config,
+          agentId,
+          sessionKey,
+          sessionId,
+          runId,
+          cwd,
+          channelId: params.currentChannelId,
+          onToolOutcome: params.onToolOutcome,
+        },
+      },
     ),
   )
   const offer = (allow?: Array<string>): Offer => {
-    const offered = host.enter(() => promptToolPolicy.apply(defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined })))
+    const offered = host.enter(() =>
+      promptToolPolicy.apply(
+        defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined }),
+      ),
+    )
     return {
       tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter)),
       names: new Set(offered.callableToolNames),

@@ -1,5 +1,9 @@
 import type * as Redacted from "effect/Redacted"
-import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type {
+  AgentHarnessAttemptParamsV2,
+  AgentHarnessAttemptResult,
+  AgentMessage,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { type AssistantRow, noUsage, type Usage } from "../../domain/Row.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
@@ -8,7 +12,15 @@ import type { Host } from "../host.ts"
 
 /** The host's attempt parameters, and what a caller may add to them. */
 export type CopilotAttemptParams = Omit<AgentHarnessAttemptParamsV2, "model"> &
-  Pick<AttemptInput, "copilotHome" | "reasoningEffort" | "infiniteSessionConfig" | "hooksConfig" | "permissionPolicy" | "enableSessionTelemetry"> & {
+  Pick<
+    AttemptInput,
+    | "copilotHome"
+    | "reasoningEffort"
+    | "infiniteSessionConfig"
+    | "hooksConfig"
+    | "permissionPolicy"
+    | "enableSessionTelemetry"
+  > & {
     readonly model?: AgentHarnessAttemptParamsV2["model"] | ModelOverride
     readonly useLoggedInUser?: boolean
     readonly gitHubToken?: string | Redacted.Redacted
@@ -21,7 +33,13 @@ export type Recorder = NonNullable<AgentHarnessAttemptParamsV2["userTurnTranscri
 /** The part of the host's result that is gathered while the turn runs. */
 export type Facts = Omit<
   AgentHarnessAttemptResult & { terminal: unknown },
-  "terminal" | "sessionIdUsed" | "messagesSnapshot" | "assistantTexts" | "lastAssistant" | "cloudCodeAssistFormatError" | "replayMetadata"
+  | "terminal"
+  | "sessionIdUsed"
+  | "messagesSnapshot"
+  | "assistantTexts"
+  | "lastAssistant"
+  | "cloudCodeAssistFormatError"
+  | "replayMetadata"
 > & {
   /** The turn's last row. The host's type leaves it out, yet without it a context engine never hears of the turn. */
   contextEngineTerminalAnchor?: object
@@ -60,7 +78,8 @@ export interface HostTurn {
 export const openTurn = (params: CopilotAttemptParams, host: Host, plugin: PluginConfig): HostTurn => {
   const { sandbox, workspaceDir, abortSignal, model } = params
   const workspace = sandbox?.enabled && sandbox.workspaceAccess !== "rw" ? sandbox.workspaceDir : workspaceDir
-  const chosen = typeof model === "object" ? model : overridden({ provider: params.provider, id: params.modelId }, model)
+  const chosen =
+    typeof model === "object" ? model : overridden({ provider: params.provider, id: params.modelId }, model)
   const stop = new AbortController()
   return {
     params,

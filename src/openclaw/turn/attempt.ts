@@ -24,7 +24,8 @@ import { buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
 import { conclude } from "./result.ts"
 
-const incognito = "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session. Use a model on another runtime."
+const incognito =
+  "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session. Use a model on another runtime."
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -73,7 +74,12 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
 
 type Run = <A, E>(effect: Effect.Effect<A, E, Copilot>, signal: AbortSignal) => Promise<Exit.Exit<A, unknown>>
 
-export const runAttempt = async (params: CopilotAttemptParams, host: Host, plugin: PluginConfig, run: Run): Promise<AgentHarnessAttemptResult> => {
+export const runAttempt = async (
+  params: CopilotAttemptParams,
+  host: Host,
+  plugin: PluginConfig,
+  run: Run,
+): Promise<AgentHarnessAttemptResult> => {
   const turn = openTurn(params, host, plugin)
   return conclude(turn, await run(hostAttempt(turn), turn.signal))
 }

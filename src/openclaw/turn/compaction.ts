@@ -11,7 +11,12 @@ const hostReserve = 20_000
  * Between turns the host decides when to compact, so that its memory flush comes first.
  * The runtime's own threshold lies just past the host's, and so serves a single turn that fills the window.
  */
-export const compactionOf = ({ params, plugin, host, progress: { facts } }: HostTurn): Pick<AttemptInput, "infiniteSessionConfig" | "onCompaction"> => {
+export const compactionOf = ({
+  params,
+  plugin,
+  host,
+  progress: { facts },
+}: HostTurn): Pick<AttemptInput, "infiniteSessionConfig" | "onCompaction"> => {
   const window = params.contextTokenBudget ?? defaultPromptLimit
   const threshold = Math.min(0.94, Math.max(0.85, 1 - hostReserve / 2 / window))
   const hooks = compactionHooks(params, host)

@@ -18,7 +18,10 @@ export interface Assembled {
 }
 
 /** Lets a configured context engine choose what the model knows. The host itself tells the engine of a finished turn. */
-export const assembleContext = (turn: HostTurn, toolNames: ReadonlySet<string>): Effect.Effect<Assembled | undefined> => {
+export const assembleContext = (
+  turn: HostTurn,
+  toolNames: ReadonlySet<string>,
+): Effect.Effect<Assembled | undefined> => {
   const { params, host, progress } = turn
   const { contextEngine, sessionId, sessionKey, sessionTarget, sessionFile, agentId, config, prompt } = params
   if (!isActiveHarnessContextEngine(contextEngine) || isRawRun(turn)) return Effect.succeed(undefined)
@@ -26,7 +29,15 @@ export const assembleContext = (turn: HostTurn, toolNames: ReadonlySet<string>):
   return host
     .call(async () => {
       const transcriptReadFence = params.userTurnTranscriptRecorder?.getAdmissionReceipt()
-      const common = defined({ contextEngine, sessionId, sessionKey, transcriptReadFence, harnessId: "copilot", providerId: params.provider, modelId: params.modelId })
+      const common = defined({
+        contextEngine,
+        sessionId,
+        sessionKey,
+        transcriptReadFence,
+        harnessId: "copilot",
+        providerId: params.provider,
+        modelId: params.modelId,
+      })
       await bootstrapHarnessContextEngine({
         ...common,
         ...defined({ sessionTarget, sessionFile, config }),
@@ -35,7 +46,12 @@ export const assembleContext = (turn: HostTurn, toolNames: ReadonlySet<string>):
       })
       const assembled = await assembleHarnessContextEngine({
         ...common,
-        ...defined({ agentId, prompt, tokenBudget: params.contextTokenBudget, citationsMode: config?.memory?.citations }),
+        ...defined({
+          agentId,
+          prompt,
+          tokenBudget: params.contextTokenBudget,
+          citationsMode: config?.memory?.citations,
+        }),
         messages: progress.history,
         availableTools: new Set(toolNames),
         sandboxed: params.sandbox?.enabled === true,
@@ -48,5 +64,12 @@ export const assembleContext = (turn: HostTurn, toolNames: ReadonlySet<string>):
         epoch: mode === "thread_bootstrap" ? `${contextEngine.info.id} ${epoch} ${fingerprint}` : params.runId,
       }
     })
-    .pipe(Effect.catchAll((error) => Effect.as(Effect.logWarning(`The context engine failed, so the transcript serves: ${error.message}`), undefined)))
+    .pipe(
+      Effect.catchAll((error) =>
+        Effect.as(
+          Effect.logWarning(`The context engine failed, so the transcript serves: ${error.message}`),
+          undefined,
+        ),
+      ),
+    )
 }

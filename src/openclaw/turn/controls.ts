@@ -16,15 +16,17 @@ type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
 
 /** The host leaves it to each harness to end a run on time. */
 const enforceTimeout = ({ params, host, progress, abort }: HostTurn) =>
-  host.tell(() => params.onAttemptDeadlineChanged?.({ kind: "bounded", deadlineAtMs: Date.now() + params.timeoutMs })).pipe(
-    Effect.zipRight(Effect.sleep(params.timeoutMs)),
-    Effect.tap(() => {
-      progress.timedOut = true
-      host.enter(() => params.onAttemptTimeout?.(new Error(`The turn timed out after ${params.timeoutMs} ms.`)))
-      abort()
-    }),
-    Effect.forkScoped,
-  )
+  host
+    .tell(() => params.onAttemptDeadlineChanged?.({ kind: "bounded", deadlineAtMs: Date.now() + params.timeoutMs }))
+    .pipe(
+      Effect.zipRight(Effect.sleep(params.timeoutMs)),
+      Effect.tap(() => {
+        progress.timedOut = true
+        host.enter(() => params.onAttemptTimeout?.(new Error(`The turn timed out after ${params.timeoutMs} ms.`)))
+        abort()
+      }),
+      Effect.forkScoped,
+    )
 
 /** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -42,7 +44,11 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const queueMessage: Handle["queueMessage"] = async (text, options) => {
     if (await claimAnswer(text, options)) return options?.onQueueAccepted?.(true)
-    const message = { text, steerId: randomUUID(), images: options?.images?.map(({ mimeType, data }) => ({ mimeType, data })) }
+    const message = {
+      text,
+      steerId: randomUUID(),
+      images: options?.images?.map(({ mimeType, data }) => ({ mimeType, data })),
+    }
     turn.steered.set(message.steerId, options?.userTurnTranscriptRecorder)
     const sent = Effect.flatMap(Deferred.await(started), () => steer?.(message) ?? Effect.succeed(false))
     const delivered = open && (await run(sent).catch(() => false))
@@ -100,5 +106,11 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     Effect.suspend(() => {
       steer = given
       return Deferred.succeed(started, undefined)
-    }).pipe(Effect.zipRight(host.tell(() => params.onExecutionPhase?.({ phase: "model_call_started", provider: params.provider, model: params.modelId }))))
+    }).pipe(
+      Effect.zipRight(
+        host.tell(() =>
+          params.onExecutionPhase?.({ phase: "model_call_started", provider: params.provider, model: params.modelId }),
+        ),
+      ),
+    )
 })

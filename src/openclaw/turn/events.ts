@@ -3,7 +3,11 @@ import { defined } from "../defined.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** The gateway's clients hear only the event bus, and chat channels only the run's own callback. */
-export const emit = ({ params }: { readonly params: Pick<HostTurn["params"], "runId" | "sessionKey" | "onAgentEvent"> }, stream: string, data: Record<string, unknown>): unknown => {
+export const emit = (
+  { params }: { readonly params: Pick<HostTurn["params"], "runId" | "sessionKey" | "onAgentEvent"> },
+  stream: string,
+  data: Record<string, unknown>,
+): unknown => {
   emitAgentEvent(defined({ runId: params.runId, sessionKey: params.sessionKey, stream, data }))
   return params.onAgentEvent?.({ stream, data })
 }

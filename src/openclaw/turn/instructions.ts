@@ -44,7 +44,8 @@ const toolAdvice: Record<string, string> = {
 const toolsSection = ({ names, directory }: Offer) =>
   section(
     "Tools",
-    names.size > 0 && "Call a routine tool without announcing it. Say what you are about to do when it is risky or long.",
+    names.size > 0 &&
+      "Call a routine tool without announcing it. Say what you are about to do when it is risky or long.",
     ...Object.entries(toolAdvice).map(([name, advice]) => names.has(name) && advice),
     directory,
   )
@@ -63,14 +64,19 @@ const delegation = ({ params: { config, agentId, sessionKey } }: HostTurn, { nam
 
 const skills = ({ params }: HostTurn, { names }: Offer) => {
   const list = params.skillsSnapshot?.prompt.trim()
-  return names.has("read") && list && section("Skills", "If a skill fits the task, `read` its file first and follow it.", list)
+  return (
+    names.has("read") &&
+    list &&
+    section("Skills", "If a skill fits the task, `read` its file first and follow it.", list)
+  )
 }
 
 const workspace = ({ params: { sandbox }, cwd }: HostTurn) =>
   section(
     "Workspace",
     `Your working directory is ${JSON.stringify(sandbox?.enabled ? sandbox.containerWorkdir : cwd)}.`,
-    sandbox?.enabled && `Your tools run in a sandbox. Its access to the agent's workspace is "${sandbox.workspaceAccess}".`,
+    sandbox?.enabled &&
+      `Your tools run in a sandbox. Its access to the agent's workspace is "${sandbox.workspaceAccess}".`,
   )
 
 const replies = ({ params }: HostTurn, { names }: Offer) => {
@@ -78,20 +84,29 @@ const replies = ({ params }: HostTurn, { names }: Offer) => {
   const { sourceReplyDeliveryMode, requireExplicitMessageTarget } = params
   return section(
     "Replies",
-    buildHarnessVisibleReplyGuidance(defined({ sourceReplyDeliveryMode, requireExplicitMessageTarget, messageToolAvailable: names.has("message") })),
+    buildHarnessVisibleReplyGuidance(
+      defined({ sourceReplyDeliveryMode, requireExplicitMessageTarget, messageToolAvailable: names.has("message") }),
+    ),
     "To attach a file, write `MEDIA:<path or URL>` on a line of its own. Add `[[audio_as_voice]]` to send audio as a voice note.",
     "To quote the message you are answering, begin with `[[reply_to_current]]`.",
     params.silentReplyPromptMode !== "none" &&
       `If you have nothing to say, or a tool has already sent your reply, answer with ${SILENT_REPLY_TOKEN} and nothing else.`,
     buildUiPresentationPrompt(
-      defined({ screenToolName: named("screen"), showWidgetToolName: named("show_widget"), dashboardToolName: named("dashboard"), portalToolName: named("portal") }),
+      defined({
+        screenToolName: named("screen"),
+        showWidgetToolName: named("show_widget"),
+        dashboardToolName: named("dashboard"),
+        portalToolName: named("portal"),
+      }),
     ),
   )
 }
 
 const loadFiles = async ({ params }: HostTurn) => {
   const { config, sessionKey, sessionId, chatType, agentId, bootstrapUserProfileId } = params
-  const injection = (config && agentId && resolveAgentConfig(config, agentId)?.contextInjection) || config?.agents?.defaults?.contextInjection
+  const injection =
+    (config && agentId && resolveAgentConfig(config, agentId)?.contextInjection) ||
+    config?.agents?.defaults?.contextInjection
   if (injection === "never") return ""
   const { contextFiles } = await resolveBootstrapContextForRun({
     ...defined({ config, sessionKey, sessionId, chatType, agentId, bootstrapUserProfileId }),
@@ -100,19 +115,30 @@ const loadFiles = async ({ params }: HostTurn) => {
   })
   return section(
     "Workspace files",
-    contextFiles.length > 0 && "Your owner wrote these for you. Follow them. SOUL.md, if present, sets your character and tone.",
+    contextFiles.length > 0 &&
+      "Your owner wrote these for you. Follow them. SOUL.md, if present, sets your character and tone.",
     ...contextFiles.map(({ path, content }) => `\n### ${path}\n${content}`),
   )
 }
 
 /** Reads what the system prompt needs, and gives a builder of it. What changes least comes first. */
-export const loadInstructions = async (turn: HostTurn, toolNames: ReadonlySet<string>, addition: string | undefined) => {
+export const loadInstructions = async (
+  turn: HostTurn,
+  toolNames: ReadonlySet<string>,
+  addition: string | undefined,
+) => {
   const { params, model } = turn
   const { agentId, sessionKey: agentSessionKey, config, sandbox } = params
   const [files, memory] = await Promise.all([
     loadFiles(turn),
     prepareMemorySystemPromptAddition(
-      defined({ availableTools: new Set(toolNames), citationsMode: config?.memory?.citations, agentId, agentSessionKey, sandboxed: sandbox?.enabled }),
+      defined({
+        availableTools: new Set(toolNames),
+        citationsMode: config?.memory?.citations,
+        agentId,
+        agentSessionKey,
+        sandboxed: sandbox?.enabled,
+      }),
     ),
   ])
   return (offer: Offer): string =>
@@ -128,7 +154,11 @@ export const loadInstructions = async (turn: HostTurn, toolNames: ReadonlySet<st
       workspace(turn),
       files,
       replies(turn, offer),
-      section("This run", `Agent: ${agentId ?? "main"}. Model: ${model.provider}/${model.id}.`, params.messageChannel && `Channel: ${params.messageChannel}.`),
+      section(
+        "This run",
+        `Agent: ${agentId ?? "main"}. Model: ${model.provider}/${model.id}.`,
+        params.messageChannel && `Channel: ${params.messageChannel}.`,
+      ),
       params.extraSystemPrompt,
       addition,
     ]

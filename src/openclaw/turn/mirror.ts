@@ -1,36 +1,15 @@
 import * as Effect from "effect/Effect"
-import { type AgentMessage, runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent-harness-runtime"
-import {
-  appendSessionTranscriptMessagesByIdentity,
-  publishSessionTranscriptUpdateByIdentity,
-} from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Entry, KeyedRow, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript } from "../../services/Transcript.ts"
-import { defined } from "../defined.ts"
-import { messageOfRow } from "../messages.ts"
+import { store } from "../store.ts"
 import { hostTranscript, targetOf } from "../transcript.ts"
 import type { HostTurn, Recorder } from "./HostTurn.ts"
 
 const write = async ({ params, model, progress }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
-  const { agentId, sessionKey, runId, prepareAssistantTranscriptMessage } = params
-  const approved = group.map(({ key: idempotencyKey, row }): AgentMessage | undefined => {
-    const message = runAgentHarnessBeforeMessageWriteHook(
-      defined({ message: messageOfRow(row, model), agentId, sessionKey, prepareAssistantTranscriptMessage }),
-    )
-    return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
-  })
-  // A result is never stored without its call.
-  const messages = approved[0] ? approved.filter((message) => message !== undefined) : []
-
-  const target = targetOf(params)
-  const stored = await appendSessionTranscriptMessagesByIdentity({
-    ...target,
-    messages: messages.map((message) => ({ idempotencyLookup: "scan", message })),
-  })
-  for (const { appended, message, messageId, anchor } of stored) {
+  const stored = await store(params, model, group)
+  for (const { message, anchor } of stored) {
     progress.messages.push(message)
     if (anchor) progress.facts.contextEngineTerminalAnchor = anchor
-    if (appended) await publishSessionTranscriptUpdateByIdentity({ ...target, update: { message, messageId, runId } })
   }
   return stored.map(({ messageId }) => messageId)
 }
@@ -67,13 +46,19 @@ const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
 }
 
 /** OpenClaw's transcript as one turn reads and writes it. `assembled` is a context engine's account of the past. */
-export const turnTranscript = (turn: HostTurn, assembled: ReadonlyArray<Entry> | undefined): typeof Transcript.Service => {
+export const turnTranscript = (
+  turn: HostTurn,
+  assembled: ReadonlyArray<Entry> | undefined,
+): typeof Transcript.Service => {
   const stored = hostTranscript(targetOf(turn.params), turn.host)
   const isPrompt = ({ id }: Entry) => id === turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
   return {
     ...stored,
     read: (conversation) =>
-      Effect.map(stored.read(conversation), (page) => (assembled ? { ...page, entries: [...assembled, ...page.entries.filter(isPrompt)] } : page)),
-    append: (_, group) => turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),
+      Effect.map(stored.read(conversation), (page) =>
+        assembled ? { ...page, entries: [...assembled, ...page.entries.filter(isPrompt)] } : page,
+      ),
+    append: (_, group) =>
+      turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),
   }
 }

@@ -57,7 +57,9 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
 
     const text = visibleIn(draft)
     if (text !== shown && !quiet && !params.suppressLiveStreamOutput) {
-      const change = text.startsWith(shown) ? { text, delta: text.slice(shown.length) } : { text, delta: "", replace: true as const }
+      const change = text.startsWith(shown)
+        ? { text, delta: text.slice(shown.length) }
+        : { text, delta: "", replace: true as const }
       shown = text
       await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${progress.replies.length}` })
       await params.onPartialReply?.(change)
@@ -75,8 +77,17 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const endReply = async (reply: AssistantRow) => {
     try {
       if (reasoning) await params.onReasoningEnd?.()
-      if (!mayBeRevised || reply.toolCalls.length > 0) await sendBlocks(true)
-      if (reply.toolCalls.length > 0) await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: progress.replies.length })
+      const [call] = reply.toolCalls
+      if (!call) return mayBeRevised ? undefined : await sendBlocks(true)
+      if (shown)
+        await emit(turn, "item", {
+          kind: "preamble",
+          title: "Preamble",
+          phase: "end",
+          progressText: shown,
+          itemId: `commentary-${call.id}`,
+        })
+      return await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: progress.replies.length })
     } finally {
       progress.replies.push(reply)
       chunker.reset()

@@ -19,7 +19,9 @@ const hooksThatReadHistory = ["before_prompt_build", "llm_input", "before_agent_
 /** We never need the whole transcript, so it is read only when another plugin does. */
 export const loadHistory = ({ params, host, progress }: HostTurn) =>
   host.call(async () => {
-    const wanted = isActiveHarnessContextEngine(params.contextEngine) || hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
+    const wanted =
+      isActiveHarnessContextEngine(params.contextEngine) ||
+      hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
     if (!wanted) return
     const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
@@ -29,14 +31,23 @@ export const loadHistory = ({ params, host, progress }: HostTurn) =>
 /** What changes from turn to turn. It goes with the prompt, so that all before it stays in the provider's cache. */
 const contextOf = ({ params: { config, sessionKey, sandbox } }: HostTurn, toolNames: ReadonlySet<string>) =>
   [
-    buildTemporalContextText(defined({ configuredTimezone: config?.agents?.defaults?.userTimezone, sessionStatusAvailable: toolNames.has("session_status") })),
+    buildTemporalContextText(
+      defined({
+        configuredTimezone: config?.agents?.defaults?.userTimezone,
+        sessionStatusAvailable: toolNames.has("session_status"),
+      }),
+    ),
     buildWatchedSessionsHarnessContext(defined({ config, sessionKey, sandboxed: sandbox?.enabled, toolNames })),
   ]
     .filter(Boolean)
     .join("\n\n")
 
 /** The instructions, prompt and tools as other plugins' hooks leave them. */
-export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface: Surface, addition: string | undefined) {
+export const buildPrompt = Effect.fnUntraced(function* (
+  turn: HostTurn,
+  surface: Surface,
+  addition: string | undefined,
+) {
   const { params, model, host, progress } = turn
   if (isRawRun(turn)) return { offer: surface.offer([]), instructions: "", context: "", prompt: params.prompt }
 
@@ -45,7 +56,10 @@ export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface:
     let offer = surface.offer()
     const instructionsFor = await loadInstructions(turn, offer.names, addition)
     const { prompt, developerInstructions: instructions } = await resolveAgentHarnessBeforePromptBuildResult({
-      ...defined({ currentInboundContext: params.currentInboundContext, bootstrapContextRunKind: params.bootstrapContextRunKind }),
+      ...defined({
+        currentInboundContext: params.currentInboundContext,
+        bootstrapContextRunKind: params.bootstrapContextRunKind,
+      }),
       prompt: params.prompt,
       messages: progress.history,
       ctx,
@@ -61,7 +75,10 @@ export const buildPrompt = Effect.fnUntraced(function* (turn: HostTurn, surface:
     const { runId, sessionId, images = [] } = params
     const event = { runId, sessionId, provider: model.provider, model: model.id, systemPrompt: instructions, prompt }
     const tools = offer.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
-    runAgentHarnessLlmInputHook({ ctx, event: { ...event, tools, historyMessages: progress.history, imagesCount: images.length } })
+    runAgentHarnessLlmInputHook({
+      ctx,
+      event: { ...event, tools, historyMessages: progress.history, imagesCount: images.length },
+    })
     params.userTurnTranscriptRecorder?.markSentToProvider?.()
     progress.facts.finalPromptText = prompt
     return { offer, instructions, prompt, context: contextOf(turn, offer.names) }

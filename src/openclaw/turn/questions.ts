@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect"
-import { applyEmbeddedAttemptToolsAllow, runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime"
+import {
+  applyEmbeddedAttemptToolsAllow,
+  runAgentHarnessGatewayQuestion,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
 import type { Offer } from "../tools/surface.ts"
@@ -12,17 +15,30 @@ export const questionsFor = (turn: HostTurn, { names, narrowedTo }: Offer): Atte
   const { params, host } = turn
   const { sessionKey, agentId, runId } = params
   const allowed =
-    !params.pluginHarnessToolPolicyRestricted && !params.disableTools && !isRawRun(turn) &&
-    [params.toolsAllow, narrowedTo].every((list) => applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], list).length > 0)
+    !params.pluginHarnessToolPolicyRestricted &&
+    !params.disableTools &&
+    !isRawRun(turn) &&
+    [params.toolsAllow, narrowedTo].every(
+      (list) => applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], list).length > 0,
+    )
   // Only a turn that a person started has someone to answer.
-  if (names.has("ask_user") || names.size === 0 || !allowed || !sessionKey || params.trigger !== "user") return undefined
+  if (names.has("ask_user") || names.size === 0 || !allowed || !sessionKey || params.trigger !== "user")
+    return undefined
 
   return ({ question, choices, allowFreeform }) =>
     host
       .call((signal) =>
         runAgentHarnessGatewayQuestion({
           ...defined({ sessionKey, agentId, runId }),
-          questions: [{ id: "answer", header: "Question", question, isOther: allowFreeform, options: choices.map((label) => ({ label })) }],
+          questions: [
+            {
+              id: "answer",
+              header: "Question",
+              question,
+              isOther: allowFreeform,
+              options: choices.map((label) => ({ label })),
+            },
+          ],
           timeoutMs: waitMillis,
           delivery: params,
           signal,

@@ -36,7 +36,9 @@ const resultOf = (turn: HostTurn, exit: Outcome): Result => {
   const finished = Exit.isSuccess(exit) ? exit.value : undefined
   const reply = replies.at(-1)
   const lastAssistant = reply && assistantMessage(reply, model)
-  const assistantTexts = replies.map(({ text }) => text).filter((text) => text.trim())
+  const assistantTexts = replies
+    .filter(({ text, toolCalls }) => text.trim() && toolCalls.length === 0)
+    .map(({ text }) => text)
   const replaySafe = !hadSideEffects && !(Exit.isFailure(exit) && forbidsReplay(Cause.squash(exit.cause)))
   const turnCompleted = finished !== undefined && facts.toolMetas.length === 0
   return {
@@ -54,7 +56,11 @@ const resultOf = (turn: HostTurn, exit: Outcome): Result => {
     // The runtime has already tried each failed call several times.
     providerRetryMaxRetries: 0,
     ...defined({
-      agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({ assistantTexts, reasoningText: reply?.reasoning ?? null, turnCompleted }),
+      agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
+        assistantTexts,
+        reasoningText: reply?.reasoning ?? null,
+        turnCompleted,
+      }),
     }),
     // Without this claim the host stores the reply itself.
     ...(finished?.replyKey && { assistantTranscriptOwned: true, assistantTranscriptIdempotencyKey: finished.replyKey }),
@@ -62,10 +68,20 @@ const resultOf = (turn: HostTurn, exit: Outcome): Result => {
 }
 
 /** Why a `before_agent_finalize` hook wants the reply written again, if it does and may. */
-const revisionOf = async ({ params, model, progress, cwd }: HostTurn, { terminal, assistantTexts, messagesSnapshot }: Result) => {
-  const { runId, sessionId, sessionKey, beforeAgentFinalizeRevisionAttempts: made = 0, maxBeforeAgentFinalizeRevisions: most = 0 } = params
+const revisionOf = async (
+  { params, model, progress, cwd }: HostTurn,
+  { terminal, assistantTexts, messagesSnapshot }: Result,
+) => {
+  const {
+    runId,
+    sessionId,
+    sessionKey,
+    beforeAgentFinalizeRevisionAttempts: made = 0,
+    maxBeforeAgentFinalizeRevisions: most = 0,
+  } = params
   const lastAssistantMessage = assistantTexts.at(-1)
-  if (terminal.kind !== "ok" || !lastAssistantMessage || progress.facts.yieldDetected || params.silentExpected) return undefined
+  if (terminal.kind !== "ok" || !lastAssistantMessage || progress.facts.yieldDetected || params.silentExpected)
+    return undefined
   const event = { runId, sessionId, sessionKey, provider: model.provider, model: model.id, cwd, lastAssistantMessage }
   const outcome = await runAgentHarnessBeforeAgentFinalizeHook({
     event: defined({ ...event, stopHookActive: made > 0, messages: messagesSnapshot }),
@@ -81,12 +97,29 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   const ctx = hookContextOf(params)
   runAgentHarnessLlmOutputHook({
     ctx,
-    event: defined({ runId, sessionId, provider: model.provider, model: model.id, harnessId: "copilot", assistantTexts, lastAssistant, usage }),
+    event: defined({
+      runId,
+      sessionId,
+      provider: model.provider,
+      model: model.id,
+      harnessId: "copilot",
+      assistantTexts,
+      lastAssistant,
+      usage,
+    }),
   })
   if (result.beforeAgentFinalizeRevisionReason) return
 
   const error = terminal.kind === "failed" ? messageOf(terminal.error) : undefined
-  const end = { ctx, event: defined({ messages: result.messagesSnapshot, success: terminal.kind === "ok", error, durationMs: Date.now() - startedAtMs }) }
+  const end = {
+    ctx,
+    event: defined({
+      messages: result.messagesSnapshot,
+      success: terminal.kind === "ok",
+      error,
+      durationMs: Date.now() - startedAtMs,
+    }),
+  }
   // A one-shot command would exit before the hooks had run.
   if (params.oneShotCliRun) await awaitAgentEndSideEffects(end)
   else runAgentEndSideEffects(end)
@@ -100,10 +133,15 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
 export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> => {
   const { params, progress } = turn
   const plain = resultOf(turn, exit)
-  if (plain.terminal.kind === "failed" && plain.terminal.error instanceof AgentHarnessPreflightError) throw plain.terminal.error
+  if (plain.terminal.kind === "failed" && plain.terminal.error instanceof AgentHarnessPreflightError)
+    throw plain.terminal.error
 
   if (progress.yieldMessage && Exit.isSuccess(exit)) {
-    await appendSessionYieldContext({ ...targetOf(params), message: progress.yieldMessage, assertCurrent: params.hostCapabilities.assertActive })
+    await appendSessionYieldContext({
+      ...targetOf(params),
+      message: progress.yieldMessage,
+      assertCurrent: params.hostCapabilities.assertActive,
+    })
   }
   const result = { ...plain, ...defined({ beforeAgentFinalizeRevisionReason: await revisionOf(turn, plain) }) }
   await announceEnd(turn, result)

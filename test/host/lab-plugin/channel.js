@@ -11,7 +11,11 @@ const channel = {
   id: "lab",
   meta: { id: "lab", label: "Lab", selectionLabel: "Lab", docsPath: "/lab", blurb: "A chat service for tests." },
   capabilities: { chatTypes: ["direct", "group"], media: true, blockStreaming: true },
-  config: { listAccountIds: () => ["default"], resolveAccount: () => ({ accountId: "default" }), isConfigured: () => true },
+  config: {
+    listAccountIds: () => ["default"],
+    resolveAccount: () => ({ accountId: "default" }),
+    isConfigured: () => true,
+  },
   gateway: { startAccount: ({ abortSignal }) => once(abortSignal, "abort") },
   messaging: { targetResolver: { looksLikeId: () => true } },
   outbound: { deliveryMode: "direct", sendText: send, sendMedia: send },
@@ -41,11 +45,14 @@ const receive = (api, { room, sessionKey, text, sender = "owner", group = false,
       CommandAuthorized: sender === "owner",
     },
     dispatcherOptions: {
-      deliver: async ({ text: reply, mediaUrl, mediaUrls = mediaUrl ? [mediaUrl] : [], presentation, isError }, { kind }) =>
-        note(room, kind, { text: reply, media: mediaUrls, presentation, isError }),
+      deliver: async (
+        { text: reply, mediaUrl, mediaUrls = mediaUrl ? [mediaUrl] : [], presentation, isError },
+        { kind },
+      ) => note(room, kind, { text: reply, media: mediaUrls, presentation, isError }),
     },
     replyOptions: {
       disableBlockStreaming: !blocks,
+      allowToolLifecycleWhenProgressHidden: true,
       onPartialReply: ({ text: preview }) => note(room, "preview", { text: preview }),
       onToolStart: ({ name, phase }) => phase === "start" && note(room, "progress", { text: name }),
     },

@@ -11,7 +11,10 @@ export const registerEngine = (api) =>
     info: {
       id: "lab",
       name: "Lab",
-      transcriptSemantics: { currentTurnFence: "before-current-turn-entry-v1", turnAdvancementIdempotency: "atomic-idempotent-v1" },
+      transcriptSemantics: {
+        currentTurnFence: "before-current-turn-entry-v1",
+        turnAdvancementIdempotency: "atomic-idempotent-v1",
+      },
     },
     bootstrap: step("bootstrap", () => ({ bootstrapped: true })),
     maintain: step("maintain", () => ({ changed: false, bytesFreed: 0, rewrittenEntries: 0 })),

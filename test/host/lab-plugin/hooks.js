@@ -30,7 +30,13 @@ export const registerHooks = (api) => {
     })
   }
   if (api.pluginConfig.revise) {
-    api.on("before_agent_finalize", ({ lastAssistantMessage }) => (lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined))
+    api.on("before_agent_finalize", ({ lastAssistantMessage }) =>
+      lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined,
+    )
   }
-  api.on("before_message_write", ({ message }) => (message.role === "assistant" && JSON.stringify(message.content).includes("DO-NOT-STORE") ? { block: true } : undefined))
+  api.on("before_message_write", ({ message }) =>
+    message.role === "assistant" && JSON.stringify(message.content).includes("DO-NOT-STORE")
+      ? { block: true }
+      : undefined,
+  )
 }

@@ -1,5 +1,6 @@
 // A second plugin for the host tests: a chat channel, some tools, and a listener on every hook.
 import { registerChannel } from "./channel.js"
+import { registerDirect } from "./direct.js"
 import { registerEngine } from "./engine.js"
 import { registerHooks } from "./hooks.js"
 import { notes } from "./notes.js"
@@ -11,10 +12,13 @@ export default {
   name: "Lab",
   register(api) {
     registerChannel(api)
+    registerDirect(api)
     registerEngine(api)
     registerHooks(api)
     registerSandbox()
     registerTools(api)
-    api.registerGatewayMethod("lab.notes", ({ params, respond }) => respond(true, { notes: notes.filter(({ key }) => key === params.key) }))
+    api.registerGatewayMethod("lab.notes", ({ params, respond }) =>
+      respond(true, { notes: notes.filter(({ key }) => key === params.key) }),
+    )
   },
 }

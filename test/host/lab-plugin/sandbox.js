@@ -14,7 +14,10 @@ export const registerSandbox = () =>
       stdinMode: "pipe-closed",
     }),
     runShellCommand: async ({ script, args = [], stdin }) => {
-      const { stdout, stderr, status } = spawnSync("/bin/sh", ["-c", script, "lab", ...args], { input: stdin, cwd: workspaceDir })
+      const { stdout, stderr, status } = spawnSync("/bin/sh", ["-c", script, "lab", ...args], {
+        input: stdin,
+        cwd: workspaceDir,
+      })
       return { stdout, stderr, code: status }
     },
   }))

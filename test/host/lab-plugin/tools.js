@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs"
-import { join } from "node:path"
 import { note } from "./notes.js"
 
 export const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -14,15 +12,16 @@ const tool = (name, execute) => ({
 
 export const registerTools = (api) => {
   api.registerTool(
-    ({ sessionKey, requesterSenderId, senderIsOwner, workspaceDir }) => [
+    ({ sessionKey, requesterSenderId, senderIsOwner }) => [
       tool("lab_echo", async (_id, { text }) => {
         note(sessionKey, "echo", { text, sender: requesterSenderId, owner: senderIsOwner })
         return { content: [{ type: "text", text: `echo: ${text}` }], details: {} }
       }),
       tool("lab_picture", async () => {
-        const path = join(workspaceDir, "picture.png")
-        writeFileSync(path, Buffer.from(png, "base64"))
-        return { content: [{ type: "text", text: "A picture." }], details: { media: { mediaUrls: [`${process.env.OPENCLAW_CLAWHUB_URL}/picture.png`] } } }
+        return {
+          content: [{ type: "text", text: "A picture." }],
+          details: { media: { mediaUrls: [`${process.env.OPENCLAW_CLAWHUB_URL}/picture.png`] } },
+        }
       }),
       tool("lab_fail", async () => {
         throw new Error("The lab is on fire.")
@@ -32,7 +31,9 @@ export const registerTools = (api) => {
   )
   api.registerAgentToolResultMiddleware(
     ({ result }) => {
-      const content = result.content.map((part) => (part.text ? { ...part, text: part.text.replaceAll("RAW-RESULT", "COOKED-RESULT") } : part))
+      const content = result.content.map((part) =>
+        part.text ? { ...part, text: part.text.replaceAll("RAW-RESULT", "COOKED-RESULT") } : part,
+      )
       return { result: { ...result, content } }
     },
     { runtimes: ["openclaw"] },

@@ -10,21 +10,30 @@ export const channels = [
     name: "Previews, tool progress and the final reply",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
-      lab.play([call("read", { path: "note.txt" }), { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 300 }])
+      lab.play([
+        call("read", { path: "note.txt" }),
+        { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 300 },
+      ])
       await room.say("count")
       return (await room.seen("progress", "preview", "final")).map(({ kind, text }) => `${kind}: ${text.trim()}`)
     },
-    expected: ["progress: read", "preview: One,", "preview: One, two,", "preview: One, two, three.", "final: One, two, three."],
+    expected: [
+      "progress: read",
+      "preview: One,",
+      "preview: One, two,",
+      "preview: One, two, three.",
+      "final: One, two, three.",
+    ],
   },
   {
-    name: "Block replies, each sent once",
+    name: "A block reply is sent once, and commentary before a tool is not",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
       lab.play([{ text: "Let me look.", ...call("read", { path: "note.txt" }) }, "It is a note."])
       await room.say("look", { blocks: true })
       return (await room.seen("block", "final")).map(({ kind, text }) => `${kind}: ${text}`)
     },
-    expected: ["block: Let me look.", "block: It is a note."],
+    expected: ["block: It is a note."],
   },
   {
     name: "Tool lines with `/verbose on`",
@@ -41,15 +50,23 @@ export const channels = [
     name: "A question, answered with a button",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
-      const questions = [{ id: "colour", header: "Colour", question: "Which colour?", options: [{ label: "Red" }, { label: "Green" }] }]
+      const questions = [
+        { id: "colour", header: "Colour", question: "Which colour?", options: [{ label: "Red" }, { label: "Green" }] },
+      ]
       lab.play([hiddenCall("ask_user", { questions }), "Green it is."])
       const turn = room.say("ask me")
-      const { presentation } = await until(async () => (await room.seen("tool", "block")).find((note) => note.presentation))
+      const { presentation } = await until(async () =>
+        (await room.seen("tool", "block")).find((note) => note.presentation),
+      )
       const buttons = presentation.blocks.flatMap((block) => block.buttons ?? [])
       const { questionId, optionValue } = buttons[1].action
       await lab.client.request("question.resolve", { id: questionId, answers: { answers: { colour: [optionValue] } } })
       await turn
-      return { buttons: buttons.slice(0, 2).map(({ label }) => label), answered: toolResultsIn(lab.last())[0].includes("Green"), final: await room.texts("final") }
+      return {
+        buttons: buttons.slice(0, 2).map(({ label }) => label),
+        answered: toolResultsIn(lab.last())[0].includes("Green"),
+        final: await room.texts("final"),
+      }
     },
     expected: { buttons: ["Red", "Green"], answered: true, final: ["Green it is."] },
   },
@@ -62,11 +79,19 @@ export const channels = [
         await room.say("hello", { sender })
         const { tools, system } = lab.last()
         const sent = everythingIn(lab.last())
-        return { tools: tools.toSorted(), gateway: /^- gateway\b/m.test(system), memory: sent.includes("MEMORY-MARK"), ran: toolResultsIn(lab.last()).at(-1) }
+        return {
+          tools: tools.toSorted(),
+          gateway: /^- gateway\b/m.test(system),
+          memory: sent.includes("MEMORY-MARK"),
+          ran: toolResultsIn(lab.last()).at(-1),
+        }
       }
       return { owner: await factsFor("owner"), guest: await factsFor("guest") }
     },
-    expected: { owner: { gateway: true, memory: false, ran: "sandboxed=yes" }, guest: { gateway: false, memory: false } },
+    expected: {
+      owner: { gateway: true, memory: false, ran: "sandboxed=yes" },
+      guest: { gateway: false, memory: false },
+    },
   },
 ]
 
@@ -78,10 +103,17 @@ export const duringATurn = [
       lab.play([nap, "Steered."])
       const run = chat.start("work")
       await until(() => run.frames().some(({ payload }) => payload.stream === "tool"))
-      chat.start("also this", { queueMode: "steer", attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
+      chat.start("also this", {
+        queueMode: "steer",
+        attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }],
+      })
       await run.done
       const steer = lab.last().messages.find(({ text }) => text.includes("also this"))
-      return { images: steer?.images, requests: lab.model.requests.length, rows: (await chat.rows()).filter((row) => /^(user|assistant): /.test(row)) }
+      return {
+        images: steer?.images,
+        requests: lab.model.requests.length,
+        rows: (await chat.rows()).filter((row) => /^(user|assistant): /.test(row)),
+      }
     },
     expected: { images: 1, requests: 2, rows: ["user: work", "user: also this", "assistant: Steered."] },
   },
@@ -107,7 +139,9 @@ export const duringATurn = [
         { text: "done", usage: { input: 40_000, output: 5, cached: 10_000 } },
       ])
       const { frames } = await chat.send("go")
-      const live = frames.filter(({ payload }) => payload.stream === "usage").map(({ payload }) => payload.data.outputTokens)
+      const live = frames
+        .filter(({ payload }) => payload.stream === "usage")
+        .map(({ payload }) => payload.data.outputTokens)
       return { live, context: /Context: (\S+)/.exec((await chat.send("/status")).text)?.[1] }
     },
     expected: { live: [7, 12], context: "40k/200k" },

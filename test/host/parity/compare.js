@@ -1,4 +1,3 @@
-import { appendFileSync } from "node:fs"
 import { expect, it } from "vitest"
 
 /** Runs each scenario on the built-in runtime and on ours. The facts must be what it expects, and equal unless it names a limit. */
@@ -8,7 +7,6 @@ export const compare = (lab, scenarios) =>
     for (const side of ["builtin", "ours"]) {
       lab.play(["ok"])
       facts[side] = await run({ lab, side, model: `${side}-completions/m` })
-      appendFileSync("/tmp/x/facts", `${_} ${side} ${JSON.stringify(facts[side])}\n`)
     }
     expect(facts).toMatchObject({ builtin: expected })
     expect(facts.ours).toEqual(limit ? limit.ours : facts.builtin)

@@ -9,11 +9,16 @@ export const capabilities = [
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
       lab.play((request) => {
-        if (request.tools.length === 0) return conversationIn(request).includes("echo: once") ? "It echoed." : "I know nothing."
+        if (request.tools.length === 0)
+          return conversationIn(request).includes("echo: once") ? "It echoed." : "I know nothing."
         return conversationIn(request).includes("echo: once") ? "" : hiddenCall("lab_echo", { text: "once" })
       })
       const { text } = await chat.send("echo")
-      return { text, runs: (await lab.notes(chat.key)).filter(({ kind }) => kind === "echo").length, last: (await chat.rows()).at(-1) }
+      return {
+        text,
+        runs: (await lab.notes(chat.key)).filter(({ kind }) => kind === "echo").length,
+        last: (await chat.rows()).at(-1),
+      }
     },
     expected: { text: "It echoed.", runs: 1, last: "assistant: It echoed." },
   },
@@ -23,7 +28,9 @@ export const capabilities = [
       lab.play((request) => (request.tools.length === 0 ? `Title by ${side}` : "ok"))
       const key = `agent:main:dashboard:${randomUUID()}`
       await (await lab.chat({ model, key, labelled: false })).send("Plan my week")
-      await until(async () => JSON.stringify(await lab.client.request("sessions.list", { search: key })).includes(`Title by ${side}`))
+      await until(async () =>
+        JSON.stringify(await lab.client.request("sessions.list", { search: key })).includes(`Title by ${side}`),
+      )
       return lab.model.requests.map(({ tools }) => tools.length > 0).toSorted()
     },
     expected: [false, true],
@@ -36,7 +43,7 @@ export const capabilities = [
     },
     expected: { text: "Here it is.", requests: 2 },
   },
-  ]
+]
 
 export const extras = [
   {
@@ -64,7 +71,8 @@ export const extras = [
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
       for (const word of ["apple", "banana"]) await chat.send(word)
-      const steps = async () => (await lab.notes(chat.key)).filter(({ kind }) => kind === "engine").map(({ step }) => step)
+      const steps = async () =>
+        (await lab.notes(chat.key)).filter(({ kind }) => kind === "engine").map(({ step }) => step)
       await until(async () => (await steps()).filter((step) => step.startsWith("commit")).length === 2, 10_000)
       const sent = everythingIn(lab.last())
       return {
@@ -72,6 +80,9 @@ export const extras = [
         steps: [...new Set(await steps())].toSorted(),
       }
     },
-    expected: { marks: ["ENGINE-HISTORY of 2", "ENGINE-SYSTEM", "banana"], steps: ["assemble", "bootstrap", "commit 2", "maintain"] },
+    expected: {
+      marks: ["ENGINE-HISTORY of 2", "ENGINE-SYSTEM", "banana"],
+      steps: ["assemble", "bootstrap", "commit 2", "maintain"],
+    },
   },
 ]

@@ -13,15 +13,21 @@ export const told = [
     run: async ({ lab, model }) => {
       await (await lab.chat({ model })).send("hello")
       const sent = everythingIn(lab.last())
-      return { marks: marksIn(sent, [...files, "SKILL-MARK", "NO_REPLY", "MEDIA:", "reply_to_current"]), date: sent.includes(new Date().getFullYear()) }
+      return {
+        marks: marksIn(sent, [...files, "SKILL-MARK", "MEDIA:", "reply_to_current"]).length,
+        date: sent.includes(new Date().getFullYear()),
+      }
     },
-    expected: { marks: 8, date: true },
+    expected: { marks: 7, date: true },
   },
   {
     name: "The tools on offer, and the list of those behind tool search",
     run: async ({ lab, model }) => {
       await (await lab.chat({ model })).send("hello")
-      return { tools: lab.last().tools.toSorted(), listed: lab.last().system.match(/^- (lab_\w+|sessions_\w+|memory_\w+|web_\w+|message)(?= \()/gm) }
+      return {
+        tools: lab.last().tools.toSorted(),
+        listed: lab.last().system.match(/^- (lab_\w+|sessions_\w+|memory_\w+|web_\w+|message)(?= \()/gm),
+      }
     },
     expected: { tools: expect.arrayContaining(["exec", "tool_call"]), listed: expect.arrayContaining(["- lab_echo"]) },
   },
@@ -37,19 +43,24 @@ export const told = [
     expected: [true, false],
   },
   {
-    name: "The extra system prompt",
+    name: "The extra system prompt, and the rule for silence",
     run: async ({ lab, model }) => {
       const { key } = await lab.chat({ model })
-      const { runId } = await lab.client.request("agent", { sessionKey: key, message: "hello", extraSystemPrompt: "EXTRA-MARK", idempotencyKey: key })
+      const { runId } = await lab.client.request("agent", {
+        sessionKey: key,
+        message: "hello",
+        extraSystemPrompt: "EXTRA-MARK",
+        idempotencyKey: key,
+      })
       await lab.client.request("agent.wait", { runId })
-      return lab.last().system.includes("EXTRA-MARK")
+      return marksIn(lab.last().system, ["EXTRA-MARK", "NO_REPLY"])
     },
-    expected: true,
+    expected: ["EXTRA-MARK", "NO_REPLY"],
   },
   {
     name: "Sender and channel context",
     run: async ({ lab, model }) => {
-      await (await lab.room({ model, group: true })).say("hello", { sender: "guest" })
+      await (await lab.room({ model, group: true })).say("hello", { sender: "guest", mentioned: false })
       return marksIn(everythingIn(lab.last()), ["Name of guest", "The lab's group", "MEMORY-MARK"])
     },
     expected: ["Name of guest", "The lab's group"],
@@ -59,7 +70,9 @@ export const told = [
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
       for (const word of ["one", "two", "three"]) await chat.send(word)
-      const [before, after] = lab.model.requests.slice(-2).map(({ body }) => [body.tools, ...body.messages.slice(0, 3)].map((part) => JSON.stringify(part)))
+      const [before, after] = lab.model.requests
+        .slice(-2)
+        .map(({ body }) => [body.tools, ...body.messages.slice(0, 3)].map((part) => JSON.stringify(part)))
       return before.map((part, at) => part === after[at])
     },
     expected: [true, true, true, true],

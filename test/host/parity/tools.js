@@ -22,11 +22,14 @@ export const tools = [
     name: "Images in a prompt and in a tool result",
     run: async ({ lab, model }) => {
       writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
-      lab.play([call("read", { path: "dot.png" }), "A dot."])
-      await (await lab.chat({ model })).send("look", { attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
+      lab.play(["A dot.", call("read", { path: "dot.png" }), "A dot."])
+      await (
+        await lab.chat({ model })
+      ).send("look", { attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
+      await (await lab.chat({ model })).send("read it")
       return lab.model.requests.map(imagesIn)
     },
-    expected: [1, 2],
+    expected: [1, 0, 1],
   },
   {
     name: "Media from a tool, and from a reply, in the chat",
@@ -76,9 +79,19 @@ export const tools = [
     name: "A heartbeat, in one user-initiated request",
     run: async ({ lab, side }) => {
       lab.play((request) => (conversationIn(request).includes("Check the fridge.") ? "Buy milk." : "NO_REPLY"))
-      await lab.client.request("wake", { mode: "now", text: "Check the fridge.", agentId: `pulse-${side}`, sessionKey: `agent:pulse-${side}:main` })
-      const { text } = await until(async () => (await lab.notes(`pulse-${side}`)).find((note) => note.text.includes("Buy milk.")))
-      return { alert: text.includes("Buy milk."), requests: lab.model.requests.filter((request) => conversationIn(request).includes("Check the fridge.")).length }
+      await lab.client.request("wake", {
+        mode: "now",
+        text: "Check the fridge.",
+        agentId: `pulse-${side}`,
+        sessionKey: `agent:pulse-${side}:main`,
+      })
+      const { text } = await until(async () =>
+        (await lab.notes(`pulse-${side}`)).find((note) => note.text.includes("Buy milk.")),
+      )
+      return {
+        alert: text.includes("Buy milk."),
+        requests: lab.model.requests.filter((request) => conversationIn(request).includes("Check the fridge.")).length,
+      }
     },
     expected: { alert: true, requests: 1 },
   },
@@ -105,7 +118,10 @@ export const tools = [
     name: "A sub-agent: spawn, yield and its result",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
-      const steps = [hiddenCall("sessions_spawn", { task: "CHILD-TASK", model }), call("sessions_yield", { message: "Waiting." })]
+      const steps = [
+        hiddenCall("sessions_spawn", { task: "CHILD-TASK", model }),
+        call("sessions_yield", { message: "Waiting." }),
+      ]
       lab.play((request) => {
         if (!conversationIn(request).includes("delegate it")) return { text: "CHILD-RESULT", pauseMillis: 1500 }
         return steps.shift() ?? (conversationIn(request).includes("CHILD-RESULT") ? "The child is done." : "Too early.")

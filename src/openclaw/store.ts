@@ -1,0 +1,44 @@
+import {
+  type AgentHarnessAttemptParamsV2,
+  type AgentMessage,
+  runAgentHarnessBeforeMessageWriteHook,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import {
+  type Appended,
+  appendSessionTranscriptMessagesByIdentity,
+  publishSessionTranscriptUpdateByIdentity,
+} from "openclaw/plugin-sdk/session-transcript-runtime"
+import type { KeyedRow } from "../domain/Row.ts"
+import { defined } from "./defined.ts"
+import type { HostModel } from "./endpoint.ts"
+import { messageOfRow } from "./messages.ts"
+import { type SessionParams, targetOf } from "./transcript.ts"
+
+type RunParams = SessionParams & Pick<AgentHarnessAttemptParamsV2, "runId" | "prepareAssistantTranscriptMessage">
+
+/** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */
+export const store = async (
+  params: RunParams,
+  model: HostModel,
+  group: ReadonlyArray<KeyedRow>,
+): Promise<Array<Appended>> => {
+  const { agentId, sessionKey, runId, prepareAssistantTranscriptMessage } = params
+  const approved = group.map(({ key: idempotencyKey, row }): AgentMessage | undefined => {
+    const message = runAgentHarnessBeforeMessageWriteHook(
+      defined({ message: messageOfRow(row, model), agentId, sessionKey, prepareAssistantTranscriptMessage }),
+    )
+    return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
+  })
+  // A result is never stored without its call.
+  const messages = approved[0] ? approved.filter((message) => message !== undefined) : []
+
+  const target = targetOf(params)
+  const stored = await appendSessionTranscriptMessagesByIdentity({
+    ...target,
+    messages: messages.map((message) => ({ idempotencyLookup: "scan", message })),
+  })
+  for (const { appended, message, messageId } of stored) {
+    if (appended) await publishSessionTranscriptUpdateByIdentity({ ...target, update: { message, messageId, runId } })
+  }
+  return stored
+}
