@@ -29,8 +29,8 @@ export const store = async (
     )
     return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
   })
-  // A result is never stored without its call.
-  const messages = approved[0] ? approved.filter((message) => message !== undefined) : []
+  // A call and its results are stored together or not at all.
+  const messages = approved.every((message) => message !== undefined) ? approved : []
 
   const target = targetOf(params)
   const stored = await appendSessionTranscriptMessagesByIdentity({

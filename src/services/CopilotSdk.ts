@@ -29,7 +29,7 @@ export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
       this.missing === "sdk"
         ? "@github/copilot-sdk is not installed"
         : "the Copilot runtime for this platform is not installed (it is an optional dependency: do not omit those)"
-    return `${this.code}: ${what}. Reinstall with: openclaw plugins install openclaw-copilot-effect --force (in an app: npm install openclaw-copilot-effect)`
+    return `${this.code}: ${what}. Reinstall openclaw-copilot-effect from where you got it: openclaw plugins install <git:URL or npm-pack:FILE> --force --accept-capabilities (in an app: npm install)`
   }
 }
 

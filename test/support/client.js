@@ -3,7 +3,7 @@ import { EventEmitter } from "node:events"
 import { GatewayClient } from "openclaw/plugin-sdk/gateway-runtime"
 import { gatewayToken } from "./openclaw.js"
 
-export const textOf = ({ content } = {}) =>
+const textOf = ({ content } = {}) =>
   typeof content === "string" ? content : (content ?? []).flatMap((part) => part.text ?? []).join("")
 
 const isEnd = ({ event, payload }) =>

@@ -15,7 +15,13 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
   const { params, host, workspace, cwd } = turn
   const { sessionId, sessionKey, agentId, agentDir, config: cfg, toolOverrides, toolsAllow, sandbox } = params
   const request = defined({
-    ...{ sessionId, sessionKey, agentId, agentDir, cfg, toolOverrides, toolsAllow },
+    sessionId,
+    sessionKey,
+    agentId,
+    agentDir,
+    cfg,
+    toolOverrides,
+    toolsAllow,
     workspaceDir: workspace,
     manifestRegistry: params.preparedModelRuntime?.metadataSnapshot.manifestRegistry,
     requesterSenderId: params.senderId,
