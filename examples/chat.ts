@@ -11,7 +11,7 @@ const lines = terminal[Symbol.asyncIterator]()
 const print = (text: string) => Effect.sync(() => process.stdout.write(text))
 const ctrlC = Effect.promise((signal) => once(process, "SIGINT", { signal }))
 
-const ask = Effect.sync(() => terminal.prompt()).pipe(
+const ask = print("> ").pipe(
   Effect.zipRight(Effect.promise(() => lines.next())),
   Effect.map(({ done, value }) => (done ? undefined : value)),
   Effect.raceFirst(Effect.as(ctrlC, undefined)),

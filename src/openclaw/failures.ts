@@ -33,10 +33,9 @@ export const toHostError = (error: unknown): unknown => {
   if (error instanceof HostCallFailed) return error.cause
   if (!(error instanceof Error && setUpErrors.some((kind) => error instanceof kind))) return error
   // The host shows the user a preflight error's own words, and a general apology for any other.
-  const userMessage =
-    error instanceof AuthIncomplete
-      ? `${error.message} To sign in through OpenClaw, run: ${signInCommand}`
-      : error.message
+  // It cuts them short, so the command comes first.
+  const signedOut = error instanceof AuthIncomplete && error.reason === "signed-out"
+  const userMessage = signedOut ? `Sign in with \`${signInCommand}\`. ${error.message}` : error.message
   return Object.assign(
     new AgentHarnessPreflightError(userMessage, { userMessage }),
     "code" in error && { code: error.code },

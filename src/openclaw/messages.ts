@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defaultPromptLimit } from "../attempt/setup.ts"
 import { frameHistory, historyBudget } from "../domain/History.ts"
-import { type AssistantRow, type Image, noUsage, type Row, type Usage } from "../domain/Row.ts"
+import { type AssistantRow, type Entry, type Image, noUsage, type Row, type Usage } from "../domain/Row.ts"
 import type { HostModel } from "./endpoint.ts"
 
 // OpenClaw's messages to our rows, and back.
@@ -27,6 +27,7 @@ const decodeMessage = Schema.decodeUnknownOption(
     content: Schema.optional(Content),
     summary: text,
     provider: text,
+    model: text,
     stopReason: text,
     toolCallId: text,
     toolName: text,
@@ -49,8 +50,14 @@ export const readContent = (content: typeof Content.Type | undefined): { text: s
   ),
 })
 
-/** Undefined for what the model is not to see, such as the host's own notices. */
-export const rowOf = (stored: unknown): Row | undefined => {
+/**
+ * The gateway signs its own notices, and also a reply that it stored because the runtime had not.
+ * Such a row is the reply if a prompt, and not a command, was waiting for one.
+ */
+const awaitsReply = (row: Row | undefined) =>
+  row?.role === "tool" || (row?.role === "user" && !row.text.startsWith("/"))
+
+const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
   const message = Option.getOrUndefined(decodeMessage(stored))
   if (!message || message.excludeFromContext) return undefined
   const content = readContent(message.content)
@@ -74,12 +81,24 @@ export const rowOf = (stored: unknown): Row | undefined => {
         .filter((part) => part.type === "toolCall")
         .map((part) => ({ id: part.id ?? "", name: part.name ?? "", arguments: part.arguments }))
       const aborted = message.stopReason === "aborted" || message.openclawAbort !== undefined
-      if ((message.provider === "openclaw" && !aborted) || (!content.text && toolCalls.length === 0)) return undefined
+      const isNotice =
+        message.provider === "openclaw" && !aborted && !(message.model === "gateway-injected" && awaitsReply(previous))
+      if (isNotice || (!content.text && toolCalls.length === 0)) return undefined
       return { role: "assistant", text: content.text, toolCalls, aborted }
     }
     default:
       return undefined
   }
+}
+
+/** The messages that a model is to see. */
+export const entriesOf = (stored: ReadonlyArray<{ readonly id?: string; readonly message: unknown }>): Array<Entry> => {
+  const entries: Array<Entry> = []
+  for (const { id = "", message } of stored) {
+    const row = rowOf(message, entries.at(-1)?.row)
+    if (row) entries.push({ id, row })
+  }
+  return entries
 }
 
 /** Messages as quoted history, for a session that is bound to no conversation. */
@@ -89,7 +108,7 @@ export const quoteMessages = (
   besides: string,
 ): string =>
   frameHistory(
-    messages.flatMap((message) => rowOf(message) ?? []),
+    entriesOf(messages.map((message) => ({ message }))).map(({ row }) => row),
     historyBudget(promptLimit ?? defaultPromptLimit, besides),
   )
 

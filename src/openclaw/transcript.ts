@@ -9,10 +9,9 @@ import {
   readSessionTranscriptVisibleMessageDelta,
   type Target,
 } from "openclaw/plugin-sdk/session-transcript-runtime"
-import type { Entry } from "../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import type { Host } from "./host.ts"
-import { rowOf } from "./messages.ts"
+import { entriesOf } from "./messages.ts"
 
 export type SessionParams = Pick<
   AgentHarnessAttemptParamsV2,
@@ -33,11 +32,6 @@ export const targetOf = ({
   ...(config && { config }),
 })
 
-const entryOf = (id: string, message: unknown): Array<Entry> => {
-  const row = rowOf(message)
-  return row ? [{ id, row }] : []
-}
-
 const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.Object }))
 
 /** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
@@ -53,7 +47,7 @@ const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
 
 /** Undefined if the place that `from` names is gone. */
 const readOn = async (target: Target, from: string) => {
-  const entries: Array<Entry> = []
+  const stored: Array<{ id: string; message: unknown }> = []
   for (let position = from; ;) {
     const page = await readSessionTranscriptVisibleMessageDelta({
       ...target,
@@ -61,9 +55,9 @@ const readOn = async (target: Target, from: string) => {
       ...(position && { cursor: position }),
     })
     if (page.kind === "unavailable") throw new Error("OpenClaw is rebuilding its index of the transcript. Try again.")
-    if (page.kind !== "page") return from ? undefined : { entries, position }
-    entries.push(...page.entries.flatMap(({ entryId, message }) => entryOf(entryId, message)))
-    if (!page.hasMore || page.cursor === position) return { entries, position: page.cursor }
+    if (page.kind !== "page") return from ? undefined : { stored, position }
+    stored.push(...page.entries.map(({ entryId: id, message }) => ({ id, message })))
+    if (!page.hasMore || page.cursor === position) return { stored, position: page.cursor }
     position = page.cursor
   }
 }
@@ -83,12 +77,12 @@ export const hostTranscript = (target: Target, host: Host): typeof Transcript.Se
     read: () =>
       reading(async () => {
         const cursor = { revision: revision(), position: (await readOn(target, ""))?.position ?? "" }
-        return { cursor, entries: (await readMessages(target)).flatMap(({ id, message }) => entryOf(id, message)) }
+        return { cursor, entries: entriesOf(await readMessages(target)) }
       }),
     since: (_, cursor) =>
       reading(async () => {
         const page = cursor.revision === revision() ? await readOn(target, cursor.position) : undefined
-        return page && { entries: page.entries, cursor: { ...cursor, position: page.position } }
+        return page && { entries: entriesOf(page.stored), cursor: { ...cursor, position: page.position } }
       }),
     append: readOnly,
     clear: readOnly,

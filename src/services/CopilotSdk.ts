@@ -28,8 +28,8 @@ export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
     const what =
       this.missing === "sdk"
         ? "@github/copilot-sdk is not installed"
-        : "the Copilot runtime for this platform is not installed (it is an optional dependency: do not omit those)"
-    return `${this.code}: ${what}. Reinstall openclaw-copilot-effect from where you got it: openclaw plugins install <git:URL or npm-pack:FILE> --force --accept-capabilities (in an app: npm install)`
+        : "the Copilot runtime, an optional dependency, is not installed"
+    return `${this.code}: ${what}. Reinstall: openclaw plugins install <git:URL or npm-pack:FILE> --force --accept-capabilities (in an app: npm install)`
   }
 }
 

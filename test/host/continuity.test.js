@@ -28,6 +28,15 @@ describe("the model still knows the conversation", () => {
     expect(["apple", "banana", "cherry", "damson"].map((word) => occurrences(known(), word))).toEqual([1, 1, 1, 1])
   })
 
+  it("after a command, whose answer is not for the model", async () => {
+    const chat = await lab.chat({ model: ours })
+    await chat.send("apple")
+    expect((await chat.send("/status")).text).toContain("Context:")
+    await chat.send("banana")
+    expect(wasRebuilt(lab.last())).toBe(false)
+    expect(known()).not.toContain("Context:")
+  })
+
   it("after a change from a subscription to an endpoint", async () => {
     const chat = await lab.chat()
     await chat.send("apple")

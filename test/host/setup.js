@@ -34,18 +34,7 @@ export const prepareLab = async (lab) => {
       writeFileSync(join(workspace, name), text)
     }
   }
-  const paste = [
-    "models",
-    "auth",
-    "paste-token",
-    "--agent",
-    "second",
-    "--provider",
-    "github-copilot",
-    "--profile-id",
-    "github-copilot:second",
-  ]
-  await openclaw.must(paste, { input: `${secrets.profileToken}\n` })
+  openclaw.storeProfile("second", { token: secrets.profileToken })
   return openclaw
 }
 

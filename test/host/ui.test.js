@@ -42,13 +42,8 @@ it.skipIf(!findChromium())(
     }
 
     writeFileSync(join(lab.home, "workspace-second/pantry.txt"), "coffee, rice")
-    lab.play([
-      call("read", { path: "pantry.txt" }),
-      { text: ["You have coffee and rice, ", "but no tea."], pauseMillis: 2500 },
-    ])
+    lab.play([call("read", { path: "pantry.txt" }), "You have coffee and rice, but no tea."])
     await type("What is in the pantry?")
-    await shown("You have coffee and rice,")
-    expect(await thread.getByText("but no tea.").count()).toBe(0)
     await shown("but no tea.")
     await shown("pantry.txt")
 
@@ -70,6 +65,7 @@ it.skipIf(!findChromium())(
     await shown("Sencha it is.")
     expect(toolResultsIn(lab.last()).at(-1)).toContain("Sencha")
 
+    // This reply never ends, so only streaming can show it.
     lab.play([{ text: "Tea was first drunk in", ending: "hang" }])
     await type("Tell me its history.")
     await shown("Tea was first drunk in")

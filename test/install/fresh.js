@@ -34,6 +34,7 @@ export const useFreshHome = (env) => {
     fresh.client?.close()
     await fresh.gateway?.stop(signal)
   }
+  fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
   fresh.sayLocally = (message) => fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message])
   return fresh
 }

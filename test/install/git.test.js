@@ -1,3 +1,4 @@
+import { globSync, renameSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { logIn } from "../support/login.js"
@@ -9,10 +10,21 @@ import { useFreshHome } from "./fresh.js"
 const network = { HTTPS_PROXY: "http://127.0.0.1:9", NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: "/dev/null" }
 const fresh = useFreshHome({ ...network, STORED_TOKEN: "made-up-referenced-token" })
 
+const sdk = () => join(globSync(join(fresh.openclaw.state, "git/*/repo"))[0], "node_modules/@github")
+
 describe("installed from git, with no build, the plugin", () => {
-  it("tells someone with no credential what to run", async () => {
+  it("without the SDK lets OpenClaw start, and gives one error with the command to reinstall", async () => {
     await fresh.openclaw.install(`git:${await snapshotRepository(fresh.home)}`)
+    renameSync(sdk(), join(fresh.home, "sdk"))
     await fresh.start()
+    expect((await fresh.chat.send("hello")).error).toMatch(
+      /COPILOT_SDK_MISSING.*openclaw plugins install.*--accept-capabilities/,
+    )
+  })
+
+  it("tells someone with no credential what to run", async () => {
+    renameSync(join(fresh.home, "sdk"), sdk())
+    await fresh.reload()
     expect((await fresh.chat.send("hello")).error).toContain("openclaw models auth login --provider github-copilot")
   })
 
@@ -26,11 +38,7 @@ describe("installed from git, with no build, the plugin", () => {
   })
 
   it("runs under agent --local, on a profile that holds its token by reference", async () => {
-    await fresh.openclaw.storeProfile("github-copilot:referenced", {
-      type: "token",
-      provider: "github-copilot",
-      tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" },
-    })
+    fresh.openclaw.storeProfile("main", { tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" } })
     fresh.model.play(["Hello from git."])
     expect((await fresh.sayLocally("hello")).output).toContain("Hello from git.")
     expect(fresh.last().headers.authorization).toBe("Bearer made-up-referenced-token")

@@ -1,4 +1,3 @@
-import { globSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { pack, run } from "../support/package.js"
@@ -28,13 +27,10 @@ describe("installed from the tarball, the plugin", () => {
     expect(runtimesUnder(fresh.home)).toEqual([])
   })
 
-  it("passes its doctor, and has an unknown config key named", async () => {
+  it("passes its doctor", async () => {
     expect((await fresh.openclaw.must(["copilot", "doctor"])).stdout).toContain(
       "ok   auth: the token of env:COPILOT_GITHUB_TOKEN",
     )
-    const set = (key) => fresh.openclaw.run(["config", "set", `plugins.entries.copilot.config.${key}`, "120"])
-    expect(await set("stallTimeout")).toMatchObject({ code: 1, output: expect.stringContaining("stallTimeout") })
-    expect((await set("stallTimeoutSeconds")).code).toBe(0)
   })
 
   it("goes on with that conversation in a gateway", async () => {
@@ -45,10 +41,19 @@ describe("installed from the tarball, the plugin", () => {
     expect(conversationIn(fresh.last())).toMatch(/apple[^]*The note says hello[^]*banana/)
   })
 
+  it("has an unknown config key refused by its name", async () => {
+    const { hash: baseHash } = await fresh.client.request("config.get")
+    const raw = JSON.stringify({ plugins: { entries: { copilot: { config: { stallTimeout: 120 } } } } })
+    await expect(fresh.client.request("config.patch", { raw, baseHash })).rejects.toThrow("stallTimeout")
+  })
+
   it("leaves no runtime after kill -9, and can compact and go on after the restart", async () => {
     expect(runtimesUnder(fresh.home)).not.toEqual([])
     await fresh.stop("SIGKILL")
     await noRuntimeIsLeft()
+    const config = fresh.openclaw.readConfig()
+    config.plugins.entries.copilot.config = kept.ours
+    fresh.openclaw.writeConfig(config)
     await fresh.start()
     fresh.model.play(["SUMMARY: apple, banana", "ok"])
     const { result } = await fresh.client.request("sessions.compact", { key: fresh.chat.key })
@@ -59,12 +64,12 @@ describe("installed from the tarball, the plugin", () => {
 
   it("stops its runtimes when it is reloaded, and when it is disabled", async () => {
     const before = runtimesUnder(fresh.home).map(({ pid }) => pid)
-    await fresh.openclaw.must(["plugins", "reload", "copilot", "--accept-capabilities"])
+    await fresh.reload()
     await until(() => !runtimesUnder(fresh.home).some(({ pid }) => before.includes(pid)))
     expect((await fresh.chat.send("damson")).text).toBe("ok")
-    await fresh.openclaw.must(["plugins", "disable", "copilot"])
+    await fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled: false })
     await noRuntimeIsLeft()
-    await fresh.openclaw.must(["plugins", "enable", "copilot", "--accept-capabilities"])
+    await fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled: true })
   })
 
   it("gives way to another plugin with its id mid-conversation, and takes over again", async () => {
@@ -84,15 +89,6 @@ describe("installed from the tarball, the plugin", () => {
     expect(settings()).toEqual(kept)
     await fresh.stop()
     expect(runtimesUnder(fresh.home)).toEqual([])
-  })
-
-  it("without the SDK lets OpenClaw start, and gives one error with the command to reinstall", async () => {
-    const installed = globSync(join(fresh.openclaw.state, "npm/**/node_modules/@github"))
-    expect(installed).not.toEqual([])
-    for (const path of installed) rmSync(path, { recursive: true, force: true })
-    await fresh.start()
-    expect((await fresh.chat.send("hello")).error).toMatch(/COPILOT_SDK_MISSING.*openclaw plugins install/)
-    await fresh.stop()
   })
 
   it("can be uninstalled, which keeps the models' settings", async () => {

@@ -67,10 +67,14 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     log: () => readFileSync(logPath, "utf8"),
     install: (source) => must(["plugins", "install", source, "--force", "--accept-capabilities"]),
 
-    /** Stores an auth profile of the main agent, in a form that no command makes offline. */
-    storeProfile: (profileId, credential) => {
+    /** Stores an agent's Copilot auth profile, as signing in would. */
+    storeProfile: (agent, token) => {
       const program = `(await import("openclaw/plugin-sdk/provider-auth")).upsertAuthProfile(JSON.parse(process.argv[1])); process.exit()`
-      const profile = JSON.stringify({ profileId, credential, agentDir: join(state, "agents/main/agent") })
+      const profile = JSON.stringify({
+        profileId: `github-copilot:${agent}`,
+        credential: { type: "token", provider: "github-copilot", ...token },
+        agentDir: join(state, "agents", agent, "agent"),
+      })
       execFileSync(process.execPath, ["--input-type=module", "--eval", program, profile], { env, cwd: root })
     },
 

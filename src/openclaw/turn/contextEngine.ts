@@ -7,7 +7,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Entry } from "../../domain/Row.ts"
 import { defined } from "../defined.ts"
-import { rowOf } from "../messages.ts"
+import { entriesOf } from "../messages.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
 export interface Assembled {
@@ -59,7 +59,7 @@ export const assembleContext = (
       if (!assembled) return undefined
       const { mode, epoch, fingerprint } = assembled.contextProjection ?? {}
       return {
-        entries: assembled.messages.flatMap((message) => rowOf(message) ?? []).map((row) => ({ id: "", row })),
+        entries: entriesOf(assembled.messages.map((message) => ({ message }))),
         instructions: assembled.systemPromptAddition,
         epoch: mode === "thread_bootstrap" ? `${contextEngine.info.id} ${epoch} ${fingerprint}` : params.runId,
       }

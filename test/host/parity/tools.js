@@ -22,12 +22,16 @@ export const tools = [
     name: "Images in a prompt and in a tool result",
     run: async ({ lab, model }) => {
       writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
-      lab.play(["A dot.", call("read", { path: "dot.png" }), "A dot."])
+      lab.play((request) =>
+        conversationIn(request).includes("read it") && toolResultsIn(request).length === 0
+          ? call("read", { path: "dot.png" })
+          : "A dot.",
+      )
       await (
         await lab.chat({ model })
       ).send("look", { attachments: [{ type: "image", mimeType: "image/png", fileName: "a.png", content: png }] })
       await (await lab.chat({ model })).send("read it")
-      return lab.model.requests.map(imagesIn)
+      return lab.model.requests.filter((request) => request.tools.length > 0).map(imagesIn)
     },
     expected: [1, 0, 1],
   },
