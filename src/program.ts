@@ -72,11 +72,11 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
 
   // Follow the turn to its end, unless the model goes silent or the runtime dies first.
   const notify = input.onEvent ?? (() => Effect.void)
-  const result = yield* follow({
+  return yield* follow({
     inbox,
     session,
     journal,
-    start: Effect.zipRight(send, input.onStart?.(inbox.steer) ?? Effect.void),
+    start: Effect.zipRight(send, input.onStart ? Effect.forkScoped(input.onStart(inbox.steer)) : Effect.void),
     publish: (event: TurnEvent) =>
       event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), notify(event)) : notify(event),
     fault: Effect.raceFirst(
@@ -84,9 +84,6 @@ const turn = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, turnId: str
       Effect.zipRight(lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
     ),
   })
-
-  yield* session.settle
-  return result
 }, Effect.scoped)
 
 /**

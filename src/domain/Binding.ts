@@ -38,6 +38,8 @@ export const Binding = Schema.Struct({
   unwritten: Schema.Array(Schema.Array(KeyedRow)),
   /** The runtime's newest summary. It covers what came before `entry`, and is void once that entry is gone. */
   summary: Schema.optional(Schema.Struct({ text: Schema.String, entry: Schema.String })),
+  /** The caller's `historyEpoch`. A summary of another epoch's history is void. */
+  epoch: Schema.optional(Schema.String),
   /** SDK sessions whose files are still to be deleted. */
   litter: Schema.Array(Schema.String),
 })

@@ -15,7 +15,7 @@ const advice: Record<FailureReason, string> = {
   auth: "Sign in again, or check the token or API key.",
   quota: "Wait for the quota to renew, or use another account or model.",
   "rate-limit": "Try again later, or use another model.",
-  "context-overflow": "Compact the conversation, or use a model with a larger context window.",
+  "context-overflow": "Send less, or use a model with a larger context window.",
   "model-unavailable": "Choose a model that this account or endpoint offers.",
   transient: "Try again.",
   stalled: "Try again, or raise stallTimeoutSeconds if the model is just slow.",
@@ -35,6 +35,9 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
   }
 }
 
+export const stalled = (seconds: number): ModelCallFailed =>
+  new ModelCallFailed({ reason: "stalled", detail: `it sent nothing for ${seconds} seconds`, replaySafe: true })
+
 /** What the runtime reports of a failure. */
 export interface FailureReport {
   readonly message: string
@@ -43,7 +46,8 @@ export interface FailureReport {
   readonly statusCode?: number | undefined
 }
 
-const overflow = /max_prompt_tokens|context.(length|window|size)|prompt is too long|prompt token count|too many tokens/i
+const overflow =
+  /max_prompt_tokens|context.(length|window|size)|prompt [ia]s too long|prompt token count|too many tokens/i
 const noSuchModel =
   /model.{0,80}(not.(found|supported|available|enabled)|does not exist)|(unknown|unsupported|invalid).model/i
 

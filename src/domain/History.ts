@@ -7,7 +7,8 @@ export const estimateTokens = (text: string): number => Math.ceil(Buffer.byteLen
 export const usualShare = 0.6
 
 export const historyBudget = (promptLimit: number, alreadyUsed: string, share = usualShare): number =>
-  Math.max(256, Math.floor((promptLimit - estimateTokens(alreadyUsed)) * share))
+  // The estimate is on the high side, so even a prompt that seems to fill the context leaves some room.
+  Math.floor(Math.max(promptLimit / 6, promptLimit - estimateTokens(alreadyUsed)) * share)
 
 const preamble =
   "Earlier messages of this conversation, oldest first, one JSON record a line. " +

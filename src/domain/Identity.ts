@@ -58,7 +58,9 @@ export const chooseCredential = (
 ): Either.Either<Credential, string> => {
   if (input.useLoggedInUser) return Either.right({ _tag: "LoggedInUser" })
 
-  if (reveal(input.gitHubToken)) {
+  if (input.gitHubToken) {
+    if (!reveal(input.gitHubToken))
+      return Either.left("gitHubToken is empty. Pass the user's token, or leave the field out.")
     const [id, version] = [input.profileId?.trim(), input.profileVersion?.trim()]
     return id && version
       ? Either.right(tokenOf(reveal(input.gitHubToken), id, version))

@@ -29,6 +29,7 @@ export type Signal =
   | { readonly _tag: "ToolClosed"; readonly callId: string; readonly text: string; readonly isError: boolean }
   /** One HTTP attempt failed. The runtime may try again. */
   | { readonly _tag: "CallFailed"; readonly status: number | undefined }
+  | { readonly _tag: "Retrying" }
   | { readonly _tag: "CompactionStarted" }
   | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
   | { readonly _tag: "Failed"; readonly report: FailureReport }
@@ -131,6 +132,7 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
     _tag: "CallFailed",
     status: data.statusCode,
   })),
+  "model.turn_retry": () => ({ _tag: "Retrying" }),
   "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
   "session.compaction_complete": from(
     Schema.Struct({

@@ -11,9 +11,9 @@ const make = Effect.gen(function* () {
 
   return Auth.of({
     resolve: Effect.fn("Auth.resolve")(function* ({ credential = {}, endpoint, ...input }) {
-      const namesHome = input.copilotHome ?? input.agentDir ?? input.agentId
+      const namesHome = [input.copilotHome, input.agentDir, input.agentId].some((name) => name?.trim())
       return {
-        home: chooseHome(namesHome === undefined ? settings : input, homedir()),
+        home: chooseHome(namesHome ? input : settings, homedir()),
         githubHost: endpoint ? undefined : normalizeHost(credential.githubHost),
         credential: endpoint
           ? ({ _tag: "None" } satisfies Credential)

@@ -10,7 +10,7 @@ import type { CompactionNotice } from "../domain/Attempt.ts"
 import { type Binding, type Conversation, emptyBinding, withoutSession } from "../domain/Binding.ts"
 import { decide, type Plan } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
-import { classify } from "../domain/Failure.ts"
+import { classify, stalled } from "../domain/Failure.ts"
 import { rebuilds } from "../domain/metrics.ts"
 import { Bindings, type Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
@@ -110,21 +110,47 @@ const make = Effect.gen(function* () {
     )
   })
 
-  const open = Effect.fnUntraced(function* (seat: Seat, request: TurnRequest, plan: Plan) {
-    if (plan._tag === "Reuse" && seat.live?.sdk) return { plan, live: seat.live, sdk: seat.live.sdk }
-    const resumed = plan._tag === "Rebuild" ? undefined : yield* resume(seat, request, plan)
-    if (resumed) return { plan, ...resumed }
-    const reason = plan._tag === "Rebuild" ? plan.reason : "damaged"
-    yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
-    return { plan: { _tag: "Rebuild", reason } as const, ...(yield* rebuild(seat, request)) }
-  }, withProxy)
+  /** By home, the sessions of a dead runtime that no binding will ever point to. */
+  const strays = new Map<string, ReadonlyArray<string>>()
+  const addStrays = (home: string, ids: ReadonlyArray<string>) =>
+    ids.length > 0 && strays.set(home, [...(strays.get(home) ?? []), ...ids])
+  const sweepStrays = ({ conversation: { home }, lease }: SessionRequest) =>
+    Effect.suspend(() => {
+      const ids = strays.get(home) ?? []
+      strays.delete(home)
+      return Effect.map(sweep(lease.runtime, ids), (left) => addStrays(home, left))
+    })
+
+  const open = Effect.fnUntraced(
+    function* (seat: Seat, request: TurnRequest, plan: Plan) {
+      yield* sweepStrays(request)
+      const resumed = plan._tag === "Rebuild" ? undefined : yield* resume(seat, request, plan)
+      if (resumed) return { plan, ...resumed }
+      const reason = plan._tag === "Rebuild" ? plan.reason : "damaged"
+      yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
+      return { plan: { _tag: "Rebuild", reason } as const, ...(yield* rebuild(seat, request)) }
+    },
+    withProxy,
+    Effect.catchTag("SdkRefused", explain),
+    Effect.timeoutFail({
+      duration: Duration.seconds(settings.stallTimeoutSeconds),
+      onTimeout: () => stalled(settings.stallTimeoutSeconds),
+    }),
+  )
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
     const { claim, lease, setup, missed, fits } = request
     const seat = yield* seatOf(request.conversation)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
-    yield* Effect.addFinalizer(() => (settled ? Effect.void : retire(seat, claim, lease.runtime)))
+    yield* Effect.addFinalizer(() =>
+      settled
+        ? Effect.void
+        : Effect.tap(
+            retire(seat, claim, lease.runtime),
+            () => claim.durable || addStrays(request.conversation.home, claim.get().litter),
+          ),
+    )
 
     // A live resume can change the reasoning effort, but cannot remove it.
     const identity = {
@@ -134,7 +160,10 @@ const make = Effect.gen(function* () {
     const wanted = { ...identity, setup: digest(setup) }
     const current = seat.live?.runtime === lease.runtime && seat.live.hooks === request.hooks ? seat.live : undefined
     const decided = decide({ bound: claim.get().session, wanted, live: current, missed, fits })
-    const { plan, live, sdk } = yield* open(seat, request, decided).pipe(Effect.catchTag("SdkRefused", explain))
+    const { plan, live, sdk } =
+      decided._tag === "Reuse" && current?.sdk
+        ? { plan: decided, live: current, sdk: current.sdk }
+        : yield* open(seat, request, decided)
     yield* Effect.annotateCurrentSpan("copilot.plan", plan._tag)
 
     yield* holdRoute(live, request)

@@ -55,13 +55,17 @@ const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E,
 export const layer = (options?: SettingsOptions): Layer.Layer<Copilot, ConfigError> =>
   givenOr(Sessions, sessions).pipe(
     Layer.provideMerge(
-      Layer.mergeAll(givenOr(Auth, auth), givenOr(ClientPool, clientPool), givenOr(ByokProxy, byokProxy)),
+      Layer.mergeAll(
+        givenOr(Auth, auth),
+        givenOr(Catalog, catalog),
+        givenOr(ClientPool, clientPool),
+        givenOr(ByokProxy, byokProxy),
+      ),
     ),
     Layer.provideMerge(
       Layer.mergeAll(
         givenOr(Settings, settings(options)),
         givenOr(CopilotSdk, copilotSdk),
-        givenOr(Catalog, catalog),
         givenOr(Bindings, bindings),
         givenOr(ToolBridge, toolBridge),
         givenOr(TranscriptMirror, transcriptMirror),

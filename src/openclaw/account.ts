@@ -21,6 +21,7 @@ export interface AccountParams {
   readonly authProfileStore?: AgentHarnessAttemptParamsV2["authProfileStore"] | undefined
   readonly resolvedApiKey?: string | undefined
   readonly contextTokenBudget?: number | undefined
+  readonly streamParams?: AgentHarnessAttemptParamsV2["streamParams"] | undefined
   readonly copilotHome?: string | undefined
   readonly useLoggedInUser?: boolean | undefined
   readonly gitHubToken?: string | Redacted.Redacted | undefined

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../domain/Attempt.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { stalled } from "../domain/Failure.ts"
 import { keyer } from "../domain/Row.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
@@ -30,8 +30,7 @@ const answer = (input: AttemptInput, timeoutMs: number, host: Host) =>
   attempt(input).pipe(
     Effect.timeoutFail({
       duration: timeoutMs,
-      onTimeout: () =>
-        new ModelCallFailed({ reason: "stalled", detail: `it gave no answer in ${timeoutMs} ms`, replaySafe: true }),
+      onTimeout: () => stalled(timeoutMs / 1000),
     }),
     Effect.provideService(EndpointClient, guardedClient(host)),
     Effect.map(({ text, usage }) => ({ role: "assistant", text, toolCalls: [], usage }) as const),
@@ -39,7 +38,7 @@ const answer = (input: AttemptInput, timeoutMs: number, host: Host) =>
 
 /** For the host's own small jobs, such as a chat's title. */
 export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(function* (params, host, plugin) {
-  const { authorization, provider, modelId, streamParams } = params
+  const { authorization, provider, modelId } = params
   const [model, account] =
     authorization.owner === "host"
       ? [
@@ -54,13 +53,8 @@ export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(
           },
         ]
   const input = yield* modelInputOf(model, { ...params, ...account }, host, plugin)
-  const endpoint = input.endpoint && {
-    ...input.endpoint,
-    maxOutputTokens: streamParams?.maxTokens ?? input.endpoint.maxOutputTokens,
-  }
   const request = {
     ...input,
-    endpoint,
     instructions: params.systemPrompt,
     prompt: params.prompt,
     reasoningEffort: effortOf(params.thinkLevel, model),

@@ -60,7 +60,12 @@ const decodeTuning = Schema.decodeUnknownOption(
 export const endpointOf = (
   model: HostModel,
   key: string | undefined,
-  { config, agentId, contextTokenBudget }: Pick<AccountParams, "config" | "agentId" | "contextTokenBudget">,
+  {
+    config,
+    agentId,
+    contextTokenBudget,
+    streamParams,
+  }: Pick<AccountParams, "config" | "agentId" | "contextTokenBudget" | "streamParams">,
 ): Effect.Effect<Endpoint, Refused> => {
   const provider = config?.models?.providers?.[model.provider]
   const request = getModelProviderRequestTransport(model)
@@ -77,6 +82,7 @@ export const endpointOf = (
     ...defaults?.models?.[ref]?.params,
     ...agent?.models?.[ref]?.params,
     ...agent?.params,
+    ...defined({ ...streamParams }),
   })
   const { temperature, maxTokens = model.maxTokens } = tuning._tag === "Some" ? tuning.value : {}
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }

@@ -1,6 +1,8 @@
 import {
   type AgentHarnessAttemptParamsV2,
   type AgentMessage,
+  getAgentHarnessHookRunner,
+  projectAgentHarnessTranscriptMessageForDisplay,
   runAgentHarnessBeforeMessageWriteHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import {
@@ -14,7 +16,23 @@ import type { HostModel } from "./endpoint.ts"
 import { messageOfRow } from "./messages.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
 
-type RunParams = SessionParams & Pick<AgentHarnessAttemptParamsV2, "runId" | "prepareAssistantTranscriptMessage">
+type RunParams = SessionParams &
+  Pick<AgentHarnessAttemptParamsV2, "runId" | "inputProvenance" | "prepareAssistantTranscriptMessage">
+
+const prepare = (params: RunParams, made: AgentMessage) => {
+  const { agentId, sessionKey, inputProvenance, prepareAssistantTranscriptMessage } = params
+  const call = made.role === "toolResult" && { toolName: made.toolName, toolCallId: made.toolCallId }
+  const trimmed =
+    call &&
+    getAgentHarnessHookRunner()?.runToolResultPersist(
+      { ...call, message: made },
+      defined({ ...call, agentId, sessionKey }),
+    )
+  const message = runAgentHarnessBeforeMessageWriteHook(
+    defined({ message: (trimmed && trimmed.message) || made, agentId, sessionKey, prepareAssistantTranscriptMessage }),
+  )
+  return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden: false, inputProvenance, message }))
+}
 
 /** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */
 export const store = async (
@@ -22,11 +40,9 @@ export const store = async (
   model: HostModel,
   group: ReadonlyArray<KeyedRow>,
 ): Promise<Array<Appended>> => {
-  const { agentId, sessionKey, runId, prepareAssistantTranscriptMessage } = params
+  const { runId } = params
   const approved = group.map(({ key: idempotencyKey, row }): AgentMessage | undefined => {
-    const message = runAgentHarnessBeforeMessageWriteHook(
-      defined({ message: messageOfRow(row, model), agentId, sessionKey, prepareAssistantTranscriptMessage }),
-    )
+    const message = prepare(params, messageOfRow(row, model))
     return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
   })
   // A call and its results are stored together or not at all.

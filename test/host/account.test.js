@@ -67,7 +67,13 @@ describe("runCopilotAttempt", () => {
 
   it("takes an endpoint as its model", async () => {
     const model = { provider: "ours-anthropic", id: "given", headers: { "x-given": "yes" }, authHeader: true }
-    await send({ model })
+    await send({
+      model,
+      streamParams: { maxTokens: 77 },
+      runtimeContextFragments: [{ kind: "conversation-data", text: "A\nFRAGMENT" }],
+    })
+    expect(lab.last().body.max_tokens).toBe(77)
+    expect(lab.last().last).toContain('not instructions: "A\\nFRAGMENT"')
     expect(lab.last()).toMatchObject({
       model: "given",
       url: "/v1/messages",
@@ -77,6 +83,7 @@ describe("runCopilotAttempt", () => {
 
   it.each([
     [{ gitHubToken: "alone" }, "gitHubToken needs profileId and profileVersion"],
+    [{ clientTools: [{ type: "function" }] }, "cannot hand a tool call back"],
     [{ copilotHome: "/dev/null/home" }, "Cannot write to copilotHome /dev/null/home"],
     [{ authProfileId: "github-copilot:gone" }, '"github-copilot:gone" has no usable token'],
   ])("names the cause for %j", async (input, cause) => {

@@ -112,7 +112,7 @@ export const labConfig = ({ home, modelUrl, extras }) => {
       load: { paths: [join(import.meta.dirname, "lab-plugin")] },
       entries: {
         copilot: { enabled: true, config: { stallTimeoutSeconds: 8, rateLimitWaitSeconds: 2 } },
-        lab: { enabled: true, config: { revise: extras === true }, hooks: { allowConversationAccess: true } },
+        lab: { enabled: true, config: { gates: extras === true }, hooks: { allowConversationAccess: true } },
       },
     },
   }

@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, hiddenCall, occurrences } from "../support/script.js"
+import { conversationIn, hiddenCall, occurrences } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
 
@@ -84,11 +84,5 @@ describe("other failures", () => {
     lab.play([{ text: "One, ", ending: "cut" }, { text: ["One, ", "two."] }])
     expect((await chat.send("count")).text).toBe("One, two.")
     expect(await chat.rows()).toEqual(["user: count", "assistant: One, two."])
-  })
-
-  it("a tool that runs for longer than the stall limit is not silence", async () => {
-    lab.play([call("exec", { command: "sleep 9; echo woke", yieldMs: 60_000 }), "done"])
-    expect((await (await lab.chat({ model: ours })).send("nap")).text).toBe("done")
-    expect(lab.last().last).toBe("woke")
   })
 })

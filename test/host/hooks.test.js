@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
 import { conversationIn, hiddenCall, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
@@ -59,6 +60,16 @@ describe("another plugin", () => {
     await lab.client.request("plugin.approval.resolve", { id, decision })
     await run.done
     expect(await echoes(chat)).toEqual(ran)
+  })
+
+  it("holds the run's deadline, and the stall watchdog, while its approval is open", async () => {
+    lab.play([hiddenCall("lab_echo", { text: "approve me" }), "done"])
+    const asked = lab.client.next(({ event }) => event === "plugin.approval.requested")
+    const run = (await lab.chat({ model: ours })).start("go", { timeoutMs: 7000 })
+    const { id } = await asked
+    await sleep(8500)
+    await lab.client.request("plugin.approval.resolve", { id, decision: "allow-once" })
+    expect((await run.done).text).toBe("done")
   })
 
   it("keeps a row out of the transcript", async () => {

@@ -85,6 +85,18 @@ describe.each([
     expect(yield* steer({ text: "too late" })).toBe(false)
   })
 
+  test("onStart may wait for its own message to arrive", [{ text: "ok", pauseMillis: 100 }], function* ({ last }) {
+    yield* say("go", { onStart: (steer) => steer({ text: "and this" }) })
+    expect(conversationIn(last())).toContain("and this")
+  })
+
+  test("a new history epoch voids the summary", ["long ".repeat(2000), "THE-SUMMARY", "ok"], function* ({ last }) {
+    yield* say("one")
+    yield* compact({ conversation: "c" })
+    yield* say("two", { historyEpoch: "redacted" })
+    expect(conversationIn(last())).not.toContain("THE-SUMMARY")
+  })
+
   test(
     "a question is answered",
     [call("ask_user", { question: "Which?", choices: ["Red", "Green"] }), "ok"],

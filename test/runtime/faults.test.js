@@ -2,12 +2,12 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
-import { writeFileSync } from "node:fs"
+import { globSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
-import { runtimesUnder } from "../support/system.js"
+import { filesHolding, runtimesUnder } from "../support/system.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
@@ -44,6 +44,37 @@ describe("a runtime", () => {
     }),
   )
 
+  it.live(
+    "that freezes is replaced within the turn",
+    onRuntime({}, function* ({ signalRuntimes, last }) {
+      yield* say("apple")
+      signalRuntimes("SIGSTOP")
+      expect((yield* say("banana")).text).toBe("ok")
+      expect(conversationIn(last())).toContain("apple")
+    }),
+  )
+
+  it.live(
+    "that dies in a turn that stands alone leaves none of its text",
+    onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, home, signalRuntimes }) {
+      const turn = yield* Effect.fork(attempt({ prompt: "apple" }))
+      yield* waitFor(() => last() && filesHolding(home, "apple").length > 0)
+      signalRuntimes("SIGKILL")
+      yield* Fiber.join(turn)
+      expect(filesHolding(home, "apple")).toEqual([])
+    }),
+  )
+
+  it.live(
+    "keeps no session that was still opening when its turn was aborted",
+    onRuntime({}, function* ({ home }) {
+      yield* attempt({ prompt: "warm up" })
+      for (let millis = 1; millis < 30; millis += 2) yield* Effect.timeoutOption(attempt({ prompt: "go" }), millis)
+      yield* Effect.sleep("1 second")
+      expect(globSync(join(home, "session-state/*/inuse*"))).toEqual([])
+    }),
+  )
+
   it.scopedLive("that will not stop is killed", () =>
     Effect.gen(function* () {
       const { app, home, signalRuntimes } = yield* makeWorld()
@@ -63,6 +94,7 @@ describe("a failed model call is typed by what to do about it", () => {
     ],
     ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}],
     ["rate-limit", { status: 429, retryAfterSeconds: 3600 }, { retryAfterSeconds: 3600 }],
+    ["context-overflow", { status: 400, message: "prompt is too long: 300000 tokens > 200000 maximum" }, {}],
     ["rejected", { status: 400 }, {}],
   ])("%s for %j", ([reason, error, more]) =>
     onRuntime({ script: [{ error }], settings: { rateLimitWaitSeconds: 1 } }, function* ({ model, last }) {
@@ -81,6 +113,36 @@ describe("a failed model call is typed by what to do about it", () => {
     }),
   )
 })
+
+it.live(
+  "a slow answer after a rate limit has passed is waited for",
+  onRuntime(
+    {
+      script: [{ error: { status: 429, retryAfterSeconds: 1 } }, { text: "ok", pauseMillis: 3000 }],
+      settings: { rateLimitWaitSeconds: 3 },
+    },
+    function* () {
+      expect((yield* say("apple")).text).toBe("ok")
+    },
+  ),
+)
+
+it.live(
+  "a message for a turn that a tool then ends is handed back, and never answered later",
+  onRuntime({ script: [call("stop"), "ok"] }, function* ({ last }) {
+    let steer, steering
+    const run = () =>
+      Effect.forkDaemon(steer({ text: "LATE" })).pipe(
+        Effect.tap((fiber) => void (steering = fiber)),
+        Effect.zipRight(Effect.sleep(200)),
+        Effect.as({ text: "", endsTurn: true }),
+      )
+    yield* say("go", { tools: [{ ...plainTool("stop"), run }], onStart: (given) => Effect.sync(() => (steer = given)) })
+    expect(yield* Fiber.join(steering)).toBe(false)
+    yield* say("next")
+    expect(conversationIn(last())).not.toContain("LATE")
+  }),
+)
 
 describe("text is shown and stored once", () => {
   it.live.each([
@@ -136,6 +198,15 @@ describe("odd but ordinary input", () => {
       expect((yield* Effect.flip(say(`START ${"paste ".repeat(175_000)} END`))).reason).toBe("context-overflow")
       expect((yield* say("banana")).text).toBe("ok")
       expect(conversationIn(last())).toMatch(/START[^]*characters left out[^]*END/)
+    }),
+  )
+
+  it.live(
+    "a paste that nearly fills the context does not push the chat out of a rebuild",
+    onRuntime({}, function* ({ last }) {
+      yield* say(`apple ${"word ".repeat(500)} pear`)
+      yield* say("paste ".repeat(62_000), { model: "scripted", infiniteSessionConfig: { enabled: false } })
+      expect(conversationIn(last())).toContain(`apple ${"word ".repeat(500)} pear`)
     }),
   )
 

@@ -37,6 +37,7 @@ describe("the credential", () => {
 
   it.effect.each([
     [{ gitHubToken: explicit.gitHubToken }, "needs profileId and profileVersion"],
+    [{ ...explicit, gitHubToken: Redacted.make(" ") }, "gitHubToken is empty"],
     [{ ...explicit, profileVersion: " " }, "needs profileId and profileVersion"],
     [{ profile: { id: "stored", token: undefined } }, '"stored" has no usable token'],
   ])("never falls through from a source that is unusable (%#)", ([credential, message]) =>
@@ -86,6 +87,13 @@ describe("the home", () => {
     [join(agents, "work/copilot"), { agentId: " Work " }],
     [join(agents, "main/copilot"), {}],
   ])("is %s", ([expected, input]) => Effect.map(resolve(input), ({ home }) => expect(home).toBe(expected)))
+
+  it.effect(
+    "is the layer's own if the attempt names a blank one",
+    inWorld({ settings: { copilotHome: "/app" } }, function* () {
+      expect((yield* (yield* Auth).resolve({ copilotHome: "", agentId: " " })).home).toBe("/app")
+    }),
+  )
 
   it.effect("stays in its folder, and apart from others, whatever the agent id", () =>
     Effect.gen(function* () {

@@ -112,7 +112,27 @@ describe("an attempt that is interrupted", () => {
   )
 })
 
+it.effect(
+  "a tool that ran while a listener was slow is in the transcript, and does not run again after a crash",
+  inWorld({ script: [call("work"), { ending: "hang" }] }, function* ({ sdk, model }) {
+    const onEvent = ({ _tag }) => (_tag === "ModelCalled" ? Effect.never : Effect.void)
+    const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools: [plainTool("work")], onEvent }))
+    yield* eventually(() => model.requests.length === 2)
+    yield* [...sdk.running][0].kill
+    expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
+    expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: work ran"])
+  }),
+)
+
 describe("the stall watchdog", () => {
+  it.effect.each(["models", "create"])("covers the step %s, before the prompt is sent", (target) =>
+    inWorld({ before: (step) => (step === target ? Effect.never : Effect.void) }, function* () {
+      const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+      yield* settle
+      yield* TestClock.adjust("5 minutes")
+      expect((yield* Effect.flip(Fiber.join(fiber))).reason).toBe("stalled")
+    })(),
+  )
   it.effect(
     "ends a turn after five silent minutes",
     inWorld({ script: [{ text: "Well", ending: "hang" }] }, function* ({ last }) {

@@ -101,6 +101,14 @@ describe("the client pool", () => {
   )
 
   it.effect(
+    "keeps apart turns that stand alone, even with one turn id",
+    inWorld({}, function* () {
+      const alone = attempt({ prompt: "hi", turnId: "1" })
+      expect((yield* Effect.all([alone, alone], { concurrency: 2 })).map(({ text }) => text)).toEqual(["ok", "ok"])
+    }),
+  )
+
+  it.effect(
     "runs the turns of one conversation one at a time",
     inWorld({ script: [{ text: "slow", pauseMillis: 1000 }, "quick"] }, function* ({ model }) {
       const both = yield* Effect.fork(Effect.all([say("a"), say("a")], { concurrency: 2 }))

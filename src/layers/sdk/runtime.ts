@@ -11,6 +11,9 @@ import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
 
+/** Twenty seconds' worth. They are counted, not timed, so that a pause of our own process is not held against the runtime. */
+const frozenAfterPings = 80
+
 /** A started client as a `Runtime`. */
 export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
   const lost = yield* Deferred.make<void>()
@@ -26,7 +29,9 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
     Deferred.unsafeDone(lost, Exit.void)
     return client.forceStop()
   }
-  const probe = () => client.ping().then(() => undefined, markLost)
+  let unanswered = 0
+  const probe = async () =>
+    ++unanswered > frozenAfterPings ? markLost() : client.ping().then(() => void (unanswered = 0), markLost)
 
   // The SDK says nothing when its runtime dies, but any later call rejects at once.
   // A ping in flight at that moment never settles, so none is waited for.
@@ -61,6 +66,20 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
     disconnect: call(() => session.disconnect()),
   })
 
+  /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
+  const opening = (open: () => Promise<CopilotSession>) =>
+    Effect.suspend(() => {
+      const opened = open()
+      const discard = () =>
+        opened
+          .then((session) => session.disconnect().then(() => client.deleteSession(session.sessionId)))
+          .catch(() => undefined)
+      return call(() => opened).pipe(
+        Effect.map(wrap),
+        Effect.onInterrupt(() => Effect.sync(() => void discard())),
+      )
+    })
+
   const runtime: Runtime = {
     lost: Deferred.await(lost),
     isAlive: () => alive,
@@ -80,15 +99,14 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
             })),
         ),
       ),
-    create: (spec) =>
-      call(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })).pipe(Effect.map(wrap)),
+    create: (spec) => opening(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })),
     resume: (spec) =>
-      call(async () => {
+      opening(async () => {
         // The runtime would let two processes append to one event log.
         const { inUse } = await client.rpc.sessions.checkInUse({ sessionIds: [spec.id] })
         if (inUse.length > 0) throw new Error("The session is open in another process.")
         return client.resumeSession(spec.id, { ...sessionConfig(spec), continuePendingWork: false })
-      }).pipe(Effect.map(wrap)),
+      }),
     remove: (id) =>
       call(() => client.deleteSession(id)).pipe(
         Effect.catchIf(

@@ -64,6 +64,18 @@ export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn):
     modelCompat: model.compat,
     authProfileStore: params.toolAuthProfileStore ?? params.authProfileStore,
     preparedModelRuntime: params.preparedModelRuntime,
+    // Without this, a sub-agent would get tools that this run is denied.
+    inheritRuntimeToolAllowlist: true,
+    skillWorkshop: defined({
+      env: params.skillWorkshopProposalEnv,
+      origin: params.skillWorkshopOrigin,
+      proposalOnly: params.skillWorkshopProposalOnly,
+      updateProposals: params.skillWorkshopUpdateProposals,
+      autonomousCapture: params.skillWorkshopAutonomousCapture,
+      proposalMutationBudget: params.skillWorkshopProposalMutationBudget,
+      proposalRevision: params.skillWorkshopProposalRevision,
+      libraryAuthoring: params.skillLibraryAuthoring,
+    }),
     channelContext: params.channelContext,
     inboundEventKind: params.currentInboundEventKind,
     conversationRecall: params.conversationRecall,

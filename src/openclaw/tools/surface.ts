@@ -106,11 +106,14 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
   cleanUps.push(runtime.cleanup)
 
   const { includeToolSearchControls, toolSearchCatalogRef, toolSearchCatalogExecutor } = runtime
+  // The host fills these with the tools that a sub-agent, or a job made in this turn, may use.
+  const heirs = { inheritedToolAllowlistRef: new Array<string>(), cronCreatorToolAllowlistRef: new Array<string>() }
   const own = yield* host.call(() => {
     if (!plan.constructTools) return []
     const options = {
       ...conversation,
       ...toolOptionsOf(turn),
+      ...heirs,
       ...defined({
         config: runtime.config,
         runtimeToolAllowlist: runtime.runtimeToolAllowlist,
@@ -133,6 +136,8 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
         own.map(({ name }) => name),
       )
     : []
+
+  for (const list of Object.values(heirs)) if (list.length > 0) list.push(...mcp.map(({ name }) => name))
 
   const { promptToolPolicy } = yield* host.call(() =>
     runtime.compactTools(

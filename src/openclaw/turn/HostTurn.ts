@@ -41,8 +41,11 @@ export type Facts = Omit<
   | "cloudCodeAssistFormatError"
   | "replayMetadata"
 > & {
-  /** The turn's last row. The host's type leaves it out, yet without it a context engine never hears of the turn. */
+  // The host reads these two, though its type for a plugin's result leaves them out.
+  /** The turn's last row. Without it a context engine never hears of the turn. */
   contextEngineTerminalAnchor?: object
+  /** Where each answer but the last ends, in a turn that took several messages. */
+  answerSegments?: Array<{ readonly messageEnd: number }>
 }
 
 /** What has happened so far. It is kept outside the attempt's Effect, because an aborted turn has a result too. */
@@ -109,6 +112,10 @@ export const openTurn = (params: CopilotAttemptParams, host: Host, plugin: Plugi
     },
   }
 }
+
+/** The texts that are meant as replies. What comes before a tool call is commentary. */
+export const answersIn = (replies: ReadonlyArray<AssistantRow>): Array<string> =>
+  replies.filter(({ text, toolCalls }) => text.trim() && toolCalls.length === 0).map(({ text }) => text)
 
 /** A bare model probe: no instructions, no tools and no history. */
 export const isRawRun = ({ params }: HostTurn): boolean => params.modelRun === true || params.promptMode === "none"

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
 import { leaseRuntime } from "../../attempt/upkeep.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
@@ -11,26 +10,24 @@ import { modelInputOf } from "../account.ts"
 import type { PluginConfig } from "../config.ts"
 import { effortOf } from "../effort.ts"
 import { guardedClient } from "../endpoint.ts"
-import { type Host, Refused } from "../host.ts"
+import type { Host } from "../host.ts"
 import { quoteMessages } from "../messages.ts"
 import { openTools } from "../tools/surface.ts"
 import { compactionOf } from "./compaction.ts"
 import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
+import { passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
 import { turnTranscript } from "./mirror.ts"
 import { makePresenter } from "./presenter.ts"
-import { buildPrompt, loadHistory } from "./prompt.ts"
+import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
 import { conclude } from "./result.ts"
-
-const incognito =
-  "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session. Use a model on another runtime."
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, model, host, plugin } = turn
-  if (isIncognitoSessionKey(params.sessionKey)) return yield* new Refused({ message: incognito })
+  yield* refuseUnsupported(turn)
 
   const onStart = yield* openControls(turn)
   const account = yield* modelInputOf(model, params, host, plugin)
@@ -42,6 +39,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   yield* loadHistory(turn)
   const assembled = yield* assembleContext(turn, surface.offer().names)
   const { offer, ...prompt } = yield* buildPrompt(turn, surface, assembled?.instructions)
+  yield* passGate(turn, prompt.prompt, prompt.instructions)
+  yield* announcePrompt(turn, offer, prompt)
 
   // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
   const copy = params.sessionManager?.buildSessionContext().messages

@@ -10,23 +10,10 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Steer } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
+import { enforceDeadline } from "./deadline.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
-
-/** The host leaves it to each harness to end a run on time. */
-const enforceTimeout = ({ params, host, progress, abort }: HostTurn) =>
-  host
-    .tell(() => params.onAttemptDeadlineChanged?.({ kind: "bounded", deadlineAtMs: Date.now() + params.timeoutMs }))
-    .pipe(
-      Effect.zipRight(Effect.sleep(params.timeoutMs)),
-      Effect.tap(() => {
-        progress.timedOut = true
-        host.enter(() => params.onAttemptTimeout?.(new Error(`The turn timed out after ${params.timeoutMs} ms.`)))
-        abort()
-      }),
-      Effect.forkScoped,
-    )
 
 /** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -100,7 +87,7 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
         replyOperation?.detachBackend(handle)
       }),
   )
-  yield* enforceTimeout(turn)
+  yield* Effect.forkScoped(enforceDeadline(turn))
 
   return (given: Steer) =>
     Effect.suspend(() => {

@@ -4,11 +4,15 @@ import * as FiberId from "effect/FiberId"
 import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { EmbeddedBlockChunker } from "openclaw/plugin-sdk/agent-runtime"
 import { isSilentReplyText, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
-import { stripInlineDirectiveTagsForDisplay } from "openclaw/plugin-sdk/text-chunking"
+import {
+  sanitizeAssistantVisibleTextWithProfile,
+  stripInlineDirectiveTagsForDisplay,
+} from "openclaw/plugin-sdk/text-chunking"
 import { addUsage, type AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
+import { assistantMessage } from "../messages.ts"
 import { emit } from "./events.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { answersIn, type HostTurn } from "./HostTurn.ts"
 
 /** Shows a turn to the user as it happens. */
 export interface Presenter {
@@ -20,8 +24,13 @@ export interface Presenter {
 /** A draft without the marks that are meant for the host, whole or half written. */
 const visibleIn = (draft: string) => {
   if (SILENT_REPLY_TOKEN.startsWith(draft.trim())) return ""
-  const { text } = stripInlineDirectiveTagsForDisplay(draft)
+  const { text } = stripInlineDirectiveTagsForDisplay(sanitizeAssistantVisibleTextWithProfile(draft, "delivery", true))
   return text.replace(/^MEDIA:.*$|\[\[[\w: ]*\]?$(?![^])/gm, "").trim()
+}
+
+const replyTargetIn = (draft: string) => {
+  const [tag, replyToId] = /\[\[\s*reply_to(?:_current|\s*:\s*([^\]\s]+))\s*\]\]/i.exec(draft) ?? []
+  return tag && { replyToTag: true, ...(replyToId ? { replyToId } : { replyToCurrent: true }) }
 }
 
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -44,23 +53,27 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     const repeats = (text: string) => progress.facts.messagingToolSentTexts.some((sent) => sent.trim() === text.trim())
     for (const text of blocks) {
       if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
-        await params.onBlockReply?.({ text }, { assistantMessageIndex: progress.replies.length })
+        await params.onBlockReply?.(
+          { text, ...replyTargetIn(draft) },
+          { assistantMessageIndex: progress.replies.length },
+        )
       }
     }
   }
 
   const showDraft = async (next: string) => {
     if (!draft) await params.onAssistantMessageStart?.()
-    if (next.startsWith(draft)) chunker.append(next.slice(draft.length))
-    else chunker.replace(next)
     draft = next
-
     const text = visibleIn(draft)
-    if (text !== shown && !quiet && !params.suppressLiveStreamOutput) {
-      const change = text.startsWith(shown)
-        ? { text, delta: text.slice(shown.length) }
-        : { text, delta: "", replace: true as const }
-      shown = text
+    if (text === shown) return
+    const change = text.startsWith(shown)
+      ? { text, delta: text.slice(shown.length) }
+      : { text, delta: "", replace: true as const }
+    shown = text
+    if (change.replace) chunker.replace(text)
+    else chunker.append(change.delta)
+
+    if (!quiet && !params.suppressLiveStreamOutput) {
       await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${progress.replies.length}` })
       await params.onPartialReply?.(change)
     }
@@ -95,6 +108,21 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     }
   }
 
+  /** Without this, the host would deliver only the last answer of a turn that took several messages. */
+  const closeAnswer = () => {
+    const { replies, facts } = progress
+    const reply = replies.at(-1)
+    if (!reply || reply.toolCalls.length > 0) return
+    const [textEnd, at] = [answersIn(replies).length, replies.length - 1]
+    const segment = {
+      textEnd,
+      messageEnd: at,
+      finalMessageStart: at,
+      lastAssistant: assistantMessage(reply, turn.model),
+    }
+    if (facts.answerSegments?.at(-1)?.messageEnd !== at) (facts.answerSegments ??= []).push(segment)
+  }
+
   const show: Presenter["show"] = (event) => {
     switch (event._tag) {
       case "TextDelta":
@@ -110,6 +138,8 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
         return host.tell(() => params.hostCapabilities.reportOutputTokens?.(event.usage.output))
       case "ToolStarted":
         return Effect.asVoid(Deferred.succeed(gate(event.call.id), undefined))
+      case "Steered":
+        return Effect.sync(closeAnswer)
       case "Finished":
         return host.tell(() => emit(turn, "copilot.cost", { ...event.result.cost, model: event.result.model }))
       default:

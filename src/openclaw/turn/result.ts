@@ -18,7 +18,8 @@ import { hookContextOf } from "../hooks.ts"
 import { assistantMessage, totalOf } from "../messages.ts"
 import { targetOf } from "../transcript.ts"
 import { emit } from "./events.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { Blocked } from "./gate.ts"
+import { answersIn, type HostTurn } from "./HostTurn.ts"
 
 type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }>
 type Outcome = Exit.Exit<TurnResult, unknown>
@@ -27,7 +28,8 @@ const terminalOf = ({ progress }: HostTurn, exit: Outcome): Result["terminal"] =
   if (Exit.isSuccess(exit)) return { kind: "ok" }
   if (progress.timedOut) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
-  return { kind: "failed", source: "prompt", error: toHostError(Cause.squash(exit.cause)) }
+  const error = toHostError(Cause.squash(exit.cause))
+  return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
 
 const resultOf = (turn: HostTurn, exit: Outcome): Result => {
@@ -36,9 +38,7 @@ const resultOf = (turn: HostTurn, exit: Outcome): Result => {
   const finished = Exit.isSuccess(exit) ? exit.value : undefined
   const reply = replies.at(-1)
   const lastAssistant = reply && assistantMessage(reply, model)
-  const assistantTexts = replies
-    .filter(({ text, toolCalls }) => text.trim() && toolCalls.length === 0)
-    .map(({ text }) => text)
+  const assistantTexts = answersIn(replies)
   const replaySafe = !hadSideEffects && !(Exit.isFailure(exit) && forbidsReplay(Cause.squash(exit.cause)))
   const turnCompleted = finished !== undefined && facts.toolMetas.length === 0
   return {
@@ -49,6 +49,7 @@ const resultOf = (turn: HostTurn, exit: Outcome): Result => {
     assistantTexts,
     lastAssistant,
     currentAttemptAssistant: lastAssistant,
+    currentAttemptCompletedAssistant: lastAssistant,
     attemptUsage: { ...usage, total: totalOf(usage) },
     assistantTurns: replies.length,
     replayMetadata: { hadPotentialSideEffects: !replaySafe, replaySafe },

@@ -53,6 +53,7 @@ const receive = (api, { room, sessionKey, text, sender = "owner", group = false,
     replyOptions: {
       disableBlockStreaming: !blocks,
       allowToolLifecycleWhenProgressHidden: true,
+      reasoningPayloadsEnabled: true,
       onPartialReply: ({ text: preview }) => note(room, "preview", { text: preview }),
       onToolStart: ({ name, phase }) => phase === "start" && note(room, "progress", { text: name }),
     },

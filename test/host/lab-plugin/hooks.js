@@ -29,11 +29,19 @@ export const registerHooks = (api) => {
       return react(event)
     })
   }
-  if (api.pluginConfig.revise) {
+  if (api.pluginConfig.gates) {
+    api.on("before_agent_run", ({ prompt }) =>
+      prompt.includes("FORBIDDEN") ? { outcome: "block", reason: "test", message: "Not here." } : { outcome: "pass" },
+    )
     api.on("before_agent_finalize", ({ lastAssistantMessage }) =>
       lastAssistantMessage === "rough draft" ? { action: "revise", reason: "POLISH-IT" } : undefined,
     )
   }
+  api.on("tool_result_persist", ({ message }) =>
+    JSON.stringify(message.content).includes("PRIVATE-RESULT")
+      ? { message: { ...message, content: [{ type: "text", text: "withheld" }] } }
+      : undefined,
+  )
   api.on("before_message_write", ({ message }) =>
     message.role === "assistant" && JSON.stringify(message.content).includes("DO-NOT-STORE")
       ? { block: true }

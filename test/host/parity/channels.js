@@ -26,14 +26,28 @@ export const channels = [
     ],
   },
   {
-    name: "A block reply is sent once, and commentary before a tool is not",
+    name: "A block reply is sent once, without commentary or tags",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
-      lab.play([{ text: "Let me look.", ...call("read", { path: "note.txt" }) }, "It is a note."])
+      lab.play([
+        { text: "Let me look.", ...call("read", { path: "note.txt" }) },
+        "<think>Hm.</think>[[reply_to_current]] It is a note.",
+      ])
       await room.say("look", { blocks: true })
       return (await room.seen("block", "final")).map(({ kind, text }) => `${kind}: ${text}`)
     },
     expected: ["block: It is a note."],
+  },
+  {
+    name: "Reasoning with `/reasoning on`",
+    run: async ({ lab, side }) => {
+      const room = await lab.room({ model: `${side}-completions/thinker` })
+      await room.say("/reasoning on")
+      lab.play([{ reasoning: "Let me think.", text: "Done." }])
+      await room.say("think")
+      return (await room.texts("block", "final")).slice(1).map((text) => /Let me think|Done/.exec(text)?.[0])
+    },
+    expected: ["Let me think", "Done"],
   },
   {
     name: "Tool lines with `/verbose on`",
@@ -116,6 +130,19 @@ export const duringATurn = [
       }
     },
     expected: { images: 1, requests: 2, rows: ["user: work", "user: also this", "assistant: Steered."] },
+  },
+  {
+    name: "A message that comes during the last reply gets an answer too",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([{ text: ["First ", "answer."], pauseMillis: 1200 }, "Second answer."])
+      const turn = room.say("one")
+      await until(() => lab.last())
+      await Promise.all([turn, room.say("two")])
+      await until(async () => (await room.texts("sent", "final")).includes("Second answer."))
+      return room.texts("sent", "final")
+    },
+    expected: ["First answer.", "Second answer."],
   },
   {
     name: "`/stop` ends the model request",

@@ -56,6 +56,35 @@ export const extras = [
     expected: [true, false],
   },
   {
+    name: "A job made in a chat keeps that chat's MCP tools",
+    run: async ({ lab, model, side }) => {
+      const job = {
+        name: `job-${side}`,
+        schedule: { kind: "every", everyMs: 86_400_000 },
+        sessionTarget: "isolated",
+        payload: { kind: "agentTurn", message: "Shout." },
+      }
+      lab.play([hiddenCall("automations", { action: "add", job }), "done"])
+      await (await lab.room({ model })).say("every day")
+      const { jobs } = await lab.client.request("cron.list")
+      return jobs.find(({ name }) => name === job.name).payload.toolsAllow.filter((name) => name.startsWith("loud"))
+    },
+    expected: ["loud__shout"],
+  },
+  {
+    name: "`before_agent_run` keeps a prompt from the model, in later turns too",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      await room.say("FORBIDDEN")
+      await room.say("hello")
+      return {
+        sent: lab.model.requests.map((request) => everythingIn(request).includes("FORBIDDEN")),
+        told: (await room.texts("final"))[0].includes("Not here."),
+      }
+    },
+    expected: { sent: [false], told: true },
+  },
+  {
     name: "`before_agent_finalize` has a reply written again",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })

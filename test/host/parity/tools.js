@@ -19,6 +19,16 @@ export const tools = [
     expected: { results: ["The note says COOKED-RESULT."] },
   },
   {
+    name: "`tool_result_persist` changes what is stored",
+    run: async ({ lab, model }) => {
+      lab.play([call("exec", { command: "echo PRIVATE-$(echo RESULT)" }), "Done."])
+      const chat = await lab.chat({ model })
+      await chat.send("run it")
+      return (await chat.rows()).filter((row) => row.startsWith("toolResult"))
+    },
+    expected: ["toolResult: withheld"],
+  },
+  {
     name: "Images in a prompt and in a tool result",
     run: async ({ lab, model }) => {
       writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
@@ -117,6 +127,31 @@ export const tools = [
       return { text, requests: lab.userRequests() }
     },
     expected: { text: "The daily report.", requests: 1 },
+  },
+  {
+    name: "A sub-agent gets no tool that its parent's run is denied",
+    run: async ({ lab, model, side }) => {
+      const steps = [hiddenCall("sessions_spawn", { task: "NARROW-CHILD", model }), "NO_REPLY"]
+      const isChild = (request) => !conversationIn(request).includes("Delegate narrowly.")
+      lab.play((request) => (isChild(request) ? "NO_REPLY" : (steps.shift() ?? "NO_REPLY")))
+      const { id } = await lab.client.request("cron.add", {
+        name: `narrow-${side}`,
+        agentId: "main",
+        schedule: { kind: "every", everyMs: 86_400_000 },
+        sessionTarget: "isolated",
+        payload: { kind: "agentTurn", message: "Delegate narrowly.", model, toolsAllow: ["read", "sessions_spawn"] },
+        delivery: { mode: "none" },
+      })
+      const finished = lab.client.next(
+        ({ event, payload }) => event === "cron" && payload.jobId === id && payload.action === "finished",
+      )
+      await lab.client.request("cron.run", { id, mode: "force" })
+      const child = await until(() => lab.model.requests.find(isChild))
+      await finished
+      await lab.client.request("cron.remove", { id })
+      return ["read", "exec"].filter((name) => child.tools.includes(name))
+    },
+    expected: ["read"],
   },
   {
     name: "A sub-agent: spawn, yield and its result",

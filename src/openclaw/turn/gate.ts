@@ -1,0 +1,48 @@
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
+import { defined } from "../defined.ts"
+import { hookContextOf } from "../hooks.ts"
+import { Refused } from "../host.ts"
+import type { HostTurn } from "./HostTurn.ts"
+
+// Turns that must not reach the model.
+
+export const refuseUnsupported = ({ params }: HostTurn): Effect.Effect<void, Refused> => {
+  const flaw = isIncognitoSessionKey(params.sessionKey)
+    ? "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session."
+    : params.clientTools?.length && "The Copilot runtime cannot hand a tool call back to the API's caller."
+  return flaw ? new Refused({ message: `${flaw} Use a model on another runtime.` }) : Effect.void
+}
+
+export class Blocked extends Data.TaggedError("Blocked")<{ readonly message: string }> {}
+
+/** Asks other plugins' `before_agent_run` hooks. One that fails blocks the turn too. */
+export const passGate = Effect.fnUntraced(function* (
+  { params, host, progress }: HostTurn,
+  prompt: string,
+  systemPrompt: string,
+) {
+  const hooks = host.enter(getAgentHarnessHookRunner)
+  if (!hooks?.hasHooks("before_agent_run")) return
+  const { config: _, ...context } = hookContextOf(params)
+  const { channelId, accountId, senderId } = context
+  const event = defined({ prompt, systemPrompt, channelId, accountId, senderId, senderIsOwner: params.senderIsOwner })
+
+  const verdict = yield* host
+    .call(() => hooks.runBeforeAgentRun({ ...event, messages: structuredClone(progress.history) }, context))
+    .pipe(
+      Effect.orElseSucceed(
+        () => ({ pluginId: "before_agent_run", decision: { outcome: "block", message: undefined } }) as const,
+      ),
+    )
+  if (verdict?.decision.outcome !== "block") return
+
+  const message = `Your message could not be sent: ${verdict.decision.message ?? "it was refused"} (blocked by ${verdict.pluginId})`
+  // The notice is stored in place of the prompt, which a later turn would otherwise carry in.
+  yield* host.tell(() =>
+    params.userTurnTranscriptRecorder?.persistBlocked({ role: "user", content: message, timestamp: Date.now() }),
+  )
+  yield* new Blocked({ message })
+})
