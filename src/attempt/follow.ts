@@ -54,7 +54,7 @@ export const follow = Effect.fnUntraced(function* <R>(parts: {
   const loop = Effect.gen(function* () {
     yield* parts.start
     for (let idle = false; ;) {
-      const signal = idle
+      const signal: Signal | Steering | undefined = idle
         ? Option.getOrUndefined(yield* Effect.timeoutOption(inbox.take, nextRunLimit))
         : yield* inbox.take
       // A message that came just too late for one run starts another, unless a tool ended the turn.

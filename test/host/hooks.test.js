@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
-import { conversationIn, hiddenCall, toolResultsIn } from "../support/script.js"
+import { call, conversationIn, hiddenCall, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
 
@@ -62,16 +62,6 @@ describe("another plugin", () => {
     expect(await echoes(chat)).toEqual(ran)
   })
 
-  it("holds the run's deadline, and the stall watchdog, while its approval is open", async () => {
-    lab.play([hiddenCall("lab_echo", { text: "approve me" }), "done"])
-    const asked = lab.client.next(({ event }) => event === "plugin.approval.requested")
-    const run = (await lab.chat({ model: ours })).start("go", { timeoutMs: 7000 })
-    const { id } = await asked
-    await sleep(8500)
-    await lab.client.request("plugin.approval.resolve", { id, decision: "allow-once" })
-    expect((await run.done).text).toBe("done")
-  })
-
   it("keeps a row out of the transcript", async () => {
     const chat = await lab.chat()
     lab.play(["DO-NOT-STORE", "ok"])
@@ -79,6 +69,19 @@ describe("another plugin", () => {
     await chat.send("two")
     expect(await chat.rows()).toEqual(["user: one", "user: two", "assistant: ok"])
   })
+})
+
+it("an open approval for a command counts against neither the run's deadline nor the stall limit", async () => {
+  lab.play([call("exec", { command: "echo approved", ask: "always" }), "done"])
+  const chat = await lab.chat({ model: ours })
+  await lab.client.request("sessions.patch", { key: chat.key, permissionMode: "guarded" })
+  const asked = lab.client.next(({ event }) => event === "exec.approval.requested")
+  const run = chat.start("go", { timeoutMs: 7000 })
+  const { id } = await asked
+  await sleep(8500)
+  await lab.client.request("exec.approval.resolve", { id, decision: "allow-once" })
+  expect((await run.done).text).toBe("done")
+  expect(toolResultsIn(lab.last())).toEqual(["approved"])
 })
 
 const choices = ["Red", "Green"]

@@ -37,7 +37,7 @@ it.skipIf(!findChromium())(
     const thread = page.locator(".chat-thread")
     const shown = (text) => thread.getByText(text).first().waitFor()
     const type = async (text) => {
-      await page.locator("textarea").first().fill(text)
+      await page.locator("textarea:visible").first().fill(text)
       await page.keyboard.press("Enter")
     }
 

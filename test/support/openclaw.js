@@ -1,6 +1,6 @@
 import { execFile, execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
-import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join } from "node:path"
 import { root, until } from "./system.js"
@@ -80,6 +80,8 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
 
     configure: ({ agents = {}, models = {}, ...rest }) =>
       writeConfig({
+        // OpenClaw takes a config that has lost its `meta` for damaged, and restores the one before.
+        meta: existsSync(configPath) ? readConfig().meta : undefined,
         gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token: gatewayToken } },
         update: { checkOnStart: false },
         discovery: { mdns: { mode: "off" } },
