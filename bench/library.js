@@ -22,6 +22,9 @@ export const turns = async (model) => {
   await using bare = bareSdk(model)
   const both = (options) => ({ ours: () => ours.open(options), floor: () => bare.open(options) })
 
+  // Warm means that V8 has compiled both sides, which takes a few hundred turns.
+  for (const byok of [false, true]) for (let pass = 0; pass < 5; pass++) await race(both({ byok }), "hello", "ok", 20)
+
   const plain = await race(both(), "hello", "ok", 100)
   report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.15 })
   const resumed = await race(
@@ -31,7 +34,7 @@ export const turns = async (model) => {
     40,
   )
   report("Library turn, plain", resumed.ours, ["resume each turn", resumed.resuming], { atMost: 0.5 })
-  const tools = await race(both(), "tools=5", "ok", 30)
+  const tools = await race(both(), "tools=5", "ok", 20)
   report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.15 })
   const byok = await race(both({ byok: true }), "hello", "ok", 100)
   report("Library turn, BYOK through the proxy", byok.ours, ["floor, direct", byok.floor], { atMost: 1.25 })
@@ -42,7 +45,7 @@ export const turns = async (model) => {
     await say("hello")
     return timed(replyOf(10_000), () => say("deltas=10000"))
   }
-  const streamed = await alternate({ ours: long(ours), floor: long(bare) }, { rounds: 10, warmUp: 1 })
+  const streamed = await alternate({ ours: long(ours), floor: long(bare) }, { rounds: 6, warmUp: 1 })
   report("Reply of 10,000 deltas", streamed.ours, ["floor", streamed.floor], { atMost: 1.15 })
 }
 
@@ -92,7 +95,7 @@ export const crowd = async (model) => {
   const before = await heapInUse()
   const oursRound = await hundred(ours)
   const each = ((await heapInUse()) - before) / 100 / 1000
-  const rate = await alternate({ ours: oursRound, floor: await hundred(bare) }, { rounds: 6, warmUp: 1 })
+  const rate = await alternate({ ours: oursRound, floor: await hundred(bare) }, { rounds: 10, warmUp: 3 })
   report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.85, unit: "turns/s" })
   report("Runtime processes for them", [runtimesUnder(ours.home).length], ["allowed", [1]], { atMost: 1, unit: "" })
   report("Our heap for each idle conversation", [each], ["allowed", [100]], { atMost: 1, unit: "kB" })

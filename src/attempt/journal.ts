@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Runtime from "effect/Runtime"
 import { type Conversation, withoutSession } from "../domain/Binding.ts"
 import { fromSummary, reconcile } from "../domain/Continuity.ts"
 import { type KeyedRow, keyer, type Row, type UserRow } from "../domain/Row.ts"
@@ -42,16 +43,13 @@ export const openJournal = Effect.fnUntraced(function* (
   const keyed = keyer(conversation.id, turnId)
 
   // The second line of defence: the mirror absorbs its typed errors, and this absorbs a defect or a hang.
+  const fork = Runtime.runFork(yield* Effect.runtime<Transcript>())
   const contained = (group: ReadonlyArray<KeyedRow>) =>
-    Effect.suspend(() => mirror.write(conversation, group)).pipe(
-      Effect.provideService(Transcript, transcript),
-      Effect.disconnect,
-      Effect.timeout(writeLimit),
-      Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)),
-      Effect.interruptible,
-      Effect.forkDaemon,
-      Effect.flatMap(Fiber.join),
-    )
+    Effect.suspend(() => {
+      const writing = fork(Effect.interruptible(Effect.suspend(() => mirror.write(conversation, group))))
+      // A write that is already done needs no timer, which would cost more than the write.
+      return writing.unsafePoll() ?? Fiber.join(fork(Fiber.join(writing).pipe(Effect.timeout(writeLimit), Effect.tapError(() => Fiber.interruptFork(writing)), Effect.interruptible)))
+    }).pipe(Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)))
 
   // After one failure the rest wait too. That keeps their order, and a hung store costs one wait, not many.
   let failing = false

@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { Binding, bindingVersion, type Conversation, emptyBinding } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
-import { fileLock } from "./shared/fileLock.ts"
+import { makeFileLocks } from "./shared/fileLock.ts"
 import { fileOf, keyOf, readIfPresent } from "./shared/files.ts"
 
 interface Storage {
@@ -65,8 +65,8 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
 })
 
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
-const onDisk: Storage = {
-  lock: (conversation) => fileLock(fileOf(conversation, "bindings", "lock")),
+const onDisk = Effect.map(makeFileLocks, (lock): Storage => ({
+  lock: (conversation) => lock(fileOf(conversation, "bindings", "lock")),
   read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
   write: (conversation, json) => {
     const path = fileOf(conversation, "bindings", "json")
@@ -74,10 +74,10 @@ const onDisk: Storage = {
     writeFileSync(`${path}.new`, json, { mode: 0o600 })
     renameSync(`${path}.new`, path)
   },
-}
+}))
 
 /** Keeps each binding in a file under its conversation's home. */
-export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, make(onDisk))
+export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, Effect.flatMap(onDisk, make))
 
 export const layerMemory: Layer.Layer<Bindings> = Layer.scoped(
   Bindings,

@@ -24,7 +24,7 @@ const openPage = async () => {
   ]
   const browser = await chromium.launch({ executablePath: findChromium(), args })
   onTestFinished(() => browser.close())
-  return browser.newPage({ reducedMotion: "reduce", viewport: { width: 1100, height: 760 } })
+  return browser.newPage({ reducedMotion: "reduce", viewport: { width: 1100, height: 840 } })
 }
 
 it.skipIf(!findChromium())(
@@ -60,7 +60,7 @@ it.skipIf(!findChromium())(
     await page.getByRole("radio", { name: /Sencha/ }).click()
     // SCREENSHOT=docs/control-ui.png renews the README's picture.
     if (process.env.SCREENSHOT)
-      await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 260, y: 0, width: 840, height: 760 } })
+      await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 260, y: 0, width: 840, height: 840 } })
     await page.getByRole("button", { name: "Submit" }).click()
     await shown("Sencha it is.")
     expect(toolResultsIn(lab.last()).at(-1)).toContain("Sencha")

@@ -1,5 +1,5 @@
 import * as Deferred from "effect/Deferred"
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -24,6 +24,7 @@ interface Slot<A, E> {
   readonly ready: Deferred.Deferred<A, E>
   value?: A
   holders: number
+  idleSince: number
   starter?: Fiber.RuntimeFiber<unknown>
   timer?: Fiber.RuntimeFiber<void>
 }
@@ -39,6 +40,8 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   const open = new Set<Slot<A, E>>()
   const changed = yield* Effect.makeLatch()
   const fork = yield* FiberSet.makeRuntime()
+  const clock = yield* Effect.clock
+  const idleMillis = Duration.toMillis(options.idleTime)
   let evicting = 0
 
   const forget = (slot: Slot<A, E>) => slots.get(slot.key) === slot && slots.delete(slot.key)
@@ -60,6 +63,15 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
       Effect.uninterruptible,
     )
 
+  /** One timer for a slot's whole life: starting and stopping one for each lease would slow every turn. */
+  const closeWhenIdle = Effect.fnUntraced(function* (slot: Slot<A, E>) {
+    for (let left = idleMillis; left > 0; ) {
+      yield* Effect.sleep(left)
+      left = slot.holders > 0 ? idleMillis : slot.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
+    }
+    yield* close(slot)
+  })
+
   const discard = (slot: Slot<A, E>) => {
     forget(slot)
     slot.timer?.unsafeInterruptAsFork(slot.timer.id())
@@ -72,7 +84,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     ready: Deferred.Deferred<A, E>,
     acquire: Effect.Effect<A, E, Scope.Scope>,
   ) => {
-    const slot: Slot<A, E> = { key, scope, ready, holders: 0 }
+    const slot: Slot<A, E> = { key, scope, ready, holders: 0, idleSince: 0 }
     slots.set(key, slot)
     open.add(slot)
     slot.starter = fork(
@@ -89,12 +101,12 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
 
   const hold = (slot: Slot<A, E>) => {
     slot.holders++
-    slot.timer?.unsafeInterruptAsFork(slot.timer.id())
     return Effect.addFinalizer(() => {
       if (--slot.holders > 0 || !open.has(slot)) return Effect.void
       if (!forget(slot)) return Effect.sync(() => discard(slot))
       slots.set(slot.key, slot)
-      slot.timer = fork(Effect.sleep(options.idleTime).pipe(Effect.zipRight(close(slot))))
+      slot.idleSince = clock.unsafeCurrentTimeMillis()
+      slot.timer ??= fork(closeWhenIdle(slot))
       return changed.release
     })
   }

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import type * as Scope from "effect/Scope"
-import { mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs"
+import { mkdirSync, rmSync, statSync, unlinkSync, utimesSync, writeFileSync } from "node:fs"
 import { hostname } from "node:os"
 import { dirname } from "node:path"
 import { codeOf, readIfPresent } from "./files.ts"
@@ -38,19 +37,16 @@ const tryLock = (path: string): boolean => {
   }
 }
 
-/** A lock between processes, held for the scope. */
-export const fileLock = (path: string): Effect.Effect<void, unknown, Scope.Scope> =>
-  Effect.gen(function* () {
-    const take = Effect.acquireRelease(Effect.try({ try: () => tryLock(path), catch: (error) => error }), (taken) =>
-      Effect.ignore(Effect.try(() => taken && readIfPresent(path) === owner && rmSync(path))),
+/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are held from going stale. */
+export const makeFileLocks = Effect.gen(function* () {
+  const held = new Set<string>()
+  const touch = (path: string) => Effect.ignore(Effect.try(() => utimesSync(path, new Date(), new Date())))
+  yield* Effect.forEach(held, touch).pipe(Effect.schedule(Schedule.spaced("5 seconds")), Effect.interruptible, Effect.forkScoped)
+
+  return Effect.fnUntraced(function* (path: string) {
+    const take = Effect.acquireRelease(Effect.try({ try: () => tryLock(path) && held.add(path), catch: (error) => error }), (taken) =>
+      Effect.ignore(Effect.try(() => taken && held.delete(path) && readIfPresent(path) === owner && unlinkSync(path))),
     )
     while (!(yield* take)) yield* Effect.sleep("100 millis")
-
-    const touch = Effect.try(() => utimesSync(path, new Date(), new Date()))
-    yield* touch.pipe(
-      Effect.schedule(Schedule.spaced("5 seconds")),
-      Effect.ignore,
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
   })
+})
