@@ -1,10 +1,14 @@
 // The one way in for every npm script. It runs on any Node that npm does, and gets a newer one if it must.
+import { existsSync } from "node:fs"
+import { join } from "node:path"
 import { chdir } from "node:process"
 import { withNewNode } from "./node.js"
 import { installHost, installPackages } from "./setup.js"
 import { exec, root } from "./shell.js"
 
 const build = () => {
+  // `npm pack` in a fresh clone comes here with nothing installed.
+  if (!existsSync(join(root, "node_modules/.bin/tsdown"))) installPackages()
   exec("tsdown")
   exec("tsc", ["--project", "tsconfig.build.json"])
 }

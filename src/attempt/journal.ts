@@ -48,8 +48,21 @@ export const openJournal = Effect.fnUntraced(function* (
     Effect.suspend(() => {
       const writing = fork(Effect.interruptible(Effect.suspend(() => mirror.write(conversation, group))))
       // A write that is already done needs no timer, which would cost more than the write.
-      return writing.unsafePoll() ?? Fiber.join(fork(Fiber.join(writing).pipe(Effect.timeout(writeLimit), Effect.tapError(() => Fiber.interruptFork(writing)), Effect.interruptible)))
-    }).pipe(Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)))
+      return (
+        writing.unsafePoll() ??
+        Fiber.join(
+          fork(
+            Fiber.join(writing).pipe(
+              Effect.timeout(writeLimit),
+              Effect.tapError(() => Fiber.interruptFork(writing)),
+              Effect.interruptible,
+            ),
+          ),
+        )
+      )
+    }).pipe(
+      Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)),
+    )
 
   // After one failure the rest wait too. That keeps their order, and a hung store costs one wait, not many.
   let failing = false

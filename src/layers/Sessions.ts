@@ -1,48 +1,22 @@
-import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
-import * as Scope from "effect/Scope"
-import type { CompactionNotice } from "../domain/Attempt.ts"
-import { type Binding, type Conversation, emptyBinding, withoutSession } from "../domain/Binding.ts"
+import { type Conversation, emptyBinding, withoutSession } from "../domain/Binding.ts"
 import { decide, type Plan } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
-import { classify, stalled } from "../domain/Failure.ts"
+import { stalled } from "../domain/Failure.ts"
 import { rebuilds } from "../domain/metrics.ts"
 import { Bindings, type Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { ClientPool } from "../services/ClientPool.ts"
-import type { SdkRefused } from "../services/CopilotSdk.ts"
-import {
-  type HeldSession,
-  type SessionRequest,
-  Sessions,
-  SessionUnavailable,
-  type TurnRequest,
-} from "../services/Sessions.ts"
+import { type HeldSession, type SessionRequest, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { type LiveSession, sweep } from "./sessions/LiveSession.ts"
-import { fingerprintOf, rebuild, resume, retire, type Seat, vacate } from "./sessions/Seat.ts"
+import { makeCompactions } from "./sessions/compactions.ts"
+import { sweep } from "./sessions/LiveSession.ts"
+import { explain, fingerprintOf, holdRoute, rebuild, resume, retire, type Seat, vacate } from "./sessions/Seat.ts"
 import { keyOf } from "./shared/files.ts"
 import { makeLeases } from "./shared/Leases.ts"
-
-const compactionLimit = "5 minutes"
-
-/** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
-const explain = ({ message }: SdkRefused) => {
-  const failure = classify({ message })
-  return Effect.fail(
-    failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message }),
-  )
-}
-
-const withSummary = (notice: CompactionNotice, entry: string | undefined) => (binding: Binding) =>
-  notice._tag === "Finished" && notice.compaction.summary && entry && binding.cursor
-    ? { ...binding, summary: { text: notice.compaction.summary, entry } }
-    : binding
 
 const make = Effect.gen(function* () {
   const settings = yield* Settings
@@ -54,7 +28,6 @@ const make = Effect.gen(function* () {
     idleTime: Duration.seconds(settings.idleTimeoutSeconds),
     isUsable: () => true,
   })
-  const fork = yield* FiberSet.makeRuntime()
 
   // Another process may have moved the conversation on. It could not delete a session that we had open.
   const leave = Effect.fnUntraced(function* (conversation: Conversation, seat: Seat) {
@@ -72,43 +45,9 @@ const make = Effect.gen(function* () {
       ),
     )
 
-  const holdRoute = (live: LiveSession, { endpoint }: SessionRequest) =>
-    endpoint && live.route ? live.route.hold(endpoint) : Effect.void
-
-  /** Stores the summaries, and tells the caller. `claim` serves while the caller has it; after that a claim of our own. */
-  const reportCompactions = (live: LiveSession, { conversation, onCompaction }: SessionRequest, claim?: Claim) => {
-    live.onCompaction = (notice, entry) => {
-      const change = withSummary(notice, entry)
-      if (claim) claim.update(change)
-      else
-        fork(
-          Effect.scoped(Effect.map(bindings.claim(conversation), (later) => later.update(change))).pipe(
-            Effect.ignoreLogged,
-          ),
-        )
-      if (onCompaction) fork(onCompaction(notice))
-    }
-  }
-
-  /** A compaction that outlasts its turn keeps the runtime, the seat and the route, but not the reply waiting. */
-  const release = Effect.fnUntraced(function* (live: LiveSession, request: SessionRequest) {
-    live.holder = undefined
-    live.onCompaction = undefined
-    if (!live.compacting) return
-    reportCompactions(live, request)
-    const { done } = live.compacting
-    const scope = yield* Scope.make()
-    yield* Scope.extend(
-      Effect.all([request.lease.retain, seats.retain(keyOf(request.conversation)), holdRoute(live, request)]),
-      scope,
-    )
-    fork(
-      Effect.raceFirst(Deferred.await(done), live.runtime.lost).pipe(
-        Effect.timeoutOption(compactionLimit),
-        Effect.ensuring(Scope.close(scope, Exit.void)),
-      ),
-    )
-  })
+  const { reportCompactions, release, compact } = yield* makeCompactions(seatOf, (conversation) =>
+    seats.retain(keyOf(conversation)),
+  )
 
   /** By home, the sessions of a dead runtime that no binding will ever point to. */
   const strays = new Map<string, ReadonlyArray<string>>()
@@ -187,54 +126,6 @@ const make = Effect.gen(function* () {
       }),
     } satisfies HeldSession
   })
-
-  const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
-    function* (request, { instructions, unlessJustCompacted }) {
-      const { claim, lease } = request
-      const none = new SessionUnavailable({
-        reason: "no-session",
-        detail: "this conversation has no session to compact.",
-      })
-      const bound = claim.get().session
-      if (bound?.fingerprint !== fingerprintOf(request)) return yield* none
-
-      const seat = yield* seatOf(request.conversation)
-      const kept =
-        seat.live?.runtime === lease.runtime && seat.live.lastMessage === bound.lastMessage ? seat.live : undefined
-      const background = kept?.compacting ? yield* Deferred.await(kept.compacting.done) : kept?.justCompacted
-      if (background && unlessJustCompacted) return background
-
-      // Interrupted, the compaction would go on unseen.
-      yield* Effect.addFinalizer((exit) =>
-        Exit.isInterrupted(exit) ? retire(seat, claim, lease.runtime) : Effect.void,
-      )
-      // Until a turn has resolved `auto`, the runtime refuses to compact for want of a model.
-      const setup = request.setup.model === "auto" ? { ...request.setup, model: bound.model ?? "auto" } : request.setup
-      const opened = kept?.sdk
-        ? { live: kept, sdk: kept.sdk }
-        : yield* withProxy(resume(seat, { ...request, setup }, bound))
-      if (!opened) return yield* retire(seat, claim, lease.runtime).pipe(Effect.zipRight(none))
-      const { live, sdk } = opened
-
-      yield* holdRoute(live, request)
-      yield* Effect.addFinalizer(() => release(live, request))
-      live.entry ??= claim.get().seen[0]
-      live.justCompacted = undefined
-      reportCompactions(live, request, claim)
-      yield* sdk.compact(instructions).pipe(Effect.catchTag("SdkRefused", explain))
-      const compaction = live.compacting ? yield* Deferred.await(live.compacting.done) : live.justCompacted
-      return (
-        compaction ??
-        (yield* new SessionUnavailable({ reason: "refused", detail: "the compaction did not succeed. Try again." }))
-      )
-    },
-    Effect.scoped,
-    Effect.timeoutFail({
-      duration: compactionLimit,
-      onTimeout: () =>
-        new SessionUnavailable({ reason: "refused", detail: `the compaction took over ${compactionLimit}.` }),
-    }),
-  )
 
   const forget = Effect.fn("Sessions.forget")(
     function* (conversation: Conversation, claim: Claim) {

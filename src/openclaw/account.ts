@@ -4,24 +4,19 @@ import * as Schema from "effect/Schema"
 import { join } from "node:path"
 import { type AgentHarnessAttemptParamsV2, resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import type { ModelInput } from "../domain/Attempt.ts"
 import { type CredentialInput, folderFor, type HomeInput } from "../domain/Identity.ts"
 import type { PluginConfig } from "./config.ts"
-import { endpointOf, type HostModel } from "./endpoint.ts"
+import { endpointOf, type EndpointParams, type HostModel } from "./endpoint.ts"
 import { type Host, Refused } from "./host.ts"
 import { isSubscription, subscriptionProvider } from "./supports.ts"
 
 /** What the host's calls have in common, and what a caller of `runCopilotAttempt` may add, about who pays. */
-export interface AccountParams {
-  readonly config?: OpenClawConfig | undefined
-  readonly agentId?: string | undefined
+interface AccountParams extends EndpointParams {
   readonly agentDir?: string | undefined
   readonly authProfileId?: string | undefined
   readonly authProfileStore?: AgentHarnessAttemptParamsV2["authProfileStore"] | undefined
   readonly resolvedApiKey?: string | undefined
-  readonly contextTokenBudget?: number | undefined
-  readonly streamParams?: AgentHarnessAttemptParamsV2["streamParams"] | undefined
   readonly copilotHome?: string | undefined
   readonly useLoggedInUser?: boolean | undefined
   readonly gitHubToken?: string | Redacted.Redacted | undefined

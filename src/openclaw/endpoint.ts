@@ -13,9 +13,8 @@ import { type Endpoint, privateNetworkFix } from "../domain/Endpoint.ts"
 import { asEndpointApi } from "../domain/endpointApis.ts"
 import { AddressNotAllowed, httpClientFrom } from "../layers/proxy/httpClientFrom.ts"
 import type { EndpointClient } from "../services/EndpointClient.ts"
-import type { AccountParams } from "./account.ts"
 import type { ModelOverride } from "./config.ts"
-import { defined } from "./defined.ts"
+import { defined, type Loose } from "./defined.ts"
 import { type Host, Refused } from "./host.ts"
 import { routeFlaw } from "./supports.ts"
 
@@ -57,15 +56,14 @@ const decodeTuning = Schema.decodeUnknownOption(
   Schema.Struct({ temperature: Schema.optional(Schema.Number), maxTokens: Schema.optional(Schema.Number) }),
 )
 
+export type EndpointParams = Loose<
+  Partial<Pick<AgentHarnessAttemptParamsV2, "config" | "agentId" | "contextTokenBudget" | "streamParams">>
+>
+
 export const endpointOf = (
   model: HostModel,
   key: string | undefined,
-  {
-    config,
-    agentId,
-    contextTokenBudget,
-    streamParams,
-  }: Pick<AccountParams, "config" | "agentId" | "contextTokenBudget" | "streamParams">,
+  { config, agentId, contextTokenBudget, streamParams }: EndpointParams,
 ): Effect.Effect<Endpoint, Refused> => {
   const provider = config?.models?.providers?.[model.provider]
   const request = getModelProviderRequestTransport(model)

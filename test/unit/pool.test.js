@@ -27,14 +27,18 @@ describe("the client pool", () => {
     }),
   )
 
-  it.effect("counts the idle time from the last use", inWorld({}, function* ({ sdk }) {
-    for (let turn = 0; turn < 3; turn++) yield* Effect.zipRight(say("a"), TestClock.adjust("14 minutes"))
-    expect(sdk.starts).toHaveLength(1)
-    yield* Effect.zipRight(TestClock.adjust("1 minute"), settle)
-    expect(sdk.running.size).toBe(0)
-  }))
+  it.effect(
+    "counts the idle time from the last use",
+    inWorld({}, function* ({ sdk }) {
+      for (let turn = 0; turn < 3; turn++) yield* Effect.zipRight(say("a"), TestClock.adjust("14 minutes"))
+      expect(sdk.starts).toHaveLength(1)
+      yield* Effect.zipRight(TestClock.adjust("1 minute"), settle)
+      expect(sdk.running.size).toBe(0)
+    }),
+  )
 
-  it.effect("starts one runtime for 20 cold attempts at once",
+  it.effect(
+    "starts one runtime for 20 cold attempts at once",
     inWorld({ before: (step) => (step === "start" ? Effect.sleep("1 second") : Effect.void) }, function* ({ sdk }) {
       const turns = yield* Effect.fork(
         Effect.all(

@@ -4,12 +4,13 @@ import { randomUUID } from "node:crypto"
 import { withoutSession } from "../../domain/Binding.ts"
 import { digest } from "../../domain/digest.ts"
 import { endpointKey } from "../../domain/Endpoint.ts"
+import { classify } from "../../domain/Failure.ts"
 import { identityKey, sessionToken } from "../../domain/Identity.ts"
 import { decodeSignal, messageIdOf } from "../../domain/Signal.ts"
 import type { Claim } from "../../services/Bindings.ts"
 import { ByokProxy } from "../../services/ByokProxy.ts"
-import type { Runtime, SessionSpec } from "../../services/CopilotSdk.ts"
-import type { SessionRequest, TurnRequest } from "../../services/Sessions.ts"
+import type { Runtime, SdkRefused, SessionSpec } from "../../services/CopilotSdk.ts"
+import { type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
 import { callbacksOf, close, type LiveSession, sweep } from "./LiveSession.ts"
 
 /** A conversation's place among the live sessions. Only the holder of its claim changes it. */
@@ -21,6 +22,17 @@ type Request = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
 
 export const fingerprintOf = ({ identity, endpoint, setup }: SessionRequest): string =>
   digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint))
+
+/** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
+export const explain = ({ message }: SdkRefused) => {
+  const failure = classify({ message })
+  return Effect.fail(
+    failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message }),
+  )
+}
+
+export const holdRoute = (live: LiveSession, { endpoint }: SessionRequest) =>
+  endpoint && live.route ? live.route.hold(endpoint) : Effect.void
 
 export const vacate = (seat: Seat): Effect.Effect<void> =>
   Effect.suspend(() => {

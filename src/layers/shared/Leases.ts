@@ -65,7 +65,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
 
   /** One timer for a slot's whole life: starting and stopping one for each lease would slow every turn. */
   const closeWhenIdle = Effect.fnUntraced(function* (slot: Slot<A, E>) {
-    for (let left = idleMillis; left > 0; ) {
+    for (let left = idleMillis; left > 0;) {
       yield* Effect.sleep(left)
       left = slot.holders > 0 ? idleMillis : slot.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
     }

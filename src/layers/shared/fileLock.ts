@@ -41,11 +41,19 @@ const tryLock = (path: string): boolean => {
 export const makeFileLocks = Effect.gen(function* () {
   const held = new Set<string>()
   const touch = (path: string) => Effect.ignore(Effect.try(() => utimesSync(path, new Date(), new Date())))
-  yield* Effect.forEach(held, touch).pipe(Effect.schedule(Schedule.spaced("5 seconds")), Effect.interruptible, Effect.forkScoped)
+  yield* Effect.forEach(held, touch).pipe(
+    Effect.schedule(Schedule.spaced("5 seconds")),
+    Effect.interruptible,
+    Effect.forkScoped,
+  )
 
   return Effect.fnUntraced(function* (path: string) {
-    const take = Effect.acquireRelease(Effect.try({ try: () => tryLock(path) && held.add(path), catch: (error) => error }), (taken) =>
-      Effect.ignore(Effect.try(() => taken && held.delete(path) && readIfPresent(path) === owner && unlinkSync(path))),
+    const take = Effect.acquireRelease(
+      Effect.try({ try: () => tryLock(path) && held.add(path), catch: (error) => error }),
+      (taken) =>
+        Effect.ignore(
+          Effect.try(() => taken && held.delete(path) && readIfPresent(path) === owner && unlinkSync(path)),
+        ),
     )
     while (!(yield* take)) yield* Effect.sleep("100 millis")
   })
