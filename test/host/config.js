@@ -101,6 +101,7 @@ export const labConfig = ({ home, modelUrl, extras }) => {
         beating("builtin"),
       ]),
     },
+    skills: { entries: { haiku: { env: { HAIKU_STYLE: "classic" } } } },
     channels: { lab: { enabled: true } },
     commands: { ownerAllowFrom: ["lab:owner"] },
     ...(extras && {

@@ -35,6 +35,7 @@ export const useFreshHome = (env) => {
     await fresh.gateway?.stop(signal)
   }
   fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
-  fresh.sayLocally = (message) => fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message])
+  fresh.sayLocally = (message, more) =>
+    fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message], { env: more })
   return fresh
 }

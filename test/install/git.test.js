@@ -37,10 +37,11 @@ describe("installed from git, with no build, the plugin", () => {
     await fresh.stop()
   })
 
-  it("runs under agent --local, on a profile that holds its token by reference", async () => {
+  it("runs under agent --local, on an enterprise host and a profile that holds its token by reference", async () => {
     fresh.openclaw.storeProfile("main", { tokenRef: { source: "env", provider: "default", id: "STORED_TOKEN" } })
-    fresh.model.play(["Hello from git."])
-    expect((await fresh.sayLocally("hello")).output).toContain("Hello from git.")
+    fresh.model.play(() => `Hello from ${runtimesUnder(fresh.home)[0].env.COPILOT_GH_HOST}.`)
+    const { output } = await fresh.sayLocally("hello", { COPILOT_GITHUB_DOMAIN: "acme.ghe.com" })
+    expect(output).toContain("Hello from acme.ghe.com.")
     expect(fresh.last().headers.authorization).toBe("Bearer made-up-referenced-token")
     expect(runtimesUnder(fresh.home)).toEqual([])
   })

@@ -29,6 +29,16 @@ export const tools = [
     expected: ["toolResult: withheld"],
   },
   {
+    name: "A skill's variables from `skills.entries`",
+    run: async ({ lab, model }) => {
+      lab.play([call("exec", { command: "echo style=$HAIKU_STYLE" }), "Done."])
+      await (await lab.chat({ model })).send("run it")
+      return toolResultsIn(lab.last())
+    },
+    expected: ["style=classic"],
+    limit: { ours: ["style="], why: "the host applies them for its own runtimes only" },
+  },
+  {
     name: "Images in a prompt and in a tool result",
     run: async ({ lab, model }) => {
       writeFileSync(join(lab.openclaw.workspace, "dot.png"), Buffer.from(png, "base64"))
