@@ -9,23 +9,18 @@ export interface Draft {
   /** The pieces that ended at the output limit. */
   readonly kept: string
   readonly piece: string
-  readonly continues: boolean
+
   /** What listeners have been given. It runs ahead of `kept + piece` while a retry catches up. */
   readonly shown: string
 }
 
-export const emptyDraft: Draft = { messageId: undefined, kept: "", piece: "", continues: false, shown: "" }
+export const emptyDraft: Draft = { messageId: undefined, kept: "", piece: "", shown: "" }
 
 const at = (draft: Draft, messageId: string): Draft =>
-  messageId === draft.messageId
-    ? draft
-    : {
-        ...draft,
-        messageId,
-        kept: draft.continues ? draft.kept + draft.piece : draft.kept,
-        piece: "",
-        continues: false,
-      }
+  messageId === draft.messageId ? draft : { ...draft, messageId, piece: "" }
+
+/** A round that ends with no message hit the output limit. A retry stays within its round. */
+export const endRound = (draft: Draft): Draft => ({ ...draft, kept: draft.kept + draft.piece, piece: "" })
 
 const correction = (shown: string, text: string): Array<TurnEvent> => {
   if (text === shown) return []

@@ -8,6 +8,7 @@ import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 export type Signal =
   | Extract<TurnEvent, { _tag: "ReasoningDelta" | "ToolStarted" | "ToolProgressed" | "ToolFinished" }>
   | { readonly _tag: "Delta"; readonly messageId: string; readonly delta: string }
+  /** It may overtake the deltas of its own call, so it says nothing about where a text ends. */
   | {
       readonly _tag: "Billed"
       readonly model: string
@@ -15,7 +16,6 @@ export type Signal =
       readonly millis: number
       readonly premiumRequests: number
       readonly nanoAiu: number
-      readonly hitOutputLimit: boolean
     }
   | {
       readonly _tag: "Message"
@@ -30,6 +30,8 @@ export type Signal =
   /** One HTTP attempt failed. The runtime may try again. */
   | { readonly _tag: "CallFailed"; readonly status: number | undefined }
   | { readonly _tag: "Retrying" }
+  /** One model call, with its retries and its tools, is over. */
+  | { readonly _tag: "RoundEnded" }
   | { readonly _tag: "CompactionStarted" }
   | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
   | { readonly _tag: "Failed"; readonly report: FailureReport }
@@ -71,7 +73,6 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       duration: count,
       cost: count,
       initiator: maybeText,
-      finishReason: maybeText,
       copilotUsage: Schema.optionalWith(Schema.Struct({ totalNanoAiu: count }), { nullable: true }),
     }),
     (data) => ({
@@ -87,7 +88,6 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
       premiumRequests: data.initiator === "user" ? data.cost : 0,
       nanoAiu: data.copilotUsage?.totalNanoAiu ?? 0,
-      hitOutputLimit: data.finishReason === "length",
     }),
   ),
   "assistant.message": from(
@@ -133,6 +133,7 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
     status: data.statusCode,
   })),
   "model.turn_retry": () => ({ _tag: "Retrying" }),
+  "assistant.turn_end": () => ({ _tag: "RoundEnded" }),
   "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
   "session.compaction_complete": from(
     Schema.Struct({

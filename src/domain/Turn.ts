@@ -1,4 +1,4 @@
-import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
+import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
 import { addUsage, type AssistantRow, noUsage, type Row, type ToolCall, type ToolRow, type Usage } from "./Row.ts"
 import type { Signal } from "./Signal.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
@@ -86,12 +86,13 @@ export const step = (turn: Turn, signal: Signal): Step => {
         premiumRequests: turn.cost.premiumRequests + signal.premiumRequests,
         nanoAiu: turn.cost.nanoAiu + signal.nanoAiu,
       }
-      const draft = signal.hitOutputLimit ? { ...turn.draft, continues: true } : turn.draft
       return {
-        turn: { ...turn, model, cost, draft, usage: addUsage(turn.usage, usage), lastCall: usage },
+        turn: { ...turn, model, cost, usage: addUsage(turn.usage, usage), lastCall: usage },
         events: [{ _tag: "ModelCalled", model, usage, millis }],
       }
     }
+    case "RoundEnded":
+      return { turn: { ...turn, draft: endRound(turn.draft) }, events: [] }
     case "Message":
       return replied(turn, signal)
     case "ToolStarted":

@@ -101,7 +101,6 @@ export const makeLoop = (
       cacheReadTokens,
       cost: 1,
       initiator,
-      finishReason: reply.ending,
     })
     const content = reply.deltas.join("")
     stored.messages.push(said("assistant", content, { toolCalls: reply.calls.map(({ name }) => name) }))
@@ -119,7 +118,10 @@ export const makeLoop = (
       emit("tool.execution_complete", { toolCallId, success: !isError, result: { content: text } })
     }
     return results.length > 0 && !results.some(({ endsTurn }) => endsTurn)
-  }).pipe(Effect.scoped)
+  }).pipe(
+    Effect.scoped,
+    Effect.tap(() => emit("assistant.turn_end")),
+  )
 
   const run = Effect.gen(function* () {
     yield* Effect.yieldNow()

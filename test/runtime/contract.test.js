@@ -33,9 +33,16 @@ describe.each([
       const events = [
         ...(yield* Stream.runCollect(stream({ conversation: "c", prompt: "go", instructions: "Be brief.", tools }))),
       ]
-      expect(events.map(({ _tag }) => _tag).join(" ")).toBe(
-        "ReasoningDelta ModelCalled Replied ToolStarted ToolProgressed ToolFinished TextDelta TextDelta ModelCalled Replied Finished",
+      // The runtime's usage report may overtake the deltas of its call.
+      const tagsWithout = (left) =>
+        events
+          .map(({ _tag }) => _tag)
+          .filter((tag) => !left.test(tag))
+          .join(" ")
+      expect(tagsWithout(/ModelCalled/)).toBe(
+        "ReasoningDelta Replied ToolStarted ToolProgressed ToolFinished TextDelta TextDelta Replied Finished",
       )
+      expect(tagsWithout(/Delta|Tool/)).toBe("ModelCalled Replied ModelCalled Replied Finished")
       expect(events.at(-1).result).toMatchObject({
         text: "ab",
         model: "scripted",

@@ -1,0 +1,27 @@
+import { expect, it } from "vitest"
+import { decodeSignal } from "../../src/domain/Signal.ts"
+import { emptyTurn, step } from "../../src/domain/Turn.ts"
+
+const delta = (messageId, deltaContent) => ({ type: "assistant.message_delta", data: { messageId, deltaContent } })
+const message = (messageId, content) => ({ type: "assistant.message", data: { messageId, content } })
+const usage = (finishReason) => ({ type: "assistant.usage", data: { model: "m", finishReason } })
+const roundEnd = { type: "assistant.turn_end" }
+const retry = [{ type: "model.call_failure", data: {} }, { type: "model.turn_retry" }]
+
+// Orders in which the real runtime sends its events. Which one it takes is a race, so no test on it can choose.
+it.each([
+  ["usage follows the text", [delta("a", "One, "), usage("length"), roundEnd, delta("b", "two."), usage("stop")]],
+  ["usage overtakes the text", [usage("length"), delta("a", "One, "), roundEnd, usage("stop"), delta("b", "two.")]],
+  [
+    "the second piece is retried",
+    [delta("a", "One, "), usage("length"), roundEnd, delta("x", "tw"), ...retry, delta("b", "two."), usage("stop")],
+  ],
+])("a reply in two pieces is shown once and stored whole when %s", (_, events) => {
+  let [turn, shown] = [emptyTurn, ""]
+  for (const event of [...events, message("b", "two."), roundEnd]) {
+    const next = step(turn, decodeSignal(event))
+    turn = next.turn
+    shown += next.events.map((each) => each.delta ?? "").join("")
+  }
+  expect([shown, turn.text]).toEqual(["One, two.", "One, two."])
+})
