@@ -28,9 +28,9 @@ export const installHost = () => {
   symlinkSync("../test/host/openclaw/node_modules/openclaw", link)
 
   // The tests install this package offline, so npm's cache must hold what an install without our lockfile picks.
-  const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+  const { dependencies, optionalDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
   const warm = join(root, ".cache/warm")
   mkdirSync(warm, { recursive: true })
-  writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies }))
+  writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies, optionalDependencies }))
   install("the plugin's dependencies into npm's cache", warm, "package.json", ["install", "--ignore-scripts"])
 }
