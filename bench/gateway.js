@@ -106,7 +106,7 @@ export const registration = async () => {
     const program = `
       const start = performance.now()
       const { default: plugin } = await import(process.argv[1])
-      plugin.register({ registerCli() {}, registerAgentHarness() {}, lifecycle: {} })
+      plugin.register({ config: {}, registerCli() {}, registerAgentHarness() {}, lifecycle: {} })
       console.log(performance.now() - start)`
     return Number(execFileSync(process.execPath, ["--input-type=module", "--eval", program, entry]))
   }

@@ -1,9 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessModelCatalogParams } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth"
-import { leaseRuntime } from "../attempt/upkeep.ts"
-import { sessionToken } from "../domain/Identity.ts"
 import { credentialOf, homeOf } from "./account.ts"
+import { AccountModels } from "./AccountModels.ts"
 import type { PluginConfig } from "./config.ts"
 import { defined } from "./defined.ts"
 import type { Host } from "./host.ts"
@@ -27,20 +26,18 @@ export const accountModels = Effect.fnUntraced(
     if (params.configuredModelRefs?.some((ref) => isSubscription(ref.provider)) === false) return []
     const authProfileId = yield* host.call(() => firstProfile(params))
     const credential = yield* credentialOf({ ...params, authProfileId }, host, plugin)
-    const { identity, runtime } = yield* leaseRuntime({ ...homeOf(params, plugin), credential })
-    return (yield* runtime.models(sessionToken(identity))).map(
-      ({ id, name, efforts, vision, contextWindow, promptLimit }) => ({
-        id,
-        name,
-        provider,
-        nativeRuntime: "copilot",
-        reasoning: efforts.length > 0,
-        input: vision ? ["text" as const, "image" as const] : ["text" as const],
-        ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
-      }),
-    )
+    const models = yield* (yield* AccountModels).of({ ...homeOf(params, plugin), credential })
+    return models.map(({ id, name, efforts, vision, contextWindow, promptLimit }) => ({
+      id,
+      name,
+      provider,
+      nativeRuntime: "copilot",
+      reasoning: efforts.length > 0,
+      input: vision ? ["text" as const, "image" as const] : ["text" as const],
+      ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
+    }))
   },
-  Effect.scoped,
-  Effect.timeout("20 seconds"),
-  Effect.catchAll((error) => Effect.as(Effect.logDebug(`Could not list the account's models: ${error.message}`), [])),
+  Effect.catchAll((error) =>
+    Effect.as(Effect.logDebug(`There is no account to list models for: ${error.message}`), []),
+  ),
 )

@@ -13,6 +13,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
+import { AccountModels } from "./AccountModels.ts"
 import { accountModels } from "./catalog.ts"
 import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
@@ -22,6 +23,7 @@ import { runAttempt } from "./turn/attempt.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 import { compactSession, forgetSession } from "./upkeep.ts"
 
+type Services = Copilot | AccountModels
 type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
 
 /** All of the harness that needs Effect. */
@@ -54,14 +56,15 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
     (why) => new AgentHarnessPreflightError(why, { userMessage: why }),
   )
   const runtime = ManagedRuntime.make(
-    layer({ ...config, servers: [], shareRuntime: false }).pipe(
+    AccountModels.Default.pipe(
+      Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false })),
       Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
     ),
   )
   const stopping = new AbortController()
   const calls = new Set<Promise<unknown>>()
 
-  const run = <A, E>(effect: Effect.Effect<A, E, Copilot>, abort: AbortSignal | undefined) => {
+  const run = <A, E>(effect: Effect.Effect<A, E, Services>, abort: AbortSignal | undefined) => {
     const signal = AbortSignal.any(abort ? [stopping.signal, abort] : [stopping.signal])
     const call = outsideAnyTurn(() => runtime.runPromiseExit(effect, { signal }))
     calls.add(call)
@@ -71,7 +74,7 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
   /** A harness method: one run of one Effect, under the host's abort signal. */
   const method =
     <Params, A>(
-      body: (params: Params, host: Host, config: PluginConfig) => Effect.Effect<A, unknown, Copilot>,
+      body: (params: Params, host: Host, config: PluginConfig) => Effect.Effect<A, unknown, Services>,
       signalOf: (params: Params) => AbortSignal | undefined = () => undefined,
     ) =>
     async (params: Params): Promise<A> => {

@@ -1,5 +1,6 @@
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
 import { createCopilotAgentHarness } from "./harness.ts"
+import { mentionsSubscription } from "./supports.ts"
 
 // OpenClaw imports this file on every command, so all that is heavy waits behind an `import()`.
 const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({
@@ -14,6 +15,9 @@ const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({
     if (api.registrationMode === "cli-metadata") return
 
     const harness = createCopilotAgentHarness({ pluginConfig: api.pluginConfig })
+    // If a harness can list models, the host rebuilds its catalog twice in each BYOK turn.
+    // It registers the plugin again when the config changes.
+    if (!mentionsSubscription(api.config)) delete harness.loadModelCatalog
     api.registerAgentHarness(harness)
     // The host calls `harness.dispose` on one instance of the plugin, and runs turns on another.
     api.lifecycle.onDispose?.(() => harness.dispose?.())

@@ -5,6 +5,10 @@ export const subscriptionProvider = "github-copilot"
 
 export const isSubscription = (provider: string): boolean => provider.trim().toLowerCase() === subscriptionProvider
 
+/** An agent can name a model in many settings, so this looks at all of them. */
+export const mentionsSubscription = ({ agents, models }: { agents?: unknown; models?: unknown }): boolean =>
+  JSON.stringify([agents, models]).toLowerCase().includes(subscriptionProvider)
+
 type Route = AgentHarnessSupportContext["modelProvider"]
 
 /** Why our proxy cannot stand in for the host's own transport to this provider. */

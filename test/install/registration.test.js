@@ -9,7 +9,9 @@ const register = (entry) => `
   registerHooks({ resolve: (specifier, context, next) => (imported.push(specifier), next(specifier, context)) })
   const { default: plugin } = await import("./${entry}")
   const ids = []
-  plugin.register({ registerCli() {}, registerAgentHarness: ({ id }) => ids.push(id), lifecycle: { onDispose() {} } })
+  const registerAgentHarness = ({ id, loadModelCatalog }) => ids.push(loadModelCatalog ? id + " with a catalog" : id)
+  for (const model of ["mine/big", "GitHub-Copilot/auto"])
+    plugin.register({ config: { agents: { defaults: { model } } }, registerCli() {}, registerAgentHarness, lifecycle: {} })
   console.log(JSON.stringify({ ids, imported }))`
 
 it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(
@@ -18,7 +20,7 @@ it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(
     // Under these permissions Node throws on a child process, a worker or a file opened for writing.
     const args = ["--permission", "--allow-fs-read=*", "--input-type=module", "--eval", register(entry)]
     const { ids, imported } = JSON.parse(await run(process.execPath, args, { cwd: root }))
-    expect(ids).toEqual(["copilot"])
+    expect(ids).toEqual(["copilot", "copilot with a catalog"])
     expect(imported.filter((name) => !/entry|harness|supports|endpointApis|^node:async_hooks$/.test(name))).toEqual([])
   },
 )

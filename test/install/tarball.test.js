@@ -1,8 +1,9 @@
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { pack, run } from "../support/package.js"
 import { call, conversationIn, wasRebuilt } from "../support/script.js"
-import { runtimesUnder, until } from "../support/system.js"
+import { root, runtimesUnder, until } from "../support/system.js"
 import { useFreshHome } from "./fresh.js"
 
 const fresh = useFreshHome({ COPILOT_GITHUB_TOKEN: "made-up-token" })
@@ -33,8 +34,21 @@ describe("installed from the tarball, the plugin", () => {
     )
   })
 
-  it("goes on with that conversation in a gateway", async () => {
+  it("fills the picker once the README's commands route a model to it, in a gateway that is running", async () => {
+    const config = fresh.openclaw.readConfig()
+    delete config.agents.defaults.model
+    delete config.agents.defaults.models
+    fresh.openclaw.writeConfig(config)
     await fresh.start()
+    const picker = async () =>
+      (await fresh.client.request("models.list", { view: "all", refresh: true })).models.map(({ id }) => id)
+    expect(await picker()).not.toContain("scripted")
+    for (const [, words] of readFileSync(join(root, "README.md"), "utf8").matchAll(/^openclaw (config set .+)$/gm))
+      await fresh.openclaw.must(words.replaceAll("'", "").split(" "))
+    await expect.poll(picker, { timeout: 120_000, interval: 1000 }).toContain("scripted")
+  })
+
+  it("goes on with that conversation in the gateway", async () => {
     fresh.model.play(["long ".repeat(2000)])
     await fresh.chat.send("banana")
     expect(wasRebuilt(fresh.last())).toBe(false)

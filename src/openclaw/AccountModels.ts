@@ -1,0 +1,47 @@
+import * as Effect from "effect/Effect"
+import * as FiberMap from "effect/FiberMap"
+import { leaseRuntime } from "../attempt/upkeep.ts"
+import type { AccountInput } from "../domain/Attempt.ts"
+import { identityKey, sessionToken } from "../domain/Identity.ts"
+import type { AccountModel } from "../domain/Model.ts"
+import { Auth } from "../services/Auth.ts"
+
+const ask = Effect.fnUntraced(
+  function* (input: AccountInput) {
+    const { identity, runtime } = yield* leaseRuntime(input)
+    return yield* runtime.models(sessionToken(identity))
+  },
+  Effect.scoped,
+  Effect.timeout("20 seconds"),
+  Effect.tapError((error) => Effect.logDebug(`Could not list the account's models: ${error.message}`)),
+)
+
+const make = Effect.gen(function* () {
+  const byHome = new Map<string, { readonly account: string; models: ReadonlyArray<AccountModel> }>()
+  const renewals = yield* FiberMap.make<string>()
+
+  const of = Effect.fnUntraced(function* (input: AccountInput) {
+    const identity = yield* (yield* Auth).resolve(input)
+    const account = identityKey(identity)
+    const known = byHome.get(identity.home)
+    if (known?.account !== account) {
+      const models = yield* Effect.orElseSucceed(ask(input), () => [])
+      byHome.set(identity.home, { account, models })
+      return models
+    }
+    const renew = ask(input).pipe(
+      Effect.tap((models) => void (known.models = models)),
+      Effect.ignore,
+      Effect.zipRight(Effect.sleep("1 minute")),
+    )
+    yield* FiberMap.run(renewals, identity.home, renew, { onlyIfMissing: true })
+    return known.models
+  })
+  return { of }
+})
+
+/**
+ * The models for the host's picker. The host also asks during every BYOK turn, which must not wait for GitHub.
+ * So after the first answer it gets the last one, and that is renewed in the background, at most once a minute.
+ */
+export class AccountModels extends Effect.Service<AccountModels>()("copilot/AccountModels", { scoped: make }) {}
