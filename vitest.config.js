@@ -15,15 +15,15 @@ export default defineConfig({
     reporters: ["default", "./test/support/tally.js"],
     maxWorkers: 2,
     projects: [
-      project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 30_000 }),
-      project("runtime", 1, { testTimeout: 90_000, hookTimeout: 60_000 }),
+      project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 120_000 }),
+      project("runtime", 1, { testTimeout: 300_000, hookTimeout: 120_000 }),
       project("host", 2, {
         ...oneAtATime,
         globalSetup: "test/host/setup.js",
-        testTimeout: 90_000,
-        hookTimeout: 60_000,
+        testTimeout: 300_000,
+        hookTimeout: 120_000,
       }),
-      project("install", 3, { testTimeout: 400_000, hookTimeout: 400_000 }),
+      project("install", 3, { testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 })

@@ -55,4 +55,5 @@ const question = "What is on my shopping list?"
 console.log(`\nyou:   ${question}`)
 const { error } = await chat.send(question)
 if (error) throw new Error(error)
-console.log(`\n\nOpenClaw's transcript now holds:\n${(await chat.rows()).map((row) => `  ${row}`).join("\n")}`)
+const rows = (await chat.rows()).map((row) => `  ${row === "assistant:" ? "assistant: (calls the tool)" : row}`)
+console.log(`\n\nOpenClaw's transcript now holds:\n${rows.join("\n")}`)

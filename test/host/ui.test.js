@@ -36,7 +36,10 @@ it.skipIf(!findChromium())(
     await page.goto(`http://127.0.0.1:${lab.port}/chat?session=${key}#token=${gatewayToken}`)
     const thread = page.locator(".chat-thread")
     const shown = (text) => thread.getByText(text).first().waitFor()
+    const stop = page.getByRole("button", { name: /^Stop/ })
     const type = async (text) => {
+      // A reply is shown before its turn is over, and a message typed then would steer that turn.
+      await stop.waitFor({ state: "hidden" })
       await page.locator("textarea:visible").first().fill(text)
       await page.keyboard.press("Enter")
     }
@@ -69,7 +72,7 @@ it.skipIf(!findChromium())(
     lab.play([{ text: "Tea was first drunk in", ending: "hang" }])
     await type("Tell me its history.")
     await shown("Tea was first drunk in")
-    await page.getByRole("button", { name: /^Stop/ }).click()
+    await stop.click()
     await until(() => lab.last().signal.aborted)
 
     await page.reload()
@@ -84,5 +87,4 @@ it.skipIf(!findChromium())(
     ]
     expect(await Promise.all(messages.map((text) => thread.getByText(text).count()))).toEqual(messages.map(() => 1))
   },
-  180_000,
 )

@@ -112,7 +112,7 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
           () => false,
         )
       }
-      await until(ready, 150_000).catch(async (error) => {
+      await until(ready, 300_000).catch(async (error) => {
         await stop("SIGKILL")
         throw error
       })

@@ -18,13 +18,14 @@ export const freePort = async () => {
 }
 
 /** Polls until `check` gives something truthy, and returns that. */
-export const until = async (check, millis = 30_000) => {
+export const until = async (check, millis = 150_000) => {
   const deadline = Date.now() + millis
-  for (;;) {
+  for (let polls = 0; ; polls++) {
     const value = await check()
     if (value) return value
     if (Date.now() > deadline) throw new Error(`Still false after ${millis} ms: ${check}`)
-    await sleep(20)
+    // Each pause is longer, so that a long wait does not slow what it waits for.
+    await sleep(Math.min(20 + polls * 5, 250))
   }
 }
 

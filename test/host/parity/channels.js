@@ -3,8 +3,6 @@ import { call, everythingIn, hiddenCall, toolResultsIn } from "../../support/scr
 import { until } from "../../support/system.js"
 import { png } from "../lab-plugin/tools.js"
 
-const nap = call("exec", { command: "sleep 2" })
-
 export const channels = [
   {
     name: "Previews, tool progress and the final reply",
@@ -12,7 +10,7 @@ export const channels = [
       const room = await lab.room({ model })
       lab.play([
         call("read", { path: "note.txt" }),
-        { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 300 },
+        { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 600 },
       ])
       await room.say("count")
       return (await room.seen("progress", "preview", "final")).map(({ kind, text }) => `${kind}: ${text.trim()}`)
@@ -114,7 +112,7 @@ export const duringATurn = [
     name: "A message with an image steers the turn, and is stored",
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
-      lab.play([nap, "Steered."])
+      lab.play([call("exec", { command: "sleep 5" }), "Steered."])
       const run = chat.start("work")
       await until(() => run.frames().some(({ payload }) => payload.stream === "tool"))
       chat.start("also this", {
@@ -135,7 +133,7 @@ export const duringATurn = [
     name: "A message that comes during the last reply gets an answer too",
     run: async ({ lab, model }) => {
       const room = await lab.room({ model })
-      lab.play([{ text: ["First ", "answer."], pauseMillis: 1200 }, "Second answer."])
+      lab.play([{ text: ["First ", "answer."], pauseMillis: 2000 }, "Second answer."])
       const turn = room.say("one")
       await until(() => lab.last())
       await Promise.all([turn, room.say("two")])
@@ -153,7 +151,7 @@ export const duringATurn = [
       await until(() => lab.last())
       await room.say("/stop")
       await turn
-      return until(() => lab.last().signal.aborted, 5000)
+      return until(() => lab.last().signal.aborted)
     },
     expected: true,
   },

@@ -102,7 +102,7 @@ export const extras = [
       for (const word of ["apple", "banana"]) await chat.send(word)
       const steps = async () =>
         (await lab.notes(chat.key)).filter(({ kind }) => kind === "engine").map(({ step }) => step)
-      await until(async () => (await steps()).filter((step) => step.startsWith("commit")).length === 2, 10_000)
+      await until(async () => (await steps()).filter((step) => step.startsWith("commit")).length === 2)
       const sent = everythingIn(lab.last())
       return {
         marks: ["ENGINE-HISTORY of 2", "ENGINE-SYSTEM", "banana", "apple"].filter((mark) => sent.includes(mark)),

@@ -142,8 +142,9 @@ export const tools = [
     name: "A sub-agent gets no tool that its parent's run is denied",
     run: async ({ lab, model, side }) => {
       const steps = [hiddenCall("sessions_spawn", { task: "NARROW-CHILD", model }), "NO_REPLY"]
-      const isChild = (request) => !conversationIn(request).includes("Delegate narrowly.")
-      lab.play((request) => (isChild(request) ? "NO_REPLY" : (steps.shift() ?? "NO_REPLY")))
+      const isParent = (request) => conversationIn(request).includes("Delegate narrowly.")
+      const isChild = (request) => !isParent(request) && conversationIn(request).includes("NARROW-CHILD")
+      lab.play((request) => (isParent(request) && steps.shift()) || "NO_REPLY")
       const { id } = await lab.client.request("cron.add", {
         name: `narrow-${side}`,
         agentId: "main",
@@ -171,11 +172,13 @@ export const tools = [
         hiddenCall("sessions_spawn", { task: "CHILD-TASK", model }),
         call("sessions_yield", { message: "Waiting." }),
       ]
+      const yielded = Promise.withResolvers()
       lab.play((request) => {
-        if (!conversationIn(request).includes("delegate it")) return { text: "CHILD-RESULT", pauseMillis: 1500 }
+        if (!conversationIn(request).includes("delegate it")) return yielded.promise.then(() => "CHILD-RESULT")
         return steps.shift() ?? (conversationIn(request).includes("CHILD-RESULT") ? "The child is done." : "Too early.")
       })
       await room.say("delegate it")
+      yielded.resolve()
       await until(async () => (await delivered(room)).includes("The child is done."))
       return { delivered: await delivered(room), requests: lab.userRequests() }
     },
