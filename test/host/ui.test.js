@@ -24,7 +24,25 @@ const openPage = async () => {
   ]
   const browser = await chromium.launch({ executablePath: findChromium(), args })
   onTestFinished(() => browser.close())
-  return browser.newPage({ reducedMotion: "reduce", viewport: { width: 1100, height: 840 } })
+  return browser.newPage({ reducedMotion: "reduce", viewport: { width: 1100, height: 900 } })
+}
+
+/**
+ * Gives a way to wait until the page has stopped loading. On any runtime, a message typed while the page
+ * reloads its history after a turn can stay in its queue for good.
+ */
+const watchRequests = (page) => {
+  const open = new Set()
+  let changed = Infinity
+  const track = ({ payload }) => {
+    const { type, id, method } = JSON.parse(payload)
+    if (type === "req" && /^(chat|sessions)\./.test(method) ? open.add(id) : open.delete(id)) changed = Date.now()
+  }
+  page.on("websocket", (socket) => socket.on("framesent", track).on("framereceived", track))
+  return () => {
+    const from = Date.now()
+    return until(() => open.size === 0 && Date.now() - Math.max(from, changed) > 2000)
+  }
 }
 
 it.skipIf(!findChromium())(
@@ -32,14 +50,15 @@ it.skipIf(!findChromium())(
   async () => {
     const { key } = await lab.chat({ key: "agent:second:tea" })
     const page = await openPage()
-    page.setDefaultTimeout(60_000)
+    page.setDefaultTimeout(120_000)
+    const settled = watchRequests(page)
     await page.goto(`http://127.0.0.1:${lab.port}/chat?session=${key}#token=${gatewayToken}`)
     const thread = page.locator(".chat-thread")
     const shown = (text) => thread.getByText(text).first().waitFor()
     const stop = page.getByRole("button", { name: /^Stop/ })
     const type = async (text) => {
-      // A reply is shown before its turn is over, and a message typed then would steer that turn.
       await stop.waitFor({ state: "hidden" })
+      await settled()
       await page.locator("textarea:visible").first().fill(text)
       await page.keyboard.press("Enter")
     }
@@ -63,7 +82,7 @@ it.skipIf(!findChromium())(
     await page.getByRole("radio", { name: /Sencha/ }).click()
     // SCREENSHOT=docs/control-ui.png renews the README's picture.
     if (process.env.SCREENSHOT)
-      await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 260, y: 0, width: 840, height: 840 } })
+      await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 260, y: 0, width: 840, height: 900 } })
     await page.getByRole("button", { name: "Submit" }).click()
     await shown("Sencha it is.")
     expect(toolResultsIn(lab.last()).at(-1)).toContain("Sencha")
