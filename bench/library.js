@@ -77,26 +77,28 @@ export const ownTime = async (model) => {
 export const crowd = async (model) => {
   await using ours = library(model)
   await using bare = bareSdk(model)
+  const greet = (conversations) => Promise.all(conversations.map((say) => timed("ok", () => say("hello"))))
+  // The heap is read in steps, because what V8 frees of earlier work would spoil a single difference.
   const hundred = async (side) => {
     const conversations = []
-    for (let opened = 0; opened < 100; opened++) conversations.push(await side.open())
-    const round = () => Promise.all(conversations.map((say) => timed("ok", () => say("hello"))))
-    await round()
-    return async () => {
+    const kilobytesEach = []
+    while (conversations.length < 100) {
+      const before = await heapInUse()
+      for (let opened = 0; opened < 10; opened++) conversations.push(await side.open())
+      await greet(conversations.slice(-10))
+      kilobytesEach.push(((await heapInUse()) - before) / 10 / 1000)
+    }
+    const turnsPerSecond = async () => {
       const start = performance.now()
-      await round()
+      await greet(conversations)
       return 100_000 / (performance.now() - start)
     }
+    return { kilobytesEach, turnsPerSecond }
   }
 
-  await (
-    await ours.open()
-  )("hello")
-  const before = await heapInUse()
-  const oursRound = await hundred(ours)
-  const each = ((await heapInUse()) - before) / 100 / 1000
-  const rate = await alternate({ ours: oursRound, floor: await hundred(bare) }, { rounds: 10, warmUp: 3 })
+  const [ourCrowd, bareCrowd] = [await hundred(ours), await hundred(bare)]
+  const rate = await alternate({ ours: ourCrowd.turnsPerSecond, floor: bareCrowd.turnsPerSecond }, { rounds: 10 })
   report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.85, unit: "turns/s" })
   report("Runtime processes for them", [runtimesUnder(ours.home).length], ["allowed", [1]], { atMost: 1, unit: "" })
-  report("Our heap for each idle conversation", [each], ["allowed", [100]], { atMost: 1, unit: "kB" })
+  report("Our heap for each idle conversation", ourCrowd.kilobytesEach, ["allowed", [100]], { atMost: 1, unit: "kB" })
 }
