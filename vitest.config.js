@@ -9,8 +9,6 @@ const project = (name, groupOrder, test) => ({
 })
 
 const oneAtATime = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
-const patient = { testTimeout: 600_000, hookTimeout: 600_000 }
-const tarball = "test/install/tarball.test.js"
 
 export default defineConfig({
   test: {
@@ -25,9 +23,7 @@ export default defineConfig({
         testTimeout: 300_000,
         hookTimeout: 120_000,
       }),
-      // The host tests keep one core busy, so the longest file runs beside them. That takes a pool of its own.
-      project("tarball", 2, { ...patient, include: [tarball], pool: "threads" }),
-      project("install", 3, { ...patient, exclude: [tarball] }),
+      project("install", 3, { testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 })
