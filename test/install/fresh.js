@@ -4,7 +4,7 @@ import { afterAll, beforeAll } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
-import { freePort, scratch } from "../support/system.js"
+import { freePort, scratch, until } from "../support/system.js"
 
 /** An empty OpenClaw home with the README's config. The tests of a file are steps in its life. */
 export const useFreshHome = (env) => {
@@ -34,7 +34,11 @@ export const useFreshHome = (env) => {
     fresh.client?.close()
     await fresh.gateway?.stop(signal)
   }
-  fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
+  // The host takes one plugin operation at a time, and asks for a retry while it finishes the one before.
+  const operate = (method, params) =>
+    until(() => fresh.client.request(method, params).catch((error) => !error.retryable && Promise.reject(error)))
+  fresh.reload = () => operate("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
+  fresh.setEnabled = (enabled) => operate("plugins.setEnabled", { pluginId: "copilot", enabled })
   fresh.sayLocally = (message, more) =>
     fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message], { env: more })
   return fresh

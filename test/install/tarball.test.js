@@ -81,9 +81,9 @@ describe("installed from the tarball, the plugin", () => {
     await fresh.reload()
     await until(() => !runtimesUnder(fresh.home).some(({ pid }) => before.includes(pid)))
     expect((await fresh.chat.send("damson")).text).toBe("ok")
-    await fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled: false })
+    await fresh.setEnabled(false)
     await noRuntimeIsLeft()
-    await fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled: true })
+    await fresh.setEnabled(true)
   })
 
   it("gives way to another plugin with its id mid-conversation, and takes over again", async () => {
