@@ -36,7 +36,13 @@ const watchRequests = (page) => {
   let changed = Infinity
   const track = ({ payload }) => {
     const { type, id, method } = JSON.parse(payload)
-    if (type === "req" && /^(chat|sessions)\./.test(method) ? open.add(id) : open.delete(id)) changed = Date.now()
+    if (type === "req" && /^(chat|sessions)\./.test(method)) {
+      open.add(id)
+      changed = Date.now()
+    } else if (open.has(id)) {
+      open.delete(id)
+      changed = Date.now()
+    }
   }
   page.on("websocket", (socket) => socket.on("framesent", track).on("framereceived", track))
   return () => {
@@ -57,6 +63,7 @@ it.skipIf(!findChromium())(
     const shown = (text) => thread.getByText(text).first().waitFor()
     const stop = page.getByRole("button", { name: /^Stop/ })
     const type = async (text) => {
+      // A reply is shown before its turn is over, and a message typed then would steer that turn.
       await stop.waitFor({ state: "hidden" })
       await settled()
       await page.locator("textarea:visible").first().fill(text)
