@@ -59,7 +59,8 @@ it.skipIf(!findChromium())(
     page.setDefaultTimeout(120_000)
     const settled = watchRequests(page)
     await page.goto(`http://127.0.0.1:${lab.port}/chat?session=${key}#token=${gatewayToken}`)
-    const thread = page.locator(".chat-thread")
+    // The hidden announcement for screen readers may repeat a reply.
+    const thread = page.locator(".chat-thread > :not(.chat-transcript-announcement)")
     const shown = (text) => thread.getByText(text).first().waitFor()
     const stop = page.getByRole("button", { name: /^Stop/ })
     const type = async (text) => {
