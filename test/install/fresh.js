@@ -1,10 +1,13 @@
 import { rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { afterAll, beforeAll } from "vitest"
+import { afterAll, beforeAll, beforeEach } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
 import { freePort, scratch, until } from "../support/system.js"
+
+/** The host refuses a plugin operation during another, and gives one up if deleting its copy of the plugin is slow. */
+const mayRetry = (error) => error.retryable || error.message.includes("cleanup timed out: plugin copilot resources")
 
 /** An empty OpenClaw home with the README's config. The tests of a file are steps in its life. */
 export const useFreshHome = (env) => {
@@ -18,6 +21,7 @@ export const useFreshHome = (env) => {
     fresh.openclaw.configure({ agents: { defaults: { model: "github-copilot/auto", models } } })
     writeFileSync(join(fresh.openclaw.workspace, "note.txt"), "The note says hello.")
   })
+  beforeEach(({ onTestFailed }) => onTestFailed(fresh.openclaw.explain))
   afterAll(async () => {
     await fresh.stop()
     await fresh.model.close()
@@ -34,9 +38,8 @@ export const useFreshHome = (env) => {
     fresh.client?.close()
     await fresh.gateway?.stop(signal)
   }
-  // The host takes one plugin operation at a time, and asks for a retry while it finishes the one before.
   const operate = (method, params) =>
-    until(() => fresh.client.request(method, params).catch((error) => !error.retryable && Promise.reject(error)))
+    until(() => fresh.client.request(method, params).catch((error) => !mayRetry(error) && Promise.reject(error)))
   fresh.reload = () => operate("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
   fresh.setEnabled = (enabled) => operate("plugins.setEnabled", { pluginId: "copilot", enabled })
   fresh.sayLocally = (message, more) =>
