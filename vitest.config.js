@@ -20,7 +20,7 @@ export default defineConfig({
       project("host", 2, {
         ...oneAtATime,
         globalSetup: "test/host/setup.js",
-        testTimeout: 300_000,
+        testTimeout: 600_000,
         hookTimeout: 120_000,
       }),
       project("install", 3, { testTimeout: 600_000, hookTimeout: 600_000 }),

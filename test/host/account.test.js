@@ -35,7 +35,7 @@ describe("a subscription", () => {
       (await lab.client.request("models.list", { agentId: "main", view: "all", refresh: true })).models.map(
         ({ provider, id }) => `${provider}/${id}`,
       )
-    await expect.poll(ids, { timeout: 150_000, interval: 500 }).toContain("github-copilot/scripted-reasoning")
+    await expect.poll(ids, { timeout: 300_000, interval: 500 }).toContain("github-copilot/scripted-reasoning")
   })
 })
 

@@ -15,7 +15,10 @@ export const useLab = (where = inject("lab")) => {
     lab.model = await startModelServer(["ok"], Number(new URL(where.modelUrl).port))
     lab.client = await connect(where.port)
   })
-  beforeEach(() => lab.play(["ok"]))
+  beforeEach(({ onTestFailed }) => {
+    onTestFailed(lab.openclaw.explain)
+    lab.play(["ok"])
+  })
   afterAll(async () => {
     lab.client.close()
     await lab.model.close()

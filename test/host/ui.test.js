@@ -10,6 +10,9 @@ import { useLab } from "./lab.js"
 
 const lab = useLab()
 
+// An agent's first turn waits while the host builds every agent's model catalog, for minutes on a slow machine.
+const patience = 400_000
+
 const findChromium = () =>
   process.env.CHROMIUM ??
   execFileSync("sh", ["-c", "command -v chromium || command -v chromium-browser || true"], { encoding: "utf8" }).trim()
@@ -28,16 +31,18 @@ const openPage = async () => {
 }
 
 /**
- * Gives a way to wait until the page has stopped loading. On any runtime, a message typed while the page
- * reloads its history after a turn can stay in its queue for good.
+ * Gives a way to wait until the page has loaded its chat and gone quiet. On any runtime, a message typed while the
+ * page loads its history can stay in its queue for good.
  */
 const watchRequests = (page) => {
   const open = new Set()
-  let changed = Infinity
+  let started = false
+  let changed = 0
   const track = ({ payload }) => {
     const { type, id, method } = JSON.parse(payload)
     if (type === "req" && /^(chat|sessions)\./.test(method)) {
       open.add(id)
+      started ||= method === "chat.startup"
       changed = Date.now()
     } else if (open.has(id)) {
       open.delete(id)
@@ -47,7 +52,7 @@ const watchRequests = (page) => {
   page.on("websocket", (socket) => socket.on("framesent", track).on("framereceived", track))
   return () => {
     const from = Date.now()
-    return until(() => open.size === 0 && Date.now() - Math.max(from, changed) > 2000)
+    return until(() => started && open.size === 0 && Date.now() - Math.max(from, changed) > 2000, patience)
   }
 }
 
@@ -56,7 +61,7 @@ it.skipIf(!findChromium())(
   async () => {
     const { key } = await lab.chat({ key: "agent:second:tea" })
     const page = await openPage()
-    page.setDefaultTimeout(120_000)
+    page.setDefaultTimeout(patience)
     const settled = watchRequests(page)
     await page.goto(`http://127.0.0.1:${lab.port}/chat?session=${key}#token=${gatewayToken}`)
     // The hidden announcement for screen readers may repeat a reply.

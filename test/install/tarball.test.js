@@ -45,7 +45,7 @@ describe("installed from the tarball, the plugin", () => {
     expect(await picker()).not.toContain("scripted")
     for (const [, words] of readFileSync(join(root, "README.md"), "utf8").matchAll(/^openclaw (config set .+)$/gm))
       await fresh.openclaw.must(words.replaceAll("'", "").split(" "))
-    await expect.poll(picker, { timeout: 120_000, interval: 1000 }).toContain("scripted")
+    await expect.poll(picker, { timeout: 300_000, interval: 1000 }).toContain("scripted")
   })
 
   it("goes on with that conversation in the gateway", async () => {

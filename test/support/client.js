@@ -31,7 +31,7 @@ export const connect = async (port, scopes = ["operator.admin", "operator.read",
   })
   client.start()
   await hello.promise
-  const request = (method, params = {}) => client.request(method, params, { timeoutMs: 120_000 })
+  const request = (method, params = {}) => client.request(method, params, { timeoutMs: 300_000 })
 
   const next = (matches) =>
     new Promise((resolve) => {

@@ -65,6 +65,11 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     readConfig,
     writeConfig,
     log: () => readFileSync(logPath, "utf8"),
+    /** For `onTestFailed`: the log goes with the scratch home, so its end is added to the test's error. */
+    explain: ({ task }) => {
+      const lines = existsSync(logPath) ? readFileSync(logPath, "utf8").split("\n").slice(-30) : []
+      task.result.errors[0].message += `\nThe gateway's log ends:\n${lines.map((line) => line.slice(0, 200)).join("\n")}`
+    },
     install: (source) => must(["plugins", "install", source, "--force", "--accept-capabilities"]),
 
     /** Stores an agent's Copilot auth profile, as signing in would. */
