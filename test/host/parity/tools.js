@@ -7,6 +7,22 @@ import { png } from "../lab-plugin/tools.js"
 const imagesIn = (request) => request.messages.reduce((sum, { images }) => sum + images, 0)
 const delivered = (room) => room.texts("sent", "block", "final")
 
+/** Runs a job to its end. It stays, due in a day: `cron.remove` gives the host 10 s, which a slow disk can exceed. */
+const runJob = async ({ client }, { payload, ...job }) => {
+  const { id } = await client.request("cron.add", {
+    agentId: "main",
+    schedule: { kind: "every", everyMs: 86_400_000 },
+    sessionTarget: "isolated",
+    payload: { kind: "agentTurn", ...payload },
+    ...job,
+  })
+  const finished = client.next(
+    ({ event, payload: about }) => event === "cron" && about.jobId === id && about.action === "finished",
+  )
+  await client.request("cron.run", { id, mode: "force" })
+  await finished
+}
+
 export const tools = [
   {
     name: "Transcript rows of a tool turn, after tool-result middleware",
@@ -123,17 +139,12 @@ export const tools = [
     name: "A cron job, in one user-initiated request",
     run: async ({ lab, model, side }) => {
       lab.play(["The daily report."])
-      const { id } = await lab.client.request("cron.add", {
+      await runJob(lab, {
         name: `report-${side}`,
-        agentId: "main",
-        schedule: { kind: "every", everyMs: 86_400_000 },
-        sessionTarget: "isolated",
-        payload: { kind: "agentTurn", message: "Report.", model },
+        payload: { message: "Report.", model },
         delivery: { mode: "announce", channel: "lab", to: `cron-${side}` },
       })
-      await lab.client.request("cron.run", { id, mode: "force" })
       const { text } = await until(async () => (await lab.notes(`cron-${side}`))[0])
-      await lab.client.request("cron.remove", { id })
       return { text, requests: lab.userRequests() }
     },
     expected: { text: "The daily report.", requests: 1 },
@@ -145,21 +156,12 @@ export const tools = [
       const isParent = (request) => conversationIn(request).includes("Delegate narrowly.")
       const isChild = (request) => !isParent(request) && conversationIn(request).includes("NARROW-CHILD")
       lab.play((request) => (isParent(request) && steps.shift()) || "NO_REPLY")
-      const { id } = await lab.client.request("cron.add", {
+      await runJob(lab, {
         name: `narrow-${side}`,
-        agentId: "main",
-        schedule: { kind: "every", everyMs: 86_400_000 },
-        sessionTarget: "isolated",
-        payload: { kind: "agentTurn", message: "Delegate narrowly.", model, toolsAllow: ["read", "sessions_spawn"] },
+        payload: { message: "Delegate narrowly.", model, toolsAllow: ["read", "sessions_spawn"] },
         delivery: { mode: "none" },
       })
-      const finished = lab.client.next(
-        ({ event, payload }) => event === "cron" && payload.jobId === id && payload.action === "finished",
-      )
-      await lab.client.request("cron.run", { id, mode: "force" })
       const child = await until(() => lab.model.requests.find(isChild))
-      await finished
-      await lab.client.request("cron.remove", { id })
       return ["read", "exec"].filter((name) => child.tools.includes(name))
     },
     expected: ["read"],
