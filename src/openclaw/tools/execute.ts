@@ -17,10 +17,11 @@ import { validateToolArguments } from "openclaw/plugin-sdk/llm"
 import type { Tool } from "../../domain/Tool.ts"
 import { defined } from "../defined.ts"
 import { asArguments, readContent } from "../messages.ts"
+import { has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import { type Call, showEnd, showStart, showUpdate } from "./activity.ts"
-import { gatherFacts } from "./facts.ts"
+import { factOfStart, factsOfEnd } from "./facts.ts"
 
 const failureOf = (tool: string, error: unknown): Result => {
   const text = formatToolExecutionErrorMessage(error, "The tool failed.")
@@ -33,13 +34,11 @@ const observed = async (
   call: Call,
   execute: (onUpdate: (partial: Result) => void) => Promise<Result>,
 ) => {
-  const { params, progress, cwd } = turn
+  const { params, record, cwd } = turn
   const { runId, agentId, sessionId, sessionKey } = params
   const { id: toolCallId, name: toolName } = call
-  const { itemLifecycle: items } = progress.facts
   const startedAt = Date.now()
-  items.startedCount++
-  items.activeCount++
+  record(factOfStart(call))
   await showStart(turn, call)
 
   const outcome = await execute((partial) => void showUpdate(turn, call, partial)).then(
@@ -75,9 +74,7 @@ const observed = async (
   })
   const isError = failed || isToolResultError(result)
 
-  items.activeCount--
-  items.completedCount++
-  gatherFacts(turn, { ...call, args }, { raw, result, isError, terminal })
+  record(...factsOfEnd(params, call, { args, raw, result, isError, terminal }))
   await showEnd(turn, call, result, isError)
   void runAgentHarnessAfterToolCallHook(
     defined({
@@ -129,7 +126,7 @@ export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter
       ),
       Effect.map(({ raw, result, isError }) => {
         acknowledgeInternalToolResult(raw)
-        const endsTurn = result.terminate === true || turn.progress.facts.yieldDetected === true
+        const endsTurn = result.terminate === true || has(turn.facts, "Yielded")
         return { ...readContent(result.content), details: result.details, isError, endsTurn }
       }),
       Effect.catchAll(({ message }) => Effect.succeed({ text: message, isError: true })),

@@ -6,6 +6,7 @@ import {
   extractToolResultMediaArtifact,
   filterToolResultMediaUrls,
   HEARTBEAT_RESPONSE_TOOL_NAME,
+  isAgentToolReplaySafe,
   isDeliveredMessageToolOnlySourceReplyResult,
   isDeliveredMessagingToolResult,
   isMessagingToolSendAction,
@@ -15,17 +16,22 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { normalizeAcceptedSessionSpawnResult } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
 import { defined } from "../defined.ts"
+import type { Fact, Facts } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Call } from "./activity.ts"
 
 // What the host must know of a tool call to finish the turn: what was sent, spawned or scheduled, and what to attach.
 
+type Params = HostTurn["params"]
+
 interface Outcome {
+  /** The arguments that the tool ran with. */
+  readonly args: Call["args"]
   /** Before middleware, which may rewrite what the model reads but not what happened. */
   readonly raw: Result
   readonly result: Result
   readonly isError: boolean
-  readonly terminal: ReturnType<NonNullable<HostTurn["params"]["observeToolTerminal"]>> | undefined
+  readonly terminal: ReturnType<NonNullable<Params["observeToolTerminal"]>> | undefined
 }
 
 const repliedToSource = Schema.is(
@@ -38,16 +44,12 @@ const texts = (args: Call["args"], ...names: ReadonlyArray<string>) =>
     .flatMap((name) => args[name])
     .filter((value): value is string => typeof value === "string" && value.trim() !== "")
 
-const gatherDelivery = (
-  { params, progress: { facts } }: HostTurn,
-  { name: toolName, args }: Call,
-  { raw: result, isError }: Outcome,
-) => {
+const deliveryIn = (params: Params, toolName: string, { args, raw: result, isError }: Outcome): Fact | undefined => {
   if (
     !isMessagingToolSendAction(toolName, args) ||
     !isDeliveredMessagingToolResult({ toolName, args, result, isError })
   )
-    return
+    return undefined
   const {
     config,
     currentChannelId,
@@ -69,61 +71,57 @@ const gatherDelivery = (
     currentThreadId: params.currentThreadTs,
   })
   const send = extractMessagingToolSend(toolName, args, route)
-  const payload = extractMessagingToolSourceReplyPayload(result)
-
-  facts.didSendViaMessagingTool = true
-  if (text) facts.messagingToolSentTexts.push(text)
-  facts.messagingToolSentMediaUrls.push(...mediaUrls)
-  if (send)
-    facts.messagingToolSentTargets.push({
-      ...extractMessagingToolSendResult(send, result),
-      ...defined({ text, mediaUrls }),
-    })
-  if (payload) (facts.messagingToolSourceReplyPayloads ??= []).push(payload)
-  if (repliedToSource(result.details)) facts.sourceReplyDelivered = true
-  if (
-    isDeliveredMessageToolOnlySourceReplyResult(defined({ sourceReplyDeliveryMode, toolName, args, result, isError }))
-  ) {
-    facts.didDeliverSourceReplyViaMessageTool = true
+  return {
+    _tag: "Delivered",
+    text,
+    mediaUrls,
+    target: send && { ...extractMessagingToolSendResult(send, result), ...defined({ text, mediaUrls }) },
+    payload: extractMessagingToolSourceReplyPayload(result),
+    toSource: repliedToSource(result.details),
+    isSourceReply: isDeliveredMessageToolOnlySourceReplyResult(
+      defined({ sourceReplyDeliveryMode, toolName, args, result, isError }),
+    ),
   }
 }
 
-const gatherMedia = ({ progress: { facts } }: HostTurn, { name }: Call, { result }: Outcome) => {
+const mediaIn = (toolName: string, { result }: Outcome): Fact | undefined => {
   const media = extractToolResultMediaArtifact(result)
-  const urls = filterToolResultMediaUrls(name, media?.mediaUrls ?? [], result)
-  if (urls.length === 0) return
-  facts.toolMediaUrls = [...new Set([...(facts.toolMediaUrls ?? []), ...urls])]
-  if (media?.audioAsVoice) facts.toolAudioAsVoice = true
-  if (media?.trustedLocalMedia) facts.toolTrustedLocalMedia = true
+  const urls = filterToolResultMediaUrls(toolName, media?.mediaUrls ?? [], result)
+  if (urls.length === 0) return undefined
+  return {
+    _tag: "MediaMade",
+    urls,
+    audioAsVoice: media?.audioAsVoice === true,
+    trustedLocal: media?.trustedLocalMedia === true,
+  }
 }
 
-export const gatherFacts = (turn: HostTurn, call: Call, outcome: Outcome): void => {
-  const { progress } = turn
-  const { facts } = progress
-  const { raw, result, isError, terminal } = outcome
-  const replaySafe = terminal ? !terminal.sideEffectEvidence : isReplaySafeToolCall(call.name, call.args)
-  progress.hadSideEffects ||= !replaySafe
-  facts.toolMetas.push(
-    defined({
-      toolName: call.name,
-      toolCallId: call.id,
-      meta: call.meta,
-      replaySafe,
-      isError,
-      terminate: result.terminate,
-      asyncStarted: startedAsync(raw.details),
-    }),
-  )
-  if (terminal?.lastToolError) facts.lastToolError = terminal.lastToolError
-  else delete facts.lastToolError
+const followUpIn = (toolName: string, { args, raw }: Outcome): Fact | undefined => {
+  const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(raw)
+  if (spawn) return { _tag: "Spawned", spawn }
+  const response = toolName === HEARTBEAT_RESPONSE_TOOL_NAME && normalizeHeartbeatToolResponse(raw.details)
+  if (response) return { _tag: "HeartbeatAnswered", response }
+  return toolName === "automations" && args["action"] === "add" ? { _tag: "JobAdded" } : undefined
+}
 
-  gatherDelivery(turn, call, outcome)
-  if (isError) return
-  gatherMedia(turn, call, outcome)
-  const spawn = call.name === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(raw)
-  if (spawn) (facts.acceptedSessionSpawns ??= []).push(spawn)
-  const heartbeat = call.name === HEARTBEAT_RESPONSE_TOOL_NAME && normalizeHeartbeatToolResponse(raw.details)
-  if (heartbeat) facts.heartbeatToolResponse = heartbeat
-  if (call.name === "automations" && call.args["action"] === "add")
-    facts.successfulCronAdds = (facts.successfulCronAdds ?? 0) + 1
+/** A hook may yet rewrite the arguments, so a running call is safe to repeat only if every call of its tool is. */
+export const factOfStart = (call: Call): Fact => ({
+  _tag: "ToolStarted",
+  call,
+  replaySafe: isAgentToolReplaySafe({ name: call.name }),
+})
+
+export const factsOfEnd = (params: Params, call: Call, outcome: Outcome): Facts => {
+  const { args, raw, result, isError, terminal } = outcome
+  const ended: Fact = {
+    _tag: "ToolEnded",
+    call,
+    replaySafe: terminal ? !terminal.sideEffectEvidence : isReplaySafeToolCall(call.name, args),
+    isError,
+    terminate: result.terminate,
+    asyncStarted: startedAsync(raw.details),
+    lastToolError: terminal?.lastToolError,
+  }
+  const made = isError ? [] : [mediaIn(call.name, outcome), followUpIn(call.name, outcome)]
+  return [ended, deliveryIn(params, call.name, outcome), ...made].filter((fact) => fact !== undefined)
 }

@@ -52,7 +52,7 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
 }
 
 /** The rest of what the host's tools are built from. */
-export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn): ToolOptions => {
+export const toolOptionsOf = ({ params, model, record, workspace }: HostTurn): ToolOptions => {
   const { config, permissionMode, onToolResult, messageChannel } = params
   return defined({
     sandbox: params.sandbox,
@@ -92,9 +92,6 @@ export const toolOptionsOf = ({ params, model, progress, workspace }: HostTurn):
     isTurnTainted: params.isTurnTainted,
     allocateToolOutcomeOrdinal: params.allocateToolOutcomeOrdinal,
     questionPrompt: onToolResult && defined({ send: onToolResult, messageChannel }),
-    onYield: (message: string, acknowledgment?: string) => {
-      progress.yieldMessage = message
-      Object.assign(progress.facts, defined({ yieldDetected: true, yieldAcknowledgment: acknowledgment }))
-    },
+    onYield: (message: string, acknowledgment?: string) => record({ _tag: "Yielded", message, acknowledgment }),
   } satisfies Loose<ToolOptions>)
 }

@@ -14,6 +14,7 @@ import type { Host } from "../host.ts"
 import { quoteMessages } from "../messages.ts"
 import { openTools } from "../tools/surface.ts"
 import { compactionOf } from "./compaction.ts"
+import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
 import { passGate, refuseUnsupported } from "./gate.ts"
@@ -22,7 +23,6 @@ import { turnTranscript } from "./mirror.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
-import { conclude } from "./result.ts"
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -36,23 +36,23 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const presenter = yield* makePresenter(turn)
   const surface = yield* openTools(turn, presenter)
-  yield* loadHistory(turn)
-  const assembled = yield* assembleContext(turn, surface.offer().names)
-  const { offer, ...prompt } = yield* buildPrompt(turn, surface, assembled?.instructions)
-  yield* passGate(turn, prompt.prompt, prompt.instructions)
-  yield* announcePrompt(turn, offer, prompt)
+  const history = yield* loadHistory(turn)
+  const assembled = yield* assembleContext(turn, history, surface.offer().names)
+  const { offer, ...prompt } = yield* buildPrompt(turn, history, surface, assembled?.instructions)
+  yield* passGate(turn, history, prompt.prompt, prompt.instructions)
+  yield* announcePrompt(turn, history, offer, prompt)
 
   // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
-  const history = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, offer.tools]))
+  const quoted = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, offer.tools]))
 
   return yield* attempt({
     ...account,
     ...prompt,
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,
-    context: [history, prompt.context].filter(Boolean).join("\n\n"),
+    context: [quoted, prompt.context].filter(Boolean).join("\n\n"),
     turnId: params.runId,
     historyEpoch: assembled?.epoch,
     images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),

@@ -15,7 +15,7 @@ export const compactionOf = ({
   params,
   plugin,
   host,
-  progress: { facts },
+  record,
 }: HostTurn): Pick<AttemptInput, "infiniteSessionConfig" | "onCompaction"> => {
   const window = params.contextTokenBudget ?? defaultPromptLimit
   const threshold = Math.min(0.94, Math.max(0.85, 1 - hostReserve / 2 / window))
@@ -29,7 +29,7 @@ export const compactionOf = ({
     },
     onCompaction: (notice) =>
       Effect.suspend(() => {
-        if (notice._tag === "Finished") facts.compactionCount = (facts.compactionCount ?? 0) + 1
+        if (notice._tag === "Finished") record({ _tag: "Compacted" })
         return hooks(notice)
       }),
   }

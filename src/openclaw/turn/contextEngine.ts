@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import {
+  type AgentMessage,
   assembleHarnessContextEngine,
   bootstrapHarnessContextEngine,
   embeddedAgentLog,
@@ -20,9 +21,10 @@ export interface Assembled {
 /** Lets a configured context engine choose what the model knows. The host itself tells the engine of a finished turn. */
 export const assembleContext = (
   turn: HostTurn,
+  history: Array<AgentMessage>,
   toolNames: ReadonlySet<string>,
 ): Effect.Effect<Assembled | undefined> => {
-  const { params, host, progress } = turn
+  const { params, host } = turn
   const { contextEngine, sessionId, sessionKey, sessionTarget, sessionFile, agentId, config, prompt } = params
   if (!isActiveHarnessContextEngine(contextEngine) || isRawRun(turn)) return Effect.succeed(undefined)
 
@@ -41,7 +43,7 @@ export const assembleContext = (
       await bootstrapHarnessContextEngine({
         ...common,
         ...defined({ sessionTarget, sessionFile, config }),
-        hadSessionFile: progress.history.length > 0,
+        hadSessionFile: history.length > 0,
         warn: (message) => embeddedAgentLog.warn(message),
       })
       const assembled = await assembleHarnessContextEngine({
@@ -52,7 +54,7 @@ export const assembleContext = (
           tokenBudget: params.contextTokenBudget,
           citationsMode: config?.memory?.citations,
         }),
-        messages: progress.history,
+        messages: history,
         availableTools: new Set(toolNames),
         sandboxed: params.sandbox?.enabled === true,
       })

@@ -5,7 +5,7 @@ import { onAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** The host leaves it to each harness to end a run on time. The clock stands still while an approval is open. */
-export const enforceDeadline = Effect.fnUntraced(function* ({ params, host, progress, abort }: HostTurn) {
+export const enforceDeadline = Effect.fnUntraced(function* ({ params, host, record, abort }: HostTurn) {
   const approvals = new Set<unknown>()
   const changed = yield* Effect.makeLatch()
   const unsubscribe = host.enter(() =>
@@ -30,7 +30,7 @@ export const enforceDeadline = Effect.fnUntraced(function* ({ params, host, prog
     if (Option.isNone(woken)) break
     if (deadline.kind === "bounded") left -= Duration.toMillis(spent)
   }
-  progress.timedOut = true
+  record({ _tag: "TimedOut" })
   yield* host.tell(() => params.onAttemptTimeout?.(new Error(`The turn timed out after ${params.timeoutMs} ms.`)))
   abort()
 }, Effect.scoped)

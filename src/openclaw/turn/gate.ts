@@ -1,6 +1,6 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { type AgentMessage, getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
 import { defined } from "../defined.ts"
 import { hookContextOf } from "../hooks.ts"
@@ -20,7 +20,8 @@ export class Blocked extends Data.TaggedError("Blocked")<{ readonly message: str
 
 /** Asks other plugins' `before_agent_run` hooks. One that fails blocks the turn too. */
 export const passGate = Effect.fnUntraced(function* (
-  { params, host, progress }: HostTurn,
+  { params, host }: HostTurn,
+  history: Array<AgentMessage>,
   prompt: string,
   systemPrompt: string,
 ) {
@@ -31,7 +32,7 @@ export const passGate = Effect.fnUntraced(function* (
   const event = defined({ prompt, systemPrompt, channelId, accountId, senderId, senderIsOwner: params.senderIsOwner })
 
   const verdict = yield* host
-    .call(() => hooks.runBeforeAgentRun({ ...event, messages: structuredClone(progress.history) }, context))
+    .call(() => hooks.runBeforeAgentRun({ ...event, messages: structuredClone(history) }, context))
     .pipe(
       Effect.orElseSucceed(
         () => ({ pluginId: "before_agent_run", decision: { outcome: "block", message: undefined } }) as const,

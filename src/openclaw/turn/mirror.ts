@@ -5,21 +5,18 @@ import { store } from "../store.ts"
 import { hostTranscript, targetOf } from "../transcript.ts"
 import type { HostTurn, Recorder } from "./HostTurn.ts"
 
-const write = async ({ params, model, progress }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
+const write = async ({ params, model, record }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const stored = await store(params, model, group)
-  for (const { message, anchor } of stored) {
-    progress.messages.push(message)
-    if (anchor) progress.facts.contextEngineTerminalAnchor = anchor
-  }
+  for (const { message, anchor } of stored) record({ _tag: "Stored", message, anchor })
   return stored.map(({ messageId }) => messageId)
 }
 
 /** The host's recorder stores what the user typed, with its media, and not the prompt that was built from it. */
-const record = async ({ progress }: HostTurn, recorder: Recorder) => {
+const persist = async ({ record }: HostTurn, recorder: Recorder) => {
   await recorder.waitForRuntimePersistence()
   const stored = recorder.hasPersisted() || recorder.isBlocked() ? undefined : await recorder.persistApproved()
   const message = recorder.getPersistedMessage?.() ?? stored?.message
-  if (message) progress.messages.push(message)
+  if (message) record({ _tag: "Stored", message })
   const id = recorder.getAdmissionReceipt()?.entryId ?? stored?.messageId
   return id ? [id] : []
 }
@@ -28,11 +25,11 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
   const { params, steered } = turn
   if (row.steerId !== undefined) {
     const recorder = steered.get(row.steerId)
-    return recorder ? record(turn, recorder) : write(turn, [{ key, row }])
+    return recorder ? persist(turn, recorder) : write(turn, [{ key, row }])
   }
   // Neither is for us to store: the host's own nudge to go on, and an earlier turn's prompt, which the host kept.
   if (params.skipPreparedUserTurnMessage || !key.includes(`:${params.runId}:`)) return []
-  if (params.userTurnTranscriptRecorder) return record(turn, params.userTurnTranscriptRecorder)
+  if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt
   return params.suppressNextUserMessagePersistence || !text ? [] : write(turn, [{ key, row: { ...row, text } }])
 }

@@ -8,11 +8,12 @@ import {
   sanitizeAssistantVisibleTextWithProfile,
   stripInlineDirectiveTagsForDisplay,
 } from "openclaw/plugin-sdk/text-chunking"
-import { addUsage, type AssistantRow } from "../../domain/Row.ts"
+import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { assistantMessage } from "../messages.ts"
 import { emit } from "./events.ts"
-import { answersIn, type HostTurn } from "./HostTurn.ts"
+import { all } from "./Fact.ts"
+import type { HostTurn } from "./HostTurn.ts"
 
 /** Shows a turn to the user as it happens. */
 export interface Presenter {
@@ -34,7 +35,7 @@ const replyTargetIn = (draft: string) => {
 }
 
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
-  const { params, host, progress } = turn
+  const { params, host, record } = turn
   const quiet = params.silentExpected === true
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
   const mayBeRevised = host.enter(() => getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize"))
@@ -46,17 +47,15 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     return known
   }
   let [draft, shown, reasoning] = ["", "", ""]
+  let repliesShown = 0
 
   const sendBlocks = async (force: boolean) => {
     const blocks: Array<string> = []
     chunker.drain({ force, emit: (block) => void blocks.push(block) })
-    const repeats = (text: string) => progress.facts.messagingToolSentTexts.some((sent) => sent.trim() === text.trim())
+    const repeats = (text: string) => all(turn.facts, "Delivered").some((sent) => sent.text?.trim() === text.trim())
     for (const text of blocks) {
       if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
-        await params.onBlockReply?.(
-          { text, ...replyTargetIn(draft) },
-          { assistantMessageIndex: progress.replies.length },
-        )
+        await params.onBlockReply?.({ text, ...replyTargetIn(draft) }, { assistantMessageIndex: repliesShown })
       }
     }
   }
@@ -74,7 +73,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     else chunker.append(change.delta)
 
     if (!quiet && !params.suppressLiveStreamOutput) {
-      await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${progress.replies.length}` })
+      await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${repliesShown}` })
       await params.onPartialReply?.(change)
     }
     if (params.blockReplyChunking && params.blockReplyBreak !== "message_end" && !mayBeRevised) await sendBlocks(false)
@@ -100,27 +99,12 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
           progressText: shown,
           itemId: `commentary-${call.id}`,
         })
-      return await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: progress.replies.length })
+      return await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: repliesShown })
     } finally {
-      progress.replies.push(reply)
+      repliesShown++
       chunker.reset()
       draft = shown = reasoning = ""
     }
-  }
-
-  /** Without this, the host would deliver only the last answer of a turn that took several messages. */
-  const closeAnswer = () => {
-    const { replies, facts } = progress
-    const reply = replies.at(-1)
-    if (!reply || reply.toolCalls.length > 0) return
-    const [textEnd, at] = [answersIn(replies).length, replies.length - 1]
-    const segment = {
-      textEnd,
-      messageEnd: at,
-      finalMessageStart: at,
-      lastAssistant: assistantMessage(reply, turn.model),
-    }
-    if (facts.answerSegments?.at(-1)?.messageEnd !== at) (facts.answerSegments ??= []).push(segment)
   }
 
   const show: Presenter["show"] = (event) => {
@@ -132,14 +116,15 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
       case "ReasoningDelta":
         return host.tell(() => showReasoning(event.delta))
       case "Replied":
+        record({ _tag: "Replied", reply: event.reply, message: assistantMessage(event.reply, turn.model) })
         return host.tell(() => endReply(event.reply))
       case "ModelCalled":
-        progress.usage = addUsage(progress.usage, event.usage)
+        record({ _tag: "ModelCalled", usage: event.usage })
         return host.tell(() => params.hostCapabilities.reportOutputTokens?.(event.usage.output))
       case "ToolStarted":
         return Effect.asVoid(Deferred.succeed(gate(event.call.id), undefined))
       case "Steered":
-        return Effect.sync(closeAnswer)
+        return Effect.sync(() => record({ _tag: "Steered" }))
       case "Finished":
         return host.tell(() => emit(turn, "copilot.cost", { ...event.result.cost, model: event.result.model }))
       default:

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import {
+  type AgentMessage,
   buildTemporalContextText,
   buildWatchedSessionsHarnessContext,
   getAgentHarnessHookRunner,
@@ -23,15 +24,17 @@ const hooksThatReadHistory = [
 ] as const
 
 /** We never need the whole transcript, so it is read only when another plugin does. */
-export const loadHistory = ({ params, host, progress }: HostTurn) =>
+export const loadHistory = ({ params, host, record }: HostTurn) =>
   host.call(async () => {
     const wanted =
       isActiveHarnessContextEngine(params.contextEngine) ||
       hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
-    if (!wanted) return
+    if (!wanted) return []
     const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
-    progress.history = stored.filter(({ id }) => id !== prompt).map(({ message }) => message)
+    const messages = stored.filter(({ id }) => id !== prompt).map(({ message }) => message)
+    record({ _tag: "HistoryRead", messages })
+    return messages
   })
 
 /** What changes from turn to turn. It goes with the prompt, so that all before it stays in the provider's cache. */
@@ -57,10 +60,11 @@ const contextOf = (
 /** The instructions, prompt and tools as other plugins' hooks leave them. */
 export const buildPrompt = Effect.fnUntraced(function* (
   turn: HostTurn,
+  history: Array<AgentMessage>,
   surface: Surface,
   addition: string | undefined,
 ) {
-  const { params, host, progress } = turn
+  const { params, host } = turn
   if (isRawRun(turn)) return { offer: surface.offer([]), instructions: "", context: "", prompt: params.prompt }
 
   return yield* host.call(async () => {
@@ -73,7 +77,7 @@ export const buildPrompt = Effect.fnUntraced(function* (
         bootstrapContextRunKind: params.bootstrapContextRunKind,
       }),
       prompt: params.prompt,
-      messages: progress.history,
+      messages: history,
       ctx,
       developerInstructions: {
         build: ({ toolsAllow }) => instructionsFor(toolsAllow ? (offer = surface.offer(toolsAllow)) : offer),
@@ -90,7 +94,8 @@ export const buildPrompt = Effect.fnUntraced(function* (
 
 /** Tells the host and its plugins what is about to be sent. */
 export const announcePrompt = (
-  { params, model, host, progress }: HostTurn,
+  { params, model, host, record }: HostTurn,
+  history: Array<AgentMessage>,
   offer: Offer,
   { instructions, prompt }: { readonly instructions: string; readonly prompt: string },
 ) =>
@@ -101,8 +106,8 @@ export const announcePrompt = (
     const tools = offer.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
     runAgentHarnessLlmInputHook({
       ctx,
-      event: { ...event, tools, historyMessages: progress.history, imagesCount: images.length },
+      event: { ...event, tools, historyMessages: history, imagesCount: images.length },
     })
     params.userTurnTranscriptRecorder?.markSentToProvider?.()
-    progress.facts.finalPromptText = prompt
+    record({ _tag: "PromptSent", text: prompt })
   })

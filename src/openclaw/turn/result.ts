@@ -2,149 +2,154 @@ import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
 import {
   type AgentHarnessAttemptResult,
-  AgentHarnessPreflightError,
-  awaitAgentEndSideEffects,
   classifyAgentHarnessTerminalOutcome,
-  runAgentEndSideEffects,
-  runAgentHarnessBeforeAgentFinalizeHook,
-  runAgentHarnessLlmOutputHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime"
-import { messageOf } from "../../domain/messageOf.ts"
+import { addUsage, noUsage } from "../../domain/Row.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { defined } from "../defined.ts"
 import { forbidsReplay, toHostError } from "../failures.ts"
-import { hookContextOf } from "../hooks.ts"
-import { assistantMessage, totalOf } from "../messages.ts"
-import { targetOf } from "../transcript.ts"
-import { emit } from "./events.ts"
+import { totalOf } from "../messages.ts"
+import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
-import { answersIn, type HostTurn } from "./HostTurn.ts"
 
-type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }>
-type Outcome = Exit.Exit<TurnResult, unknown>
+export type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }> & {
+  // The host reads these two, though its type for a plugin's result leaves them out.
+  /** The turn's last row. Without it a context engine never hears of the turn. */
+  readonly contextEngineTerminalAnchor?: object
+  /** Where each answer but the last ends. Without it the host delivers only the last answer of a steered turn. */
+  readonly answerSegments?: ReadonlyArray<{ readonly messageEnd: number }>
+}
 
-const terminalOf = ({ progress }: HostTurn, exit: Outcome): Result["terminal"] => {
+export type Outcome = Exit.Exit<TurnResult, unknown>
+
+// The host takes an absent field for "none", and merges those that are there with an earlier attempt's.
+const unlessEmpty = <A>(items: Array<A>) => (items.length > 0 ? items : undefined)
+const unlessZero = (count: number) => count || undefined
+const unlessFalse = (flag: boolean) => flag || undefined
+
+const terminalOf = (facts: Facts, exit: Outcome): Result["terminal"] => {
   if (Exit.isSuccess(exit)) return { kind: "ok" }
-  if (progress.timedOut) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
+  if (has(facts, "TimedOut")) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
   const error = toHostError(Cause.squash(exit.cause))
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
 
-const resultOf = (turn: HostTurn, exit: Outcome): Result => {
-  const { params, model, progress } = turn
-  const { facts, replies, usage, hadSideEffects } = progress
-  const finished = Exit.isSuccess(exit) ? exit.value : undefined
-  const reply = replies.at(-1)
-  const lastAssistant = reply && assistantMessage(reply, model)
-  const assistantTexts = answersIn(replies)
-  const replaySafe = !hadSideEffects && !(Exit.isFailure(exit) && forbidsReplay(Cause.squash(exit.cause)))
-  const turnCompleted = finished !== undefined && facts.toolMetas.length === 0
+/** The texts that are meant as replies. What comes before a tool call is commentary. */
+const answersIn = (facts: Facts) =>
+  all(facts, "Replied").flatMap(({ reply: { text, toolCalls } }) => (text.trim() && toolCalls.length === 0 ? text : []))
+
+/** An answer is closed by the first message that steers the turn after it. */
+const segmentsIn = (facts: Facts) => {
+  const talk = facts.filter(({ _tag }) => _tag === "Replied" || _tag === "Steered")
+  return talk.flatMap((fact, index) => {
+    if (fact._tag !== "Replied" || fact.reply.toolCalls.length > 0 || talk[index + 1]?._tag !== "Steered") return []
+    const soFar = talk.slice(0, index + 1)
+    const at = all(soFar, "Replied").length - 1
+    return { textEnd: answersIn(soFar).length, messageEnd: at, finalMessageStart: at, lastAssistant: fact.message }
+  })
+}
+
+const repliesOf = (facts: Facts) => {
+  const replies = all(facts, "Replied")
+  const lastAssistant = replies.at(-1)?.message
+  const usage = all(facts, "ModelCalled").reduce((sum, call) => addUsage(sum, call.usage), noUsage)
   return {
-    ...facts,
-    terminal: terminalOf(turn, exit),
-    sessionIdUsed: params.sessionId,
-    messagesSnapshot: [...progress.history, ...progress.messages],
-    assistantTexts,
+    assistantTexts: answersIn(facts),
+    assistantTurns: replies.length,
     lastAssistant,
     currentAttemptAssistant: lastAssistant,
     currentAttemptCompletedAssistant: lastAssistant,
     attemptUsage: { ...usage, total: totalOf(usage) },
-    assistantTurns: replies.length,
+    ...defined({ answerSegments: unlessEmpty(segmentsIn(facts)) }),
+  }
+}
+
+const transcriptOf = (facts: Facts) => {
+  const stored = all(facts, "Stored")
+  return defined({
+    messagesSnapshot: [
+      ...all(facts, "HistoryRead").flatMap(({ messages }) => messages),
+      ...stored.map(({ message }) => message),
+    ],
+    contextEngineTerminalAnchor: stored.findLast(({ anchor }) => anchor)?.anchor,
+    finalPromptText: all(facts, "PromptSent").at(-1)?.text,
+    compactionCount: unlessZero(all(facts, "Compacted").length),
+  })
+}
+
+/** A call that the turn's end cut short counts too: it may have taken effect, or may yet. */
+const toolCallsOf = (facts: Facts) => {
+  const [started, ended] = [all(facts, "ToolStarted"), all(facts, "ToolEnded")]
+  const running = started.filter(({ call }) => !ended.some((end) => end.call === call))
+  return defined({
+    toolMetas: [...ended, ...running].map((fact) => ({
+      ...defined({ toolName: fact.call.name, toolCallId: fact.call.id, meta: fact.call.meta }),
+      replaySafe: fact.replaySafe,
+      ...(fact._tag === "ToolEnded" &&
+        defined({ isError: fact.isError, terminate: fact.terminate, asyncStarted: fact.asyncStarted })),
+    })),
+    itemLifecycle: { startedCount: started.length, completedCount: ended.length, activeCount: running.length },
+    lastToolError: ended.at(-1)?.lastToolError,
+  })
+}
+
+const deliveriesOf = (facts: Facts) => {
+  const sent = all(facts, "Delivered")
+  return defined({
+    didSendViaMessagingTool: sent.length > 0,
+    messagingToolSentTexts: sent.flatMap(({ text }) => text ?? []),
+    messagingToolSentMediaUrls: sent.flatMap(({ mediaUrls }) => mediaUrls),
+    messagingToolSentTargets: sent.flatMap(({ target }) => target ?? []),
+    messagingToolSourceReplyPayloads: unlessEmpty(sent.flatMap(({ payload }) => payload ?? [])),
+    sourceReplyDelivered: unlessFalse(sent.some(({ toSource }) => toSource)),
+    didDeliverSourceReplyViaMessageTool: unlessFalse(sent.some(({ isSourceReply }) => isSourceReply)),
+  })
+}
+
+/** What tools have left for the host to attach, wait for or pass on. */
+const followUpsOf = (facts: Facts) => {
+  const media = all(facts, "MediaMade")
+  return defined({
+    toolMediaUrls: unlessEmpty([...new Set(media.flatMap(({ urls }) => urls))]),
+    toolAudioAsVoice: unlessFalse(media.some(({ audioAsVoice }) => audioAsVoice)),
+    toolTrustedLocalMedia: unlessFalse(media.some(({ trustedLocal }) => trustedLocal)),
+    acceptedSessionSpawns: unlessEmpty(all(facts, "Spawned").map(({ spawn }) => spawn)),
+    heartbeatToolResponse: all(facts, "HeartbeatAnswered").at(-1)?.response,
+    successfulCronAdds: unlessZero(all(facts, "JobAdded").length),
+    yieldDetected: unlessFalse(has(facts, "Yielded")),
+    yieldAcknowledgment: all(facts, "Yielded").findLast(({ acknowledgment }) => acknowledgment)?.acknowledgment,
+  })
+}
+
+/** The host's result for a turn, from what happened in it and how it ended. */
+export const resultOf = (sessionId: string, facts: Facts, exit: Outcome): Result => {
+  const finished = Exit.isSuccess(exit) ? exit.value : undefined
+  const replies = repliesOf(facts)
+  const calls = toolCallsOf(facts)
+  const replaySafe =
+    calls.toolMetas.every((call) => call.replaySafe) &&
+    !(Exit.isFailure(exit) && forbidsReplay(Cause.squash(exit.cause)))
+  return {
+    ...replies,
+    ...calls,
+    ...transcriptOf(facts),
+    ...deliveriesOf(facts),
+    ...followUpsOf(facts),
+    terminal: terminalOf(facts, exit),
+    sessionIdUsed: sessionId,
     replayMetadata: { hadPotentialSideEffects: !replaySafe, replaySafe },
     cloudCodeAssistFormatError: false,
     // The runtime has already tried each failed call several times.
     providerRetryMaxRetries: 0,
     ...defined({
       agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
-        assistantTexts,
-        reasoningText: reply?.reasoning ?? null,
-        turnCompleted,
+        assistantTexts: replies.assistantTexts,
+        reasoningText: all(facts, "Replied").at(-1)?.reply.reasoning ?? null,
+        turnCompleted: finished !== undefined && calls.toolMetas.length === 0,
       }),
     }),
     // Without this claim the host stores the reply itself.
     ...(finished?.replyKey && { assistantTranscriptOwned: true, assistantTranscriptIdempotencyKey: finished.replyKey }),
   }
-}
-
-/** Why a `before_agent_finalize` hook wants the reply written again, if it does and may. */
-const revisionOf = async (
-  { params, model, progress, cwd }: HostTurn,
-  { terminal, assistantTexts, messagesSnapshot }: Result,
-) => {
-  const {
-    runId,
-    sessionId,
-    sessionKey,
-    beforeAgentFinalizeRevisionAttempts: made = 0,
-    maxBeforeAgentFinalizeRevisions: most = 0,
-  } = params
-  const lastAssistantMessage = assistantTexts.at(-1)
-  if (terminal.kind !== "ok" || !lastAssistantMessage || progress.facts.yieldDetected || params.silentExpected)
-    return undefined
-  const event = { runId, sessionId, sessionKey, provider: model.provider, model: model.id, cwd, lastAssistantMessage }
-  const outcome = await runAgentHarnessBeforeAgentFinalizeHook({
-    event: defined({ ...event, stopHookActive: made > 0, messages: messagesSnapshot }),
-    ctx: hookContextOf(params),
-  })
-  return outcome.action === "revise" && made < most && !progress.hadSideEffects ? outcome.reason : undefined
-}
-
-const announceEnd = async (turn: HostTurn, result: Result) => {
-  const { params, model } = turn
-  const { terminal, assistantTexts, lastAssistant, attemptUsage: usage } = result
-  const { runId, sessionId, startedAtMs = Date.now() } = params
-  const ctx = hookContextOf(params)
-  runAgentHarnessLlmOutputHook({
-    ctx,
-    event: defined({
-      runId,
-      sessionId,
-      provider: model.provider,
-      model: model.id,
-      harnessId: "copilot",
-      assistantTexts,
-      lastAssistant,
-      usage,
-    }),
-  })
-  if (result.beforeAgentFinalizeRevisionReason) return
-
-  const error = terminal.kind === "failed" ? messageOf(terminal.error) : undefined
-  const end = {
-    ctx,
-    event: defined({
-      messages: result.messagesSnapshot,
-      success: terminal.kind === "ok",
-      error,
-      durationMs: Date.now() - startedAtMs,
-    }),
-  }
-  // A one-shot command would exit before the hooks had run.
-  if (params.oneShotCliRun) await awaitAgentEndSideEffects(end)
-  else runAgentEndSideEffects(end)
-
-  const phase = params.deferTerminalLifecycle ? "finishing" : error ? "error" : "end"
-  const aborted = terminal.kind === "aborted" || terminal.kind === "timeout"
-  await emit(turn, "lifecycle", defined({ phase, error, aborted, yielded: result.yieldDetected, endedAt: Date.now() }))
-}
-
-/** The host's result for a turn, however it ended. */
-export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> => {
-  const { params, progress } = turn
-  const plain = resultOf(turn, exit)
-  if (plain.terminal.kind === "failed" && plain.terminal.error instanceof AgentHarnessPreflightError)
-    throw plain.terminal.error
-
-  if (progress.yieldMessage && Exit.isSuccess(exit)) {
-    await appendSessionYieldContext({
-      ...targetOf(params),
-      message: progress.yieldMessage,
-      assertCurrent: params.hostCapabilities.assertActive,
-    })
-  }
-  const result = { ...plain, ...defined({ beforeAgentFinalizeRevisionReason: await revisionOf(turn, plain) }) }
-  await announceEnd(turn, result)
-  return result
 }

@@ -1,0 +1,61 @@
+import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AssistantRow, Usage } from "../../domain/Row.ts"
+import type { AssistantMessage } from "../messages.ts"
+import type { Call } from "../tools/activity.ts"
+
+type Reported<Name extends keyof AgentHarnessAttemptResult> = NonNullable<AgentHarnessAttemptResult[Name]>
+
+/** A message that a tool has sent to a chat. */
+export interface Delivery {
+  readonly text: string | undefined
+  readonly mediaUrls: ReadonlyArray<string>
+  readonly target: Reported<"messagingToolSentTargets">[number] | undefined
+  readonly payload: Reported<"messagingToolSourceReplyPayloads">[number] | undefined
+  /** It went to the chat that started the turn. */
+  readonly toSource: boolean
+  /** It is the turn's reply, in a chat that is answered only through the message tool. */
+  readonly isSourceReply: boolean
+}
+
+/** Something that has happened in a turn. Facts are only ever added, and `resultOf` makes the host's result of them. */
+export type Fact =
+  | { readonly _tag: "HistoryRead"; readonly messages: ReadonlyArray<AgentMessage> }
+  | { readonly _tag: "PromptSent"; readonly text: string }
+  | { readonly _tag: "ModelCalled"; readonly usage: Usage }
+  | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
+  | { readonly _tag: "Steered" }
+  | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: object | undefined }
+  | { readonly _tag: "Compacted" }
+  | { readonly _tag: "TimedOut" }
+  /** `replaySafe` holds for as long as the call has not ended. */
+  | { readonly _tag: "ToolStarted"; readonly call: Call; readonly replaySafe: boolean }
+  | {
+      readonly _tag: "ToolEnded"
+      /** The very object that `ToolStarted` has, because a model can give two calls one id. */
+      readonly call: Call
+      readonly replaySafe: boolean
+      readonly isError: boolean
+      readonly terminate: boolean | undefined
+      readonly asyncStarted: boolean
+      /** The failure that, by the host's own count, no call so far has made good. */
+      readonly lastToolError: Reported<"lastToolError"> | undefined
+    }
+  | ({ readonly _tag: "Delivered" } & Delivery)
+  | {
+      readonly _tag: "MediaMade"
+      readonly urls: ReadonlyArray<string>
+      readonly audioAsVoice: boolean
+      readonly trustedLocal: boolean
+    }
+  | { readonly _tag: "Spawned"; readonly spawn: Reported<"acceptedSessionSpawns">[number] }
+  | { readonly _tag: "HeartbeatAnswered"; readonly response: Reported<"heartbeatToolResponse"> }
+  | { readonly _tag: "JobAdded" }
+  /** `message` is what the model wants to be reminded of when it is woken after `sessions_yield`. */
+  | { readonly _tag: "Yielded"; readonly message: string; readonly acknowledgment: string | undefined }
+
+export type Facts = ReadonlyArray<Fact>
+
+export const all = <Tag extends Fact["_tag"]>(facts: Facts, tag: Tag): Array<Extract<Fact, { _tag: Tag }>> =>
+  facts.filter((fact): fact is Extract<Fact, { _tag: Tag }> => fact._tag === tag)
+
+export const has = (facts: Facts, tag: Fact["_tag"]): boolean => facts.some((fact) => fact._tag === tag)
