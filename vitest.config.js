@@ -8,22 +8,22 @@ const project = (name, groupOrder, test) => ({
   test: { name, include: [`test/${name}/**/*.test.js`], sequence: { groupOrder }, ...test },
 })
 
-const oneAtATime = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
-
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
     maxWorkers: 2,
     projects: [
+      // These three run while the host tests' gateway boots.
       project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 120_000 }),
-      project("runtime", 1, { testTimeout: 300_000, hookTimeout: 120_000 }),
-      project("host", 2, {
-        ...oneAtATime,
+      project("runtime", 0, { testTimeout: 300_000, hookTimeout: 120_000 }),
+      project("plugin", 0, { testTimeout: 300_000 }),
+      project("host", 1, {
+        poolOptions: { forks: { singleFork: true } },
         globalSetup: "test/host/setup.js",
         testTimeout: 600_000,
-        hookTimeout: 120_000,
+        hookTimeout: 660_000,
       }),
-      project("install", 3, { testTimeout: 600_000, hookTimeout: 600_000 }),
+      project("release", 2, { testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 })

@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { packPlugin } from "../scripts/pack.js"
 import { connect } from "../test/support/client.js"
 import { openclawAt } from "../test/support/openclaw.js"
-import { pack, run } from "../test/support/package.js"
+import { run } from "../test/support/package.js"
 import { freePort, root, scratch } from "../test/support/system.js"
 import { alternate, report, timed } from "./measure.js"
 
@@ -71,7 +72,7 @@ const packEmpty = async (home) => {
 }
 
 export const gateway = async (model) => {
-  using ours = await install(model, ["copilot", "openclaw"], pack)
+  using ours = await install(model, ["copilot", "openclaw"], packPlugin)
   using plain = await install(model, ["openclaw"], packEmpty)
   {
     await using running = await ours.start()

@@ -4,8 +4,8 @@ import { join } from "node:path"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { connect } from "../test/support/client.js"
 import { openclawAt } from "../test/support/openclaw.js"
-import { pack } from "../test/support/package.js"
 import { freePort, scratch } from "../test/support/system.js"
+import { packPlugin } from "./pack.js"
 
 const step = async (what, work) => {
   process.stdout.write(`${what} `)
@@ -43,9 +43,7 @@ const models = { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }
 openclaw.configure({ agents: { defaults: { model: "github-copilot/auto", models } } })
 writeFileSync(join(openclaw.workspace, "shopping.txt"), "apples, bread, coffee and a birthday card.")
 
-await step("Installing the plugin into a scratch OpenClaw", async () =>
-  openclaw.install(`npm-pack:${await pack(home)}`),
-)
+await step("Installing the plugin into a scratch OpenClaw", () => openclaw.install(`npm-pack:${packPlugin(home)}`))
 cleanUp.adopt(await step("Starting the gateway", openclaw.start), ({ stop }) => stop())
 const client = cleanUp.adopt(await connect(port), ({ close }) => close())
 const chat = await client.chat()

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { chdir } from "node:process"
 import { withNewNode } from "./node.js"
+import { packPlugin } from "./pack.js"
 import { installHost, installPackages } from "./setup.js"
 import { exec, root } from "./shell.js"
 
@@ -38,10 +39,16 @@ const tasks = {
   check: withHost(check),
   format: withoutHost(() => exec("oxfmt")),
   start: withHost(() => exec("node", ["scripts/demo.js"])),
+  pack: withoutHost(() => {
+    exec("tsdown")
+    console.log(`Wrote ${packPlugin(root)}`)
+  }),
   test: withHost((args) => {
     if (args.length === 0) check()
-    exec("vitest", ["run", ...args])
+    const chosen = args.some((arg) => arg.startsWith("--project"))
+    exec("vitest", ["run", ...(chosen ? [] : ["--project=!release"]), ...args])
   }),
+  release: withHost((args) => exec("vitest", ["run", "--project", "release", ...args])),
   unit: withoutHost((args) => exec("vitest", ["run", "--project", "unit", ...args])),
   soak: withoutHost((args) => exec("node", ["--expose-gc", "bench/soak.js", ...args])),
   bench: withHost((args) => exec("node", ["--expose-gc", "bench/index.js", ...args])),

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { readManifest } from "./pack.js"
 import { exec, root } from "./shell.js"
 
 const quiet = ["--no-audit", "--no-fund", "--loglevel", "error"]
@@ -28,7 +29,9 @@ export const installHost = () => {
   symlinkSync("../test/host/openclaw/node_modules/openclaw", link)
 
   // The tests install this package offline, so npm's cache must hold what an install without our lockfile picks.
-  const { dependencies, optionalDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+  const { optionalDependencies, peerDependencies, peerDependenciesMeta } = readManifest()
+  const required = Object.entries(peerDependencies).filter(([name]) => !peerDependenciesMeta[name]?.optional)
+  const dependencies = Object.fromEntries(required)
   const warm = join(root, ".cache/warm")
   mkdirSync(warm, { recursive: true })
   writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies, optionalDependencies }))

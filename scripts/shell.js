@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url"
 export const root = join(dirname(fileURLToPath(import.meta.url)), "..")
 
 const PATH = [dirname(process.execPath), join(root, "node_modules/.bin"), process.env.PATH].join(delimiter)
+export const env = { ...process.env, PATH }
 
 export const fail = (message) => {
   console.error(message)
@@ -13,7 +14,7 @@ export const fail = (message) => {
 
 /** Runs a program to its end. If it fails, so does this one. */
 export const exec = (program, args = [], cwd = root) => {
-  const { status, error } = spawnSync(program, args, { cwd, stdio: "inherit", env: { ...process.env, PATH } })
+  const { status, error } = spawnSync(program, args, { cwd, stdio: "inherit", env })
   if (error) fail(`Could not run ${program}: ${error.message}`)
   if (status !== 0) process.exit(status ?? 1)
 }

@@ -37,6 +37,8 @@ export interface ScriptedReply {
   readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number }
   /** The pause before each text delta. */
   readonly pauseMillis?: number
+  /** Each text delta waits for this, so a test can hold the reply until it has seen something happen. */
+  readonly beforeDelta?: (index: number) => Promise<unknown>
   /** After the text: go silent, drop the connection, or report the output limit. */
   readonly ending?: "hang" | "cut" | "length"
   /** Answer with this HTTP error instead. */

@@ -81,7 +81,8 @@ export const makeLoop = (
     const reply = yield* callModel([...stored.messages])
     const messageId = randomUUID()
     if (reply.reasoning) emit("assistant.reasoning_delta", { deltaContent: reply.reasoning })
-    for (const deltaContent of reply.deltas) {
+    for (const [index, deltaContent] of reply.deltas.entries()) {
+      if (reply.beforeDelta) yield* Effect.promise(async () => reply.beforeDelta?.(index))
       if (reply.pauseMillis) yield* Effect.sleep(reply.pauseMillis)
       emit("assistant.message_delta", { messageId, deltaContent })
     }

@@ -82,7 +82,8 @@ export const startModelServer = async (script: Script, port = 0): Promise<ModelS
 
     const frames = wire(reply, read.model, randomUUID())
     response.writeHead(200, { "content-type": "text/event-stream" }).write(frames.head)
-    for (const delta of reply.deltas) {
+    for (const [index, delta] of reply.deltas.entries()) {
+      if (reply.beforeDelta) await reply.beforeDelta(index)
       if (reply.pauseMillis) await sleep(reply.pauseMillis)
       response.write(frames.delta(delta))
     }
@@ -92,7 +93,9 @@ export const startModelServer = async (script: Script, port = 0): Promise<ModelS
 
   const server = createServer((request, response) => {
     serve(request, response).catch((error: unknown) =>
-      sendJson(response, 400, { error: { message: `The script failed: ${String(error)}` } }),
+      response.headersSent
+        ? response.destroy()
+        : sendJson(response, 400, { error: { message: `The script failed: ${String(error)}` } }),
     )
   })
   await once(server.listen(port, "127.0.0.1"), "listening")

@@ -41,7 +41,7 @@ describe("a subscription", () => {
 
 describe("runCopilotAttempt", () => {
   const send = async (input) => {
-    const chat = await lab.chat({ agent: "direct" })
+    const chat = await lab.chat({ model: "github-copilot/direct" })
     return { ...(await chat.send(JSON.stringify(input))), notes: await lab.notes(chat.key) }
   }
 

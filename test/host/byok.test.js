@@ -19,7 +19,7 @@ describe("each API shape", () => {
   it.each(Object.keys(shapes))(
     "%s streams a turn with a tool call, and is addressed as the built-in runtime addresses it",
     async (shape) => {
-      lab.play([call("read", { path: "note.txt" }), { text: ["It is ", "a note."], pauseMillis: 50 }])
+      lab.play([call("read", { path: "note.txt" }), lab.streamed("It is ", "a note.")])
       const { text, frames } = await (await lab.chat({ model: `ours-${shape}/m` })).send("read it")
       const sent = lab.last()
       expect(text).toBe("It is a note.")
@@ -64,7 +64,7 @@ describe("a BYOK turn", () => {
 
   it.each([
     [{ model: "guarded/m" }, "request.allowPrivateNetwork"],
-    [{ agent: "proxied" }, "request.proxy"],
+    [{ agent: "boxed" }, "request.proxy"],
   ])("on %j is refused by the name of %s, with no request sent", async (where, setting) => {
     expect((await (await lab.chat(where)).send("hello")).error).toContain(setting)
     expect(lab.model.requests).toEqual([])

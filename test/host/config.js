@@ -40,7 +40,14 @@ const models = [
   model("small", { contextWindow: 64_000 }),
 ]
 
-const ours = { agentRuntime: { id: "copilot" } }
+/** The runtime of each subscription model. The lab plugin's own hands its turns to `runCopilotAttempt`. */
+const subscription = {
+  auto: "copilot",
+  scripted: "copilot",
+  "scripted-reasoning": "copilot",
+  absent: "copilot",
+  direct: "lab",
+}
 
 /** Every provider exists twice: `ours-…` runs on this plugin, and `builtin-…` on OpenClaw's own runtime. `extras` adds what would slow or change every other test: an MCP server, a context engine, and a hook that holds replies back. */
 export const labConfig = ({ home, modelUrl, extras }) => {
@@ -58,11 +65,6 @@ export const labConfig = ({ home, modelUrl, extras }) => {
     [`builtin-${name}`, provider(shape, "openclaw")],
   ])
   const agent = (id, more) => [id, { workspace: join(home, id === "main" ? "workspace" : `workspace-${id}`), ...more }]
-  const beating = (side) =>
-    agent(`pulse-${side}`, {
-      model: `${side}-completions/m`,
-      heartbeat: { every: "24h", target: "lab", to: `pulse-${side}` },
-    })
 
   return {
     models: {
@@ -80,28 +82,32 @@ export const labConfig = ({ home, modelUrl, extras }) => {
       defaults: {
         model: "github-copilot/auto",
         models: Object.fromEntries(
-          ["auto", "scripted", "scripted-reasoning", "absent"].map((id) => [`github-copilot/${id}`, ours]),
+          Object.entries(subscription).map(([id, runtime]) => [
+            `github-copilot/${id}`,
+            { agentRuntime: { id: runtime } },
+          ]),
         ),
         modelPolicy: { allow: [] },
         silentReply: { group: "allow" },
         systemAgent: { agentId: "main" },
       },
+      // The host loads plugins and builds a model catalog for each agent, so each has several parts to play.
       entries: Object.fromEntries([
         agent("main"),
-        agent("second"),
-        agent("limited", { tools: { deny: ["exec", "ask_user"] } }),
+        agent("second", {
+          model: { primary: "ours-completions/m", fallbacks: ["ours-responses/other"] },
+          tools: { deny: ["exec", "ask_user"] },
+          heartbeat: { every: "24h", target: "lab", to: "pulse" },
+        }),
         agent("boxed", {
+          model: "proxied/m",
           sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" },
           tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } },
         }),
-        agent("proxied", { model: "proxied/m" }),
-        agent("direct", { models: { "github-copilot/auto": { agentRuntime: { id: "lab" } } } }),
-        agent("spare", { model: { primary: "ours-completions/m", fallbacks: ["ours-responses/other"] } }),
-        beating("ours"),
-        beating("builtin"),
       ]),
     },
-    skills: { entries: { haiku: { env: { HAIKU_STYLE: "classic" } } } },
+    // Watching for changed skills would take a fifth of the gateway's main thread.
+    skills: { load: { watch: false }, entries: { haiku: { env: { HAIKU_STYLE: "classic" } } } },
     channels: { lab: { enabled: true } },
     commands: { ownerAllowFrom: ["lab:owner"] },
     ...(extras && {

@@ -43,7 +43,7 @@ describe("a failed model call reaches the host's fallback", () => {
     ["server_error", { error: { status: 500, retryAfterSeconds: 1 } }],
     ["timeout", { ending: "hang" }],
   ])("as %s", async (reason, failure) => {
-    const chat = await lab.chat({ agent: "spare" })
+    const chat = await lab.chat({ agent: "second" })
     const logged = lab.openclaw.log().length
     lab.play(({ model }) => (model === "m" ? failure : "from the fallback"))
     expect((await chat.send("apple")).text).toContain("from the fallback")

@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto"
+import { existsSync, readFileSync, rmSync } from "node:fs"
 import { afterAll, beforeAll, beforeEach, inject } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
-import { labEnvironment } from "./setup.js"
+import { until } from "../support/system.js"
+import { labEnvironment, placeForLab, startLab } from "./gateway.js"
 
 export const ours = "ours-completions/m"
 
-/** The shared gateway, with a scripted model that starts each test afresh. */
-export const useLab = (where = inject("lab")) => {
+/** A gateway that has been started at `where`, with a scripted model that starts each test afresh. */
+const attach = (where) => {
   const lab = { ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) }
 
   beforeAll(async () => {
@@ -20,13 +22,20 @@ export const useLab = (where = inject("lab")) => {
     lab.play(["ok"])
   })
   afterAll(async () => {
-    lab.client.close()
-    await lab.model.close()
+    lab.client?.close()
+    await lab.model?.close()
   })
 
   lab.play = (script) => {
     lab.model.requests.length = 0
     lab.model.play(script)
+  }
+  /** A reply of which each piece waits until a client has been sent the one before, so that the host joins none. */
+  lab.streamed = (...text) => {
+    const from = lab.client.events.length
+    const sent = () =>
+      lab.client.events.slice(from).filter(({ event, payload }) => event === "agent" && payload.stream === "assistant")
+    return { text, beforeDelta: (index) => until(() => sent().length >= index) }
   }
   lab.chat = (options) => lab.client.chat(options)
   lab.last = () => lab.model.requests.at(-1)
@@ -53,4 +62,27 @@ export const useLab = (where = inject("lab")) => {
     }
   }
   return lab
+}
+
+/** The gateway that all host tests share. */
+export const useLab = () => {
+  const { booted, ...where } = inject("lab")
+  beforeAll(async () => {
+    await until(() => existsSync(booted), 600_000)
+    const failure = readFileSync(booted, "utf8")
+    if (failure) throw new Error(`The shared gateway did not boot: ${failure}`)
+  })
+  return attach(where)
+}
+
+/** A gateway for one test file alone. */
+export const useOwnLab = async (options) => {
+  const where = { ...(await placeForLab()), ...options }
+  let stop
+  beforeAll(async () => void (stop = await startLab(where)))
+  afterAll(async () => {
+    await stop?.()
+    rmSync(where.home, { recursive: true, force: true })
+  })
+  return attach(where)
 }

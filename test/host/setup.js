@@ -1,61 +1,28 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs"
-import { dirname, join } from "node:path"
-import { openclawAt } from "../support/openclaw.js"
-import { pack } from "../support/package.js"
-import { freePort, root, scratch } from "../support/system.js"
-import { labConfig, secrets } from "./config.js"
+import { renameSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { placeForLab, startLab } from "./gateway.js"
 
-const workspaceFiles = {
-  "AGENTS.md": "AGENTS-MARK: answer briefly.",
-  "SOUL.md": "SOUL-MARK: be kind.",
-  "USER.md": "USER-MARK: lives by the sea.",
-  "MEMORY.md": "MEMORY-MARK: a private thing.",
-  "skills/haiku/SKILL.md": "---\nname: haiku\ndescription: SKILL-MARK writes a haiku.\n---\nFive, seven, five.",
-  ".github/copilot-instructions.md": "RUNTIME-ONLY-MARK",
-  "note.txt": "The note says RAW-RESULT.",
-}
-
-export const labEnvironment = {
-  COPILOT_GITHUB_TOKEN: secrets.token,
-  LAB_REFERENCED_KEY: secrets.referencedKey,
-  OTHER_SECRET: secrets.bystander,
-  LAB_PACKAGE: join(root, "dist/lib/openclaw/index.js"),
-}
-
-export const prepareLab = async (lab) => {
-  const openclaw = openclawAt({ ...lab, env: labEnvironment })
-  openclaw.configure({})
-  await openclaw.install(`npm-pack:${await pack(lab.home)}`)
-  const config = labConfig(lab)
-  openclaw.configure(config)
-  for (const { workspace } of Object.values(config.agents.entries)) {
-    for (const [name, text] of Object.entries(workspaceFiles)) {
-      mkdirSync(dirname(join(workspace, name)), { recursive: true })
-      writeFileSync(join(workspace, name), text)
-    }
-  }
-  openclaw.storeProfile("second", { token: secrets.profileToken })
-  return openclaw
-}
-
-export const placeForLab = async () => ({
-  home: scratch("host"),
-  port: await freePort(),
-  modelUrl: `http://127.0.0.1:${await freePort()}`,
-})
-
-/** Starts a gateway with this package installed from its tarball, and gives the way to remove it. */
-export const startLab = async (lab) => {
-  const gateway = await (await prepareLab(lab)).start()
-  return async () => {
-    await gateway.stop()
-    rmSync(lab.home, { recursive: true, force: true })
-  }
-}
-
-/** One gateway for all host tests. Each test file brings the model. */
+/**
+ * One gateway for all host tests. It boots while the other projects' tests run, so this does not wait for it:
+ * `useLab` does, for the file `booted`, which is empty or says what went wrong.
+ */
 export default async ({ provide }) => {
-  const lab = await placeForLab()
-  provide("lab", lab)
-  return startLab(lab)
+  const place = await placeForLab()
+  const booted = join(place.home, "booted")
+  provide("lab", { ...place, booted })
+
+  const report = (failure) => {
+    writeFileSync(`${booted}.new`, failure)
+    renameSync(`${booted}.new`, booted)
+  }
+  const booting = startLab(place).then(
+    (stop) => (report(""), stop),
+    (error) => report(error.stack),
+  )
+  return async () => {
+    await (
+      await booting
+    )?.()
+    rmSync(place.home, { recursive: true, force: true })
+  }
 }

@@ -23,7 +23,7 @@ describe("a subscription turn", () => {
   it("streams reasoning, a tool call and the reply, and is stored once", async () => {
     lab.play([
       { reasoning: "Let me look.", ...call("read", { path: "note.txt" }), usage: { input: 100, output: 7 } },
-      { text: ["It is ", "a ", "note."], pauseMillis: 200, usage: { input: 200, output: 3, cached: 50 } },
+      { ...lab.streamed("It is ", "a ", "note."), usage: { input: 200, output: 3, cached: 50 } },
     ])
     const chat = await lab.chat()
     const { text, frames } = await chat.send("What does the note say?")
@@ -61,7 +61,7 @@ describe("a subscription turn", () => {
 
   it("keeps two agents apart in home, process and token", async () => {
     await (await lab.chat()).send("one")
-    await (await lab.chat({ agent: "second" })).send("two")
+    await (await lab.chat({ agent: "second", model: "github-copilot/auto" })).send("two")
     expect(lab.model.requests.map(({ headers }) => headers.authorization)).toEqual([
       `Bearer ${secrets.token}`,
       `Bearer ${secrets.profileToken}`,
@@ -107,7 +107,9 @@ describe("OpenClaw's tools", () => {
   it("are neither offered nor run when the policy denies them", async () => {
     const command = { command: `touch ${join(lab.home, "forbidden")}` }
     lab.play([call("exec", command), hiddenCall("exec", command), "done"])
-    expect((await (await lab.chat({ agent: "limited" })).send("try")).text).toContain("done")
+    expect((await (await lab.chat({ agent: "second", model: "github-copilot/auto" })).send("try")).text).toContain(
+      "done",
+    )
     expect(lab.last().tools).toContain("read")
     expect(lab.last().tools).not.toContain("exec")
     expect(lab.last().tools).not.toContain("ask_user")

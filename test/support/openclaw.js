@@ -1,8 +1,9 @@
-import { execFile, execFileSync, spawn } from "node:child_process"
+import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join } from "node:path"
+import { promisify } from "node:util"
 import { root, until } from "./system.js"
 
 const cli = join(root, "node_modules/openclaw/openclaw.mjs")
@@ -53,6 +54,7 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     return result
   }
 
+  const log = () => (existsSync(logPath) ? readFileSync(logPath, "utf8") : "")
   const readConfig = () => JSON.parse(readFileSync(configPath, "utf8"))
   const writeConfig = (config) => writeFileSync(configPath, JSON.stringify(config, null, 2))
 
@@ -64,10 +66,10 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     must,
     readConfig,
     writeConfig,
-    log: () => readFileSync(logPath, "utf8"),
+    log,
     /** For `onTestFailed`: the log goes with the scratch home, so its end is added to the test's error. */
     explain: ({ task }) => {
-      const lines = existsSync(logPath) ? readFileSync(logPath, "utf8").split("\n").slice(-30) : []
+      const lines = log().split("\n").slice(-30)
       task.result.errors[0].message += `\nThe gateway's log ends:\n${lines.map((line) => line.slice(0, 200)).join("\n")}`
     },
     install: (source) => must(["plugins", "install", source, "--force", "--accept-capabilities"]),
@@ -80,7 +82,10 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
         credential: { type: "token", provider: "github-copilot", ...token },
         agentDir: join(state, "agents", agent, "agent"),
       })
-      execFileSync(process.execPath, ["--input-type=module", "--eval", program, profile], { env, cwd: root })
+      return promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program, profile], {
+        env,
+        cwd: root,
+      })
     },
 
     configure: ({ agents = {}, models = {}, ...rest }) =>
@@ -100,8 +105,12 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
       }),
 
     start: async () => {
-      const log = openSync(logPath, "a")
-      const child = spawn(process.execPath, [cli, "gateway", "run"], { env, cwd: home, stdio: ["ignore", log, log] })
+      const output = openSync(logPath, "a")
+      const child = spawn(process.execPath, [cli, "gateway", "run"], {
+        env,
+        cwd: home,
+        stdio: ["ignore", output, output],
+      })
       const exited = once(child, "exit")
       const stop = async (signal = "SIGTERM") => {
         child.kill(signal)
@@ -111,7 +120,7 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
         clearTimeout(impatience)
       }
       const ready = async () => {
-        if (child.exitCode !== null) throw new Error(`The gateway exited:\n${readFileSync(logPath, "utf8")}`)
+        if (child.exitCode !== null) throw new Error(`The gateway exited:\n${log()}`)
         return fetch(`http://127.0.0.1:${port}/readyz`).then(
           (response) => response.ok,
           () => false,

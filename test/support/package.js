@@ -1,24 +1,18 @@
 import { execFile } from "node:child_process"
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync } from "node:fs"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import { packAs, readManifest } from "../../scripts/pack.js"
 import { root } from "./system.js"
 
 export const run = async (program, args, options) => (await promisify(execFile)(program, args, options)).stdout
 
-/** Packs the build that is in dist/, and gives the tarball's path. */
-export const pack = async (directory) => {
+/** What `npm pack` makes of the build that is in dist/: the library and the plugin. Gives the tarball's path. */
+export const packWhole = (directory) => {
   // Some versions of npm run `prepare` even with --ignore-scripts, which would empty dist/ under other tests.
-  const staged = join(directory, "staged")
-  const { scripts: _, ...manifest } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
-  for (const name of ["dist", "docs", "src", "doctor-contract-api.js", "openclaw.plugin.json", "README.md"]) {
-    if (existsSync(join(root, name))) cpSync(join(root, name), join(staged, name), { recursive: true })
-  }
-  writeFileSync(join(staged, "package.json"), JSON.stringify(manifest))
-  return join(
-    directory,
-    (await run("npm", ["pack", "--silent", "--pack-destination", directory], { cwd: staged })).trim(),
-  )
+  const { scripts: _, ...manifest } = readManifest()
+  const files = ["dist", "docs", "src", "doctor-contract-api.js", "openclaw.plugin.json", "README.md"]
+  return packAs(join(directory, "whole.tgz"), manifest, files)
 }
 
 /** A git repository of the working tree as it stands, with no build output. Gives its URL. */

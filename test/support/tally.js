@@ -5,7 +5,7 @@ export default class Tally {
     const broken = modules.filter(
       (module) => module.state() === "failed" && [...module.children.allTests("failed")].length === 0,
     )
-    const line = `${count("passed")} passed, ${count("failed") + broken.length + unhandledErrors.length} failed`
+    const line = `${count("passed")} passed, ${count("failed") + broken.length + unhandledErrors.length} failed, ${count("skipped")} skipped`
     process.once("exit", () => console.log(line))
   }
 }

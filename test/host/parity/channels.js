@@ -10,7 +10,10 @@ export const channels = [
       const room = await lab.room({ model })
       lab.play([
         call("read", { path: "note.txt" }),
-        { text: ["[[reply_to_current]] One, ", "two, ", "three."], pauseMillis: 600 },
+        {
+          text: ["[[reply_to_current]] One, ", "two, ", "three."],
+          beforeDelta: (index) => until(async () => (await room.seen("preview")).length >= index),
+        },
       ])
       await room.say("count")
       return (await room.seen("progress", "preview", "final")).map(({ kind, text }) => `${kind}: ${text.trim()}`)

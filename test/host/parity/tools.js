@@ -117,23 +117,19 @@ export const tools = [
   },
   {
     name: "A heartbeat, in one user-initiated request",
-    run: async ({ lab, side }) => {
-      lab.play((request) => (conversationIn(request).includes("Check the fridge.") ? "Buy milk." : "NO_REPLY"))
-      await lab.client.request("wake", {
-        mode: "now",
-        text: "Check the fridge.",
-        agentId: `pulse-${side}`,
-        sessionKey: `agent:pulse-${side}:main`,
-      })
-      const { text } = await until(async () =>
-        (await lab.notes(`pulse-${side}`)).find((note) => note.text.includes("Buy milk.")),
-      )
-      return {
-        alert: text.includes("Buy milk."),
-        requests: lab.model.requests.filter((request) => conversationIn(request).includes("Check the fridge.")).length,
-      }
+    run: async ({ lab, model, side }) => {
+      const [task, alert] = [`Check the ${side} fridge.`, `Buy ${side} milk.`]
+      const isBeat = (request) => conversationIn(request).includes(task)
+      const { key } = await lab.chat({ model, key: "agent:second:main" })
+      lab.play((request) => (isBeat(request) ? alert : "NO_REPLY"))
+      await lab.client.request("wake", { mode: "now", text: task, agentId: "second", sessionKey: key })
+      await until(async () => (await lab.notes("pulse")).some((note) => note.text.includes(alert)))
+      // Both sides are one agent, so this shows that the side's own runtime ran it: only Copilot's adds the time.
+      return lab.model.requests
+        .filter(isBeat)
+        .map(({ last }) => last.includes("<current_datetime>") === (side === "ours"))
     },
-    expected: { alert: true, requests: 1 },
+    expected: [true],
   },
   {
     name: "A cron job, in one user-initiated request",

@@ -3,12 +3,12 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { chromium } from "playwright-core"
 import { expect, it, onTestFinished } from "vitest"
+import { useOwnLab } from "../host/lab.js"
 import { gatewayToken } from "../support/openclaw.js"
 import { call, hiddenCall, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
-import { useLab } from "./lab.js"
 
-const lab = useLab()
+const lab = await useOwnLab()
 
 // An agent's first turn waits while the host builds every agent's model catalog, for minutes on a slow machine.
 const patience = 400_000
@@ -59,7 +59,7 @@ const watchRequests = (page) => {
 it.skipIf(!findChromium())(
   "the Control UI streams a reply, shows a tool, takes an answer, stops, and shows each message once (needs Chromium)",
   async () => {
-    const { key } = await lab.chat({ key: "agent:second:tea" })
+    const { key } = await lab.chat({ key: "agent:main:tea" })
     const page = await openPage()
     page.setDefaultTimeout(patience)
     const settled = watchRequests(page)
@@ -76,7 +76,7 @@ it.skipIf(!findChromium())(
       await page.keyboard.press("Enter")
     }
 
-    writeFileSync(join(lab.home, "workspace-second/pantry.txt"), "coffee, rice")
+    writeFileSync(join(lab.openclaw.workspace, "pantry.txt"), "coffee, rice")
     lab.play([call("read", { path: "pantry.txt" }), "You have coffee and rice, but no tea."])
     await type("What is in the pantry?")
     await shown("but no tea.")
