@@ -16,7 +16,7 @@ export default defineConfig({
       // These three run while the host tests' gateway boots.
       project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 120_000 }),
       project("runtime", 0, { testTimeout: 300_000, hookTimeout: 120_000 }),
-      project("plugin", 0, { testTimeout: 300_000 }),
+      project("plugin", 0, { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
       project("host", 1, {
         poolOptions: { forks: { singleFork: true } },
         globalSetup: "test/host/setup.js",

@@ -1,8 +1,8 @@
-import { readdirSync } from "node:fs"
+import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { call } from "../support/script.js"
-import { runtimesUnder } from "../support/system.js"
+import { runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { useLab } from "./lab.js"
 
@@ -79,6 +79,17 @@ describe("runCopilotAttempt", () => {
       url: "/v1/messages",
       headers: { "x-given": "yes", authorization: `Bearer ${secrets.apiKey}` },
     })
+  })
+
+  it("tells the host not to replay a turn that was stopped while a command ran", async () => {
+    const started = join(lab.home, "command-started")
+    lab.play([call("exec", { command: `touch ${started}; exec sleep 300`, yieldMs: 100_000 })])
+    const chat = await lab.chat({ model: "github-copilot/direct" })
+    const run = chat.start(JSON.stringify({ model: "scripted" }))
+    await until(() => existsSync(started))
+    await run.abort()
+    const result = await until(async () => (await lab.notes(chat.key)).find(({ kind }) => kind === "result"))
+    expect(result).toMatchObject({ ended: "aborted", replaySafe: false })
   })
 
   it.each([

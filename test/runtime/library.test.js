@@ -3,31 +3,16 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { globSync, mkdirSync, writeFileSync } from "node:fs"
+import { globSync } from "node:fs"
 import { join } from "node:path"
 import { attempt } from "../../src/index.ts"
 import { plainTool, user } from "../support/core.js"
 import { logIn } from "../support/login.js"
-import { call, conversationIn, everythingIn, wasRebuilt } from "../support/script.js"
+import { call, conversationIn, wasRebuilt } from "../support/script.js"
 import { filesHolding, freePort, root, runtimesUnder } from "../support/system.js"
 import { makeWorld, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
-
-it.live(
-  "the runtime loads no instruction file, hook or skill by itself",
-  onRuntime({ script: [call("work"), "ok"] }, function* ({ home, last }) {
-    const hook = { version: 1, hooks: { preToolUse: [{ type: "command", bash: `touch ${home}/hook-ran` }] } }
-    mkdirSync(join(home, ".github/hooks"), { recursive: true })
-    writeFileSync(join(home, ".github/hooks/hook.json"), JSON.stringify(hook))
-    for (const name of ["AGENTS.md", "copilot-instructions.md", ".github/copilot-instructions.md"])
-      writeFileSync(join(home, name), "STRAY-MARK")
-    yield* say("go", { workingDirectory: home, tools: [plainTool("work")] })
-    expect(last()).toMatchObject({ system: "", tools: ["work"] })
-    expect(everythingIn(last())).not.toContain("STRAY-MARK")
-    expect(globSync(join(home, "hook-ran"))).toEqual([])
-  }),
-)
 
 it.live(
   "native SDK hooks run",

@@ -2,25 +2,16 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as Redacted from "effect/Redacted"
 import * as TestClock from "effect/TestClock"
 import { attempt, Transcript } from "../../src/index.ts"
-import { eventually, plainTool, rowsOf, settle } from "../support/core.js"
+import { eventually, plainTool, rowsOf, settle, user } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
 describe("an attempt that is interrupted", () => {
-  it.effect.each([
-    "transcript",
-    "start",
-    "models",
-    "create",
-    "resume",
-    "send",
-    "model",
-    "tool",
-    "question",
-    "listener",
-  ])("at the step %s releases all that it holds, and the next turn works", (target) => {
+  /** Interrupts a turn at the step `target`, by way of `check`. Whatever the step, the runtime is let go and nothing is lost. */
+  const interruptedAt = (target, check) => {
     const state = { armed: false, reached: false, released: false }
     const before = (step) =>
       Effect.suspend(() => {
@@ -52,14 +43,13 @@ describe("an attempt that is interrupted", () => {
         onEvent: () => before("listener"),
       })
 
-    return inWorld({ script, before, replace: slowTranscript }, function* ({ sdk, last }) {
+    const settings = { maxRuntimes: 1, maxLiveSessions: 1 }
+    return inWorld({ script, settings, before, replace: slowTranscript }, function* ({ sdk, last }) {
       if (target === "resume") yield* turn("earlier", "other instructions")
       state.armed = true
       const fiber = yield* Effect.fork(turn("first"))
       yield* eventually(() => state.reached)
-      yield* Fiber.interrupt(fiber)
-      expect(sdk.openSessions()).toBe(0)
-      expect(sdk.stored.size).toBe(0)
+      yield* Effect.gen(() => check(sdk, Fiber.interrupt(fiber)))
 
       yield* settle
       yield* TestClock.adjust("15 minutes")
@@ -70,7 +60,31 @@ describe("an attempt that is interrupted", () => {
       expect((yield* turn("second")).text).toBe("ok")
       expect(conversationIn(last())).toContain("first")
     })()
-  })
+  }
+
+  it.effect.each(["transcript", "start", "models", "create"])(
+    "at the step %s opens no session, and frees its place for another account",
+    (target) =>
+      interruptedAt(target, function* (sdk, interrupt) {
+        yield* interrupt
+        const other = yield* Effect.fork(attempt({ conversation: "other", prompt: "hi", credential: user("other") }))
+        // No time passes, so a place that only its idle timeout would free does not count.
+        yield* settle
+        expect(yield* Fiber.poll(other)).toMatchObject({ value: { value: { text: "ok" } } })
+        expect(sdk.created.map(({ token }) => Redacted.value(token))).toEqual(["other"])
+      }),
+  )
+
+  it.effect.each(["resume", "send", "model", "tool", "question", "listener"])(
+    "at the step %s closes and deletes its session",
+    (target) =>
+      interruptedAt(target, function* (sdk, interrupt) {
+        const sessions = () => ({ open: sdk.openSessions(), stored: sdk.stored.size })
+        expect(sessions()).toEqual({ open: 1, stored: 1 })
+        yield* interrupt
+        expect(sessions()).toEqual({ open: 0, stored: 0 })
+      }),
+  )
 
   it.effect(
     "gives a running tool call a result in the transcript",

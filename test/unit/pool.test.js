@@ -112,9 +112,14 @@ describe("the client pool", () => {
 
   it.effect(
     "keeps apart turns that stand alone, even with one turn id",
-    inWorld({}, function* () {
-      const alone = attempt({ prompt: "hi", turnId: "1" })
-      expect((yield* Effect.all([alone, alone], { concurrency: 2 })).map(({ text }) => text)).toEqual(["ok", "ok"])
+    inWorld({ script: ({ last }) => ({ text: `Re: ${last}`, pauseMillis: 1000 }) }, function* ({ model }) {
+      const alone = (prompt) => attempt({ prompt, turnId: "1" })
+      const both = yield* Effect.fork(Effect.forEach(["apple", "banana"], alone, { concurrency: 2 }))
+      yield* settle
+      // Both are with the model at once, and neither is told of the other.
+      expect(model.requests.map(conversationIn).toSorted()).toEqual(["apple", "banana"])
+      yield* TestClock.adjust("1 second")
+      expect((yield* Fiber.join(both)).map(({ text }) => text)).toEqual(["Re: apple", "Re: banana"])
     }),
   )
 

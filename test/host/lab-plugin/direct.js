@@ -11,6 +11,8 @@ export const registerDirect = (api) =>
     runAttempt: async (params) => {
       const { runCopilotAttempt } = await import(process.env.LAB_PACKAGE)
       const hooksConfig = { onUserPromptSubmitted: () => note(params.sessionKey, "native hook") }
-      return runCopilotAttempt({ ...params, hooksConfig, ...JSON.parse(/\{.*\}/.exec(params.prompt)[0]) })
+      const result = await runCopilotAttempt({ ...params, hooksConfig, ...JSON.parse(/\{.*\}/.exec(params.prompt)[0]) })
+      note(params.sessionKey, "result", { ended: result.terminal.kind, ...result.replayMetadata })
+      return result
     },
   })

@@ -1,0 +1,86 @@
+import { describe, expect, it } from "@effect/vitest"
+import * as Effect from "effect/Effect"
+import * as Runtime from "effect/Runtime"
+import * as TestClock from "effect/TestClock"
+import { randomUUID } from "node:crypto"
+import { captureHost } from "../../src/openclaw/host.ts"
+import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
+import { eventually } from "../support/core.js"
+import { call } from "../support/script.js"
+import { inWorld } from "../unit/world.js"
+
+const hostTool = (name, execute) => ({ name, label: name, description: name, parameters: { type: "object" }, execute })
+
+/** Starts the plugin's turn on the test's clock, with OpenClaw's own helpers and no gateway. Gives its result. */
+const startTurn = Effect.fnUntraced(function* (tools, more) {
+  const runtime = yield* Effect.runtime()
+  const params = {
+    runId: randomUUID(),
+    sessionId: randomUUID(),
+    provider: "github-copilot",
+    modelId: "scripted",
+    prompt: "go",
+    timeoutMs: 60_000,
+    workspaceDir: process.env.HOME,
+    config: { tools: { toolSearch: false } },
+    // A run on a copy of its session needs no store.
+    sessionManager: { buildSessionContext: () => ({ messages: [] }) },
+    hostCapabilities: { createToolSurface: () => tools, assertActive: () => undefined },
+    ...more,
+  }
+  const run = (effect, signal) => Runtime.runPromiseExit(runtime, effect, { signal })
+  const result = runAttempt(params, captureHost(), {}, run)
+  return Effect.promise(() => result)
+})
+
+describe.each([
+  ["timeout", () => TestClock.adjust("60 seconds")],
+  ["aborted", (stop) => Effect.sync(() => stop.abort())],
+])("a turn that ends as %s", (kind, end) => {
+  it.effect.each([
+    ["write", false],
+    ["read", true],
+  ])("during a running %s stops it, and tells the host whether a replay is safe: %s", ([name, replaySafe]) =>
+    inWorld({ script: [call(name)] }, function* () {
+      const stop = new AbortController()
+      let signal
+      const tool = hostTool(name, (_id, _args, given) => new Promise(() => (signal = given)))
+      const result = yield* startTurn([tool], { abortSignal: stop.signal })
+      yield* eventually(() => signal)
+      yield* end(stop)
+      expect(yield* result).toMatchObject({
+        terminal: { kind },
+        replayMetadata: { replaySafe, hadPotentialSideEffects: !replaySafe },
+        itemLifecycle: { activeCount: 1 },
+      })
+      expect(signal.aborted).toBe(true)
+    })(),
+  )
+})
+
+it.effect(
+  "a whole turn reports its prompt, its tool call, its answer and its usage",
+  inWorld({ script: [{ text: "Looking.", ...call("read") }, "Done."] }, function* () {
+    const read = hostTool("read", async () => ({ content: [{ type: "text", text: "A note." }], details: {} }))
+    expect(yield* yield* startTurn([read])).toMatchObject({
+      terminal: { kind: "ok" },
+      finalPromptText: "go",
+      toolMetas: [{ toolName: "read", isError: false }],
+      itemLifecycle: { startedCount: 1, completedCount: 1, activeCount: 0 },
+      assistantTexts: ["Done."],
+      attemptUsage: { input: 20, output: 10 },
+      replayMetadata: { replaySafe: true },
+    })
+  }),
+)
+
+it.effect(
+  "an answer is reported even if the channel never takes it",
+  inWorld({ script: ["Done."] }, function* () {
+    let offered = false
+    const result = yield* startTurn([], { onBlockReply: () => new Promise(() => (offered = true)) })
+    yield* eventually(() => offered)
+    yield* TestClock.adjust("30 seconds")
+    expect(yield* result).toMatchObject({ terminal: { kind: "ok" }, assistantTexts: ["Done."] })
+  }),
+)
