@@ -1,5 +1,6 @@
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
 import { createCopilotAgentHarness } from "./harness.ts"
+import { awaitRetirements, markRetiring } from "./reload.ts"
 import { mentionsSubscription } from "./supports.ts"
 
 // OpenClaw imports this file on every command, so all that is heavy waits behind an `import()`.
@@ -20,7 +21,11 @@ const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({
     if (!mentionsSubscription(api.config)) delete harness.loadModelCatalog
     api.registerAgentHarness(harness)
     // The host calls `harness.dispose` on one instance of the plugin, and runs turns on another.
-    api.lifecycle.onDispose?.(() => harness.dispose?.())
+    api.lifecycle.onDispose?.(() => {
+      markRetiring()
+      return harness.dispose?.()
+    })
+    if (api.registrationMode === "full") api.on("gateway_stop", awaitRetirements)
   },
 })
 

@@ -11,7 +11,7 @@ const register = (entry) => `
   const ids = []
   const registerAgentHarness = ({ id, loadModelCatalog }) => ids.push(loadModelCatalog ? id + " with a catalog" : id)
   for (const model of ["mine/big", "GitHub-Copilot/auto"])
-    plugin.register({ config: { agents: { defaults: { model } } }, registerCli() {}, registerAgentHarness, lifecycle: {} })
+    plugin.register({ config: { agents: { defaults: { model } } }, registerCli() {}, registrationMode: "full", registerAgentHarness, on() {}, lifecycle: {} })
   console.log(JSON.stringify({ ids, imported }))`
 
 it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(
@@ -21,6 +21,10 @@ it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(
     const args = ["--permission", "--allow-fs-read=*", "--input-type=module", "--eval", register(entry)]
     const { ids, imported } = JSON.parse(await run(process.execPath, args, { cwd: root }))
     expect(ids).toEqual(["copilot", "copilot with a catalog"])
-    expect(imported.filter((name) => !/entry|harness|supports|endpointApis|^node:async_hooks$/.test(name))).toEqual([])
+    expect(
+      imported.filter(
+        (name) => !/entry|harness|supports|endpointApis|reload|^node:(async_hooks|fs|timers\/promises)$/.test(name),
+      ),
+    ).toEqual([])
   },
 )
