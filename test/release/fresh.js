@@ -1,13 +1,12 @@
+import { randomUUID } from "node:crypto"
 import { rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { afterAll, beforeAll, beforeEach } from "vitest"
+import { afterAll, beforeAll, beforeEach, expect } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
-import { freePort, scratch, until } from "../support/system.js"
-
-/** The host refuses a plugin operation during another, and gives one up if deleting its copy of the plugin is slow. */
-const mayRetry = (error) => error.retryable || error.message.includes("cleanup timed out: plugin copilot resources")
+import { conversationIn } from "../support/script.js"
+import { freePort, runtimesUnder, scratch, until } from "../support/system.js"
 
 /** An empty OpenClaw home with the README's config. The tests of a file are steps in its life. */
 export const useFreshHome = (env) => {
@@ -38,10 +37,25 @@ export const useFreshHome = (env) => {
     fresh.client?.close()
     await fresh.gateway?.stop(signal)
   }
-  const operate = (method, params) =>
-    until(() => fresh.client.request(method, params).catch((error) => !mayRetry(error) && Promise.reject(error)))
-  fresh.reload = () => operate("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
-  fresh.setEnabled = (enabled) => operate("plugins.setEnabled", { pluginId: "copilot", enabled })
+  fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
+  fresh.setEnabled = (enabled) => fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled })
+  /** The lines in which the host says that an instance of the plugin took too long to go. */
+  fresh.slowRetirements = () =>
+    fresh.openclaw.log().match(/^.*(forced retirement|cleanup (timed out|failed)).*$/gm) ?? []
+
+  /** Does `replace` to a plugin that has a runtime going. That runtime must stop, and the chat go on with a new one. */
+  fresh.survives = async (replace) => {
+    const word = randomUUID()
+    fresh.model.play(["ok"])
+    await fresh.chat.send(word)
+    const before = runtimesUnder(fresh.home).map(({ pid }) => pid)
+    expect(before).not.toEqual([])
+    await replace()
+    await until(() => !runtimesUnder(fresh.home).some(({ pid }) => before.includes(pid)))
+    expect((await fresh.chat.send("again")).text).toBe("ok")
+    expect(conversationIn(fresh.last())).toContain(word)
+    expect(fresh.slowRetirements()).toEqual([])
+  }
   fresh.sayLocally = (message, more) =>
     fresh.openclaw.run(["agent", "--local", "--agent", "main", "--message", message], { env: more })
   return fresh

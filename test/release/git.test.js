@@ -37,6 +37,8 @@ describe("installed from git, with no build, the plugin", () => {
     expect(runtimesUnder(fresh.home)[0].env).toMatchObject(network)
   })
 
+  it("can be reloaded", () => fresh.survives(fresh.reload))
+
   it("runs under agent --local, on an enterprise host and a profile that holds its token by reference", async () => {
     await fresh.stop()
     rmSync(join(fallback, "node_modules"))

@@ -4,7 +4,7 @@ import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFil
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
-import { pack, run, snapshotRepository } from "../support/package.js"
+import { packWhole, run, snapshotRepository } from "../support/package.js"
 import { call, conversationIn } from "../support/script.js"
 import { freePort, root, runtimesUnder, scratch, until } from "../support/system.js"
 
@@ -43,7 +43,7 @@ const typeCheck = (project, ...files) =>
   ).catch((error) => error.stdout || error.message)
 
 it.each([
-  ["tarball", () => pack(home)],
+  ["tarball", () => packWhole(home)],
   ["git", async () => `git+${await snapshotRepository(home)}`],
 ])("the README's example compiles and runs in an empty project, installed from %s", async (name, source) => {
   const project = join(home, name)
@@ -58,6 +58,21 @@ it.each([
   model.play([call("weather", { city: "Oslo" }), "Take an umbrella."])
   expect(await run(process.execPath, ["main.ts"], { cwd: project, env: environment() })).toBe("Take an umbrella.\n")
   expect(model.requests.at(-1).last).toBe("Rain in Oslo")
+})
+
+it("npm refuses to install the package beside Effect 4", async () => {
+  const project = join(home, "newer")
+  mkdirSync(project)
+  writeFileSync(join(project, "package.json"), "{}")
+  const tarball = packWhole(home)
+  // Only the lockfile is written, because npm's cache has Effect 4's manifest and not its files.
+  const add = (...names) =>
+    run("npm", ["install", "--offline", "--no-audit", "--package-lock-only", ...names], { cwd: project })
+  const refusal = /error code ERESOLVE[^]*peer effect@"\^3/
+
+  await expect(add(tarball, "effect@4")).rejects.toThrow(refusal)
+  await add("effect@4")
+  await expect(add(tarball)).rejects.toThrow(refusal)
 })
 
 describe("in that project", () => {

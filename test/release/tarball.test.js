@@ -1,7 +1,9 @@
-import { readFileSync } from "node:fs"
+import { globSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
+import { fileURLToPath } from "node:url"
 import { describe, expect, it } from "vitest"
-import { pack, run } from "../support/package.js"
+import { packPlugin, readManifest } from "../../scripts/pack.js"
+import { run, snapshotRepository } from "../support/package.js"
 import { call, conversationIn, wasRebuilt } from "../support/script.js"
 import { root, runtimesUnder, until } from "../support/system.js"
 import { useFreshHome } from "./fresh.js"
@@ -18,9 +20,17 @@ const kept = {
 }
 let tarball
 
-describe("installed from the tarball, the plugin", () => {
+/** A recursive `readdirSync` would follow the links between the copied packages. */
+const filesIn = (directory) =>
+  readdirSync(directory, { withFileTypes: true }).flatMap((entry) =>
+    entry.isDirectory() ? filesIn(join(directory, entry.name)) : entry.isFile() ? entry.name : [],
+  )
+
+describe("installed from copilot-plugin.tgz, the plugin", () => {
   it("runs a turn with a tool under agent --local, and leaves no process", async () => {
-    tarball = `npm-pack:${await pack(fresh.home)}`
+    const clone = fileURLToPath(await snapshotRepository(fresh.home))
+    await run("npm", ["run", "pack:plugin"], { cwd: clone, env: { ...process.env, npm_config_offline: "true" } })
+    tarball = `npm-pack:${join(clone, "copilot-plugin.tgz")}`
     await fresh.openclaw.install(tarball)
     fresh.model.play([call("read", { path: "note.txt" }), "It says hello."])
     expect((await fresh.sayLocally("apple")).stdout).toContain("It says hello.")
@@ -55,6 +65,14 @@ describe("installed from the tarball, the plugin", () => {
     expect(conversationIn(fresh.last())).toMatch(/apple[^]*The note says hello[^]*banana/)
   })
 
+  it("is copied by the host in at most 1,500 files", () => {
+    const copies = globSync(join(fresh.openclaw.state, "tmp/plugin-captures/*/captures/openclaw-plugin-build-*"))
+    const sizes = copies.map((copy) => globSync(join(copy, "package-*")).flatMap((part) => filesIn(part)).length)
+    // The SDK and its runtime alone are over a hundred, so the copies that were counted are the right ones.
+    expect(Math.max(...sizes)).toBeGreaterThan(100)
+    expect(Math.max(...sizes)).toBeLessThanOrEqual(1500)
+  })
+
   it("has an unknown config key refused by its name", async () => {
     const { hash: baseHash } = await fresh.client.request("config.get")
     const raw = JSON.stringify({ plugins: { entries: { copilot: { config: { stallTimeout: 120 } } } } })
@@ -76,11 +94,19 @@ describe("installed from the tarball, the plugin", () => {
     expect(conversationIn(fresh.last())).toMatch(/SUMMARY: apple, banana[^]*cherry/)
   })
 
-  it("stops its runtimes when it is reloaded, and when it is disabled", async () => {
-    const before = runtimesUnder(fresh.home).map(({ pid }) => pid)
-    await fresh.reload()
-    await until(() => !runtimesUnder(fresh.home).some(({ pid }) => before.includes(pid)))
-    expect((await fresh.chat.send("damson")).text).toBe("ok")
+  it("can be reloaded five times", async () => {
+    for (let reloads = 0; reloads < 5; reloads++) await fresh.survives(fresh.reload)
+  })
+
+  it("can be updated in the running gateway", async () => {
+    const update = packPlugin(fresh.home, { ...readManifest(), version: "99.0.0" })
+    await fresh.survives(() => fresh.openclaw.install(`npm-pack:${update}`))
+    const { plugins } = await fresh.client.request("plugins.list")
+    expect(plugins.find(({ id }) => id === "copilot").version).toBe("99.0.0")
+  })
+
+  it("stops its runtimes when it is disabled", async () => {
+    expect(runtimesUnder(fresh.home)).not.toEqual([])
     await fresh.setEnabled(false)
     await noRuntimeIsLeft()
     await fresh.setEnabled(true)
@@ -101,6 +127,7 @@ describe("installed from the tarball, the plugin", () => {
     expect((await fresh.chat.send("grape")).text).toBe("ok")
     expect(conversationIn(fresh.last())).toMatch(/elder[^]*fig[^]*The stand-in answered[^]*grape/)
     expect(settings()).toEqual(kept)
+    expect(fresh.slowRetirements()).toEqual([])
     await fresh.stop()
     expect(runtimesUnder(fresh.home)).toEqual([])
   })
