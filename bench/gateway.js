@@ -38,6 +38,12 @@ const writeEmptyPlugin = (directory) => {
 const install = async (model, runtimes, source) => {
   const [home, port] = [scratch("bench"), await freePort()]
   const openclaw = openclawAt({ home, port, modelUrl: model.url })
+  // The plugin goes in first, as in the README. With a model already routed to `copilot`, OpenClaw would first look for
+  // its own plugin of that name on npm.
+  openclaw.configure({})
+  const tarball = await source(home)
+  const installing = await seconds(() => openclaw.install(`npm-pack:${tarball}`))
+
   const provider = (id) => ({
     api: "openai-completions",
     baseUrl: `${model.url}/v1`,
@@ -47,11 +53,10 @@ const install = async (model, runtimes, source) => {
     models: [{ id: "m", name: "m" }],
   })
   openclaw.configure({
+    plugins: openclaw.readConfig().plugins,
     models: { providers: Object.fromEntries(runtimes.map((id) => [`on-${id}`, provider(id)])) },
     agents: { defaults: { model: `on-${runtimes[0]}/m`, skipBootstrap: false } },
   })
-  const tarball = await source(home)
-  const installing = await seconds(() => openclaw.install(`npm-pack:${tarball}`))
 
   const start = async () => {
     let gateway
@@ -91,12 +96,27 @@ export const gateway = async (model) => {
   await firstTurn(plain, "openclaw")()
   const cold = await alternate(
     { ours: firstTurn(ours, "copilot"), builtin: firstTurn(plain, "openclaw") },
-    { rounds: 3, warmUp: 0 },
+    { rounds: 5, warmUp: 0 },
   )
   const of = (side, key) => cold[side].map((sample) => sample[key])
   report("Gateway turn, the first", of("ours", "turn"), ["built-in", of("builtin", "turn")], { atMost: 1 })
-  report("Gateway start", of("ours", "starting"), ["empty plugin", of("builtin", "starting")], { unit: "s" })
-  report("Plugin install", [ours.installing], ["empty plugin", [plain.installing]], { unit: "s" })
+  report("Gateway start", of("ours", "starting"), ["empty plugin", of("builtin", "starting")], {
+    atMost: 1.2,
+    unit: "s",
+  })
+}
+
+/** `openclaw plugins install` from a tarball, into a new OpenClaw each time. */
+export const installation = async (model) => {
+  const installing = (runtime, source) => async () => {
+    using home = await install(model, [runtime], source)
+    return home.installing
+  }
+  const times = await alternate(
+    { ours: installing("copilot", packPlugin), empty: installing("openclaw", packEmpty) },
+    { rounds: 5, warmUp: 1 },
+  )
+  report("Plugin install", times.ours, ["empty plugin", times.empty], { atMost: 1.5, unit: "s" })
 }
 
 /** Importing the entry and calling `register`, in a new process each time. */

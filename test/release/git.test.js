@@ -1,6 +1,7 @@
 import { globSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
+import { packPlugin } from "../../scripts/pack.js"
 import { logIn } from "../support/login.js"
 import { snapshotRepository } from "../support/package.js"
 import { call } from "../support/script.js"
@@ -49,5 +50,10 @@ describe("installed from git, with no build, the plugin", () => {
     expect(output).toContain("Hello from acme.ghe.com.")
     expect(fresh.last().headers.authorization).toBe("Bearer made-up-referenced-token")
     expect(runtimesUnder(fresh.home)).toEqual([])
+  })
+
+  it("gives way to copilot-plugin.tgz mid-conversation", async () => {
+    await fresh.start()
+    await fresh.survives(() => fresh.openclaw.install(`npm-pack:${packPlugin(fresh.home)}`))
   })
 })
