@@ -1,29 +1,38 @@
 import { defineConfig } from "vitest/config"
 
-const project = (name, groupOrder, test) => ({
+const project = (name, test) => ({
   // The example test imports the package by name, and must not need a build.
   resolve: {
     alias: [{ find: /^openclaw-copilot-effect(\/testing)?$/, replacement: `${import.meta.dirname}/src$1/index.ts` }],
   },
-  test: { name, include: [`test/${name}/**/*.test.js`], sequence: { groupOrder }, ...test },
+  test: { name, include: [`test/${name}/**/*.test.js`], ...test },
 })
+
+// Vitest runs its two pools side by side. So one core has the gateway's tests, and the other has the rest in turn.
+const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
+const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
     maxWorkers: 2,
     projects: [
-      // These three run while the host tests' gateway boots.
-      project("unit", 0, { include: ["test/unit/**/*.test.js", "examples/*.test.ts"], testTimeout: 120_000 }),
-      project("runtime", 0, { testTimeout: 300_000, hookTimeout: 120_000 }),
-      project("plugin", 0, { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
-      project("host", 1, {
-        poolOptions: { forks: { singleFork: true } },
+      project("checks", { testTimeout: 300_000 }),
+      project("unit", {
+        ...inOneProcess,
+        include: ["test/unit/**/*.test.js", "examples/*.test.ts"],
+        testTimeout: 120_000,
+      }),
+      project("runtime", { ...inOneProcess, testTimeout: 300_000, hookTimeout: 120_000 }),
+      // Each of these files needs a process of its own, because OpenClaw's modules keep their state folder.
+      project("plugin", { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
+      project("host", {
+        ...inOneThread,
         globalSetup: "test/host/setup.js",
         testTimeout: 600_000,
         hookTimeout: 660_000,
       }),
-      project("release", 2, { testTimeout: 600_000, hookTimeout: 600_000 }),
+      project("release", { testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 })

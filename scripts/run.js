@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { chdir } from "node:process"
+import { checks } from "./checks.js"
 import { withNewNode } from "./node.js"
 import { packPlugin } from "./pack.js"
 import { installHost, installPackages } from "./setup.js"
@@ -15,11 +16,7 @@ const build = () => {
 }
 
 const check = () => {
-  exec("oxfmt", ["--check"])
-  exec("oxlint", ["--type-aware", "--deny-warnings"])
-  exec("tsc")
-  exec("knip")
-  exec("publint", ["--strict", "--pack", "false"])
+  for (const [program, ...args] of checks) exec(program, args)
 }
 
 const withHost = (task) => (args) => {
@@ -44,7 +41,6 @@ const tasks = {
     console.log(`Wrote ${packPlugin(root)}`)
   }),
   test: withHost((args) => {
-    if (args.length === 0) check()
     const chosen = args.some((arg) => arg.startsWith("--project"))
     exec("vitest", ["run", ...(chosen ? [] : ["--project=!release"]), ...args])
   }),

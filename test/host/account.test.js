@@ -1,12 +1,19 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { beforeAll, describe, expect, it } from "vitest"
 import { call } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { useLab } from "./lab.js"
 
 const lab = useLab()
+
+// The doctor is an OpenClaw of its own, which takes long to start, so it runs beside this file's other tests.
+let doctor
+beforeAll(() => {
+  doctor = lab.openclaw.run(["copilot", "doctor", "--agent", " Second ", "--json"])
+  return () => doctor
+})
 
 describe("a subscription", () => {
   it("is charged one premium request for a turn with tool calls, and the cost is reported", async () => {
@@ -105,7 +112,7 @@ describe("runCopilotAttempt", () => {
 
 describe("openclaw copilot doctor", () => {
   it("names the versions, the winning credential and each route, and fails on a refused one", async () => {
-    const { code, stdout } = await lab.openclaw.run(["copilot", "doctor", "--agent", " Second ", "--json"])
+    const { code, stdout } = await doctor
     const checks = Object.fromEntries(JSON.parse(stdout).checks.map((check) => [check.name, check]))
     expect(code).toBe(1)
     expect(checks).toMatchObject({

@@ -4,18 +4,18 @@ import { describe, expect, it } from "vitest"
 import { root } from "../support/system.js"
 import { useLab } from "./lab.js"
 import { channels, duringATurn } from "./parity/channels.js"
-import { compare } from "./parity/compare.js"
+import { checkOurs } from "./parity/compare.js"
 import { capabilities, extras } from "./parity/harness.js"
 import { told } from "./parity/told.js"
 import { tools } from "./parity/tools.js"
 
 const lab = useLab()
 
-describe("what the model is told", () => compare(lab, told))
-describe("tools", () => compare(lab, tools))
-describe("channels and groups", () => compare(lab, channels))
-describe("during a turn", () => compare(lab, duringATurn))
-describe("harness capabilities", () => compare(lab, capabilities))
+describe("what the model is told", () => checkOurs(lab, told))
+describe("tools", () => checkOurs(lab, tools))
+describe("channels and groups", () => checkOurs(lab, channels))
+describe("during a turn", () => checkOurs(lab, duringATurn))
+describe("harness capabilities", () => checkOurs(lab, capabilities))
 
 it("docs/parity.md lists just these scenarios, with their outcomes", () => {
   const page = readFileSync(join(root, "docs/parity.md"), "utf8")

@@ -59,7 +59,7 @@ export const channels = [
       await room.say("look")
       return room.texts("tool")
     },
-    expected: [expect.stringContaining("note.txt")],
+    includes: [expect.stringContaining("note.txt")],
   },
   {
     name: "A question, answered with a button",
@@ -103,7 +103,7 @@ export const channels = [
       }
       return { owner: await factsFor("owner"), guest: await factsFor("guest") }
     },
-    expected: {
+    includes: {
       owner: { gateway: true, memory: false, ran: "sandboxed=yes" },
       guest: { gateway: false, memory: false },
     },

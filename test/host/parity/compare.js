@@ -1,13 +1,38 @@
+// A scenario gives facts. `expected` is all of them, as the built-in runtime gives them. Where they cannot all be written
+// down, `includes` has some. Ours must give the same facts as the built-in runtime, unless `limit` says what differs.
 import { expect, it } from "vitest"
 
-/** Runs each scenario on the built-in runtime and on ours. The facts must be what it expects, and equal unless it names a limit. */
+const eachOf = (scenarios, test) =>
+  it.each(scenarios.map((scenario) => [scenario.name, scenario]))("%s", (_, scenario) => test(scenario))
+
+const factsOn = (side, lab, { run }) => {
+  lab.play(["ok"])
+  return run({ lab, side, model: `${side}-completions/m` })
+}
+
+const builtinFacts = async (lab, scenario) => {
+  const facts = await factsOn("builtin", lab, scenario)
+  if (scenario.includes) expect(facts).toMatchObject(scenario.includes)
+  else expect(facts).toEqual(scenario.expected)
+  return facts
+}
+
+const expectOfOurs = async (lab, scenario, builtin) =>
+  expect(await factsOn("ours", lab, scenario)).toEqual(scenario.limit ? scenario.limit.ours : builtin)
+
+/** Runs each scenario on both runtimes. */
 export const compare = (lab, scenarios) =>
-  it.each(scenarios.map((scenario) => [scenario.name, scenario]))("%s", async (_, { run, expected, limit }) => {
-    const facts = {}
-    for (const side of ["builtin", "ours"]) {
-      lab.play(["ok"])
-      facts[side] = await run({ lab, side, model: `${side}-completions/m` })
-    }
-    expect(facts).toMatchObject({ builtin: expected })
-    expect(facts.ours).toEqual(limit ? limit.ours : facts.builtin)
-  })
+  eachOf(scenarios, async (scenario) => expectOfOurs(lab, scenario, await builtinFacts(lab, scenario)))
+
+/** The same in half the time: OpenClaw's version is pinned, so `expected` stands for the built-in runtime. */
+export const checkOurs = (lab, scenarios) =>
+  eachOf(scenarios, async (scenario) =>
+    expectOfOurs(lab, scenario, scenario.includes ? await builtinFacts(lab, scenario) : scenario.expected),
+  )
+
+/** The other half: the built-in runtime does give what `checkOurs` takes on trust. */
+export const checkBuiltin = (lab, scenarios) =>
+  eachOf(
+    scenarios.filter(({ includes }) => !includes),
+    (scenario) => builtinFacts(lab, scenario),
+  )

@@ -29,7 +29,7 @@ export const told = [
         listed: lab.last().system.match(/^- (lab_\w+|sessions_\w+|memory_\w+|web_\w+|message)(?= \()/gm),
       }
     },
-    expected: { tools: expect.arrayContaining(["exec", "tool_call"]), listed: expect.arrayContaining(["- lab_echo"]) },
+    includes: { tools: expect.arrayContaining(["exec", "tool_call"]), listed: expect.arrayContaining(["- lab_echo"]) },
   },
   {
     name: "Guidance for only the tools that can be called",

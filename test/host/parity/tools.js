@@ -32,7 +32,7 @@ export const tools = [
       await chat.send("read it")
       return { rows: await chat.rows(), results: toolResultsIn(lab.last()) }
     },
-    expected: { results: ["The note says COOKED-RESULT."] },
+    includes: { results: ["The note says COOKED-RESULT."] },
   },
   {
     name: "`tool_result_persist` changes what is stored",
@@ -180,6 +180,6 @@ export const tools = [
       await until(async () => (await delivered(room)).includes("The child is done."))
       return { delivered: await delivered(room), requests: lab.userRequests() }
     },
-    expected: { requests: 3 },
+    includes: { requests: 3 },
   },
 ]
