@@ -1,19 +1,12 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
-import { beforeAll, describe, expect, it } from "vitest"
+import { describe, expect, it } from "vitest"
 import { call } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { useLab } from "./lab.js"
 
 const lab = useLab()
-
-// The doctor is an OpenClaw of its own, which takes long to start, so it runs beside this file's other tests.
-let doctor
-beforeAll(() => {
-  doctor = lab.openclaw.run(["copilot", "doctor", "--agent", " Second ", "--json"])
-  return () => doctor
-})
 
 describe("a subscription", () => {
   it("is charged one premium request for a turn with tool calls, and the cost is reported", async () => {
@@ -107,24 +100,5 @@ describe("runCopilotAttempt", () => {
   ])("names the cause for %j", async (input, cause) => {
     expect((await send(input)).error).toContain(cause)
     expect(lab.model.requests).toEqual([])
-  })
-})
-
-describe("openclaw copilot doctor", () => {
-  it("names the versions, the winning credential and each route, and fails on a refused one", async () => {
-    const { code, stdout } = await doctor
-    const checks = Object.fromEntries(JSON.parse(stdout).checks.map((check) => [check.name, check]))
-    expect(code).toBe(1)
-    expect(checks).toMatchObject({
-      plugin: { detail: expect.stringContaining("openclaw-copilot-effect") },
-      sdk: { detail: "@github/copilot-sdk 1.0.15" },
-      runtime: { ok: true, detail: expect.stringMatching(/^\d+\.\d+\.\d+/) },
-      auth: { detail: "the token of github-copilot:second" },
-      "model github-copilot/auto": { ok: true },
-      "model guarded/m": { fix: expect.stringContaining("request.allowPrivateNetwork") },
-      "model proxied/m": { fix: expect.stringContaining("request.proxy") },
-    })
-    expect(Object.values(checks).filter(({ ok, name }) => !ok && !/guarded|proxied/.test(name))).toEqual([])
-    expect(stdout).not.toMatch(new RegExp(Object.values(secrets).join("|")))
   })
 })

@@ -24,15 +24,15 @@ const expectOfOurs = async (lab, scenario, builtin) =>
 export const compare = (lab, scenarios) =>
   eachOf(scenarios, async (scenario) => expectOfOurs(lab, scenario, await builtinFacts(lab, scenario)))
 
-/** The same in half the time: OpenClaw's version is pinned, so `expected` stands for the built-in runtime. */
-export const checkOurs = (lab, scenarios) =>
-  eachOf(scenarios, async (scenario) =>
-    expectOfOurs(lab, scenario, scenario.includes ? await builtinFacts(lab, scenario) : scenario.expected),
-  )
+const isSpelledOut = ({ includes }) => !includes
 
-/** The other half: the built-in runtime does give what `checkOurs` takes on trust. */
-export const checkBuiltin = (lab, scenarios) =>
-  eachOf(
-    scenarios.filter(({ includes }) => !includes),
-    (scenario) => builtinFacts(lab, scenario),
-  )
+/** What can be checked without the built-in runtime. OpenClaw's version is pinned, so `expected` stands for it. */
+export const checkOurs = (lab, scenarios) =>
+  eachOf(scenarios.filter(isSpelledOut), (scenario) => expectOfOurs(lab, scenario, scenario.expected))
+
+/** What `checkOurs` leaves: that the built-in runtime does give what is expected, and the other scenarios on both. */
+export const checkAgainstBuiltin = (lab, scenarios) =>
+  eachOf(scenarios, async (scenario) => {
+    const builtin = await builtinFacts(lab, scenario)
+    if (!isSpelledOut(scenario)) await expectOfOurs(lab, scenario, builtin)
+  })
