@@ -12,19 +12,9 @@ import { defined } from "../defined.ts"
 import { readContent } from "../messages.ts"
 import { emit } from "../turn/events.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
+import type { Call } from "./Call.ts"
 
 // A tool call as the user sees it: a card in the Control UI, and progress lines on a channel.
-
-export interface Call {
-  readonly id: string
-  /** The `tool_call` or script that made this call. */
-  readonly parentId: string | undefined
-  readonly name: string
-  readonly args: Record<string, unknown>
-  /** The arguments in a few words. */
-  readonly meta: string | undefined
-  readonly hidden: boolean
-}
 
 /** A channel that fails to show progress must not fail the tool. */
 const show = async (

@@ -20,7 +20,8 @@ import { asArguments, readContent } from "../messages.ts"
 import { has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
-import { type Call, showEnd, showStart, showUpdate } from "./activity.ts"
+import { showEnd, showStart, showUpdate } from "./activity.ts"
+import type { Call } from "./Call.ts"
 import { factOfStart, factsOfEnd } from "./facts.ts"
 
 const failureOf = (tool: string, error: unknown): Result => {

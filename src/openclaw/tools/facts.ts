@@ -18,7 +18,7 @@ import { normalizeAcceptedSessionSpawnResult } from "openclaw/plugin-sdk/agent-h
 import { defined } from "../defined.ts"
 import type { Fact, Facts } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import type { Call } from "./activity.ts"
+import type { Call } from "./Call.ts"
 
 // What the host must know of a tool call to finish the turn: what was sent, spawned or scheduled, and what to attach.
 

@@ -1,7 +1,7 @@
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AssistantRow, Usage } from "../../domain/Row.ts"
 import type { AssistantMessage } from "../messages.ts"
-import type { Call } from "../tools/activity.ts"
+import type { Call } from "../tools/Call.ts"
 
 type Reported<Name extends keyof AgentHarnessAttemptResult> = NonNullable<AgentHarnessAttemptResult[Name]>
 
