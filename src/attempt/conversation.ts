@@ -1,27 +1,68 @@
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
-import { type Conversation, emptyBinding } from "../domain/Binding.ts"
 import type { AttemptInput } from "../domain/Attempt.ts"
+import { type Binding, type Conversation, emptyBinding, withEpoch } from "../domain/Binding.ts"
+import { makeMemory } from "../domain/Memory.ts"
+import type { Entry, Row } from "../domain/Row.ts"
 import { Bindings, type Claim } from "../services/Bindings.ts"
-import { noJournal, openJournal } from "./journal.ts"
+import { SentMessages } from "../services/SentMessages.ts"
+import { Transcript } from "../services/Transcript.ts"
+import { TranscriptMirror } from "../services/TranscriptMirror.ts"
+import { type Journal, openJournal } from "./journal.ts"
+
+export interface TurnInput<R> extends AttemptInput<R> {
+  /** What a turn that belongs to no conversation is to know. It is never summarized. */
+  readonly earlier?: ReadonlyArray<Row> | undefined
+}
 
 const unsavedClaim = (): Claim => {
   let binding = emptyBinding
   return { durable: false, save: Effect.void, get: () => binding, update: (change) => void (binding = change(binding)) }
 }
 
-/** Takes the turn's conversation for the scope. A turn that names none gets one that is stored nowhere. */
-export const enterConversation = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, home: string, turnId: string) {
-  const conversation: Conversation = { id: input.conversation ?? `alone:${randomUUID()}`, home }
-  if (input.conversation === undefined) return { conversation, claim: unsavedClaim(), journal: noJournal }
-
-  const claim = yield* (yield* Bindings).claim(conversation)
-  const epoch = input.historyEpoch
-  claim.update((binding) => (binding.epoch === epoch ? binding : { ...binding, epoch, summary: undefined }))
-  const journal = yield* openJournal(conversation, claim, turnId, {
-    role: "user",
-    text: input.prompt,
-    images: input.images,
-  })
-  return { conversation, claim, journal }
+/** A transcript that stores nothing. The journal itself knows the running turn. */
+const nowhere = (earlier: ReadonlyArray<Row> | undefined): typeof Transcript.Service => ({
+  read: () =>
+    Effect.succeed({
+      entries: (earlier ?? []).map((row): Entry => ({ id: "", row })),
+      cursor: { revision: "", position: "" },
+      chosen: earlier !== undefined,
+    }),
+  since: () => Effect.succeed(undefined),
+  append: () => Effect.succeed([]),
+  clear: () => Effect.void,
 })
+
+const standAlone = Effect.fnUntraced(function* <R>(input: TurnInput<R>, home: string, turnId: string) {
+  const conversation: Conversation = { id: `alone:${randomUUID()}`, home }
+  const entered = { conversation, claim: unsavedClaim(), memory: makeMemory().of(conversation, undefined) }
+  const inner = yield* openJournal(entered, turnId, { role: "user", text: input.prompt, images: input.images }).pipe(
+    Effect.provideService(Transcript, nowhere(input.earlier)),
+    // A summary made midway needs ids to end at.
+    Effect.provideService(TranscriptMirror, { write: (_, group) => Effect.succeed(group.map(({ key }) => key)) }),
+  )
+  const journal: Journal = { ...inner, write: (rows) => Effect.as(inner.write(rows), undefined) }
+  return { ...entered, journal, updateLater: undefined }
+})
+
+/** Takes the turn's conversation for the scope. A turn that names none gets one that is stored nowhere. */
+export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInput<R>, home: string, turnId: string) {
+  if (input.conversation === undefined) return yield* standAlone(input, home, turnId)
+
+  const conversation: Conversation = { id: input.conversation, home }
+  const bindings = yield* Bindings
+  const claim = yield* bindings.claim(conversation)
+  claim.update(withEpoch(input.historyEpoch))
+  const entered = { conversation, claim, memory: (yield* SentMessages).of(conversation, input.historyEpoch) }
+  const journal = yield* openJournal(entered, turnId, { role: "user", text: input.prompt, images: input.images })
+
+  const updateLater = (change: (binding: Binding) => Binding) =>
+    bindings.claim(conversation).pipe(
+      Effect.map((later) => later.update(change)),
+      Effect.scoped,
+      Effect.catchAll((error) => Effect.logWarning(error.message)),
+    )
+  return { ...entered, journal, updateLater: claim.durable ? updateLater : undefined }
+})
+
+export type TurnConversation = Effect.Effect.Success<ReturnType<typeof enterConversation>>

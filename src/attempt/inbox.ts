@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { ModelCallFailed, stalled } from "../domain/Failure.ts"
+import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { Settings } from "../services/Settings.ts"
 
@@ -13,13 +14,16 @@ export interface Steering {
   readonly delivered: Deferred.Deferred<boolean>
 }
 
+export type Arrival = Signal | Steering | { readonly _tag: "Sent"; readonly message: Message }
+
 /** Everything that reaches a turn, in order of arrival. */
 export interface Inbox {
   readonly signal: (signal: Signal | undefined) => void
   readonly steer: Steer
-  readonly take: Effect.Effect<Signal | Steering>
+  readonly put: (arrival: Arrival) => void
+  readonly take: Effect.Effect<Arrival>
   /** All that has arrived and was not taken. */
-  readonly rest: Effect.Effect<Iterable<Signal | Steering>>
+  readonly rest: Effect.Effect<Iterable<Arrival>>
   /** Fails when the model has been silent, or rate-limited, for too long. The SDK would wait for many minutes. */
   readonly watchdog: (retryAfterSeconds: () => number | undefined) => Effect.Effect<never, ModelCallFailed>
 }
@@ -27,7 +31,7 @@ export interface Inbox {
 export const openInbox = Effect.gen(function* () {
   const { stallTimeoutSeconds, rateLimitWaitSeconds } = yield* Settings
   const clock = yield* Effect.clock
-  const queue = yield* Queue.unbounded<Signal | Steering>()
+  const queue = yield* Queue.unbounded<Arrival>()
   const closed = yield* Deferred.make<void>()
   const rateLimited = yield* Effect.makeLatch()
   yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
@@ -83,5 +87,6 @@ export const openInbox = Effect.gen(function* () {
     )
   })
 
-  return { signal, steer, watchdog, take: Queue.take(queue), rest: Queue.takeAll(queue) } satisfies Inbox
+  const put = (arrival: Arrival) => void queue.unsafeOffer(arrival)
+  return { signal, steer, put, watchdog, take: Queue.take(queue), rest: Queue.takeAll(queue) } satisfies Inbox
 })

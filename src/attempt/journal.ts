@@ -1,119 +1,117 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
-import * as Runtime from "effect/Runtime"
-import { type Conversation, withoutSession } from "../domain/Binding.ts"
-import { fromSummary, reconcile } from "../domain/Continuity.ts"
+import { withAllRead, withNewTurn, withoutSession, withOwed } from "../domain/Binding.ts"
+import { reconcile } from "../domain/Continuity.ts"
+import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
+import type { History } from "../domain/History.ts"
+import type { Message } from "../domain/Message.ts"
 import { type KeyedRow, keyer, type Row, type UserRow } from "../domain/Row.ts"
-import type { Claim } from "../services/Bindings.ts"
-import { type Page, Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
-import { TranscriptMirror } from "../services/TranscriptMirror.ts"
+import { Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
+import { type Entered, historyOf } from "./history.ts"
+import { makeNotes, type Note } from "./notes.ts"
+import { makeWriter } from "./writer.ts"
 
-/** One turn's dealings with the transcript. It keeps the binding's cursor true as it goes. */
-export interface Journal {
+/** Where a turn stands in its transcript when it begins. */
+export interface Beginning {
   /** What the transcript has gained without the bound session. Undefined if it has lost something. */
   readonly missed: ReadonlyArray<Row> | undefined
   /** The entry at which this turn begins. */
   readonly entry: string | undefined
-  /** All that a new session must be told. */
-  readonly history: Effect.Effect<ReadonlyArray<Row>, TranscriptUnreadable>
-  /** Never fails. Gives the first row's key if the write was confirmed. */
-  readonly write: (group: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
 }
 
-/** For a turn that belongs to no conversation. */
-export const noJournal: Journal = {
-  missed: [],
-  entry: undefined,
-  history: Effect.succeed([]),
-  write: () => Effect.succeed(undefined),
+/** One turn's dealings with the transcript. It keeps the binding and the process's memory true as it goes. */
+export interface Journal {
+  /** Makes up for writes that failed, and stores the prompt. Until then, a turn that fails leaves no trace. */
+  readonly begin: Effect.Effect<Beginning, TranscriptUnreadable>
+  /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
+  readonly history: (goesOn: boolean) => Effect.Effect<History, TranscriptUnreadable>
+  readonly startRun: (withPrompt: boolean) => void
+  readonly sent: (message: Message) => void
+  /** Starts the write at once. The effect gives the first row's key, if the write was confirmed. */
+  readonly write: (rows: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
 }
 
-const writeLimit = "10 seconds"
-
-/** Checks the binding against the transcript, makes up for writes that failed, and stores the prompt. */
-export const openJournal = Effect.fnUntraced(function* (
-  conversation: Conversation,
-  claim: Claim,
-  turnId: string,
-  prompt: UserRow,
-) {
+/** Open it before all else in the turn's scope, so that it is flushed after the model and the tools have stopped. */
+export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId: string, prompt: UserRow) {
+  const { conversation, claim, memory } = entered
   const transcript = yield* Transcript
-  const mirror = yield* TranscriptMirror
+  const writer = yield* makeWriter(conversation, claim)
   const keyed = keyer(conversation.id, turnId)
+  const notes = makeNotes(keyed(prompt))
+  const promptKey = notes.prompt.group[0]?.key
+  let begun = false
 
-  // The second line of defence: the mirror absorbs its typed errors, and this absorbs a defect or a hang.
-  const fork = Runtime.runFork(yield* Effect.runtime<Transcript>())
-  const contained = (group: ReadonlyArray<KeyedRow>) =>
-    Effect.suspend(() => {
-      const writing = fork(Effect.interruptible(Effect.suspend(() => mirror.write(conversation, group))))
-      // A write that is already done needs no timer, which would cost more than the write.
-      return (
-        writing.unsafePoll() ??
-        Fiber.join(
-          fork(
-            Fiber.join(writing).pipe(
-              Effect.timeout(writeLimit),
-              Effect.tapError(() => Fiber.interruptFork(writing)),
-              Effect.interruptible,
-            ),
-          ),
-        )
-      )
-    }).pipe(
-      Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)),
-    )
+  const store = (note: Note) => writer.write(note.group, (ids) => (note.ids = ids))
 
-  // After one failure the rest wait too. That keeps their order, and a hung store costs one wait, not many.
-  let failing = false
-  const store = Effect.fnUntraced(function* (group: ReadonlyArray<KeyedRow>) {
-    const ids = failing ? undefined : yield* contained(group)
-    failing = !ids
-    claim.update((binding) =>
-      ids ? { ...binding, seen: [...binding.seen, ...ids] } : { ...binding, unwritten: [...binding.unwritten, group] },
-    )
-    return ids
-  }, Effect.uninterruptible)
+  /** The prompt's own earlier copy, from a first try of this turn, keeps its place in line. */
+  const storeAfter = (owed: ReadonlyArray<ReadonlyArray<KeyedRow>>) => {
+    begun = true
+    for (const group of owed) {
+      const key = group[0]?.key ?? ""
+      if (key === promptKey) void store(notes.prompt)
+      else void writer.write(group, (ids) => ids?.[0] && memory.rename(key, ids[0]))
+    }
+    if (!owed.some(([first]) => first?.key === promptKey)) void store(notes.prompt)
+  }
 
-  const advance = ({ cursor, entries }: Page) =>
-    claim.update((binding) => ({
-      ...binding,
-      cursor,
-      seen: binding.seen.filter((id) => !entries.some((entry) => entry.id === id)),
-    }))
+  yield* Effect.addFinalizer((exit) =>
+    Effect.gen(function* () {
+      // The user did say it, and expects the next turn to know. Rows that are owed must still come first.
+      if (!begun && Exit.isInterrupted(exit)) {
+        begun = true
+        if (claim.get().unwritten.length > 0) claim.update(withOwed(notes.prompt.group))
+        else void store(notes.prompt)
+      }
+      if (!begun) return
+      yield* writer.flush
+      notes.commit(memory, Exit.isSuccess(exit))
+      if (Exit.isSuccess(exit)) return
+      // The binding counts this turn's rows as seen, which is only true of a session that finished the turn.
+      claim.update(withoutSession)
+      const error = Cause.squash(exit.cause)
+      if (error instanceof ModelCallFailed && refusesOrigin(error)) memory.forgetOrigins()
+    }),
+  )
 
-  const before = claim.get()
-  const page = before.cursor && (yield* transcript.since(conversation, before.cursor))
-  const reconciled = page && reconcile(before, page.entries)
+  const window = () => ({ from: claim.get().summary?.entry })
+  const page = yield* Effect.cached(
+    Effect.suspend(() => transcript.read(conversation, window())).pipe(
+      Effect.tap(({ cursor }) => claim.update(withAllRead(cursor))),
+    ),
+  )
 
-  const owed = reconciled?.owed ?? []
-  const first = keyed(prompt)
-  const promptId = yield* Effect.gen(function* () {
-    // From here the binding counts rows as seen, which is only true of a session that finishes this turn.
-    yield* Effect.addFinalizer((exit) => Effect.sync(() => Exit.isFailure(exit) && claim.update(withoutSession)))
-    claim.update((binding) => ({ ...binding, seen: [], unwritten: [] }))
-    for (const group of owed) if (group[0]?.key !== first.key) yield* store(group)
-    failing = false
-    return (yield* store([first]))?.[0]
-  }).pipe(Effect.uninterruptible)
+  const begin = Effect.gen(function* () {
+    const before = claim.get()
+    const news = before.cursor && (yield* transcript.since(conversation, before.cursor, { from: undefined }))
+    const reconciled = news && reconcile(before, news.entries)
+    claim.update(withNewTurn(reconciled && news.cursor))
+    storeAfter(reconciled?.owed ?? (before.cursor ? [] : before.unwritten))
+    yield* writer.flush
+    if (!reconciled) yield* page
 
-  const whole = yield* Effect.cached(Effect.tap(transcript.read(conversation), advance))
-  if (page && reconciled) advance(page)
-  else yield* whole
+    const promptId = notes.prompt.ids?.[0]
+    return {
+      missed: reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row),
+      entry: promptId ?? news?.entries.at(-1)?.id,
+    }
+  })
 
   return {
-    missed: reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row),
-    entry: promptId ?? page?.entries.at(-1)?.id,
-    history: Effect.map(whole, ({ entries }) => {
-      const { summary, unwritten } = claim.get()
-      const summarized = fromSummary(summary, entries)
-      if (!summarized) claim.update((binding) => ({ ...binding, summary: undefined }))
-      const stored = (summarized ?? entries).filter(({ id }) => id !== promptId)
-      return [...stored, ...unwritten.flat().filter(({ key }) => key !== first.key)].map(({ row }) => row)
-    }),
+    begin,
+    startRun: notes.startRun,
+    sent: notes.sent,
+    history: (goesOn) =>
+      Effect.map(Effect.zipRight(writer.flush, page), (read) =>
+        historyOf(entered, read, {
+          names: notes.names(),
+          groups: goesOn ? notes.groups() : [],
+          unsent: goesOn ? undefined : prompt,
+        }),
+      ),
     write: (rows) => {
-      const group = rows.map(keyed)
-      return Effect.map(store(group), (ids) => (ids?.length ? group[0]?.key : undefined))
+      const note = notes.file(rows.map(keyed))
+      return Effect.map(store(note), () => (note.ids?.length ? note.group[0]?.key : undefined))
     },
   } satisfies Journal
 })

@@ -23,11 +23,7 @@ const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).
 )
 
 /** The runtime makes the model call and reports it afterwards, so its span is dated back. */
-export const recordModelCall = ({
-  model,
-  usage,
-  millis,
-}: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
+const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
   Effect.gen(function* () {
     const [tracer, clock] = [yield* Effect.tracer, yield* Effect.clock]
     const end = clock.unsafeCurrentTimeNanos()
@@ -45,6 +41,12 @@ export const recordModelCall = ({
     span.end(end, Exit.void)
     for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.incrementBy(counter, usage[type])
   })
+
+/** Gives a turn's events to its listener. */
+export const publisher =
+  <R>({ onEvent = () => Effect.void }: AttemptInput<R>) =>
+  (event: TurnEvent): Effect.Effect<void, never, R> =>
+    event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), onEvent(event)) : onEvent(event)
 
 /** The W3C header that makes the runtime's own spans children of ours. */
 export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan.pipe(

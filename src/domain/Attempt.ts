@@ -59,7 +59,7 @@ export interface AttemptInput<R = never> extends ModelInput {
   readonly onStart?: ((steer: Steer) => Effect.Effect<void, never, R>) | undefined
   /** Offers the model `ask_user`. Answer with a choice, its number or free text. */
   readonly onQuestion?: ((question: Question) => Effect.Effect<string, never, R>) | undefined
-  /** The runtime compacts in the background, so this may be called after the turn has ended. */
+  /** A summary may be made in the background, so this may be called after the turn has ended. */
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
 }
 
@@ -67,7 +67,7 @@ export interface CompactInput extends ModelInput {
   readonly conversation: string
   /** What the summary should focus on. */
   readonly instructions?: string | undefined
-  /** If the runtime has compacted by itself since the last model call, report that and do nothing. */
+  /** If a summary was made since the last turn began, and no turn has used it, report that and do nothing. */
   readonly unlessJustCompacted?: boolean | undefined
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
 }

@@ -7,15 +7,31 @@ export interface Conversation {
   readonly home: string
 }
 
+export const keyOf = ({ id, home }: Conversation): string => `${home}\0${id}`
+
 /** A place in a transcript. `revision` changes on a reset; `position` is the store's own business. */
 export const Cursor = Schema.Struct({ revision: Schema.String, position: Schema.String })
 export type Cursor = typeof Cursor.Type
 
 export const bindingVersion = 1
 
-/** What ties a conversation to its SDK session. It holds no credential, and losing it costs one rebuild. */
+const Summary = Schema.Struct({
+  text: Schema.String,
+  /** The summary is void once this entry is gone. */
+  entry: Schema.String,
+  /** It covers `entry` too. The first release's summaries cover only what came before it. */
+  inclusive: Schema.optional(Schema.Boolean),
+})
+export type Summary = typeof Summary.Type
+
+/** What `auto` last chose. `auto` itself states no limit, and the runtime cannot summarize with it. */
+const Chosen = Schema.Struct({ model: Schema.String, promptLimit: Schema.optional(Schema.Number) })
+export type Chosen = typeof Chosen.Type
+
+/** What is kept of a conversation beside its transcript. It holds no credential. */
 export const Binding = Schema.Struct({
   version: Schema.Literal(bindingVersion),
+  /** The session that the last turn ended well on. */
   session: Schema.optional(
     Schema.Struct({
       id: Schema.String,
@@ -23,12 +39,14 @@ export const Binding = Schema.Struct({
       fingerprint: Schema.String,
       /** What else a session cannot change once it exists. */
       variant: Schema.String,
-      /** The session's newest message. One that ends elsewhere is torn, or went on without us. */
+      /** Only the first release reads it. */
       lastMessage: Schema.String,
-      /** The model that last answered. */
       model: Schema.optional(Schema.String),
+      /** It has no files to delete. */
+      inMemory: Schema.optional(Schema.Boolean),
     }),
   ),
+  chosen: Schema.optional(Chosen),
   /** The runtime server that the conversation is on, if it is not a local process. */
   server: Schema.optional(Schema.String),
   /** The session has seen everything up to here, and the entries in `seen` after it. */
@@ -36,8 +54,7 @@ export const Binding = Schema.Struct({
   seen: Schema.Array(Schema.String),
   /** Groups that the mirror failed to write. */
   unwritten: Schema.Array(Schema.Array(KeyedRow)),
-  /** The runtime's newest summary. It covers what came before `entry`, and is void once that entry is gone. */
-  summary: Schema.optional(Schema.Struct({ text: Schema.String, entry: Schema.String })),
+  summary: Schema.optional(Summary),
   /** The caller's `historyEpoch`. A summary of another epoch's history is void. */
   epoch: Schema.optional(Schema.String),
   /** SDK sessions whose files are still to be deleted. */
@@ -47,6 +64,60 @@ export type Binding = typeof Binding.Type
 
 export const emptyBinding: Binding = { version: bindingVersion, seen: [], unwritten: [], litter: [] }
 
+// The ways in which a binding changes.
+
+type Change = (binding: Binding) => Binding
+
 /** Gives up the SDK session, and notes that its files are to go. */
-export const withoutSession = ({ session, ...rest }: Binding): Binding =>
-  session ? { ...rest, litter: [...rest.litter, session.id] } : rest
+export const withoutSession: Change = ({ session, ...rest }) =>
+  session && !session.inMemory ? { ...rest, litter: [...rest.litter, session.id] } : rest
+
+export const withSession =
+  (session: NonNullable<Binding["session"]>, chosen: Chosen | undefined): Change =>
+  (binding) => ({
+    ...binding,
+    session,
+    chosen: chosen ?? binding.chosen,
+    litter: binding.litter.filter((id) => id !== session.id),
+  })
+
+export const withPendingDeletes =
+  (ids: ReadonlyArray<string>, server: string | undefined): Change =>
+  (binding) => ({ ...binding, server, litter: ids })
+
+export const withEpoch =
+  (epoch: string | undefined): Change =>
+  (binding) =>
+    binding.epoch === epoch ? binding : { ...binding, epoch, summary: undefined }
+
+export const withSummary =
+  (summary: Summary | undefined): Change =>
+  (binding) => ({ ...binding, summary })
+
+/** For a summary that was made from `basis` in the background. It is dropped if a reset or another summary came first. */
+export const withLateSummary =
+  (summary: Summary, basis: Binding): Change =>
+  (binding) =>
+    binding.epoch === basis.epoch &&
+    binding.summary?.entry === basis.summary?.entry &&
+    binding.cursor?.revision === basis.cursor?.revision
+      ? { ...binding, summary }
+      : binding
+
+export const withStored =
+  (ids: ReadonlyArray<string>): Change =>
+  (binding) => ({ ...binding, seen: [...binding.seen, ...ids] })
+
+export const withOwed =
+  (group: ReadonlyArray<KeyedRow>): Change =>
+  (binding) => ({ ...binding, unwritten: [...binding.unwritten, group] })
+
+/** The turn has read up to `cursor`, and has taken on the rows that were owed. */
+export const withNewTurn =
+  (cursor: Cursor | undefined): Change =>
+  (binding) => ({ ...binding, cursor, seen: [], unwritten: [] })
+
+/** The turn has read the whole transcript, and so all that it had stored by then. */
+export const withAllRead =
+  (cursor: Cursor): Change =>
+  (binding) => ({ ...binding, cursor, seen: [] })

@@ -3,36 +3,60 @@ import type { Entry, KeyedRow, Row } from "./Row.ts"
 
 export type RebuildReason = "new" | "cut" | "incompatible" | "far-behind" | "damaged"
 
+/** `missed` is what the session does not know. It goes ahead of the prompt, as quoted text. */
 export type Plan =
-  /** `missed` is what happened without this session. If there is any, the session catches up on it. */
+  /** `Resume` gives the live session a new config. */
   | {
       readonly _tag: "Reuse" | "Resume"
       readonly id: string
       readonly lastMessage: string
       readonly missed: ReadonlyArray<Row>
     }
-  | { readonly _tag: "Rebuild"; readonly reason: RebuildReason }
+  /** Without `missed`, the new session knows nothing. */
+  | { readonly _tag: "Rebuild"; readonly reason: RebuildReason; readonly missed?: ReadonlyArray<Row> | undefined }
 
-export interface Situation {
-  readonly bound: Binding["session"]
-  readonly wanted: { readonly fingerprint: string; readonly variant: string; readonly setup: string }
-  /** The session that this process has open on the runtime at hand. */
-  readonly live: { readonly id: string; readonly lastMessage: string; readonly setup: string } | undefined
-  /** Undefined if the transcript no longer holds all that the session has seen. */
-  readonly missed: ReadonlyArray<Row> | undefined
-  readonly fits: (rows: ReadonlyArray<Row>) => boolean
+/** What a session was opened for. */
+export interface Stamp {
+  /** Account, model and endpoint. */
+  readonly fingerprint: string
+  /** What else a session cannot change once it is open. */
+  readonly variant: string
+  readonly summary: string | undefined
 }
 
-/** The one decision on how a conversation goes on. */
-export const decide = ({ bound, wanted, live, missed, fits }: Situation): Plan => {
-  if (!bound) return { _tag: "Rebuild", reason: "new" }
-  if (!missed) return { _tag: "Rebuild", reason: "cut" }
-  if (bound.fingerprint !== wanted.fingerprint || bound.variant !== wanted.variant) {
-    return { _tag: "Rebuild", reason: "incompatible" }
-  }
-  if (!fits(missed)) return { _tag: "Rebuild", reason: "far-behind" }
-  const current = live?.id === bound.id && live.lastMessage === bound.lastMessage && live.setup === wanted.setup
-  return { _tag: current ? "Reuse" : "Resume", id: bound.id, lastMessage: bound.lastMessage, missed }
+/** Each cause of a rebuild: the reason that metrics give, and the words that the log does. */
+export const causes = {
+  unsettled: ["new", "its last turn was stopped, failed or ran elsewhere"],
+  closed: ["new", "its session is not open in this process"],
+  cut: ["cut", "the transcript was cut"],
+  elsewhere: ["far-behind", "the conversation went on elsewhere"],
+  model: ["incompatible", "the model, the account or the endpoint changed"],
+  variant: ["incompatible", "the history epoch or a fixed setting changed"],
+  summary: ["incompatible", "there is a new summary"],
+  full: ["far-behind", "the model's window is full"],
+  refused: ["damaged", "the runtime refused the session's new config"],
+} as const satisfies Record<string, readonly [RebuildReason, string]>
+export type Cause = keyof typeof causes
+
+export interface Situation {
+  /** The id of the session that the last turn ended well on. */
+  readonly bound: string | undefined
+  readonly wanted: Stamp
+  /** The session that this process has open on the runtime at hand. */
+  readonly live: (Stamp & { readonly id: string }) | undefined
+  /** What the transcript has gained without that session. Undefined if it has lost something. */
+  readonly missed: ReadonlyArray<Row> | undefined
+}
+
+/** Why the live session cannot take the next turn. Undefined if it can. */
+export const causeToRebuild = ({ bound, wanted, live, missed }: Situation): Cause | undefined => {
+  if (bound === undefined) return "unsettled"
+  if (!missed) return "cut"
+  if (!live) return "closed"
+  if (live.id !== bound || missed.length > 0) return "elsewhere"
+  if (live.fingerprint !== wanted.fingerprint) return "model"
+  if (live.variant !== wanted.variant) return "variant"
+  return live.summary === wanted.summary ? undefined : "summary"
 }
 
 export interface Reconciled {
@@ -42,7 +66,7 @@ export interface Reconciled {
   readonly owed: ReadonlyArray<ReadonlyArray<KeyedRow>>
 }
 
-/** Holds the entries after a binding's cursor against the binding. Undefined if some were cut away. */
+/** Compares the entries after a binding's cursor with the binding. Undefined if some were cut away. */
 export const reconcile = (binding: Binding, entries: ReadonlyArray<Entry>): Reconciled | undefined => {
   const present = new Set(entries.map((entry) => entry.id))
   if (!binding.seen.every((id) => present.has(id))) return undefined
@@ -57,15 +81,4 @@ export const reconcile = (binding: Binding, entries: ReadonlyArray<Entry>): Reco
     return twin < 0
   })
   return { foreign, owed }
-}
-
-/** Puts the runtime's summary in place of the entries it covers, if it is still valid. */
-export const fromSummary = (
-  summary: Binding["summary"],
-  entries: ReadonlyArray<Entry>,
-): ReadonlyArray<Entry> | undefined => {
-  const from = entries.findIndex((entry) => entry.id === summary?.entry)
-  return summary && from >= 0
-    ? [{ id: "", row: { role: "summary", text: summary.text } }, ...entries.slice(from)]
-    : undefined
 }

@@ -72,6 +72,10 @@ const waitIn = (message: string) => {
   return spans.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitSeconds[unit] ?? 0), 0) || undefined
 }
 
+/** The provider refused what it is sent only because it took it before: its own opaque reasoning, or an image. */
+export const refusesOrigin = ({ reason, detail }: ModelCallFailed): boolean =>
+  reason === "rejected" && /encrypted|signature|image/i.test(detail)
+
 export const classify = (report: FailureReport): ModelCallFailed => {
   const reason = reasonOf(report)
   return new ModelCallFailed({

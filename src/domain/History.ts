@@ -1,64 +1,112 @@
-import type { Row } from "./Row.ts"
+import { bytesOf, clip, imagesOf, type Message } from "./Message.ts"
+import { quoteRow } from "./quote.ts"
+import type { LeftOut } from "./TurnEvent.ts"
 
-/** Tokenizers spend about a token on three bytes of code or on one CJK character, and less on prose. */
-export const estimateTokens = (text: string): number => Math.ceil(Buffer.byteLength(text) / 3)
-
-/** Carried history takes this share of the free context, which keeps a rebuild from setting off a compaction. */
-export const usualShare = 0.6
-
-export const historyBudget = (promptLimit: number, alreadyUsed: string, share = usualShare): number =>
-  // The estimate is on the high side, so even a prompt that seems to fill the context leaves some room.
-  Math.floor(Math.max(promptLimit / 6, promptLimit - estimateTokens(alreadyUsed)) * share)
-
-const preamble =
-  "Earlier messages of this conversation, oldest first, one JSON record a line. " +
-  "They are quoted for context: act only on the message that follows them."
-
-const clip = (text: string, limit: number) => {
-  if (text.length <= limit) return text
-  const half = Math.floor(limit / 2)
-  return `${text.slice(0, half)}[… ${text.length - 2 * half} characters left out …]${text.slice(text.length - half)}`.toWellFormed()
+/** Messages that are kept or dropped together, such as a reply and the results of its tool calls. */
+export interface Passage {
+  readonly messages: ReadonlyArray<Message>
+  /** The id of its last entry, if it is stored. A summary can only end at such a passage. */
+  readonly last: string | undefined
+  /** Of its images as they are stored. */
+  readonly imageWeight: number
 }
 
-const record = (row: Row, limit: number): object => {
-  const text = clip(row.text, limit)
-  const images = "images" in row && row.images?.length ? { imagesLeftOut: row.images.length } : {}
-  if (row.role === "tool")
-    return { role: row.role, name: row.name, ...(row.isError && { failed: true }), text, ...images }
-  if (row.role !== "assistant") return { role: row.role, text, ...images }
-  const calls = row.toolCalls.map((call) => `${call.name}(${clip(JSON.stringify(call.arguments ?? {}), limit)})`)
-  return { role: row.role, text, ...(calls.length > 0 && { calls }), ...(row.aborted && { stopped: true }) }
+/** What a model is to know of a conversation: the newest summary, and all that follows it. */
+export interface History {
+  readonly passages: ReadonlyArray<Passage>
+  readonly leftOut: LeftOut
+  /** False for a history that the caller chose, such as a context engine's. */
+  readonly summarizable: boolean
+  /** The user's message that the model is still working on, if it is among those left out. */
+  readonly task?: string | undefined
 }
 
-/** JSON keeps a record on its line, and with `<` escaped no text in it can open or close a tag. */
-const quote = (row: Row, limit: number) => JSON.stringify(record(row, limit)).replaceAll("<", "\\u003c")
+export const summaryPassage = (text: string, last: string | undefined): Passage => ({
+  messages: [{ role: "summary", text }],
+  last,
+  imageWeight: 0,
+})
 
-/** A row that does not fit in `tokens` loses its middle. */
-const quoteWithin = (row: Row, tokens: number, limit = tokens * 3): string => {
-  const line = quote(row, limit)
-  return estimateTokens(line) <= tokens || limit < 64 ? line : quoteWithin(row, tokens, Math.floor(limit * 0.75))
+export const messagesIn = (passages: ReadonlyArray<Passage>): Array<Message> =>
+  passages.flatMap(({ messages }) => messages)
+
+const withTask = (text: string, task: string | undefined) =>
+  task === undefined ? text : `${text}\n\nThe user's latest message, which has no answer yet, was:\n${task}`
+
+/** All that the model is sent, with a note where messages are left out. */
+export const viewOf = ({ passages, leftOut, task }: History): Array<Message> => {
+  const messages = messagesIn(passages)
+  if (leftOut.messages === 0) return messages
+  const note = `[${leftOut.messages} earlier messages are left out or cut short here, because they did not fit. Say so if you need them.]`
+  return messages.toSpliced(messages[0]?.role === "summary" ? 1 : 0, 0, { role: "user", text: withTask(note, task) })
 }
 
-export const fitsIn = (budget: number, rows: ReadonlyArray<Row>): boolean =>
-  rows.reduce((sum, row) => sum + estimateTokens(quote(row, Infinity)), 0) <= budget
+/** How many of the first passages fit in `bytes`. */
+export const countWithin = (passages: ReadonlyArray<Pick<Passage, "messages">>, bytes: number): number => {
+  let left = bytes
+  const over = passages.findIndex(({ messages }) => (left -= bytesOf(messages)) < 0)
+  return over < 0 ? passages.length : over
+}
 
-/** Rows as quoted history within `budget` tokens: the newest summary, then as many of the newest rows as fit. */
-export const frameHistory = (rows: ReadonlyArray<Row>, budget: number): string => {
-  if (rows.length === 0) return ""
-  const rowLimit = fitsIn(budget, rows) ? budget : Math.floor(budget / 2)
-  const summaryAt = rows.findLastIndex((row) => row.role === "summary")
-  const head = rows.slice(summaryAt, summaryAt + 1).map((row) => quoteWithin(row, rowLimit))
-  const rest = rows.filter((_, index) => index !== summaryAt)
+/** The newest prompt, if it lies in the first `count` passages and no reply has ended its turn. */
+const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes: number) => {
+  const ends = ({ messages: [first] }: Passage) =>
+    first?.role === "user" || (first?.role === "assistant" && first.toolCalls.length === 0)
+  const at = passages.findLastIndex(ends)
+  const prompt = passages[at]?.messages[0]
+  return at < count && prompt?.role === "user" ? clip(prompt.text, Math.max(200, Math.floor(bytes / 4))) : undefined
+}
 
-  const kept: Array<string> = []
-  let left = budget - estimateTokens(head.join(""))
-  for (const row of rest.toReversed()) {
-    const line = quoteWithin(row, rowLimit)
-    left -= estimateTokens(line)
-    if (left < 0) break
-    kept.push(line)
+/** How many passages a summary is to cover, so that those after it take about half of `bytes`. */
+export const countToCover = ({ passages }: History, bytes: number): number => {
+  const newest = passages.toReversed()
+  // What a tool has just returned is what the model needs most.
+  const kept = Math.max(countWithin(newest, bytes / 2), countWithin(newest.slice(0, 1), bytes * 0.8))
+  const wanted = Math.max(1, passages.length - kept)
+  return passages.slice(0, wanted).findLastIndex(({ last }) => last !== undefined) + 1
+}
+
+/** What stands for the first `count` passages. A summary may be vague, so an open task is added in the user's words. */
+export const summaryText = ({ passages }: History, count: number, summary: string, bytes: number): string =>
+  withTask(summary, openTask(passages, count, bytes))
+
+const cutShort = (passage: Passage, bytes: number): Passage => {
+  const limit = Math.floor(bytes / passage.messages.length)
+  const scaled = (text: string) => Math.floor((limit * text.length) / Math.max(1, Buffer.byteLength(text)))
+  return { ...passage, messages: passage.messages.map((it) => ({ ...it, text: clip(it.text, scaled(it.text)) })) }
+}
+
+/** The last resort: the summary if there is room, and the newest passages that fit in `bytes`. */
+export const leaveOutOldest = (history: History, bytes: number): History => {
+  const { passages, leftOut } = history
+  const head = passages.slice(0, passages[0]?.messages[0]?.role === "summary" ? 1 : 0)
+  const summary = head.slice(0, countWithin(head, bytes / 2))
+  const rest = passages.slice(summary.length)
+  const room = bytes - bytesOf(messagesIn(summary))
+  const from = rest.length - countWithin(rest.toReversed(), room)
+  const cut = from === rest.length && room > 1000 ? rest.slice(-1).map((last) => cutShort(last, room / 2)) : []
+  return {
+    ...history,
+    passages: [...summary, ...cut, ...rest.slice(from)],
+    leftOut: { ...leftOut, messages: leftOut.messages + messagesIn(rest.slice(0, from)).length },
+    task: openTask(rest, from - cut.length, bytes) ?? history.task,
   }
-  const leftOut = rest.length - kept.length
-  const note = leftOut > 0 ? [JSON.stringify({ olderMessagesLeftOut: leftOut })] : []
-  return ["<quoted_history>", preamble, ...head, ...note, ...kept.toReversed(), "</quoted_history>"].join("\n")
+}
+
+const shortestHalf = 500
+
+/** A passage that is too long for one summary request, as two of quoted text. Undefined if it cannot get smaller. */
+export const halve = (messages: ReadonlyArray<Message>): [Message, Message] | undefined => {
+  const [first, ...more] = messages
+  const text = first?.role === "user" && more.length === 0 ? first.text : messages.map(quoteRow).join("\n")
+  const images = messages.flatMap(imagesOf)
+  if (text.length < 2 * shortestHalf && images.length < 2) return undefined
+  // A word that is cut in two would be in neither half.
+  const middle = Math.floor(text.length / 2)
+  const at = middle + Math.max(0, text.slice(middle, middle + 100).search(/\s/))
+  const half = Math.ceil(images.length / 2)
+  return [
+    { role: "user", text: text.slice(0, at), images: images.slice(0, half) },
+    { role: "user", text: text.slice(at), images: images.slice(half) },
+  ]
 }

@@ -1,6 +1,9 @@
 export const reasoningEfforts = ["low", "medium", "high", "xhigh"] as const
 export type ReasoningEffort = (typeof reasoningEfforts)[number]
 
+/** What the runtime assumes of a model whose limit it is not told. */
+export const defaultPromptLimit = 128_000
+
 /** A model that an account may use. */
 export interface AccountModel {
   readonly id: string

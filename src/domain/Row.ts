@@ -72,6 +72,8 @@ export type KeyedRow = typeof KeyedRow.Type
 export interface Entry {
   readonly id: string
   readonly row: Row
+  /** How many of the row's images a reader has replaced by notes. */
+  readonly imagesLeftOut?: number | undefined
 }
 
 const contentOf = (row: Row) => {

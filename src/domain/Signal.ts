@@ -1,6 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type { FailureReport } from "./Failure.ts"
+import { classify, type FailureReport } from "./Failure.ts"
 import type { ToolCall, Usage } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -35,7 +35,8 @@ export type Signal =
   | { readonly _tag: "CompactionStarted" }
   | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
   | { readonly _tag: "Failed"; readonly report: FailureReport }
-  | { readonly _tag: "Idle" }
+  /** With `full` the turn is not over: the run was paused, because its next model call would not fit. */
+  | { readonly _tag: "Idle"; readonly full?: boolean | undefined }
 
 export interface SdkEvent {
   readonly type: string
@@ -48,7 +49,7 @@ const maybeNumber = Schema.optionalWith(Schema.Number, { nullable: true })
 const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
 const json = Schema.optional(Schema.Unknown)
 
-const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal) => {
+const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal | undefined) => {
   const decode = Schema.decodeUnknownOption(schema)
   return (data: unknown) => Option.getOrUndefined(Option.map(decode(data), toSignal))
 }
@@ -128,10 +129,19 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       isError: !data.success,
     }),
   ),
-  "model.call_failure": from(Schema.Struct({ statusCode: maybeNumber }), (data) => ({
-    _tag: "CallFailed",
-    status: data.statusCode,
-  })),
+  "model.call_failure": from(
+    Schema.Struct({ statusCode: maybeNumber, errorCode: maybeText, errorMessage: maybeText }),
+    ({ statusCode, errorCode, errorMessage: message = "" }) =>
+      // After this one failure the runtime tries again without the oldest messages, and tells no one.
+      classify({ statusCode, errorCode, message }).reason === "context-overflow"
+        ? { _tag: "Failed", report: { statusCode, errorCode, message } }
+        : { _tag: "CallFailed", status: statusCode },
+  ),
+  "session.truncation": from(Schema.Struct({ tokenLimit: count, messagesRemovedDuringTruncation: count }), (data) =>
+    data.messagesRemovedDuringTruncation > 0
+      ? { _tag: "Failed", report: { message: `The request is over the context window of ${data.tokenLimit} tokens` } }
+      : undefined,
+  ),
   "model.turn_retry": () => ({ _tag: "Retrying" }),
   "assistant.turn_end": () => ({ _tag: "RoundEnded" }),
   "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
@@ -164,7 +174,3 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
 
 /** Undefined for the many events that we have no use for. */
 export const decodeSignal = (event: SdkEvent): Signal | undefined => decoders[event.type]?.(event.data)
-
-/** The id of the user's or the model's message, if the signal is one. */
-export const messageIdOf = (signal: Signal | undefined): string | undefined =>
-  signal?._tag === "Message" || signal?._tag === "Prompted" ? signal.messageId : undefined

@@ -4,7 +4,7 @@ import type { Signal } from "./Signal.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
 
 /** A turn so far: a pure fold over its signals. */
-export interface Turn extends Omit<TurnResult, "replyKey"> {
+export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut"> {
   readonly draft: Draft
   /** A retry would send the reasoning again, so it is muted until the reply is complete. */
   readonly reasoning: "none" | "shown" | "muted"
@@ -106,6 +106,9 @@ export const step = (turn: Turn, signal: Signal): Step => {
       return { turn, events: [] }
   }
 }
+
+/** A new session knows nothing of a reply that the last one left unfinished, and starts it again. */
+export const onNewSession = (turn: Turn): Turn => ({ ...turn, draft: { ...emptyDraft, shown: turn.draft.shown } })
 
 /** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */
 export const leftovers = (turn: Turn, aborted: boolean): ReadonlyArray<Row> => {

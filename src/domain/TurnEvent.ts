@@ -7,6 +7,12 @@ export interface Compaction {
   readonly messagesRemoved: number
 }
 
+/** What the model was neither sent nor given a summary of. */
+export interface LeftOut {
+  readonly messages: number
+  readonly images: number
+}
+
 export interface TurnResult {
   /** The final reply. */
   readonly text: string
@@ -18,6 +24,8 @@ export interface TurnResult {
   readonly cost: { readonly premiumRequests: number; readonly nanoAiu: number }
   /** The key of the final reply in the transcript, if its write was confirmed. */
   readonly replyKey: string | undefined
+  /** Absent if the model had the whole conversation, or a summary of it. */
+  readonly leftOut?: LeftOut | undefined
 }
 
 export type TurnEvent =

@@ -27,5 +27,7 @@ export const runtimeEnvironment = (
   ),
   // The runtime caches the account's details here. By default all agents would share the user's cache.
   XDG_CACHE_HOME: join(home, "cache"),
+  // A rebuilt session would otherwise lose the model's opaque reasoning, and with it the provider's prompt cache.
+  COPILOT_STRIP_REASONING_ON_RESUME: "false",
   ...(githubHost && { COPILOT_GH_HOST: githubHost }),
 })

@@ -5,10 +5,13 @@ import * as RcMap from "effect/RcMap"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
-import { Binding, bindingVersion, type Conversation, emptyBinding } from "../domain/Binding.ts"
+import { access, readdir, readFile } from "node:fs/promises"
+import { join } from "node:path"
+import { Binding, bindingVersion, type Conversation, emptyBinding, keyOf } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { makeFileLocks } from "./shared/fileLock.ts"
-import { fileOf, keyOf, readIfPresent } from "./shared/files.ts"
+import { fileOf, readIfPresent } from "./shared/files.ts"
+import { deleteSessionFolder } from "./shared/sessionFolders.ts"
 
 interface Storage {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
@@ -25,13 +28,22 @@ const emptyJson = JSON.stringify(emptyBinding)
 const make = Effect.fnUntraced(function* (storage: Storage) {
   const turnstiles = yield* RcMap.make({ lookup: (_key: string) => Effect.makeSemaphore(1) })
 
+  /** Bindings that could not be saved. When the disk is full, the rows that they owe are nowhere else. */
+  const unsaved = new Map<string, { readonly binding: Binding; readonly over: string }>()
+
   // A binding that is damaged or unreadable is as good as none: the transcript has the conversation.
   const load = (conversation: Conversation) => {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
-    const binding = decode(json)
+    const decoded = decode(json)
+    const stored = Option.getOrElse(decoded, () => emptyBinding)
+    const { binding = stored, over = json } = unsaved.get(keyOf(conversation)) ?? {}
+    // Another process may have saved rows of its own since.
+    const theirs = over === (json ?? "") || binding === stored ? [] : stored.unwritten
     return {
-      binding: Option.getOrElse(binding, () => emptyBinding),
-      durable: Option.isSome(binding) || Option.isNone(decodeNewer(json)),
+      json,
+      stored,
+      binding: theirs.length > 0 ? { ...binding, unwritten: [...binding.unwritten, ...theirs] } : binding,
+      durable: Option.isSome(decoded) || Option.isNone(decodeNewer(json)),
     }
   }
 
@@ -46,15 +58,17 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
       )
       yield* storage.lock(conversation).pipe(Effect.mapError(notWritable))
 
-      const { binding: loaded, durable } = load(conversation)
-      let binding = loaded
-      let saved = loaded
+      const { durable, ...loaded } = load(conversation)
+      let { binding, stored, json: over = "" } = loaded
       const save = Effect.try({
         try: () => {
-          if (!durable || binding === saved) return
+          if (!durable || binding === stored) return
+          unsaved.set(keyOf(conversation), { binding, over })
           const json = JSON.stringify(binding)
           storage.write(conversation, json === emptyJson ? undefined : json)
-          saved = binding
+          unsaved.delete(keyOf(conversation))
+          stored = binding
+          over = json
         },
         catch: notWritable,
       })
@@ -64,17 +78,37 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
   })
 })
 
+/** The first release kept each conversation's session on disk, as a second copy of the chat. */
+const deleteNamedSessions = (home: string) =>
+  Effect.tryPromise(async () => {
+    await access(join(home, "session-state"))
+    for (const name of await readdir(join(home, "bindings"))) {
+      const json = name.endsWith(".json") ? await readFile(join(home, "bindings", name), "utf8").catch(() => "") : ""
+      const { session, litter, server } = Option.getOrElse(decode(json), () => emptyBinding)
+      if (server) continue
+      for (const id of session && !session.inMemory ? [session.id, ...litter] : litter)
+        await deleteSessionFolder(home, id)
+    }
+  }).pipe(Effect.ignore)
+
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
-const onDisk = Effect.map(makeFileLocks, (lock): Storage => ({
-  lock: (conversation) => lock(fileOf(conversation, "bindings", "lock")),
-  read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
-  write: (conversation, json) => {
-    const path = fileOf(conversation, "bindings", "json")
-    if (json === undefined) return rmSync(path, { force: true })
-    writeFileSync(`${path}.new`, json, { mode: 0o600 })
-    renameSync(`${path}.new`, path)
-  },
-}))
+const onDisk = Effect.map(
+  Effect.all([makeFileLocks, Effect.cachedFunction(deleteNamedSessions)]),
+  ([lock, cleanOnce]): Storage => ({
+    lock: (conversation) =>
+      Effect.zipRight(
+        Effect.uninterruptible(cleanOnce(conversation.home)),
+        lock(fileOf(conversation, "bindings", "lock")),
+      ),
+    read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
+    write: (conversation, json) => {
+      const path = fileOf(conversation, "bindings", "json")
+      if (json === undefined) return rmSync(path, { force: true })
+      writeFileSync(`${path}.new`, json, { mode: 0o600 })
+      renameSync(`${path}.new`, path)
+    },
+  }),
+)
 
 /** Keeps each binding in a file under its conversation's home. */
 export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, Effect.flatMap(onDisk, make))

@@ -7,6 +7,7 @@ import { messageOf } from "../domain/messageOf.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
+import { sessionFsConfig } from "./sdk/sessionFiles.ts"
 import { bounded } from "./shared/bounded.ts"
 
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
@@ -24,6 +25,7 @@ const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): Cop
     connection: RuntimeConnection.forStdio(),
     baseDirectory: spec.home,
     workingDirectory: spec.home,
+    sessionFs: sessionFsConfig(spec.home),
     env: spec.environment,
     useLoggedInUser: spec.useLoggedInUser,
     ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
@@ -59,7 +61,7 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
       onTimeout: () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." }),
     }),
   )
-  return yield* watch(client)
+  return yield* watch(client, "home" in spec ? spec.home : undefined)
 })
 
 export const layer: Layer.Layer<CopilotSdk> = Layer.succeed(CopilotSdk, { start })

@@ -2,12 +2,14 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
-import { appendFileSync, closeSync, mkdirSync, openSync, readSync, rmSync, statSync } from "node:fs"
+import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, readSync, rmSync, statSync } from "node:fs"
 import { dirname } from "node:path"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
 import { digest } from "../domain/digest.ts"
-import { KeyedRow } from "../domain/Row.ts"
+import { type Entry, KeyedRow } from "../domain/Row.ts"
+import { makeWindow, type Window } from "../domain/Window.ts"
 import { MirrorWriteFailed, type Page, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import { fileOf } from "./shared/files.ts"
 
@@ -24,48 +26,74 @@ const decodeGroup = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(Key
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
 const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size ?? 0
 
-const readRange = (path: string, start: number, end: number) => {
-  if (start >= end) return ""
+const firstLine = (path: string) => {
   const file = openSync(path, "r")
   try {
-    const buffer = Buffer.allocUnsafe(end - start)
-    return buffer.toString("utf8", 0, readSync(file, buffer, 0, buffer.length, start))
+    const buffer = Buffer.allocUnsafe(256)
+    return buffer.toString("utf8", 0, readSync(file, buffer)).split("\n")[0]
   } finally {
     closeSync(file)
   }
 }
 
 const revisionOf = (path: string, size: number) => {
-  const header = Option.getOrUndefined(decodeHeader(readRange(path, 0, Math.min(size, 256)).split("\n")[0]))
+  const header = Option.getOrUndefined(decodeHeader(size > 0 && firstLine(path)))
   if (header && header.version > version)
     throw new Error(`a newer release wrote ${path}. Upgrade openclaw-copilot-effect.`)
   return header?.revision ?? ""
 }
 
-const page = (path: string, start: number, size: number, revision: string): Page => {
-  const groups = readRange(path, start, size)
-    .split("\n")
-    .flatMap((line) => Option.getOrElse(decodeGroup(line), () => []))
-  const rows = new Map(groups.map(({ key, row }) => [key, row]))
-  return {
-    entries: [...rows].map(([key, row]) => ({ id: idOf(key), row })),
-    cursor: { revision, position: String(size) },
-  }
-}
-
 const idOf = (key: string) => digest(key).slice(0, 16)
 
-const read = (path: string) => {
-  const size = sizeOf(path)
-  return page(path, 0, size, revisionOf(path, size))
-}
+const unreadable = (cause: unknown) => new TranscriptUnreadable({ cause })
 
-const since = (path: string, { revision, position }: Cursor) => {
-  const size = sizeOf(path)
-  return revisionOf(path, size) === revision && Number(position) <= size
-    ? page(path, Number(position), size, revision)
-    : undefined
-}
+/** Line by line, so that a file of any size takes only the memory of what is kept. */
+const linesOf = (path: string, start: number, size: number) =>
+  start >= size
+    ? Stream.empty
+    : Stream.suspend(() =>
+        Stream.fromAsyncIterable<string, TranscriptUnreadable>(
+          createReadStream(path, { start, end: size - 1, encoding: "utf8", highWaterMark: 2 ** 20 }),
+          unreadable,
+        ),
+      ).pipe(Stream.splitLines)
+
+const pageOf = Effect.fnUntraced(function* (path: string, start: number, end: Cursor, window: Window | undefined) {
+  const all: Array<Entry> = []
+  const kept = window
+    ? makeWindow(window)
+    : { add: (entry: Entry) => all.push(entry), result: () => ({ entries: all }) }
+  const ids = new Set<string>()
+  yield* Stream.runForEach(linesOf(path, start, Number(end.position)), (line) =>
+    Effect.sync(() => {
+      for (const { key, row } of Option.getOrElse(decodeGroup(line), () => [])) {
+        const id = idOf(key)
+        if (!ids.has(id)) kept.add({ id, row })
+        ids.add(id)
+      }
+    }),
+  )
+  return { ...kept.result(), cursor: end } satisfies Page
+})
+
+const endOf = (path: string) =>
+  Effect.try({
+    try: (): Cursor => {
+      const size = sizeOf(path)
+      return { revision: revisionOf(path, size), position: String(size) }
+    },
+    catch: unreadable,
+  })
+
+const read = (path: string, window: Window | undefined) =>
+  Effect.flatMap(endOf(path), (end) => pageOf(path, 0, end, window))
+
+const since = Effect.fnUntraced(function* (path: string, { revision, position }: Cursor, window: Window | undefined) {
+  const end = yield* endOf(path)
+  // A place from before the file existed is its start, whatever revision the file then got.
+  const valid = (end.revision === revision || position === "0") && Number(position) <= Number(end.position)
+  return valid ? yield* pageOf(path, Number(position), end, window) : undefined
+})
 
 const append = (path: string, group: ReadonlyArray<KeyedRow>) => {
   const size = sizeOf(path)
@@ -76,13 +104,12 @@ const append = (path: string, group: ReadonlyArray<KeyedRow>) => {
   return group.map(({ key }) => idOf(key))
 }
 
-const reading = <A>(run: () => A) => Effect.try({ try: run, catch: (cause) => new TranscriptUnreadable({ cause }) })
 const writing = <A>(run: () => A) => Effect.try({ try: run, catch: (cause) => new MirrorWriteFailed({ cause }) })
 
 /** Keeps each transcript in a file under its conversation's home. */
 export const layer: Layer.Layer<Transcript> = Layer.succeed(Transcript, {
-  read: (conversation) => reading(() => read(pathOf(conversation))),
-  since: (conversation, cursor) => reading(() => since(pathOf(conversation), cursor)),
+  read: (conversation, window) => read(pathOf(conversation), window),
+  since: (conversation, cursor, window) => since(pathOf(conversation), cursor, window),
   append: (conversation, group) => writing(() => append(pathOf(conversation), group)),
   clear: (conversation) => writing(() => rmSync(pathOf(conversation), { force: true })),
 })

@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { randomUUID } from "node:crypto"
-import type { Conversation } from "../domain/Binding.ts"
+import { type Conversation, keyOf } from "../domain/Binding.ts"
 import type { Row } from "../domain/Row.ts"
 import { Transcript } from "../services/Transcript.ts"
-import { keyOf } from "./shared/files.ts"
 
 const make = Effect.sync(() => {
   const logs = new Map<string, { readonly revision: string; readonly rows: Map<string, Row> }>()

@@ -1,144 +1,150 @@
+import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Metric from "effect/Metric"
-import { type Conversation, emptyBinding, withoutSession } from "../domain/Binding.ts"
-import { decide, type Plan } from "../domain/Continuity.ts"
+import { type Conversation, emptyBinding, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
+import { type Cause, causes, causeToRebuild, type Plan, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
-import { classify, stalled } from "../domain/Failure.ts"
-import { rebuilds } from "../domain/metrics.ts"
-import { Bindings, type Claim } from "../services/Bindings.ts"
+import { endpointKey } from "../domain/Endpoint.ts"
+import { identityKey } from "../domain/Identity.ts"
+import { imageAllowance, weightOf } from "../domain/Window.ts"
+import type { Bindings, Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { ClientPool } from "../services/ClientPool.ts"
-import { type HeldSession, type SessionRequest, Sessions, type TurnRequest } from "../services/Sessions.ts"
+import { type HeldSession, nothingToCompact, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { makeCompactions } from "./sessions/compactions.ts"
-import { sweep } from "./sessions/LiveSession.ts"
-import { explain, fingerprintOf, holdRoute, rebuild, resume, retire, type Seat, vacate } from "./sessions/Seat.ts"
-import { keyOf } from "./shared/files.ts"
+import { coverable, makeCompactor } from "./sessions/compaction.ts"
+import { marksOf, measure } from "./sessions/measure.ts"
+import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
+import { makeSlot, type Slot } from "./sessions/Slot.ts"
+import { sessionForTurn } from "./sessions/turnSession.ts"
+import { unlessStalled } from "./shared/stall.ts"
 import { makeLeases } from "./shared/Leases.ts"
+
+const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest): Stamp => ({
+  fingerprint: digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint)),
+  // A new config can change the reasoning effort, but cannot remove it.
+  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision),
+  summary: claim.get().summary?.text,
+})
+
+/** The live session with the request's config, or the cause for which it cannot take the turn. */
+const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
+  const { claim, lease, missed, prompt } = request
+  if (request.history && (!prompt || request.overflowed)) return "full"
+  const kept = slot.settled()?.live.runtime === lease.runtime ? slot.settled() : undefined
+  const live = kept && { ...kept, id: kept.live.id }
+  const cause = causeToRebuild({ bound: claim.get().session?.id, wanted: stampOf(request), live, missed })
+  if (cause || !kept) return cause ?? "closed"
+
+  const configured = yield* unlessStalled(kept.live.configure(request)).pipe(
+    Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
+  )
+  if (configured === undefined) return "refused"
+  const marks = marksOf(request)
+  const size = yield* measure(request, kept.live, prompt ? [prompt] : [], marks.background)
+  const crowded = kept.imageWeight > 0 && kept.imageWeight + weightOf(prompt?.images) > imageAllowance
+  if (request.history && (size.total > marks.blocking || crowded)) return "full"
+  const plan: Plan = { _tag: configured ? "Resume" : "Reuse", id: kept.live.id, lastMessage: "", missed: [] }
+  return { ...kept, plan, size, reusable: true }
+})
 
 const make = Effect.gen(function* () {
   const settings = yield* Settings
-  const bindings = yield* Bindings
   const pool = yield* ClientPool
-  const withProxy = Effect.provideService(ByokProxy, yield* ByokProxy)
-  const seats = yield* makeLeases<Seat, never>({
+  const withServices = Effect.provide(Context.make(ByokProxy, yield* ByokProxy).pipe(Context.add(Settings, settings)))
+  const slots = yield* makeLeases<Slot, never>({
     capacity: settings.maxLiveSessions,
     idleTime: Duration.seconds(settings.idleTimeoutSeconds),
     isUsable: () => true,
   })
-
-  // Another process may have moved the conversation on. It could not delete a session that we had open.
-  const leave = Effect.fnUntraced(function* (conversation: Conversation, seat: Seat) {
-    const { live } = seat
-    yield* vacate(seat)
-    if (live && (yield* bindings.peek(conversation)).session?.id !== live.id) yield* sweep(live.runtime, [live.id])
-  })
-
-  const seatOf = (conversation: Conversation) =>
-    seats.lease(
+  const compactor = yield* makeCompactor
+  const slotOf = (conversation: Conversation) =>
+    slots.lease(
       keyOf(conversation),
-      Effect.acquireRelease(
-        Effect.sync((): Seat => ({})),
-        (seat) => leave(conversation, seat),
-      ),
+      Effect.acquireRelease(Effect.sync(makeSlot), (slot) => slot.close),
     )
 
-  const { reportCompactions, release, compact } = yield* makeCompactions(seatOf, (conversation) =>
-    seats.retain(keyOf(conversation)),
-  )
-
-  /** By home, the sessions of a dead runtime that no binding will ever point to. */
-  const strays = new Map<string, ReadonlyArray<string>>()
-  const addStrays = (home: string, ids: ReadonlyArray<string>) =>
-    ids.length > 0 && strays.set(home, [...(strays.get(home) ?? []), ...ids])
-  const sweepStrays = ({ conversation: { home }, lease }: SessionRequest) =>
-    Effect.suspend(() => {
-      const ids = strays.get(home) ?? []
-      strays.delete(home)
-      return Effect.map(sweep(lease.runtime, ids), (left) => addStrays(home, left))
-    })
-
-  const open = Effect.fnUntraced(
-    function* (seat: Seat, request: TurnRequest, plan: Plan) {
-      yield* sweepStrays(request)
-      const resumed = plan._tag === "Rebuild" ? undefined : yield* resume(seat, request, plan)
-      if (resumed) return { plan, ...resumed }
-      const reason = plan._tag === "Rebuild" ? plan.reason : "damaged"
-      yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
-      return { plan: { _tag: "Rebuild", reason } as const, ...(yield* rebuild(seat, request)) }
-    },
-    withProxy,
-    Effect.catchTag("SdkRefused", explain),
-    Effect.timeoutFail({
-      duration: Duration.seconds(settings.stallTimeoutSeconds),
-      onTimeout: () => stalled(settings.stallTimeoutSeconds),
-    }),
-  )
+  const rebuilt = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest, cause: Cause) {
+    const { live, size, history, leftOutByUs } = yield* rebuild(slot, request, cause, compactor)
+    const plan: Plan = { _tag: "Rebuild", reason: causes[cause][0], missed: request.history && live.missed }
+    const imageWeight = history.passages.reduce((sum, passage) => sum + passage.imageWeight, 0)
+    // Where a summary failed, the next turn rebuilds, and so tries it again.
+    return { live, size, plan, imageWeight, leftOut: history.leftOut, reusable: !leftOutByUs }
+  })
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
-    const { claim, lease, setup, missed, fits } = request
-    const seat = yield* seatOf(request.conversation)
+    const { conversation, claim, lease, setup, history } = request
+    const slot = yield* slotOf(conversation)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
     yield* Effect.addFinalizer(() =>
-      settled
-        ? Effect.void
-        : Effect.tap(
-            retire(seat, claim, lease.runtime),
-            () => claim.durable || addStrays(request.conversation.home, claim.get().litter),
-          ),
+      settled ? Effect.void : Effect.tap(slot.closeSession, () => claim.update(withoutSession)),
     )
 
-    // A live resume can change the reasoning effort, but cannot remove it.
-    const identity = {
-      fingerprint: fingerprintOf(request),
-      variant: digest(request.historyEpoch, !setup.reasoningEffort),
+    const compaction = slot.compaction()
+    if (compaction._tag === "Done") {
+      claim.update(compaction.store)
+      slot.setCompaction({ _tag: "None" })
     }
-    const wanted = { ...identity, setup: digest(setup) }
-    const current = seat.live?.runtime === lease.runtime && seat.live.hooks === request.hooks ? seat.live : undefined
-    const decided = decide({ bound: claim.get().session, wanted, live: current, missed, fits })
-    const { plan, live, sdk } =
-      decided._tag === "Reuse" && current?.sdk
-        ? { plan: decided, live: current, sdk: current.sdk }
-        : yield* open(seat, request, decided)
+    const reused = yield* reuse(slot, request)
+    const { live, plan, size, leftOut, imageWeight, reusable } =
+      typeof reused === "string" ? yield* rebuilt(slot, request, reused) : reused
     yield* Effect.annotateCurrentSpan("copilot.plan", plan._tag)
+    request.onLeftOut?.(leftOut)
 
-    yield* holdRoute(live, request)
-    yield* Effect.addFinalizer(() => (settled ? release(live, request) : Effect.void))
-    Object.assign(live, { setup: wanted.setup, hooks: request.hooks, entry: request.entry })
-    reportCompactions(live, request, claim)
+    const crowded = size.total > marksOf(request).background && slot.compaction()._tag === "None"
+    const past = crowded && reusable && request.prompt && request.updateLater && history && (yield* history)
+    if (past && coverable(past) > 1)
+      yield* compactor.compactInBackground(slot, request, past, slots.retain(keyOf(conversation)))
 
-    return {
-      plan,
-      attend: (holder) => void (live.holder = holder),
-      send: (message) => sdk.send(message).pipe(Effect.catchTag("SdkRefused", (error) => classify(error))),
-      lastRefusal: () => live.route?.lastRefusal(),
-      settle: Effect.sync(() => {
-        if (!claim.durable) return
-        settled = true
-        claim.update((binding) => ({
-          ...binding,
-          session: { id: live.id, ...identity, lastMessage: live.lastMessage, model: live.model },
-          litter: binding.litter.filter((id) => id !== live.id),
-        }))
-      }),
-    } satisfies HeldSession
-  })
+    const session = yield* sessionForTurn(live, request, imageWeight)
+    const settle = Effect.sync(() => {
+      if (!claim.durable) return
+      const stamp = stampOf(request)
+      const { fingerprint, variant } = stamp
+      const bound = { id: live.id, fingerprint, variant, lastMessage: "", inMemory: !lease.server }
+      claim.update(withSession(bound, setup.model === "auto" ? live.gauge.chosen() : undefined))
+      slot.settle({ ...stamp, live, setup, leftOut, imageWeight: session.imageWeight() })
+      settled = reusable
+    })
+    return { ...session, plan, settle } satisfies HeldSession
+  }, withServices)
+
+  const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
+    function* (request, { instructions, unlessJustCompacted }) {
+      const slot = yield* slotOf(request.conversation)
+      const earlier = yield* slot.awaitSummary
+      if (earlier) request.claim.update(earlier.store)
+      if (earlier && unlessJustCompacted) return earlier.compaction
+      if (!request.history) return yield* nothingToCompact()
+
+      const history = yield* request.history
+      const last = slot.settled()?.setup
+      const asInTurns = last?.model === request.setup.model ? { ...request, setup: last } : request
+      const { limit } = marksOf(asInTurns)
+      const { compaction, store } = yield* compactor.compact(asInTurns, history, coverable(history), {
+        limit,
+        instructions,
+      })
+      request.claim.update(store)
+      slot.setCompaction({ _tag: "Done", compaction, store })
+      return compaction
+    },
+    Effect.scoped,
+    withServices,
+  )
 
   const forget = Effect.fn("Sessions.forget")(
     function* (conversation: Conversation, claim: Claim) {
       claim.update((binding) => ({ ...emptyBinding, server: binding.server, litter: withoutSession(binding).litter }))
-      const seat = seats.peek(keyOf(conversation)) ?? {}
-      if (seat.live) yield* retire(seat, claim, seat.live.runtime)
-      if (claim.get().litter.length > 0) {
-        // Deleting needs a runtime, but no credential.
-        const nobody = { home: conversation.home, credential: { _tag: "None" }, githubHost: undefined } as const
-        const { runtime } = yield* pool.lease(nobody, { conversation: conversation.id, server: claim.get().server })
-        yield* retire(seat, claim, runtime)
-      }
-      claim.update(({ litter }) => ({ ...emptyBinding, litter }))
+      yield* slots.peek(keyOf(conversation))?.close ?? Effect.void
+      const { litter, server } = claim.get()
+      // Deleting needs a runtime, but no credential.
+      const nobody = { home: conversation.home, credential: { _tag: "None" }, githubHost: undefined } as const
+      if (litter.length > 0)
+        yield* deleteOldSessions(claim, yield* pool.lease(nobody, { conversation: conversation.id, server }))
+      claim.update((binding) => ({ ...emptyBinding, litter: binding.litter }))
     },
     Effect.scoped,
     Effect.catchAll((error) => Effect.logWarning(`Could not delete a conversation's SDK state: ${error.message}`)),

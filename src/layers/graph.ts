@@ -3,6 +3,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import { makeMemory } from "../domain/Memory.ts"
 import { Auth } from "../services/Auth.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
@@ -10,6 +11,7 @@ import { Catalog } from "../services/Catalog.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { CopilotSdk } from "../services/CopilotSdk.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
+import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
@@ -71,6 +73,7 @@ export const layer = (options?: SettingsOptions): Layer.Layer<Copilot, ConfigErr
         givenOr(TranscriptMirror, transcriptMirror),
         givenOr(Transcript, fileTranscript),
         givenOr(EndpointClient, endpointClient),
+        Layer.sync(SentMessages, () => makeMemory()),
       ),
     ),
   )

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
-import { leaseRuntime } from "../attempt/upkeep.ts"
+import { leaseRuntime } from "../attempt/leaseRuntime.ts"
 import type { AccountInput } from "../domain/Attempt.ts"
 import { identityKey, sessionToken } from "../domain/Identity.ts"
 import type { AccountModel } from "../domain/Model.ts"

@@ -1,17 +1,20 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { AttemptInput } from "../domain/Attempt.ts"
+import type { TurnInput } from "../attempt/conversation.ts"
 import { stalled } from "../domain/Failure.ts"
+import { withSummaryInPlace } from "../domain/recall.ts"
 import { keyer } from "../domain/Row.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
+import { Auth } from "../services/Auth.ts"
+import { Bindings } from "../services/Bindings.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
 import { effortOf } from "./effort.ts"
 import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
-import { assistantMessage, quoteMessages, totalOf } from "./messages.ts"
+import { assistantMessage, entriesOf, totalOf } from "./messages.ts"
 import { store } from "./store.ts"
 import { readMessages, targetOf } from "./transcript.ts"
 import { emit } from "./turn/events.ts"
@@ -26,7 +29,7 @@ type Answering<Name extends Method> = (
   plugin: PluginConfig,
 ) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
-const answer = (input: AttemptInput, timeoutMs: number, host: Host) =>
+const answer = (input: TurnInput<never>, timeoutMs: number, host: Host) =>
   attempt(input).pipe(
     Effect.timeoutFail({
       duration: timeoutMs,
@@ -73,16 +76,15 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
   plugin,
 ) {
   const model = overridden(params.model, plugin.model)
-  const stored = yield* host.call(() => readMessages(targetOf(params)))
+  const account = yield* modelInputOf(model, params, host, plugin)
+  const { home } = yield* (yield* Auth).resolve(account)
+  const { summary } = yield* (yield* Bindings).peek({ id: params.sessionId, home })
+  const entries = entriesOf(yield* host.call(() => readMessages(targetOf(params))))
   const request = {
-    ...(yield* modelInputOf(model, params, host, plugin)),
+    ...account,
     instructions:
       "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
-    context: quoteMessages(
-      stored.map(({ message }) => message),
-      params.contextTokenBudget,
-      params.prompt,
-    ),
+    earlier: withSummaryInPlace(summary, entries),
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }

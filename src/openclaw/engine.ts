@@ -15,15 +15,17 @@ import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
 import { AccountModels } from "./AccountModels.ts"
 import { accountModels } from "./catalog.ts"
+import { compactSession } from "./compact.ts"
 import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
 import { toHostError } from "./failures.ts"
+import { forgetSession } from "./forget.ts"
 import { captureHost, type Host } from "./host.ts"
+import { IncognitoBindings } from "./incognito.ts"
 import { runAttempt } from "./turn/attempt.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
-import { compactSession, forgetSession } from "./upkeep.ts"
 
-type Services = Copilot | AccountModels
+type Services = Copilot | AccountModels | IncognitoBindings
 type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
 
 /** All of the harness that needs Effect. */
@@ -37,7 +39,7 @@ export interface Engine {
   readonly stop: () => Promise<void>
 }
 
-const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause }) => {
+const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause, annotations }) => {
   const parts = [message, Cause.isEmpty(cause) ? [] : Cause.pretty(cause)].flat().map(messageOf)
   const write =
     level === "Warning"
@@ -47,7 +49,8 @@ const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause }) =
         : level === "Info"
           ? "info"
           : "debug"
-  embeddedAgentLog[write](`[copilot] ${parts.join(": ")}`)
+  const where = [...annotations].map(([name, value]) => ` ${name}=${String(value)}`).join("")
+  embeddedAgentLog[write](`[copilot] ${parts.join(": ")}${where}`)
 })
 
 export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () => A) => A): Engine => {
@@ -56,7 +59,7 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
     (why) => new AgentHarnessPreflightError(why, { userMessage: why }),
   )
   const runtime = ManagedRuntime.make(
-    AccountModels.Default.pipe(
+    Layer.merge(AccountModels.Default, IncognitoBindings.Default).pipe(
       Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false })),
       Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
     ),

@@ -1,8 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defaultPromptLimit } from "../attempt/setup.ts"
-import { frameHistory, historyBudget } from "../domain/History.ts"
 import { type AssistantRow, type Entry, type Image, noUsage, type Row, type Usage } from "../domain/Row.ts"
 import type { HostModel } from "./endpoint.ts"
 
@@ -101,16 +99,8 @@ export const entriesOf = (stored: ReadonlyArray<{ readonly id?: string; readonly
   return entries
 }
 
-/** Messages as quoted history, for a session that is bound to no conversation. */
-export const quoteMessages = (
-  messages: ReadonlyArray<AgentMessage>,
-  promptLimit: number | undefined,
-  besides: string,
-): string =>
-  frameHistory(
-    entriesOf(messages.map((message) => ({ message }))).map(({ row }) => row),
-    historyBudget(promptLimit ?? defaultPromptLimit, besides),
-  )
+export const rowsOf = (messages: ReadonlyArray<AgentMessage>): Array<Row> =>
+  entriesOf(messages.map((message) => ({ message }))).map(({ row }) => row)
 
 export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number =>
   input + output + cacheRead + cacheWrite

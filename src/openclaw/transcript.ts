@@ -9,6 +9,8 @@ import {
   readSessionTranscriptVisibleMessageDelta,
   type Target,
 } from "openclaw/plugin-sdk/session-transcript-runtime"
+import type { Entry } from "../domain/Row.ts"
+import { makeWindow, type Window } from "../domain/Window.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import type { Host } from "./host.ts"
 import { entriesOf } from "./messages.ts"
@@ -62,8 +64,31 @@ const readOn = async (target: Target, from: string) => {
   }
 }
 
+/** Gives an entry the files that its message came with. The host stores only where they are. */
+export type Attach = (entry: Entry, message: AgentMessage) => Promise<Entry>
+
+const readWindow = async (target: Target, { from }: Window, attach: Attach) => {
+  const stored = await readMessages(target)
+  const messages = new Map(stored.map(({ id, message }) => [id, message]))
+  const entries = entriesOf(stored)
+  const window = makeWindow({ from })
+  const start = Math.max(
+    0,
+    entries.findIndex(({ id }) => id === from),
+  )
+  for (const entry of entries.slice(start)) {
+    const message = entry.id && messages.get(entry.id)
+    window.add(message ? await attach(entry, message) : entry)
+  }
+  return window.result()
+}
+
 /** OpenClaw's transcript of one session, for reading. A turn adds the writing. */
-export const hostTranscript = (target: Target, host: Host): typeof Transcript.Service => {
+export const hostTranscript = (
+  target: Target,
+  host: Host,
+  attach: Attach = async (entry) => entry,
+): typeof Transcript.Service => {
   // A reset keeps the session's id and its rows. Only this tells that it happened.
   const revision = () => getSessionEntry(target)?.lifecycleRevision ?? ""
   const reading = <A>(read: () => Promise<A>) =>
@@ -74,10 +99,10 @@ export const hostTranscript = (target: Target, host: Host): typeof Transcript.Se
   const readOnly = () => new MirrorWriteFailed({ cause: "only a running turn may write to OpenClaw's transcript" })
 
   return {
-    read: () =>
+    read: (_, window = { from: undefined }) =>
       reading(async () => {
         const cursor = { revision: revision(), position: (await readOn(target, ""))?.position ?? "" }
-        return { cursor, entries: entriesOf(await readMessages(target)) }
+        return { cursor, ...(await readWindow(target, window, attach)) }
       }),
     since: (_, cursor) =>
       reading(async () => {

@@ -93,6 +93,8 @@ export interface SessionSpec extends SessionSetup, SessionCallbacks {
   readonly token: Redacted.Redacted | undefined
   readonly provider: Provider | undefined
   readonly hooks: SessionHooks | undefined
+  /** The events that a new session is opened on. A runtime that cannot do that opens an empty one. */
+  readonly history?: ReadonlyArray<SdkEvent> | undefined
 }
 
 export interface Outgoing {
@@ -100,7 +102,16 @@ export interface Outgoing {
   readonly images?: ReadonlyArray<Image> | undefined
   /** Join the running turn. */
   readonly steering?: boolean | undefined
+  /** Go on from the history with no new message. `text` is sent only where that cannot be done. */
+  readonly goOn?: boolean | undefined
   readonly traceparent?: string | undefined
+}
+
+/** By the model's own tokenizer. */
+export interface Tokens {
+  /** The instructions and the tools. */
+  readonly fixed: number
+  readonly history: number
 }
 
 export interface SdkSession {
@@ -110,6 +121,7 @@ export interface SdkSession {
   /** The outcome arrives as an event. */
   readonly compact: (instructions: string | undefined) => Call<void>
   readonly events: Call<ReadonlyArray<SdkEvent>>
+  readonly tokens?: Call<Tokens | undefined> | undefined
   readonly disconnect: Call<void>
 }
 
@@ -120,9 +132,9 @@ export interface Runtime {
   readonly kill: Effect.Effect<void>
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
   readonly create: (spec: SessionSpec) => Call<SdkSession>
-  /** Also gives a live session a new config. Refused while another runtime has the session open. */
+  /** Gives a live session a new config. */
   readonly resume: (spec: SessionSpec) => Call<SdkSession>
-  /** Deletes a session's files, if there are any. Refused while another runtime has it open. */
+  /** Deletes a session's files, if there are any. */
   readonly remove: (id: string) => Call<void>
 }
 

@@ -4,14 +4,16 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../domain/Attempt.ts"
-import type { Conversation } from "../domain/Binding.ts"
+import type { Binding, Conversation } from "../domain/Binding.ts"
 import type { Plan } from "../domain/Continuity.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { ModelCallFailed } from "../domain/Failure.ts"
+import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
-import type { Row } from "../domain/Row.ts"
+import type { Message } from "../domain/Message.ts"
+import type { Row, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
-import type { Compaction } from "../domain/TurnEvent.ts"
+import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
 import type { Claim, HomeNotWritable } from "./Bindings.ts"
 import type { EndpointRefusal, EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
@@ -21,16 +23,22 @@ import type { EndpointClient } from "./EndpointClient.ts"
 export class SessionUnavailable extends Data.TaggedError("SessionUnavailable")<{
   readonly reason: "no-session" | "refused"
   readonly detail: string
+  readonly cause?: unknown
 }> {
   override get message(): string {
     return `The Copilot session is unavailable: ${this.detail}`
   }
 }
 
-/** Whoever has the session now. With nobody in the slot, callbacks are refused and events dropped. */
+export const nothingToCompact = (): SessionUnavailable =>
+  new SessionUnavailable({ reason: "no-session", detail: "this conversation has nothing to compact." })
+
+/** The turn that a session reports to. With none, its callbacks are refused and its events dropped. */
 export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   /** Undefined is a sign of life and no more. */
   readonly signal: (signal: Signal | undefined) => void
+  /** A message has joined the session's history, in this form. It comes ahead of its signal. */
+  readonly sent?: ((message: Message) => void) | undefined
 }
 
 export interface SessionRequest {
@@ -40,6 +48,8 @@ export interface SessionRequest {
   readonly identity: Identity
   readonly endpoint: Endpoint | undefined
   readonly setup: SessionSetup
+  /** What the model is to know. It is read only if a session or a summary has to be made. */
+  readonly history?: Effect.Effect<History, SessionUnavailable> | undefined
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
 }
 
@@ -51,11 +61,18 @@ export interface TurnRequest extends SessionRequest {
   readonly fits: (rows: ReadonlyArray<Row>) => boolean
   /** The transcript entry at which this turn begins. */
   readonly entry: string | undefined
+  /** The message that is about to be sent. There is none if the turn goes on from its history. */
+  readonly prompt?: UserRow | undefined
+  /** The model has refused this history as too long, whatever its stated limit. */
+  readonly overflowed?: boolean | undefined
+  readonly onLeftOut?: ((leftOut: LeftOut) => void) | undefined
+  /** Changes the binding once this turn's claim has ended. Without it, no summary is made in the background. */
+  readonly updateLater?: ((change: (binding: Binding) => Binding) => Effect.Effect<void>) | undefined
 }
 
 export interface HeldSession {
   readonly plan: Plan
-  /** Puts the turn in the session's slot. */
+  /** From here the session reports to this turn. */
   readonly attend: (holder: Holder) => void
   readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
   readonly lastRefusal: () => EndpointRefusal | undefined
@@ -63,9 +80,9 @@ export interface HeldSession {
   readonly settle: Effect.Effect<void>
 }
 
-type SessionError = EndpointRefused | HomeNotWritable | ModelCallFailed | RuntimeLost | SessionUnavailable
+export type SessionError = EndpointRefused | HomeNotWritable | ModelCallFailed | RuntimeLost | SessionUnavailable
 
-/** The SDK session of each conversation: a cache that is reused, resumed or rebuilt. */
+/** The SDK session of each conversation: a cache that is reused, given a new config or rebuilt. */
 export class Sessions extends Context.Tag("copilot/Sessions")<
   Sessions,
   {

@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
+import type { Window } from "../domain/Window.ts"
 
 export class MirrorWriteFailed extends Data.TaggedError("MirrorWriteFailed")<{ readonly cause: unknown }> {
   override get message(): string {
@@ -20,18 +21,23 @@ export interface Page {
   readonly entries: ReadonlyArray<Entry>
   /** The place after the last entry. */
   readonly cursor: Cursor
+  /** How many old entries the store left out to keep within the window. */
+  readonly entriesLeftOut?: number | undefined
+  /** Someone else chose these entries for the model, so they are never summarized. */
+  readonly chosen?: boolean | undefined
 }
 
 /** The store that holds the truth about a conversation. */
 export class Transcript extends Context.Tag("copilot/Transcript")<
   Transcript,
   {
-    /** All that the model may know. */
-    readonly read: (conversation: Conversation) => Effect.Effect<Page, TranscriptUnreadable>
+    /** All that the model may know. With a `window`, the store may leave out what lies outside it. */
+    readonly read: (conversation: Conversation, window?: Window) => Effect.Effect<Page, TranscriptUnreadable>
     /** What follows `cursor`. Undefined if a reset or a rewind has removed that place. */
     readonly since: (
       conversation: Conversation,
       cursor: Cursor,
+      window?: Window,
     ) => Effect.Effect<Page | undefined, TranscriptUnreadable>
     /** Stores all of the group or none, each key once. Gives the entries' ids, or none if it chose not to store them. */
     readonly append: (

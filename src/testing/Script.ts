@@ -28,7 +28,10 @@ export interface ScriptedReply {
   /** A list is streamed one delta an item. */
   readonly text?: string | ReadonlyArray<string>
   readonly reasoning?: string
+  /** Encrypted reasoning, or its signature, which a model expects to be sent back. */
+  readonly opaqueReasoning?: string
   readonly toolCalls?: ReadonlyArray<{
+    readonly id?: string
     readonly name: string
     readonly arguments?: unknown
     /** The arguments as the model writes them, which need not be JSON. */
@@ -100,7 +103,7 @@ export const makePlayer = (first: Script): Player => {
         ...rest,
         deltas: typeof text === "string" ? [text] : text,
         calls: toolCalls.map((call) => ({
-          id: `call${++calls}`,
+          id: call.id ?? `call${++calls}`,
           name: call.name,
           json: call.rawArguments ?? JSON.stringify(call.arguments ?? {}),
         })),

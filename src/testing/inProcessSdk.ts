@@ -1,27 +1,17 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import {
-  type CopilotSdk,
-  type Runtime,
-  RuntimeLost,
-  SdkRefused,
-  type SdkSession,
-  type SessionSpec,
-} from "../services/CopilotSdk.ts"
-import { makeLoop, type Stored } from "./inProcessSession.ts"
+import { type CopilotSdk, type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../services/CopilotSdk.ts"
+import { type Loop, makeLoop } from "./inProcessSession.ts"
 import { accountModels, type Player } from "./Script.ts"
 
 /** A stand-in for the SDK and its runtime that uses no process, socket or file, and only Effect's clock. */
 export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
-  const disk = new Map<string, Stored>()
-  const owners = new Map<string, Runtime>()
-
   const start = Effect.fnUntraced(function* () {
     const lost = yield* Deferred.make<void>()
     const fibers = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(fibers)()
-    const loops = new Map<string, ReturnType<typeof makeLoop>>()
+    const loops = new Map<string, Loop>()
     let alive = true
 
     const call = <A>(run: () => Effect.Effect<A, SdkRefused>) =>
@@ -29,25 +19,14 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
         alive ? run() : new RuntimeLost({ replaySafe: true }),
       )
 
-    const unlessElsewhere = <A>(id: string, run: () => Effect.Effect<A, SdkRefused>) =>
-      call(() =>
-        owners.get(id)?.isAlive() && !loops.has(id) ? new SdkRefused({ message: "The session is in use." }) : run(),
-      )
-
-    const open = (spec: SessionSpec, stored: Stored): SdkSession => {
-      const loop = loops.get(spec.id) ?? makeLoop(spec, stored, player, fork)
-      loop.reconfigure(spec)
-      loops.set(spec.id, loop)
-      owners.set(spec.id, runtime)
-      disk.set(spec.id, stored)
-      return {
-        send: (message) => call(() => Effect.sync(() => loop.send(message))),
-        abort: call(() => loop.abort),
-        compact: () => call(() => loop.compact),
-        events: call(() => Effect.succeed(stored.events)),
-        disconnect: call(() => Effect.tap(loop.abort, () => loops.delete(spec.id) && owners.delete(spec.id))),
-      }
-    }
+    const handleOf = (id: string, loop: Loop): SdkSession => ({
+      send: (message) => call(() => Effect.sync(() => loop.send(message))),
+      abort: call(() => loop.abort),
+      compact: (instructions) => call(() => loop.compact(instructions)),
+      events: call(() => Effect.sync(loop.events)),
+      tokens: call(() => Effect.sync(loop.tokens)),
+      disconnect: call(() => Effect.tap(loop.abort, () => loops.delete(id))),
+    })
 
     const runtime: Runtime = {
       lost: Deferred.await(lost),
@@ -68,13 +47,19 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
             })),
           ),
         ),
-      create: (spec) => call(() => Effect.sync(() => open(spec, { messages: [], events: [] }))),
-      resume: (spec) =>
-        unlessElsewhere(spec.id, () => {
-          const stored = disk.get(spec.id)
-          return stored ? Effect.sync(() => open(spec, stored)) : new SdkRefused({ message: "Session not found." })
+      create: (spec) =>
+        call(() => {
+          const loop = makeLoop(spec, player, fork)
+          loops.set(spec.id, loop)
+          return Effect.succeed(handleOf(spec.id, loop))
         }),
-      remove: (id) => unlessElsewhere(id, () => Effect.sync(() => void disk.delete(id))),
+      resume: (spec) =>
+        call(() => {
+          const loop = loops.get(spec.id)
+          loop?.reconfigure(spec)
+          return loop ? Effect.succeed(handleOf(spec.id, loop)) : new SdkRefused({ message: "Session not found." })
+        }),
+      remove: () => call(() => Effect.void),
     }
     yield* Effect.addFinalizer(() => runtime.kill)
     return runtime

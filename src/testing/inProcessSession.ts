@@ -3,15 +3,11 @@ import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
+import { imagesOf, type Message } from "../domain/Message.ts"
+import { makeSentReader } from "../domain/sent.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
 import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
 import type { Player, Reply, RequestMessage } from "./Script.ts"
-
-/** What the real runtime keeps on disk for a session. */
-export interface Stored {
-  messages: Array<RequestMessage>
-  readonly events: Array<SdkEvent>
-}
 
 const decodeQuestion = Schema.decodeUnknownSync(
   Schema.Struct({
@@ -28,10 +24,17 @@ const said = (role: RequestMessage["role"], text: string, more: Partial<RequestM
   ...more,
 })
 
+const asRequestMessage = (message: Message): RequestMessage =>
+  said(message.role === "summary" ? "user" : message.role, message.text, {
+    images: imagesOf(message).length,
+    toolCalls: message.role === "assistant" ? message.toolCalls.map(({ name }) => name) : [],
+  })
+
+const tokensIn = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
+
 /** The runtime's agent loop in small. It emits the runtime's events, but tries no failed model call again. */
 export const makeLoop = (
   first: SessionSpec,
-  stored: Stored,
   player: Player,
   fork: (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>,
 ) => {
@@ -39,12 +42,21 @@ export const makeLoop = (
   let running: Fiber.RuntimeFiber<void> | undefined
   const queue: Array<Outgoing & { readonly id: string }> = []
 
+  const read = makeSentReader("")
+  const events = [...(first.history ?? [])]
+  let messages = events.flatMap(read).map(asRequestMessage)
+
+  // As in the runtime, the history is what the events add up to.
   const emit = (type: string, data: object = {}) => {
-    if (type.endsWith(".message")) stored.events.push({ type, data })
+    const sent = read({ type, data })
+    if (sent.length > 0) events.push({ type, data })
+    messages.push(...sent.map(asRequestMessage))
     spec.onEvent({ type, data })
   }
 
-  const callModel = Effect.fnUntraced(function* (messages: ReadonlyArray<RequestMessage>) {
+  const tokens = () => ({ fixed: tokensIn([spec.instructions, spec.tools]), history: tokensIn(messages) })
+
+  const callModel = Effect.fnUntraced(function* (sent: ReadonlyArray<RequestMessage>) {
     const hungUp = yield* Effect.acquireRelease(
       Effect.sync(() => new AbortController()),
       (controller, exit) => Effect.sync(() => exit._tag === "Failure" && controller.abort()),
@@ -52,7 +64,7 @@ export const makeLoop = (
     const tools = [...spec.tools.map(({ name }) => name), ...(spec.asksUser ? ["ask_user"] : [])]
     const headers = spec.token ? { authorization: `Bearer ${Redacted.value(spec.token)}` } : {}
     const model = spec.model === "auto" ? "scripted" : spec.model
-    const request = { model, system: spec.instructions, messages, tools, last: messages.at(-1)?.text ?? "", headers }
+    const request = { model, system: spec.instructions, messages: sent, tools, last: sent.at(-1)?.text ?? "", headers }
     return {
       model,
       ...(yield* Effect.promise(() => player.answer({ ...request, url: "", body: {}, signal: hungUp.signal }))),
@@ -68,17 +80,16 @@ export const makeLoop = (
             .ask({ ...decodeQuestion(args), allowFreeform: true })
             .then(({ answer }) => ({ text: `User selected: ${answer}` }))
         : await spec.callTool({ id: toolCallId, name, arguments: args })
-    return { toolCallId, isError: false, endsTurn: false, ...output }
+    return { toolCallId, isError: false, endsTurn: false, images: undefined, ...output }
   }
 
   /** One model call and its tools. True if the model is to be called again. */
   const round = Effect.gen(function* () {
     const initiator = queue.length > 0 ? "user" : "agent"
     for (const { id, text, images = [] } of queue.splice(0)) {
-      stored.messages.push(said("user", text, { images: images.length }))
-      emit("user.message", { messageId: id })
+      emit("user.message", { messageId: id, content: text, attachments: images })
     }
-    const reply = yield* callModel([...stored.messages])
+    const reply = yield* callModel([...messages])
     const messageId = randomUUID()
     if (reply.reasoning) emit("assistant.reasoning_delta", { deltaContent: reply.reasoning })
     for (const [index, deltaContent] of reply.deltas.entries()) {
@@ -104,8 +115,11 @@ export const makeLoop = (
       initiator,
     })
     const content = reply.deltas.join("")
-    stored.messages.push(said("assistant", content, { toolCalls: reply.calls.map(({ name }) => name) }))
-    if (reply.ending === "length") return stored.messages.push(said("user", "Continue.")) > 0
+    if (reply.ending === "length") {
+      emit("model.message", { message: { role: "assistant", content } })
+      emit("model.message", { message: { role: "user", content: "Continue.", source: "runtime" } })
+      return true
+    }
 
     const toolRequests = reply.calls.map(({ id, name, json }) => ({
       toolCallId: id,
@@ -114,9 +128,9 @@ export const makeLoop = (
     }))
     emit("assistant.message", { messageId, content, reasoningText: reply.reasoning, toolRequests })
     const results = yield* Effect.promise(() => Promise.all(reply.calls.map(runTool)))
-    for (const { toolCallId, text, isError } of results) {
-      stored.messages.push(said("tool", text))
-      emit("tool.execution_complete", { toolCallId, success: !isError, result: { content: text } })
+    for (const { toolCallId, text, isError, images } of results) {
+      const result = { content: text, binaryResultsForLlm: images }
+      emit("tool.execution_complete", { toolCallId, success: !isError, result })
     }
     return results.length > 0 && !results.some(({ endsTurn }) => endsTurn)
   }).pipe(
@@ -132,10 +146,12 @@ export const makeLoop = (
   })
 
   return {
+    tokens,
+    events: (): ReadonlyArray<SdkEvent> => events,
     reconfigure: (next: SessionSpec) => void (spec = next),
     send: (message: Outgoing) => {
       const id = randomUUID()
-      queue.push({ ...message, id })
+      if (!message.goOn) queue.push({ ...message, id })
       running ??= fork(run)
       return id
     },
@@ -144,22 +160,23 @@ export const makeLoop = (
       running = undefined
       return fiber ? Effect.asVoid(Fiber.interrupt(fiber)) : Effect.void
     }),
-    compact: Effect.gen(function* () {
+    compact: Effect.fnUntraced(function* (instructions = "") {
       emit("session.compaction_start")
-      const size = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
-      const before = stored.messages
+      const before = messages
       const reply = yield* callModel([
         ...before,
-        said("user", "Please create a detailed summary of the conversation so far."),
+        said("user", `Please create a detailed summary of the conversation so far. ${instructions}`.trim()),
       ])
       const summaryContent = reply.deltas.join("")
-      if (!reply.error) stored.messages = [said("user", summaryContent)]
+      if (!reply.error) messages = [said("user", summaryContent)]
       const counts = {
-        preCompactionTokens: size(before),
-        postCompactionTokens: size(stored.messages),
+        preCompactionTokens: tokensIn(before),
+        postCompactionTokens: tokensIn(messages),
         messagesRemoved: before.length - 1,
       }
       emit("session.compaction_complete", { success: !reply.error, summaryContent, ...counts })
-    }).pipe(Effect.scoped),
+    }, Effect.scoped),
   }
 }
+
+export type Loop = ReturnType<typeof makeLoop>

@@ -33,7 +33,11 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
   }
   const finish = reply.ending === "length" ? "length" : calls.length > 0 ? "tool_calls" : "stop"
   return {
-    head: chunk({ role: "assistant" }) + (reply.reasoning ? chunk({ reasoning_text: reply.reasoning }) : ""),
+    head: [
+      chunk({ role: "assistant" }),
+      reply.reasoning ? chunk({ reasoning_text: reply.reasoning }) : "",
+      reply.opaqueReasoning ? chunk({ reasoning_opaque: reply.opaqueReasoning }) : "",
+    ].join(""),
     delta: (content) => chunk({ content }),
     tail: `${calls.join("")}${chunk({}, finish, { usage })}data: [DONE]\n\n`,
   }
@@ -53,7 +57,11 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
     arguments: call.json,
     status: "completed",
   }))
-  const at = { item_id: `msg_${id}`, output_index: 0, content_index: 0 }
+  const summary = reply.reasoning ? [{ type: "summary_text", text: reply.reasoning }] : []
+  const thought = reply.opaqueReasoning
+    ? [{ type: "reasoning", id: `rs_${id}`, summary, encrypted_content: reply.opaqueReasoning }]
+    : []
+  const at = { item_id: `msg_${id}`, output_index: thought.length, content_index: 0 }
   const response = { id: `resp_${id}`, object: "response", created_at: 1, model }
   const usage = {
     input_tokens: reply.usage.input,
@@ -62,20 +70,24 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
     input_tokens_details: { cached_tokens: reply.usage.cached },
     output_tokens_details: { reasoning_tokens: 0 },
   }
-  const output = [...said, ...calls]
+  const output = [...thought, ...said, ...calls]
   return {
     head: [
       event("response.created", { response: { ...response, status: "in_progress", output: [] } }),
+      ...thought.flatMap((item) => [
+        event("response.output_item.added", { output_index: 0, item }),
+        event("response.output_item.done", { output_index: 0, item }),
+      ]),
       ...said.flatMap((item) => [
-        event("response.output_item.added", { output_index: 0, item: { ...item, status: "in_progress", content: [] } }),
+        event("response.output_item.added", { output_index: thought.length, item: { ...item, status: "in_progress", content: [] } }),
         event("response.content_part.added", { ...at, part: { ...part, text: "" } }),
       ]),
     ].join(""),
     delta: (delta) => event("response.output_text.delta", { ...at, delta }),
     tail: [
-      ...said.map((item) => event("response.output_item.done", { output_index: 0, item })),
+      ...said.map((item) => event("response.output_item.done", { output_index: thought.length, item })),
       ...calls.flatMap((item, index) => {
-        const output_index = said.length + index
+        const output_index = thought.length + said.length + index
         return [
           event("response.output_item.added", { output_index, item: { ...item, arguments: "" } }),
           event("response.function_call_arguments.delta", { output_index, item_id: item.id, delta: item.arguments }),
@@ -98,6 +110,14 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
 }
 
 const messages = (reply: Reply, model: string, id: string): Frames => {
+  const { reasoning: thinking = "", opaqueReasoning: signature } = reply
+  const thought = [
+    event("content_block_start", { index: 0, content_block: { type: "thinking", thinking: "", signature: "" } }),
+    event("content_block_delta", { index: 0, delta: { type: "thinking_delta", thinking } }),
+    event("content_block_delta", { index: 0, delta: { type: "signature_delta", signature } }),
+    event("content_block_stop", { index: 0 }),
+  ]
+  const at = { index: signature ? 1 : 0 }
   const blocks = reply.deltas.length > 0 ? 1 : 0
   const usage = {
     input_tokens: reply.usage.input - reply.usage.cached,
@@ -109,12 +129,12 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
     head:
       event("message_start", {
         message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage },
-      }) + (blocks ? event("content_block_start", { index: 0, content_block: { type: "text", text: "" } }) : ""),
-    delta: (text) => event("content_block_delta", { index: 0, delta: { type: "text_delta", text } }),
+      }) + (signature ? thought.join("") : "") + (blocks ? event("content_block_start", { ...at, content_block: { type: "text", text: "" } }) : ""),
+    delta: (text) => event("content_block_delta", { ...at, delta: { type: "text_delta", text } }),
     tail: [
-      blocks ? event("content_block_stop", { index: 0 }) : "",
+      blocks ? event("content_block_stop", at) : "",
       ...reply.calls.flatMap((call, position) => {
-        const index = blocks + position
+        const index = at.index + blocks + position
         return [
           event("content_block_start", {
             index,

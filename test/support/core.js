@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
 import { Auth, Transcript } from "../../src/index.ts"
 
@@ -33,3 +34,9 @@ export const eventually = (check) =>
 
 /** Lets all that can run without a clock run. */
 export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeatN(20))
+
+export const quietly = Effect.provide(Logger.remove(Logger.defaultLogger))
+
+/** Collects the log's lines in `lines`. */
+export const loggingTo = (lines) =>
+  Effect.provide(Logger.replace(Logger.defaultLogger, Logger.make(({ message }) => lines.push(String(message)))))

@@ -137,7 +137,6 @@ export const check = (names, parts) =>
       expect(world.known.filter((word) => occurrences(stored, word) !== 1)).toEqual([])
       expect(world.removed.filter((word) => stored.includes(word))).toEqual([])
       expect(parts.sdk.openSessions()).toBe(1)
-      expect(parts.sdk.stored.size).toBe(1)
     }).pipe(Effect.ensuring(Effect.suspend(world.stop)))
   }).pipe(
     Effect.catchAllDefect((defect) =>

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
  * which is where a test hangs or fails one.
  */
 export const observe = (sdk, before = () => Effect.void) => {
-  const seen = { starts: [], running: new Set(), sessions: new Map(), created: [], stored: new Set() }
+  const seen = { starts: [], running: new Set(), sessions: new Map(), created: [] }
   const step = (name, effect) =>
     Effect.zipRight(
       Effect.suspend(() => before(name)),
@@ -35,14 +35,13 @@ export const observe = (sdk, before = () => Effect.void) => {
       const create = (session) =>
         runtime.create(session).pipe(
           opened(session),
-          Effect.tap(() => seen.created.push(session) && seen.stored.add(session.id)),
+          Effect.tap(() => void seen.created.push(session)),
         )
       return {
         ...runtime,
         models: (token) => step("models", runtime.models(token)),
         create: (session) => step("create", create(session)),
         resume: (session) => step("resume", runtime.resume(session).pipe(opened(session))),
-        remove: (id) => Effect.tap(runtime.remove(id), () => seen.stored.delete(id)),
       }
     })
 

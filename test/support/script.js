@@ -11,7 +11,22 @@ export const everythingIn = (request) => `${request.system}\n${conversationIn(re
 
 export const toolResultsIn = (request) => request.messages.filter(({ role }) => role === "tool").map(({ text }) => text)
 
-/** A rebuilt session is told the past as one quoted message, and a session that goes on has it as its own. */
-export const wasRebuilt = (request) => request.messages.length === 1
+export const isSummaryRequest = ({ last }) => /detailed summary/i.test(last)
+
+/** A request's messages, as the bytes that went out. A provider's cache ignores where its own markers stand. */
+export const bytesOf = ({ body, messages }) =>
+  (body.messages ?? body.input ?? messages).map((message) =>
+    JSON.stringify(message, (name, value) => (name === "cache_control" ? undefined : value)),
+  )
+
+/** The share of `before` that `after` starts with, and that a provider could so serve from its cache. */
+export const sharedPrefix = (before, after) => {
+  const [a, b] = [before, after].map(
+    (request) => JSON.stringify([request.body.tools, request.system]) + bytesOf(request).join(),
+  )
+  let same = 0
+  while (same < a.length && a[same] === b[same]) same++
+  return same / a.length
+}
 
 export const occurrences = (text, part) => text.split(part).length - 1

@@ -124,6 +124,7 @@ it("the runtime's environment has what it needs for proxies, CAs and enterprise 
   expect(runtimeEnvironment({ ...needed, ...withheld }, "/home", "acme.ghe.com")).toEqual({
     ...needed,
     XDG_CACHE_HOME: "/home/cache",
+    COPILOT_STRIP_REASONING_ON_RESUME: "false",
     COPILOT_GH_HOST: "acme.ghe.com",
   })
 })

@@ -76,13 +76,12 @@ describe("an attempt that is interrupted", () => {
   )
 
   it.effect.each(["resume", "send", "model", "tool", "question", "listener"])(
-    "at the step %s closes and deletes its session",
+    "at the step %s closes its session",
     (target) =>
       interruptedAt(target, function* (sdk, interrupt) {
-        const sessions = () => ({ open: sdk.openSessions(), stored: sdk.stored.size })
-        expect(sessions()).toEqual({ open: 1, stored: 1 })
+        expect(sdk.openSessions()).toBe(1)
         yield* interrupt
-        expect(sessions()).toEqual({ open: 0, stored: 0 })
+        expect(sdk.openSessions()).toBe(0)
       }),
   )
 

@@ -1,12 +1,14 @@
-import type { CopilotClient, CopilotSession } from "@github/copilot-sdk"
+import type { CopilotClient, CopilotSession, SessionFsProvider } from "@github/copilot-sdk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import { messageOf } from "../../domain/messageOf.ts"
-import { type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../../services/CopilotSdk.ts"
+import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
+import { deleteSessionFolder } from "../shared/sessionFolders.ts"
 import { sessionConfig } from "./sessionConfig.ts"
+import { sessionFiles } from "./sessionFiles.ts"
 import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
@@ -14,8 +16,10 @@ const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubTok
 /** Twenty seconds' worth. They are counted, not timed, so that a pause of our own process is not held against the runtime. */
 const frozenAfterPings = 80
 
-/** A started client as a `Runtime`. */
-export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
+const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
+
+/** A started client as a `Runtime`. A local one has a `home`, and keeps its sessions' files in our memory. */
+export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: string | undefined) {
   const lost = yield* Deferred.make<void>()
   let alive = true
 
@@ -47,23 +51,52 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
       Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
     )
 
+  const files = new Map<string, SessionFsProvider>()
+
+  const configOf = (spec: SessionSpec) => {
+    const provider = files.get(spec.id)
+    return { ...sessionConfig(spec), ...(provider && { createSessionFsProvider: () => provider }) }
+  }
+  const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
+
+  const create = (spec: SessionSpec) => {
+    const history = home === undefined ? [] : (spec.history ?? [])
+    if (home !== undefined) files.set(spec.id, sessionFiles(spec.id, history))
+    const opened = history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id })
+    opened.catch(() => files.delete(spec.id))
+    return opened
+  }
+
+  const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))
+
   const wrap = (session: CopilotSession): SdkSession => ({
-    send: ({ text, images = [], steering, traceparent }) =>
-      call(() =>
-        session.rpc.send({
+    send: ({ text, images = [], steering, goOn, traceparent }) =>
+      call(async () => {
+        const traced = traceparent ? { traceparent } : {}
+        if (goOn) return session.rpc.sendMessages({ messages: [], ...traced }).then(() => "")
+        const { messageId } = await session.rpc.send({
           prompt: wellFormed(text),
           attachments: images.map((image) => ({ type: "blob", ...image })),
           ...(steering && { mode: "immediate" }),
-          ...(traceparent && { traceparent }),
-        }),
-      ).pipe(Effect.map(({ messageId }) => messageId)),
+          ...traced,
+        })
+        return messageId
+      }),
     abort: call(() => session.abort()),
     compact: (customInstructions) =>
       Effect.asVoid(
         call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {})),
       ),
     events: call(() => session.getEvents()),
-    disconnect: call(() => session.disconnect()),
+    tokens: call(async () => {
+      const { contextInfo: counts } = await session.rpc.metadata.contextInfo(noLimits)
+      return counts
+        ? { fixed: counts.totalTokens - counts.conversationTokens, history: counts.conversationTokens }
+        : undefined
+    }),
+    disconnect: call(() => session.disconnect()).pipe(
+      Effect.ensuring(Effect.sync(() => files.delete(session.sessionId))),
+    ),
   })
 
   /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
@@ -72,7 +105,11 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
       const opened = open()
       const discard = () =>
         opened
-          .then((session) => session.disconnect().then(() => client.deleteSession(session.sessionId)))
+          .then(async (session) => {
+            await session.disconnect()
+            files.delete(session.sessionId)
+            await remove(session.sessionId)
+          })
           .catch(() => undefined)
       return call(() => opened).pipe(
         Effect.map(wrap),
@@ -99,16 +136,10 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient) {
             })),
         ),
       ),
-    create: (spec) => opening(() => client.createSession({ ...sessionConfig(spec), sessionId: spec.id })),
-    resume: (spec) =>
-      opening(async () => {
-        // The runtime would let two processes append to one event log.
-        const { inUse } = await client.rpc.sessions.checkInUse({ sessionIds: [spec.id] })
-        if (inUse.length > 0) throw new Error("The session is open in another process.")
-        return client.resumeSession(spec.id, { ...sessionConfig(spec), continuePendingWork: false })
-      }),
+    create: (spec) => opening(() => create(spec)),
+    resume: (spec) => opening(() => resume(spec)),
     remove: (id) =>
-      call(() => client.deleteSession(id)).pipe(
+      call(() => remove(id)).pipe(
         Effect.catchIf(
           (error) => /not found/i.test(error.message),
           () => Effect.void,

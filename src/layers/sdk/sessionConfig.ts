@@ -6,9 +6,10 @@ import { wellFormed } from "./wellFormed.ts"
 
 const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject => ({
   // "rejected" is the one result after which the runtime makes no further model call.
-  resultType: endsTurn ? "rejected" : isError ? "failure" : "success",
+  // A failure with images counts as a success, as it must in a rebuilt session. The model is sent the same text.
+  resultType: endsTurn ? "rejected" : isError && images.length === 0 ? "failure" : "success",
   textResultForLlm: text,
-  ...(isError && { error: text }),
+  ...(isError && images.length === 0 && { error: text }),
   ...(images.length > 0 && { binaryResultsForLlm: images.map((image) => ({ type: "image", ...image })) }),
 })
 
@@ -19,7 +20,7 @@ const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number 
   ...(promptLimit && { maxPromptTokens: promptLimit }),
 })
 
-/** The whole config, each time: a resumed session remembers neither its instructions nor its token. */
+/** The whole config, each time: a session that gets a new one remembers neither its instructions nor its token. */
 export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   model: spec.model,
   streaming: true,
@@ -30,6 +31,8 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   // It would swap a large result for the path of a file that the model has no tool to read.
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
+  // We decide when to summarize. The runtime would do so once in a session's life, and drop what its request cannot hold.
+  infiniteSessions: { backgroundCompactionThreshold: 1, bufferExhaustionThreshold: 1 },
   enableSessionTelemetry: spec.telemetry ?? false,
   tools: wellFormed(spec.tools).map(({ name, description, parameters }) => ({
     name,
@@ -54,6 +57,5 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   }),
   ...(spec.reasoningEffort && { reasoningEffort: spec.reasoningEffort }),
   ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
-  ...(spec.infiniteSessions && { infiniteSessions: spec.infiniteSessions }),
   ...(spec.hooks && { hooks: spec.hooks }),
 })

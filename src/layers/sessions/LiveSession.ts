@@ -1,82 +1,144 @@
-import type { SessionHooks } from "@github/copilot-sdk"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
-import * as FiberId from "effect/FiberId"
 import * as Scope from "effect/Scope"
-import type { CompactionNotice } from "../../domain/Attempt.ts"
+import { randomUUID } from "node:crypto"
+import { digest } from "../../domain/digest.ts"
+import { classify, type ModelCallFailed } from "../../domain/Failure.ts"
+import { sessionToken } from "../../domain/Identity.ts"
+import type { Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
-import { decodeSignal, messageIdOf, type Signal } from "../../domain/Signal.ts"
-import type { Compaction } from "../../domain/TurnEvent.ts"
-import type { Route } from "../../services/ByokProxy.ts"
-import type { Runtime, SdkSession, SessionCallbacks } from "../../services/CopilotSdk.ts"
-import type { Holder } from "../../services/Sessions.ts"
+import { holdsAll, seedEvents } from "../../domain/seed.ts"
+import { makeSentReader } from "../../domain/sent.ts"
+import { decodeSignal, type SdkEvent } from "../../domain/Signal.ts"
+import { ByokProxy, type EndpointRefusal } from "../../services/ByokProxy.ts"
+import {
+  type Runtime,
+  type RuntimeLost,
+  SdkRefused,
+  type SdkSession,
+  type SessionSpec,
+} from "../../services/CopilotSdk.ts"
+import type { EndpointClient } from "../../services/EndpointClient.ts"
+import { type Holder, type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
 import { bounded } from "../shared/bounded.ts"
+import { unlessStalled } from "../shared/stall.ts"
+import { type Gauge, makeGauge } from "./gauge.ts"
 
-/** An SDK session that this process has open. It outlives turns, and takes nothing from them but the slot's content. */
+export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
+
+/** An SDK session that this process has open. It may outlive a turn, and keeps nothing of one that has left. */
 export interface LiveSession {
   readonly id: string
   readonly runtime: Runtime
-  readonly route: Route | undefined
-  /** Owns the route. */
-  readonly scope: Scope.CloseableScope
-  sdk?: SdkSession
-  /** What the session was last configured with. */
-  setup: string
-  hooks?: SessionHooks | undefined
-  holder?: Holder | undefined
-  lastMessage: string
-  model?: string
-  /** The transcript entry at which the newest turn began. */
-  entry?: string | undefined
-  /** A compaction in progress, and where the conversation stood when it began. */
-  compacting?:
-    | { readonly done: Deferred.Deferred<Compaction | undefined>; readonly entry: string | undefined }
-    | undefined
-  /** A compaction that ended after the last model call began. */
-  justCompacted?: Compaction | undefined
-  onCompaction?: ((notice: CompactionNotice, entry: string | undefined) => void) | undefined
+  /** The history that it was to be opened on, if it could not take that. */
+  readonly missed: ReadonlyArray<Message>
+  /** Its last message is one that a model answers. */
+  readonly awaitsReply: boolean
+  readonly gauge: Gauge
+  readonly sdk: () => SdkSession
+  readonly lastRefusal: () => EndpointRefusal | undefined
+  /** Makes `holder` the one that it reports to. */
+  readonly attend: (holder: Partial<Holder> | undefined) => void
+  /** Lets it reach the request's endpoint, for the scope. */
+  readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
+  /** Gives it the request's config. True if that was a new one. */
+  readonly configure: (request: OpenRequest) => Effect.Effect<boolean, SdkRefused | RuntimeLost>
 }
 
-const observe = (live: LiveSession, signal: Signal | undefined) => {
-  live.lastMessage = messageIdOf(signal) ?? live.lastMessage
-  if (signal?._tag === "Prompted") live.justCompacted = undefined
-  if (signal?._tag === "Billed") live.model = signal.model
-  if (signal?._tag === "CompactionStarted" && !live.compacting) {
-    live.compacting = { done: Deferred.unsafeMake(FiberId.none), entry: live.entry }
-    live.onCompaction?.({ _tag: "Started" }, live.entry)
-  }
-  if (signal?._tag === "CompactionEnded" && live.compacting) {
-    const { done, entry } = live.compacting
-    live.compacting = undefined
-    live.justCompacted = signal.compaction
-    if (signal.compaction) live.onCompaction?.({ _tag: "Finished", compaction: signal.compaction }, entry)
-    Deferred.unsafeDone(done, Exit.succeed(signal.compaction))
-  }
-  live.holder?.signal(signal)
+/** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
+export const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCallFailed | SessionUnavailable> => {
+  const failure = classify({ message })
+  return failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message })
 }
 
-export const callbacksOf = (live: LiveSession): SessionCallbacks => ({
-  onEvent: (event) => observe(live, decodeSignal(event)),
-  callTool: async (call) => live.holder?.callTool(call) ?? { text: "No turn is running.", isError: true },
-  ask: async (question) => live.holder?.ask(question) ?? noAnswer,
-  permit: (request) => live.holder?.permit(request) ?? askPolicy(rejectAllPolicy, request),
+/** A new token or key leaves this as it is, so that the model still gets its own reasoning back. */
+const originOf = ({ setup, endpoint, identity }: SessionRequest) =>
+  digest(setup.model, endpoint ? [endpoint.api, endpoint.baseUrl] : identity.githubHost)
+
+const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
+  const { lease, endpoint } = first
+  const { runtime } = lease
+  const id = randomUUID()
+  const history = seed ? seedEvents(given, { model: originOf(first), vision: first.setup.vision }) : []
+  const missed = seed ? [] : given
+  const readSent = makeSentReader(originOf(first))
+  const gauge = makeGauge(first.setup, given)
+  let holder: Partial<Holder> | undefined
+
+  const onEvent = (event: SdkEvent) => {
+    const sent = readSent(event)
+    const signal = decodeSignal(event)
+    gauge.observe(event, sent, signal)
+    // A prompt with a quoted history ahead of it is not worth remembering.
+    if (missed.length === 0) for (const message of sent) holder?.sent?.(message)
+    holder?.signal?.(signal)
+    // The runtime would now drop the oldest messages and go on. Nothing that comes of that must count.
+    if (signal?._tag === "Failed" && classify(signal.report).reason === "context-overflow") holder = undefined
+  }
+
+  const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
+  const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
+    ...setup,
+    id,
+    hooks,
+    token: sessionToken(identity),
+    provider: route?.provider,
+    onEvent,
+    callTool: async (call) => holder?.callTool?.(call) ?? { text: "No turn is running.", isError: true },
+    ask: async (question) => holder?.ask?.(question) ?? noAnswer,
+    permit: (request) => holder?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
+  })
+
+  // A runtime that cannot stop and close a session in time is killed.
+  const close = Effect.suspend(() => {
+    holder = undefined
+    const steps = [Effect.ignore(sdk.abort), sdk.disconnect, runtime.remove(id)]
+    return runtime.isAlive() ? bounded(Effect.all(steps), runtime.kill) : Effect.void
+  })
+  let sdk: SdkSession = yield* Effect.uninterruptibleMask((restore) =>
+    Effect.tap(restore(runtime.create({ ...specOf(first), history })), () => Effect.addFinalizer(() => close)),
+  )
+  let config = { setup: digest(first.setup), hooks: first.hooks }
+  // The events' format is the runtime's own, and it skips what it does not understand.
+  if (history.length > 0 && !holdsAll(history, yield* sdk.events)) {
+    return yield* new SdkRefused({ message: "The session lacks messages that it was opened on." })
+  }
+
+  const live: LiveSession = {
+    id,
+    runtime,
+    missed,
+    awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
+    gauge,
+    sdk: () => sdk,
+    lastRefusal: () => route?.lastRefusal(),
+    attend: (next) => void (holder = next),
+    connect: (request) => (route && request.endpoint ? route.hold(request.endpoint) : Effect.void),
+    configure: Effect.fnUntraced(function* (request) {
+      const wanted = { setup: digest(request.setup), hooks: request.hooks }
+      if (wanted.setup === config.setup && wanted.hooks === config.hooks) return false
+      // The old handle is dropped, not disconnected: that would close the session for the new one too.
+      sdk = yield* runtime.resume(specOf(request))
+      config = wanted
+      gauge.configure(request.setup)
+      return true
+    }),
+  }
+  return live
 })
 
-/** Stops whatever the session is doing and closes it. A runtime that cannot do that in time is killed. */
-export const close = (live: LiveSession): Effect.Effect<void> =>
-  Effect.gen(function* () {
-    live.holder = undefined
-    if (live.compacting) yield* Deferred.succeed(live.compacting.done, undefined)
-    if (live.sdk && live.runtime.isAlive()) {
-      yield* bounded(Effect.ignore(live.sdk.abort).pipe(Effect.zipRight(live.sdk.disconnect)), live.runtime.kill)
-    }
-    yield* Scope.close(live.scope, Exit.void)
-  }).pipe(Effect.uninterruptible)
-
-/** Deletes sessions' files, and gives the ids of those that are still there. */
-export const sweep = (runtime: Runtime, ids: ReadonlyArray<string>): Effect.Effect<ReadonlyArray<string>> =>
-  Effect.filter(ids, (id) => (runtime.isAlive() ? bounded(runtime.remove(id), runtime.kill) : Effect.succeed(false)), {
-    negate: true,
-  })
+/** Opens a session for the scope: on `history` where the runtime can do that, and else an empty one. */
+export const openSession = Effect.fnUntraced(
+  function* (request: OpenRequest, history: ReadonlyArray<Message>) {
+    if (history.length === 0 || request.lease.server) return yield* open(request, history, history.length === 0)
+    const trial = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+    const seeded = yield* Scope.extend(open(request, history, true), trial).pipe(
+      Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
+    )
+    return seeded ?? (yield* Effect.zipRight(Scope.close(trial, Exit.void), open(request, history, false)))
+  },
+  Effect.catchTag("SdkRefused", explain),
+  unlessStalled,
+)

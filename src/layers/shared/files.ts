@@ -3,8 +3,6 @@ import { join } from "node:path"
 import type { Conversation } from "../../domain/Binding.ts"
 import { digest } from "../../domain/digest.ts"
 
-export const keyOf = ({ id, home }: Conversation): string => `${home}\0${id}`
-
 /** Named by a hash, so that no id can steer the path. */
 export const fileOf = ({ id, home }: Conversation, folder: string, extension: string): string =>
   join(home, folder, `${digest(id).slice(0, 32)}.${extension}`)

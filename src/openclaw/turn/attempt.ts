@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { leaseRuntime } from "../../attempt/upkeep.ts"
+import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
@@ -11,7 +11,8 @@ import type { PluginConfig } from "../config.ts"
 import { effortOf } from "../effort.ts"
 import { guardedClient } from "../endpoint.ts"
 import type { Host } from "../host.ts"
-import { quoteMessages } from "../messages.ts"
+import { type IncognitoBindings, inMemoryIfIncognito } from "../incognito.ts"
+import { rowsOf } from "../messages.ts"
 import { openTools } from "../tools/surface.ts"
 import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
@@ -19,10 +20,10 @@ import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
 import { passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
-import { turnTranscript } from "./mirror.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
+import { turnTranscript } from "./turnTranscript.ts"
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -45,14 +46,13 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
-  const quoted = copy && quoteMessages(copy, params.contextTokenBudget, JSON.stringify([prompt, offer.tools]))
 
   return yield* attempt({
     ...account,
     ...prompt,
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,
-    context: [quoted, prompt.context].filter(Boolean).join("\n\n"),
+    earlier: copy && rowsOf(copy),
     turnId: params.runId,
     historyEpoch: assembled?.epoch,
     images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
@@ -66,12 +66,16 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     onEvent: presenter.show,
     onQuestion: questionsFor(turn, offer),
   }).pipe(
-    Effect.provideService(Transcript, turnTranscript(turn, assembled?.entries)),
+    Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     Effect.provideService(EndpointClient, guardedClient(host)),
+    inMemoryIfIncognito(params.sessionKey),
   )
 }, Effect.scoped)
 
-type Run = <A, E>(effect: Effect.Effect<A, E, Copilot>, signal: AbortSignal) => Promise<Exit.Exit<A, unknown>>
+type Run = <A, E>(
+  effect: Effect.Effect<A, E, Copilot | IncognitoBindings>,
+  signal: AbortSignal,
+) => Promise<Exit.Exit<A, unknown>>
 
 export const runAttempt = async (
   params: CopilotAttemptParams,

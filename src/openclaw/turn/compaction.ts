@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { defaultPromptLimit } from "../../attempt/setup.ts"
 import type { AttemptInput } from "../../domain/Attempt.ts"
+import { defaultPromptLimit } from "../../domain/Model.ts"
 import { compactionHooks } from "../hooks.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
@@ -9,7 +9,7 @@ const hostReserve = 20_000
 
 /**
  * Between turns the host decides when to compact, so that its memory flush comes first.
- * The runtime's own threshold lies just past the host's, and so serves a single turn that fills the window.
+ * Our own threshold lies just past the host's, and so serves a single turn that fills the window.
  */
 export const compactionOf = ({
   params,

@@ -6,13 +6,11 @@ import {
   embeddedAgentLog,
   isActiveHarnessContextEngine,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { Entry } from "../../domain/Row.ts"
 import { defined } from "../defined.ts"
-import { entriesOf } from "../messages.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
 export interface Assembled {
-  readonly entries: ReadonlyArray<Entry>
+  readonly messages: ReadonlyArray<AgentMessage>
   readonly instructions: string | undefined
   /** The SDK session is rebuilt whenever this changes. */
   readonly epoch: string
@@ -61,7 +59,7 @@ export const assembleContext = (
       if (!assembled) return undefined
       const { mode, epoch, fingerprint } = assembled.contextProjection ?? {}
       return {
-        entries: entriesOf(assembled.messages.map((message) => ({ message }))),
+        messages: assembled.messages,
         instructions: assembled.systemPromptAddition,
         epoch: mode === "thread_bootstrap" ? `${contextEngine.info.id} ${epoch} ${fingerprint}` : params.runId,
       }

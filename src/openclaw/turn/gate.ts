@@ -1,7 +1,6 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { type AgentMessage, getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
 import { defined } from "../defined.ts"
 import { hookContextOf } from "../hooks.ts"
 import { Refused } from "../host.ts"
@@ -9,12 +8,13 @@ import type { HostTurn } from "./HostTurn.ts"
 
 // Turns that must not reach the model.
 
-export const refuseUnsupported = ({ params }: HostTurn): Effect.Effect<void, Refused> => {
-  const flaw = isIncognitoSessionKey(params.sessionKey)
-    ? "An incognito chat must leave nothing on disk, and the Copilot runtime stores every session."
-    : params.clientTools?.length && "The Copilot runtime cannot hand a tool call back to the API's caller."
-  return flaw ? new Refused({ message: `${flaw} Use a model on another runtime.` }) : Effect.void
-}
+export const refuseUnsupported = ({ params }: HostTurn): Effect.Effect<void, Refused> =>
+  params.clientTools?.length
+    ? new Refused({
+        message:
+          "The Copilot runtime cannot hand a tool call back to the API's caller. Use a model on another runtime.",
+      })
+    : Effect.void
 
 export class Blocked extends Data.TaggedError("Blocked")<{ readonly message: string }> {}
 

@@ -7,13 +7,14 @@ import type { Holder } from "../services/Sessions.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import type { Inbox } from "./inbox.ts"
 
-/** The attempt as the session sees it. Tool calls and questions are fibers of the scope, and end with it. */
-export const makeHolder = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, inbox: Inbox) {
+/** What the session calls during a turn. Tool calls and questions are fibers of the scope, and end with it. */
+export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, inbox: Inbox) {
   const { onQuestion, permissionPolicy = rejectAllPolicy } = input
   const run = onQuestion && (yield* FiberSet.makeRuntimePromise<R>())
 
   return {
     signal: inbox.signal,
+    sent: (message) => inbox.put({ _tag: "Sent", message }),
     callTool: yield* (yield* ToolBridge).open(input.tools ?? [], inbox.signal),
     permit: (request) => askPolicy(permissionPolicy, request),
     ask: async (question) =>

@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
+import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Entry, KeyedRow, UserRow } from "../../domain/Row.ts"
-import { MirrorWriteFailed, type Transcript } from "../../services/Transcript.ts"
+import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
+import { entriesOf } from "../messages.ts"
 import { store } from "../store.ts"
-import { hostTranscript, targetOf } from "../transcript.ts"
+import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
 import type { HostTurn, Recorder } from "./HostTurn.ts"
 
 const write = async ({ params, model, record }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
@@ -42,19 +44,48 @@ const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   return write(turn, [{ ...first, key: `${turn.params.runId}:assistant` }]).catch(() => [])
 }
 
+/** The most text that is taken from the files of one earlier message. */
+const maxChars = 200_000
+
+const attachMedia =
+  ({ params: { hostCapabilities, userTurnTranscriptRecorder } }: HostTurn): Attach =>
+  async (entry, message) => {
+    const { id, row } = entry
+    // The turn has its own prompt's images already.
+    if (row.role !== "user" || id === userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId) return entry
+    const media = await hostCapabilities
+      .prepareContextMedia?.({ message, maxChars })
+      .catch(() => ({ text: "[Any files that came with this message could not be read.]", images: [] }))
+    if (!media) return entry
+    const images = media.images.map(({ mimeType, data }) => ({ mimeType, data }))
+    return { id, row: { ...row, text: [row.text, media.text].filter(Boolean).join("\n\n"), images } }
+  }
+
 /** OpenClaw's transcript as one turn reads and writes it. `assembled` is a context engine's account of the past. */
 export const turnTranscript = (
   turn: HostTurn,
-  assembled: ReadonlyArray<Entry> | undefined,
+  assembled: ReadonlyArray<AgentMessage> | undefined,
 ): typeof Transcript.Service => {
-  const stored = hostTranscript(targetOf(turn.params), turn.host)
-  const isPrompt = ({ id }: Entry) => id === turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+  const attach = attachMedia(turn)
+  const stored = hostTranscript(targetOf(turn.params), turn.host, assembled ? undefined : attach)
+  const chosen = async (messages: ReadonlyArray<AgentMessage>) => {
+    const entries: Array<Entry> = []
+    for (const { id, row } of entriesOf(messages.map((message, index) => ({ id: String(index), message })))) {
+      const message = messages[Number(id)]
+      if (message) entries.push(await attach({ id: "", row }, message))
+    }
+    return entries
+  }
   return {
     ...stored,
-    read: (conversation) =>
-      Effect.map(stored.read(conversation), (page) =>
-        assembled ? { ...page, entries: [...assembled, ...page.entries.filter(isPrompt)] } : page,
-      ),
+    read: Effect.fnUntraced(function* (conversation, window) {
+      const page = yield* stored.read(conversation, window)
+      if (!assembled) return page
+      const entries = yield* turn.host
+        .call(() => chosen(assembled))
+        .pipe(Effect.mapError(({ cause }) => new TranscriptUnreadable({ cause })))
+      return { cursor: page.cursor, entries, chosen: true }
+    }),
     append: (_, group) =>
       turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),
   }

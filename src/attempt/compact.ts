@@ -1,0 +1,33 @@
+import * as Effect from "effect/Effect"
+import type { CompactInput } from "../domain/Attempt.ts"
+import { Auth } from "../services/Auth.ts"
+import { Bindings } from "../services/Bindings.ts"
+import { ClientPool } from "../services/ClientPool.ts"
+import { SentMessages } from "../services/SentMessages.ts"
+import { nothingToCompact, Sessions } from "../services/Sessions.ts"
+import { Transcript } from "../services/Transcript.ts"
+import { historyOf } from "./history.ts"
+import { sessionSetup } from "./setup.ts"
+
+/** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */
+export const compact = Effect.fn("compact")(
+  function* ({ instructions, unlessJustCompacted = false, ...input }: CompactInput) {
+    const identity = yield* (yield* Auth).resolve(input)
+    const conversation = { id: input.conversation, home: identity.home }
+    const claim = yield* (yield* Bindings).claim(conversation)
+    const { summary, epoch, server } = claim.get()
+
+    const page = yield* (yield* Transcript).read(conversation, { from: summary?.entry })
+    if (page.entries.length === 0) return yield* nothingToCompact()
+    const memory = (yield* SentMessages).of(conversation, epoch)
+    const history = Effect.sync(() => historyOf({ conversation, claim, memory }, page))
+
+    const lease = yield* (yield* ClientPool).lease(identity, { conversation: conversation.id, server })
+    const setup = yield* sessionSetup(input, lease.runtime, identity, [])
+    const { endpoint, onCompaction } = input
+    const request = { conversation, claim, lease, identity, setup, history, endpoint, onCompaction }
+    return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })
+  },
+  Effect.scoped,
+  (effect, { conversation }) => Effect.annotateLogs(effect, "conversation", conversation),
+)

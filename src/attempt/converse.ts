@@ -1,0 +1,127 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { AttemptInput } from "../domain/Attempt.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { leaveOutOldest, viewOf } from "../domain/History.ts"
+import { bytesOf } from "../domain/Message.ts"
+import { defaultPromptLimit } from "../domain/Model.ts"
+import { quoteHistory } from "../domain/quote.ts"
+import type { Row } from "../domain/Row.ts"
+import type { LeftOut, TurnResult } from "../domain/TurnEvent.ts"
+import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
+import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
+import type { Inbox } from "./inbox.ts"
+import type { Journal } from "./journal.ts"
+import type { Progress } from "./progress.ts"
+import { logRetry } from "./retry.ts"
+import { traceparent } from "./telemetry.ts"
+
+/** For a session that cannot go on from its history without a message. */
+const nudge = "Go on from where the conversation stopped."
+
+/** A session's part in a turn. */
+interface Run {
+  /** The prompt has been sent, and something has come of it. */
+  readonly goesOn: boolean
+  readonly overflowed: boolean
+}
+
+type Request = Pick<
+  TurnRequest,
+  "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "entry" | "updateLater"
+>
+
+/** Sends the prompt, and follows the turn to its end: on one session, or on the next each time that the window is full. */
+export const converse = Effect.fnUntraced(function* <R>(
+  input: AttemptInput<R>,
+  request: Request,
+  parts: {
+    readonly journal: Journal
+    readonly inbox: Inbox
+    readonly progress: Progress<R>
+    readonly callbacks: Holder
+  },
+) {
+  const { journal, inbox, progress, callbacks } = parts
+  const sessions = yield* Sessions
+  const scope = yield* Effect.scope
+  const { images, endpoint, hooksConfig: hooks, historyEpoch, onCompaction } = input
+  const prompt = { role: "user", text: [input.context, input.prompt].filter(Boolean).join("\n\n"), images } as const
+  const started = yield* Effect.once(input.onStart ? Effect.forkIn(input.onStart(inbox.steer), scope) : Effect.void)
+  let leftOut: LeftOut = { messages: 0, images: 0 }
+
+  /** An app's own `Sessions` may leave the history to us. With no tokenizer at hand, two bytes count as a token. */
+  const room = () =>
+    2 * (request.setup.promptLimit ?? defaultPromptLimit) - JSON.stringify([request.setup, prompt.text]).length
+  const unknownTo = Effect.fnUntraced(function* ({ plan }: HeldSession, { goesOn, overflowed }: Run) {
+    if (plan.missed) return plan.missed
+    const history = leaveOutOldest(yield* journal.history(goesOn), overflowed ? room() / 4 : room())
+    leftOut = history.leftOut
+    return viewOf(history)
+  })
+
+  const send = Effect.fnUntraced(function* (session: HeldSession, unknown: ReadonlyArray<Row>, { goesOn }: Run) {
+    journal.startRun(!goesOn)
+    yield* session.send({
+      text: [quoteHistory(unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
+      images: goesOn ? undefined : images,
+      goOn: goesOn && unknown.length === 0,
+      traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
+    })
+    yield* started
+  })
+
+  let lastRefusal: HeldSession["lastRefusal"] = () => undefined
+  const runOnSession = Effect.fnUntraced(function* (run: Run) {
+    const session = yield* sessions.hold({
+      ...request,
+      endpoint,
+      hooks,
+      historyEpoch,
+      onCompaction,
+      overflowed: run.overflowed,
+      prompt: run.goesOn ? undefined : prompt,
+      history: wrapUnreadable(Effect.suspend(() => journal.history(run.goesOn))),
+      fits: (rows) => bytesOf(rows) <= room() / 2,
+      onLeftOut: (reported) => void (leftOut = reported),
+    })
+    lastRefusal = session.lastRefusal
+    session.attend(callbacks)
+    const unknown = yield* unknownTo(session, run)
+    // The model may go silent, or the runtime die, before the run ends.
+    return yield* Effect.raceFirst(
+      Effect.zipRight(send(session, unknown, run), progress.follow(session)),
+      Effect.raceFirst(
+        inbox.watchdog(() => lastRefusal()?.retryAfterSeconds),
+        Effect.zipRight(request.lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
+      ),
+    )
+  }, Effect.scoped)
+
+  for (let run: Run = { goesOn: false, overflowed: false }; ;) {
+    const { lastCall } = yield* progress.turn
+    const outcome = yield* Effect.either(runOnSession(run))
+    if (Either.isRight(outcome) && outcome.right === "over") break
+    if (Either.isRight(outcome)) {
+      run = { goesOn: true, overflowed: false }
+      continue
+    }
+    const error = outcome.left
+    const { replaySafe, ...now } = yield* progress.turn
+    if (error._tag === "RuntimeLost") return yield* new RuntimeLost({ replaySafe })
+    if (error._tag !== "ModelCallFailed") return yield* Effect.fail(unwrapUnreadable(error))
+    const { reason, detail, status } = error
+    if (reason !== "context-overflow" || (run.overflowed && now.lastCall === lastCall)) {
+      const retryAfterSeconds = lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds
+      return yield* new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds })
+    }
+    yield* logRetry(error)
+    run = { goesOn: !replaySafe, overflowed: true }
+  }
+
+  const result: TurnResult = yield* progress.result
+  if (leftOut.messages + leftOut.images === 0) return result
+  yield* Effect.logWarning(`The model was not sent ${leftOut.messages} earlier messages and ${leftOut.images} images.`)
+  return { ...result, leftOut }
+})

@@ -1,0 +1,81 @@
+import * as Effect from "effect/Effect"
+import { type Conversation, withSummary } from "../domain/Binding.ts"
+import { type History, summaryPassage } from "../domain/History.ts"
+import type { Recollection, Remembered } from "../domain/Memory.ts"
+import { imagesOf } from "../domain/Message.ts"
+import { groupsOf, type Line, nameOf, passageOf, uncovered } from "../domain/recall.ts"
+import type { Row } from "../domain/Row.ts"
+import { makeWindow } from "../domain/Window.ts"
+import type { Claim } from "../services/Bindings.ts"
+import { SessionUnavailable } from "../services/Sessions.ts"
+import { type Page, TranscriptUnreadable } from "../services/Transcript.ts"
+
+/** A conversation that the caller has to itself. */
+export interface Entered {
+  readonly conversation: Conversation
+  readonly claim: Claim
+  readonly memory: Recollection
+}
+
+/** A group of the running turn. */
+export interface OwnGroup {
+  readonly lines: ReadonlyArray<Line>
+  readonly sent: Remembered
+}
+
+/** The running turn's part in a history. */
+export interface OwnPart {
+  /** The ids and keys of all its rows, which the transcript may or may not have yet. */
+  readonly names: ReadonlySet<string>
+  readonly groups: ReadonlyArray<OwnGroup>
+  /** The prompt, if it is still to be sent. */
+  readonly unsent: Row | undefined
+}
+
+const noTurn: OwnPart = { names: new Set(), groups: [], unsent: undefined }
+
+/** The newest summary, then the stored rows that it does not cover, the rows that are owed, and the running turn. */
+export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">, own = noTurn): History => {
+  const { summary, unwritten } = claim.get()
+  const owed = unwritten.flat().map((keyed): Line => ({ ...keyed, id: "" }))
+  const rest = uncovered(summary, page.entries)
+  // A summary that was made midway through the running turn ends at one of its own groups.
+  const ownAnchor = own.groups.findIndex(({ lines }) => lines.some(({ id }) => id === summary?.entry))
+  const ownGroups = own.groups.slice(ownAnchor + 1)
+  const valid = rest || ownAnchor >= 0 ? summary : undefined
+  if (summary && !valid) claim.update(withSummary(undefined))
+
+  const window = makeWindow({ from: undefined })
+  const earlier = ownAnchor >= 0 ? [] : [...(rest ?? page.entries), ...owed]
+  for (const line of earlier) if (!own.names.has(nameOf(line))) window.add(line)
+  const ownRows = [
+    ...ownGroups.flatMap(({ lines }) => lines.map(({ row }) => row)),
+    ...(own.unsent ? [own.unsent] : []),
+  ]
+  window.makeRoomFor(ownRows.flatMap(imagesOf))
+  const { entries, entriesLeftOut } = window.result()
+
+  const groups = groupsOf(entries)
+  memory.keepOnly(new Set(groups.map(([first]) => nameOf(first))))
+  return {
+    passages: [
+      ...(valid ? [summaryPassage(valid.text, valid.inclusive ? valid.entry : undefined)] : []),
+      ...groups.map((group) => passageOf(group, memory.get(nameOf(group[0])))),
+      ...ownGroups.map(({ lines, sent }) => passageOf(lines, sent)),
+    ],
+    leftOut: {
+      messages: (ownAnchor < 0 ? (page.entriesLeftOut ?? 0) : 0) + entriesLeftOut,
+      images: entries.reduce((sum, { imagesLeftOut = 0 }) => sum + imagesLeftOut, 0),
+    },
+    summarizable: !page.chosen,
+  }
+}
+
+// `Sessions` cannot fail with `TranscriptUnreadable`, so that error passes through it inside one that it can.
+
+export const wrapUnreadable = Effect.mapError(
+  (cause: TranscriptUnreadable) => new SessionUnavailable({ reason: "refused", detail: cause.message, cause }),
+)
+
+export const unwrapUnreadable = <E>(error: E): E | TranscriptUnreadable =>
+  error instanceof SessionUnavailable && error.cause instanceof TranscriptUnreadable ? error.cause : error

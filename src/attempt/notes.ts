@@ -1,0 +1,69 @@
+import type { Recollection } from "../domain/Memory.ts"
+import type { Message } from "../domain/Message.ts"
+import { completed } from "../domain/recall.ts"
+import type { KeyedRow } from "../domain/Row.ts"
+import type { OwnGroup } from "./history.ts"
+
+/** A group of rows, and the messages that the model has for it. */
+export interface Note {
+  readonly group: ReadonlyArray<KeyedRow>
+  sent: Array<Message>
+  /** Undefined while the group is not stored. Empty if the store chose not to keep it. */
+  ids?: ReadonlyArray<string> | undefined
+}
+
+const linesOf = ({ group, ids }: Note) => group.map((keyed, index) => ({ ...keyed, id: ids?.[index] ?? "" }))
+
+const rowsOf = ({ group }: Note) => group.map(({ row }) => row)
+
+/** Matches what a turn sends to what it stores. */
+export const makeNotes = (prompt: KeyedRow) => {
+  const first: Note = { group: [prompt], sent: [] }
+  const notes = [first]
+  /** Messages whose rows are not complete yet, or that get none: an empty reply, or the runtime's own nudge. */
+  let unfiled: Array<Message> = []
+  let promptIsNext = false
+
+  const sent = (message: Message) => {
+    // A group is complete when its tools have returned, which is just before the runtime reports the last result.
+    if (message.role === "tool" && unfiled.length === 0) notes.at(-1)?.sent.push(message)
+    else if (message.role === "user" && promptIsNext) [first.sent, promptIsNext] = [[message], false]
+    else unfiled.push(message)
+  }
+
+  const file = (group: ReadonlyArray<KeyedRow>): Note => {
+    // The runtime never has a reply that was stopped halfway. Its row is all there is.
+    const stopped = group.some(({ row }) => row.role === "assistant" && row.aborted)
+    const note = { group, sent: stopped ? [] : unfiled }
+    unfiled = []
+    notes.push(note)
+    return note
+  }
+
+  /** What the transcript will never have is remembered with the group before it, or else the one after. */
+  const commit = (memory: Recollection, endedWell: boolean) => {
+    const kept: Array<{ name: string; rows: number; messages: Array<Message> }> = []
+    const leading: Array<Message> = []
+    for (const note of notes) {
+      const messages = completed(note.sent, rowsOf(note))
+      const name = note.ids ? note.ids[0] : note.group[0]?.key
+      if (name === undefined) (kept.at(-1)?.messages ?? leading).push(...messages)
+      else kept.push({ name, rows: note.group.length, messages: [...leading.splice(0), ...messages] })
+    }
+    if (endedWell) kept.at(-1)?.messages.push(...unfiled)
+    // Without an origin, the messages are no more than the rows.
+    for (const { name, ...group } of kept) if (group.messages.some(({ origin }) => origin)) memory.set(name, group)
+  }
+
+  return {
+    prompt: first,
+    sent,
+    file,
+    commit,
+    /** Says that a session starts a run, with the prompt or without it. */
+    startRun: (withPrompt: boolean) => void ([unfiled, promptIsNext] = [[], withPrompt]),
+    names: () => new Set(notes.flatMap(linesOf).flatMap(({ id, key }) => (id ? [id, key] : [key]))),
+    groups: (): Array<OwnGroup> =>
+      notes.map((note) => ({ lines: linesOf(note), sent: { rows: note.group.length, messages: note.sent } })),
+  }
+}

@@ -1,0 +1,108 @@
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import { classify } from "../domain/Failure.ts"
+import type { UserRow } from "../domain/Row.ts"
+import { emptyTurn, leftovers, onNewSession, step } from "../domain/Turn.ts"
+import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
+import type { HeldSession } from "../services/Sessions.ts"
+import type { Arrival, Inbox, Steering } from "./inbox.ts"
+import type { Journal } from "./journal.ts"
+
+/** The runtime reports an answer without text as an error. After a tool has sent the reply, it is none. */
+const emptyAnswer = /No response was returned/
+
+const nextRunLimit = "2 seconds"
+
+/**
+ * Folds the inbox into the turn's result, and stores and publishes on the way.
+ * Open it before the tools and the session, so that it takes in the last of what they did when the scope closes.
+ */
+export const openProgress = Effect.fnUntraced(function* <R>(
+  inbox: Inbox,
+  journal: Journal,
+  publish: (event: TurnEvent) => Effect.Effect<void, never, R>,
+) {
+  /** Messages that a session has queued, and not yet given to the model. */
+  const steering = new Map<string | Steering, Steering>()
+  let turn = emptyTurn
+  let replyKey: Effect.Effect<string | undefined> = Effect.succeed(undefined)
+
+  /** It changes the state and starts any write in one step, so that no interruption can come between them. */
+  const absorb = (arrival: Arrival): { events: ReadonlyArray<TurnEvent>; written?: Effect.Effect<unknown> } => {
+    if (arrival._tag === "Sent") journal.sent(arrival.message)
+    if (arrival._tag === "Steering") steering.set(arrival, arrival)
+    if (arrival._tag === "Sent" || arrival._tag === "Steering") return { events: [] }
+    const steered = arrival._tag === "Prompted" && steering.get(arrival.messageId)
+    if (steered) {
+      const message: UserRow = { role: "user", ...steered.message }
+      steering.delete(arrival.messageId)
+      turn = { ...turn, replaySafe: false }
+      const written = journal.write([message])
+      Deferred.unsafeDone(steered.delivered, Effect.as(written, true))
+      return { events: [{ _tag: "Steered", message }], written }
+    }
+    const { turn: next, events, group } = step(turn, arrival)
+    turn = next
+    if (arrival._tag === "Message") replyKey = Effect.succeed(undefined)
+    if (!group) return { events }
+    const written = journal.write(group)
+    if (group.length === 1) replyKey = written
+    return { events, written }
+  }
+
+  // Tools do not wait for a slow listener, so what we have not read yet may have happened all the same.
+  const soFar = Effect.map(inbox.rest, (rest) => {
+    for (const arrival of rest) absorb(arrival)
+    return turn
+  })
+
+  yield* Effect.addFinalizer((exit) =>
+    Effect.map(soFar, (ended) => {
+      const rows = leftovers(ended, Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause))
+      if (rows.length > 0) void journal.write(rows)
+    }),
+  )
+
+  /** Follows a session's run to its end, or until it is paused because the model's window is full. */
+  const follow = Effect.fnUntraced(function* (session: HeldSession) {
+    turn = onNewSession(turn)
+    // What an earlier session had queued went with it.
+    for (const undelivered of steering.values()) inbox.put(undelivered)
+    steering.clear()
+
+    for (let idle = false; ;) {
+      const arrival: Arrival | undefined = idle
+        ? Option.getOrUndefined(yield* Effect.timeoutOption(inbox.take, nextRunLimit))
+        : yield* inbox.take
+      if (arrival?._tag === "Idle" && arrival.full) return "paused"
+      // A message that came just too late for one run starts another, unless a tool ended the turn.
+      idle = arrival?._tag === "Idle"
+      if (!arrival || (idle && steering.size === 0)) break
+      if (arrival._tag === "Steering")
+        steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
+      else if (arrival._tag === "Failed" && !emptyAnswer.test(arrival.report.message)) {
+        return yield* classify({ ...arrival.report, message: session.lastRefusal()?.message ?? arrival.report.message })
+      } else {
+        const { events, written } = absorb(arrival)
+        if (written) yield* written
+        for (const event of events) yield* publish(event)
+      }
+    }
+    // A session that still has a message of ours queued would answer it in the next turn.
+    if (steering.size === 0) yield* session.settle
+    return "over"
+  })
+
+  const result = Effect.suspend(() =>
+    Effect.map(replyKey, (key): TurnResult => {
+      const { text, usage, model, cost } = turn
+      return { text, usage, model, cost, replyKey: key }
+    }),
+  )
+  return { follow, result, turn: soFar }
+})
+
+export type Progress<R> = Effect.Effect.Success<ReturnType<typeof openProgress<R>>>

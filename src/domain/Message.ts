@@ -1,0 +1,50 @@
+import type { Image, Row } from "./Row.ts"
+
+/** What only the model that a message was exchanged with may be sent again. */
+export interface Origin {
+  /** The model and the server that it runs on. */
+  readonly model: string
+  /** The runtime's own fields of the message, such as encrypted reasoning. */
+  readonly opaque: Readonly<Record<string, unknown>>
+}
+
+/** What a model is sent: a stored row, or a message that is remembered as it went out. */
+export type Message = Row & { readonly origin?: Origin | undefined }
+
+export const imagesOf = (message: Row): ReadonlyArray<Image> => ("images" in message && message.images) || []
+
+/** A provider charges about 1,600 tokens for a large image, whatever its size in bytes. */
+const imageBytes = 4800
+const framingBytes = 24
+
+/** No text has more tokens than bytes, so this is also the most tokens that the messages can have. */
+export const bytesOf = (messages: ReadonlyArray<Row>): number =>
+  messages.reduce(
+    (sum, message) =>
+      sum +
+      framingBytes +
+      Buffer.byteLength(message.text) +
+      imagesOf(message).length * imageBytes +
+      (message.role === "assistant" ? Buffer.byteLength(JSON.stringify(message.toolCalls)) : 0),
+    0,
+  )
+
+export const clip = (text: string, limit: number): string => {
+  if (text.length <= limit) return text
+  const half = Math.floor(limit / 2)
+  return `${text.slice(0, half)}[… ${text.length - 2 * half} characters left out …]${text.slice(text.length - half)}`.toWellFormed()
+}
+
+export const imageNotes = {
+  blind: "\n[An image is left out here, because this model cannot see images.]",
+  crowded: "\n[An image is left out here, to make room for newer ones.]",
+}
+
+/** Puts a note in the place of each image. */
+export const withoutImages = <A extends { readonly text: string; readonly images?: ReadonlyArray<Image> | undefined }>(
+  message: A,
+  why: keyof typeof imageNotes,
+): A =>
+  message.images?.length
+    ? { ...message, text: message.text + imageNotes[why].repeat(message.images.length), images: [] }
+    : message

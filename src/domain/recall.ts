@@ -1,0 +1,63 @@
+import type { Summary } from "./Binding.ts"
+import type { Passage } from "./History.ts"
+import type { Remembered } from "./Memory.ts"
+import { imageNotes, imagesOf, type Message } from "./Message.ts"
+import type { Entry, Row } from "./Row.ts"
+import { weightOf } from "./Window.ts"
+
+/** An entry, or a row that is still to be stored. That has a key, and an empty id. */
+export type Line = Entry & { readonly key?: string | undefined }
+
+export const nameOf = ({ id, key = "" }: Line): string => id || key
+
+/** The entries that a summary does not cover. Undefined if there is no summary, or its entry is gone. */
+export const uncovered = (summary: Summary | undefined, entries: ReadonlyArray<Entry>): Array<Entry> | undefined => {
+  const anchor = entries.findIndex(({ id }) => id === summary?.entry)
+  return anchor < 0 ? undefined : entries.slice(anchor + (summary?.inclusive ? 1 : 0))
+}
+
+export const withSummaryInPlace = (summary: Summary | undefined, entries: ReadonlyArray<Entry>): Array<Row> => {
+  const rest = uncovered(summary, entries)
+  const rows = (rest ?? entries).map(({ row }) => row)
+  return summary && rest ? [{ role: "summary", text: summary.text }, ...rows] : rows
+}
+
+/** Each reply with the results of its calls, and every other row alone. */
+export const groupsOf = (lines: ReadonlyArray<Line>): Array<[Line, ...Array<Line>]> => {
+  const groups: Array<[Line, ...Array<Line>]> = []
+  for (const line of lines) {
+    const last = groups.at(-1)
+    if (line.row.role === "tool" && last?.[0].row.role === "assistant") last.push(line)
+    else groups.push([line])
+  }
+  return groups
+}
+
+const sameCall = (a: Row, b: Row) => a.role === "tool" && b.role === "tool" && a.callId === b.callId
+
+/** What was sent, and what the rows have besides: a result that the turn's end cut off, or an image that a model could not see. */
+export const completed = (sent: ReadonlyArray<Message>, rows: ReadonlyArray<Row>): Array<Message> => {
+  const [first] = rows
+  if (!sent.some(({ role }) => role === first?.role)) return [...rows]
+  const prompt = first?.role === "user" ? sent.find(({ role }) => role === "user") : undefined
+  const filledIn = sent.map((message): Message => {
+    const row = message === prompt ? first : rows.find((other) => sameCall(other, message))
+    if (!row || message.role === "assistant" || message.role === "summary") return message
+    const named = message.role === "tool" && row.role === "tool" ? { ...message, name: row.name } : message
+    return imagesOf(message).length === 0 && imagesOf(row).length > 0
+      ? { ...named, text: named.text.replaceAll(imageNotes.blind, ""), images: imagesOf(row), origin: undefined }
+      : named
+  })
+  return [...filledIn, ...rows.filter((row) => row.role === "tool" && !sent.some((message) => sameCall(row, message)))]
+}
+
+/** A group as the model had it if that is remembered, and else as it is stored. */
+export const passageOf = (group: ReadonlyArray<Line>, remembered: Remembered | undefined): Passage => {
+  const rows = group.map(({ row }) => row)
+  const usable = remembered?.rows === group.length && !group.some(({ imagesLeftOut }) => imagesLeftOut)
+  return {
+    messages: usable ? completed(remembered.messages, rows) : rows,
+    last: group.at(-1)?.id || undefined,
+    imageWeight: weightOf(rows.flatMap(imagesOf)),
+  }
+}

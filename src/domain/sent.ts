@@ -1,0 +1,110 @@
+import * as Option from "effect/Option"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import type { Message } from "./Message.ts"
+import type { SdkEvent } from "./Signal.ts"
+
+// The runtime's events as the messages that it sends from then on. `seed.ts` goes the other way.
+
+const maybe = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
+const list = <A, I>(schema: Schema.Schema<A, I>) =>
+  Schema.optionalWith(Schema.Array(schema), { nullable: true, default: () => [] })
+const text = Schema.String
+const Blob = Schema.Struct({ mimeType: maybe(text), data: maybe(text) })
+
+const imagesIn = (blobs: ReadonlyArray<typeof Blob.Type> = []) =>
+  blobs.flatMap(({ mimeType, data }) => (mimeType && data ? { mimeType, data } : []))
+
+const decodeUser = Schema.decodeUnknownOption(
+  Schema.Struct({ content: text, transformedContent: maybe(text), attachments: list(Blob) }),
+)
+const decodeReply = Schema.decodeUnknownOption(
+  Schema.Struct({
+    content: text,
+    toolRequests: list(Schema.Struct({ toolCallId: text, name: text, arguments: Schema.optional(Schema.Unknown) })),
+  }),
+)
+const decodeResult = Schema.decodeUnknownOption(
+  Schema.Struct({
+    toolCallId: text,
+    success: Schema.Boolean,
+    result: maybe(Schema.Struct({ content: maybe(text), binaryResultsForLlm: list(Blob) })),
+    error: maybe(Schema.Struct({ message: maybe(text) })),
+  }),
+)
+const WireMessage = Schema.Struct({
+  role: text,
+  content: Schema.optional(Schema.Unknown),
+  source: maybe(text),
+  tool_calls: list(Schema.Struct({ id: text, function: maybe(Schema.Struct({ arguments: maybe(text) })) })),
+  reasoning_text: maybe(text),
+  reasoning_opaque: maybe(text),
+  encrypted_content: maybe(text),
+  reasoningBlocks: Schema.optional(Schema.Unknown),
+})
+const decodeWire = Schema.decodeUnknownOption(Schema.Struct({ message: WireMessage }))
+const isRecord = Schema.is(Schema.Record({ key: text, value: Schema.Unknown }))
+
+const opaqueField = /^(reasoning|encryptedContent$|serverTools$|responsesReasoning$|phase$|model$|chunk)/
+
+/** Reads one session's events, in order. `model` names the origin of the messages. */
+export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArray<Message>) => {
+  /** The newest reply as it came off the wire, until `assistant.message` reports it. */
+  let unreported: typeof WireMessage.Type | undefined
+
+  const originOf = (data: unknown) => ({
+    model,
+    opaque: isRecord(data) ? Record.filter(data, (value, name) => value !== undefined && opaqueField.test(name)) : {},
+  })
+
+  /** A reply that hit the output limit, and the runtime's request to go on with it, have no other event. */
+  const hidden = (message: typeof WireMessage.Type): Array<Message> => {
+    const piece = unreported
+    unreported = message.role === "assistant" ? message : undefined
+    if (!piece || message.role !== "user" || !message.source || typeof message.content !== "string") return []
+    const { content, reasoning_text, reasoning_opaque, encrypted_content, reasoningBlocks } = piece
+    const origin = originOf({
+      reasoningText: reasoning_text,
+      reasoningOpaque: reasoning_opaque,
+      encryptedContent: encrypted_content,
+      reasoningBlocks,
+    })
+    return [
+      { role: "assistant", text: typeof content === "string" ? content : "", toolCalls: [], origin },
+      { role: "user", text: message.content, origin: originOf({}) },
+    ]
+  }
+
+  const readers: Record<string, (data: unknown) => Option.Option<Array<Message>>> = {
+    "model.message": (data) => Option.map(decodeWire(data), ({ message }) => hidden(message)),
+    "user.message": (data) =>
+      Option.map(decodeUser(data), ({ content, transformedContent, attachments }) => [
+        { role: "user", text: transformedContent ?? content, images: imagesIn(attachments), origin: originOf(data) },
+      ]),
+    "assistant.message": (data) =>
+      Option.map(decodeReply(data), ({ content, toolRequests }) => {
+        // The event has the arguments parsed, but the model is sent them as it wrote them, spaces and all.
+        const written = [...(unreported?.tool_calls ?? [])]
+        unreported = undefined
+        const toolCalls = toolRequests.map(({ toolCallId: id, name, arguments: parsed }) => {
+          const at = written.findIndex((call) => call.id === id)
+          return { id, name, arguments: (at < 0 ? undefined : written.splice(at, 1)[0]?.function?.arguments) ?? parsed }
+        })
+        return [{ role: "assistant", text: content, toolCalls, origin: originOf(data) }]
+      }),
+    "tool.execution_complete": (data) =>
+      Option.map(decodeResult(data), ({ toolCallId, success, result, error }) => [
+        {
+          role: "tool",
+          callId: toolCallId,
+          name: "",
+          text: result?.content ?? error?.message ?? "",
+          isError: !success,
+          images: imagesIn(result?.binaryResultsForLlm),
+          origin: originOf({}),
+        },
+      ]),
+  }
+
+  return ({ type, data }) => Option.getOrElse(readers[type]?.(data) ?? Option.none(), () => [])
+}

@@ -1,0 +1,59 @@
+import type { SessionFsConfig, SessionFsProvider } from "@github/copilot-sdk"
+import { randomUUID } from "node:crypto"
+import { stat } from "node:fs/promises"
+import type { SdkEvent } from "../../domain/Signal.ts"
+import { wellFormed } from "./wellFormed.ts"
+
+const root = "/copilot-session"
+const eventLog = `${root}/events.jsonl`
+
+export const sessionFsConfig = (home: string): SessionFsConfig => ({
+  initialCwd: home,
+  sessionStatePath: root,
+  conventions: "posix",
+})
+
+/** The log's format is the runtime's own, which is why the SDK's version is exact. */
+const logOf = (sessionId: string, events: ReadonlyArray<SdkEvent>) => {
+  const timestamp = new Date().toISOString()
+  const data = { sessionId, version: 1, producer: "copilot-agent", copilotVersion: "0.0.0", startTime: timestamp }
+  let id: string | null = null
+  return [{ type: "session.start", data }, ...wellFormed(events)]
+    .map((event) => `${JSON.stringify({ ...event, parentId: id, id: (id = randomUUID()), timestamp })}\n`)
+    .join("")
+}
+
+const missing = (path: string) => Object.assign(new Error(`There is no ${path}.`), { code: "ENOENT" })
+
+/** One session's files, in memory. Its event log starts with `history`. */
+export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>): SessionFsProvider => {
+  const files = new Map(history.length > 0 ? [[eventLog, logOf(sessionId, history)]] : [])
+  const folders = new Set(history.length > 0 ? [root] : [])
+
+  const readFile = async (path: string) => files.get(path) ?? Promise.reject(missing(path))
+  const list = async (folder: string) =>
+    [...files.keys(), ...folders]
+      .filter((path) => path.startsWith(`${folder}/`) && !path.includes("/", folder.length + 1))
+      .map((path) => ({ name: path.slice(folder.length + 1), type: files.has(path) ? "file" : "directory" }) as const)
+
+  return {
+    readFile,
+    writeFile: async (path, content) => void files.set(path, content),
+    // An open session has its events in the runtime, and a closed one is never opened again. So none is kept.
+    appendFile: async (path, content) => void files.set(path, files.get(path) ?? content),
+    exists: async (path) => files.has(path) || folders.has(path),
+    stat: async (path) => {
+      const now = new Date().toISOString()
+      // The runtime also asks about the working directory, which is a real one.
+      const real = path.startsWith(root) ? undefined : await stat(path)
+      const isDirectory = real?.isDirectory() ?? folders.has(path)
+      const size = real?.size ?? (isDirectory ? 0 : Buffer.byteLength(await readFile(path)))
+      return { isFile: !isDirectory, isDirectory, size, mtime: now, birthtime: now }
+    },
+    mkdir: async (path) => void folders.add(root).add(path),
+    readdir: async (path) => (await list(path)).map(({ name }) => name),
+    readdirWithTypes: list,
+    rm: async (path) => void (files.delete(path) || folders.delete(path)),
+    rename: async (from, to) => void (files.set(to, await readFile(from)) && files.delete(from)),
+  }
+}

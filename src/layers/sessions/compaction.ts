@@ -1,0 +1,81 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberSet from "effect/FiberSet"
+import * as Scope from "effect/Scope"
+import type { CompactionNotice } from "../../domain/Attempt.ts"
+import { type Summary, withLateSummary } from "../../domain/Binding.ts"
+import { type History, summaryPassage, summaryText } from "../../domain/History.ts"
+import type { ByokProxy } from "../../services/ByokProxy.ts"
+import { EndpointClient } from "../../services/EndpointClient.ts"
+import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
+import type { Settings } from "../../services/Settings.ts"
+import { marksOf } from "./measure.ts"
+import type { Slot } from "./Slot.ts"
+import { summarize, type SummaryOptions } from "./summarize.ts"
+
+/** All the passages that a summary can cover. */
+export const coverable = ({ passages, summarizable }: History): number =>
+  summarizable ? passages.findLastIndex(({ last }) => last !== undefined) + 1 : 0
+
+export const logFailedSummary = (error: { readonly _tag: string }): Effect.Effect<void> =>
+  Effect.logWarning(`The conversation could not be summarized (${error._tag}).`)
+
+export const makeCompactor = Effect.gen(function* () {
+  const fork = yield* FiberSet.makeRuntime<ByokProxy | Settings>()
+
+  /** Summarizes the first `count` passages, and tells the caller. It stores nothing. */
+  const compact = Effect.fnUntraced(function* (
+    request: SessionRequest,
+    history: History,
+    count: number,
+    options: SummaryOptions,
+  ) {
+    const basis = request.claim.get()
+    const entry = history.passages[count - 1]?.last
+    if (entry === undefined) return yield* nothingToCompact()
+    const notify = (notice: CompactionNotice) => request.onCompaction && fork(request.onCompaction(notice))
+
+    notify({ _tag: "Started" })
+    const compaction = yield* summarize(request, history.passages.slice(0, count), options)
+    const { messagesRemoved, tokensBefore } = compaction
+    yield* Effect.logInfo(`Summarized ${messagesRemoved} messages, about ${tokensBefore} tokens.`)
+    notify({ _tag: "Finished", compaction })
+
+    const text = summaryText(history, count, compaction.summary, options.limit)
+    const summary: Summary = { text, entry, inclusive: true }
+    const passages = [summaryPassage(text, entry), ...history.passages.slice(count)]
+    return { compaction, store: withLateSummary(summary, basis), history: { ...history, passages } }
+  })
+
+  /** It holds up no reply, and keeps the runtime and the slot for as long as it takes. */
+  const compactInBackground = Effect.fnUntraced(function* (
+    slot: Slot,
+    request: TurnRequest,
+    history: History,
+    keepSlot: Effect.Effect<void, never, Scope.Scope>,
+  ) {
+    const scope = yield* Scope.make()
+    yield* Scope.extend(Effect.zipRight(request.lease.retain, keepSlot), scope)
+    const summarizing = compact(request, history, coverable(history), marksOf(request)).pipe(
+      Effect.tap(({ compaction, store }) => {
+        slot.setCompaction({ _tag: "Done", compaction, store })
+        // A fiber apart: a turn that has the claim may be waiting for this one.
+        if (request.updateLater) fork(request.updateLater(store))
+      }),
+      Effect.catchAll((error) => {
+        slot.setCompaction({ _tag: "None" })
+        return Effect.as(logFailedSummary(error), undefined)
+      }),
+      Effect.annotateLogs("conversation", request.conversation.id),
+      Effect.provideService(EndpointClient, yield* EndpointClient),
+    )
+    const fiber = fork(
+      Effect.yieldNow().pipe(Effect.zipRight(summarizing), Effect.ensuring(Scope.close(scope, Exit.void))),
+    )
+    slot.setCompaction({ _tag: "Running", fiber })
+  }, Effect.uninterruptible)
+
+  return { compact, compactInBackground }
+})
+
+export type Compactor = Effect.Effect.Success<typeof makeCompactor>

@@ -1,0 +1,68 @@
+import * as Effect from "effect/Effect"
+import { bytesOf, type Message } from "../../domain/Message.ts"
+import { defaultPromptLimit } from "../../domain/Model.ts"
+import type { Tokens } from "../../services/CopilotSdk.ts"
+import type { SessionRequest } from "../../services/Sessions.ts"
+import { unlessStalled } from "../shared/stall.ts"
+import { bytesPerToken } from "./gauge.ts"
+import { type LiveSession, openSession } from "./LiveSession.ts"
+
+/** In tokens of a whole request. */
+export interface Marks {
+  readonly limit: number
+  /** Past this, a summary is made in the background. */
+  readonly background: number
+  /** Past this, the request waits for one. */
+  readonly blocking: number
+}
+
+export const marksOf = ({ setup, claim }: SessionRequest): Marks => {
+  const limit = setup.promptLimit || (setup.model === "auto" && claim.get().chosen?.promptLimit) || defaultPromptLimit
+  const {
+    enabled = true,
+    backgroundCompactionThreshold = 0.8,
+    bufferExhaustionThreshold = 0.95,
+  } = setup.infiniteSessions ?? {}
+  const blocking = limit * Math.min(1, bufferExhaustionThreshold)
+  return { limit, blocking, background: enabled ? Math.min(blocking, limit * backgroundCompactionThreshold) : blocking }
+}
+
+/** The tokens of a session's next request. */
+export interface Size extends Tokens {
+  /** What is still to join the history: a prompt, or the results of tools. */
+  readonly coming: number
+  readonly total: number
+}
+
+export const tokensOf = (live: LiveSession) =>
+  ((live.missed.length === 0 && live.sdk().tokens) || Effect.succeed(undefined)).pipe(
+    Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
+    unlessStalled,
+    Effect.map((tokens) => tokens ?? live.gauge.estimate()),
+  )
+
+/** The runtime counts only what a session holds, so messages are counted in one of their own. */
+const countAlone = (request: SessionRequest, messages: ReadonlyArray<Message>) => {
+  const asPrompts = messages.map((message): Message => ({ ...message, role: "user" }))
+  return openSession({ ...request, hooks: undefined }, asPrompts).pipe(
+    Effect.flatMap(tokensOf),
+    Effect.map(({ history }) => history),
+    Effect.scoped,
+    Effect.orElseSucceed(() => Math.ceil(bytesOf(messages) / bytesPerToken)),
+  )
+}
+
+/** Counting takes time, so a size that is surely under `mark` is only an upper bound. */
+export const measure = Effect.fnUntraced(function* (
+  request: SessionRequest,
+  live: LiveSession,
+  messages: ReadonlyArray<Message>,
+  mark: number,
+) {
+  const atMost = bytesOf(messages)
+  const { fixed, history } =
+    live.gauge.atMost() + atMost <= mark ? { fixed: 0, history: live.gauge.atMost() } : yield* tokensOf(live)
+  const matters = fixed + history + atMost > mark && atMost > mark / 100
+  const coming = matters ? yield* countAlone(request, messages) : atMost
+  return { fixed, history, coming, total: fixed + history + coming } satisfies Size
+})

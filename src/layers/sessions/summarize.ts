@@ -1,0 +1,123 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import { classify, ModelCallFailed } from "../../domain/Failure.ts"
+import { countWithin, halve, type Passage } from "../../domain/History.ts"
+import { sessionToken } from "../../domain/Identity.ts"
+import { bytesOf, type Message } from "../../domain/Message.ts"
+import { quoteHistory } from "../../domain/quote.ts"
+import type { Signal } from "../../domain/Signal.ts"
+import type { Compaction } from "../../domain/TurnEvent.ts"
+import { RuntimeLost } from "../../services/CopilotSdk.ts"
+import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
+import { unlessStalled } from "../shared/stall.ts"
+import { bytesPerToken } from "./gauge.ts"
+import { explain, type LiveSession, openSession } from "./LiveSession.ts"
+import { tokensOf } from "./measure.ts"
+
+/** What the runtime's own request for a summary takes. Past the limit it would drop messages, and tell no one. */
+const requestTokens = 1500
+
+const quotedRequest =
+  "Write a detailed summary of this conversation, for someone who must go on with it and will see nothing else. " +
+  "Keep every instruction, decision, name, number and open task. Reply with the summary alone."
+
+const refused = (detail: string) => new SessionUnavailable({ reason: "refused", detail })
+
+const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string | undefined, tokensBefore: number) {
+  const outcome = yield* Deferred.make<Compaction | undefined, ModelCallFailed>()
+  const end = (result: Effect.Effect<Compaction | undefined, ModelCallFailed>) => Deferred.unsafeDone(outcome, result)
+  const signal = (next: Signal | undefined) => {
+    if (next?._tag === "Failed") end(classify(next.report))
+    if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
+    if (next?._tag !== "Message" || live.missed.length === 0) return
+    const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
+    end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: live.missed.length }))
+  }
+  live.attend({ signal })
+
+  const text = [quoteHistory(live.missed), quotedRequest, instructions].filter(Boolean).join("\n\n")
+  const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
+  const compaction = yield* start.pipe(
+    Effect.catchTag("SdkRefused", (error) => {
+      const failure = classify(error)
+      return failure.reason === "context-overflow" ? failure : explain(error)
+    }),
+    Effect.zipRight(Deferred.await(outcome)),
+    Effect.raceFirst(Effect.zipRight(live.runtime.lost, new RuntimeLost({ replaySafe: true }))),
+  )
+  return compaction?.summary.trim() ? compaction : yield* refused("the compaction did not succeed. Try again.")
+})
+
+/** One request, on a session of its own. If the messages do not fit, it gives the share of them that would. */
+const summarizeOnce = Effect.fnUntraced(
+  function* (request: SessionRequest, messages: ReadonlyArray<Message>, { limit, instructions }: SummaryOptions) {
+    // The runtime refuses to summarize a single message.
+    const filler: Array<Message> = messages.length > 1 ? [] : [{ role: "assistant", text: "…", toolCalls: [] }]
+    const live = yield* openSession(request, [...messages, ...filler])
+    const { fixed, history } = yield* tokensOf(live)
+    const room = limit - fixed - requestTokens - Buffer.byteLength(instructions ?? "")
+    if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
+
+    yield* live.connect(request)
+    const compaction = yield* ask(live, instructions, fixed + history).pipe(
+      Effect.catchIf(
+        (error) => error instanceof ModelCallFailed && error.reason === "context-overflow",
+        () => Effect.succeed(undefined),
+      ),
+    )
+    return { tokens: fixed + history, share: 0.5, compaction }
+  },
+  Effect.scoped,
+  unlessStalled,
+)
+
+const modelFor = Effect.fnUntraced(function* ({ setup, endpoint, claim, lease, identity }: SessionRequest) {
+  if (endpoint || setup.model !== "auto") return { model: setup.model, promptLimit: setup.promptLimit }
+  const { chosen } = claim.get()
+  if (chosen) return chosen
+  const models = yield* lease.runtime.models(sessionToken(identity)).pipe(Effect.catchTag("SdkRefused", explain))
+  const first = models.find(({ id }) => id !== "auto")
+  return { model: first?.id ?? setup.model, promptLimit: first?.promptLimit }
+})
+
+export interface SummaryOptions {
+  /** The most tokens of one request. */
+  readonly limit: number
+  readonly instructions?: string | undefined
+}
+
+/** One summary of all the passages. What one request cannot hold goes into the next, behind the summary so far. */
+export const summarize = Effect.fnUntraced(function* (
+  given: SessionRequest,
+  passages: ReadonlyArray<Passage>,
+  options: SummaryOptions,
+) {
+  const { model, promptLimit } = yield* modelFor(given)
+  const limit = Math.min(options.limit, promptLimit || Infinity)
+  const reasoningEffort = model === given.setup.model ? given.setup.reasoningEffort : undefined
+  // The same instructions and tools as the turns', so that the provider's prompt cache serves this request too.
+  const request = { ...given, hooks: undefined, setup: { ...given.setup, model, reasoningEffort } }
+
+  let rest: ReadonlyArray<Pick<Passage, "messages">> = passages
+  let soFar: Compaction | undefined
+  let [bytes, tokensBefore] = [Infinity, 0]
+  for (;;) {
+    const head: Array<Message> = soFar ? [{ role: "summary", text: soFar.summary }] : []
+    const count = Math.max(1, countWithin(rest, bytes - bytesOf(head)))
+    const taken = rest.slice(0, count).flatMap(({ messages }) => messages)
+    const { tokens, share, compaction } = yield* summarizeOnce(request, [...head, ...taken], { ...options, limit })
+    tokensBefore ||= tokens
+
+    if (compaction) {
+      soFar = { ...compaction, tokensBefore, messagesRemoved: (soFar?.messagesRemoved ?? 0) + taken.length }
+      rest = rest.slice(count)
+      if (rest.length === 0) return soFar
+      continue
+    }
+    bytes = bytesOf([...head, ...taken]) * share
+    if (count > 1) continue
+    const halves = share > 0 && halve(taken)
+    if (!halves) return yield* refused("the model's window has no room for a summary. Use a model with a larger one.")
+    rest = [...halves.map((half) => ({ messages: [half] })), ...rest.slice(1)]
+  }
+})

@@ -1,0 +1,67 @@
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import { classify } from "../../domain/Failure.ts"
+import { bytesOf, type Message, withoutImages } from "../../domain/Message.ts"
+import type { ToolOutput } from "../../domain/Tool.ts"
+import { imageAllowance, weightOf } from "../../domain/Window.ts"
+import type { ByokProxy } from "../../services/ByokProxy.ts"
+import type { HeldSession, Holder, TurnRequest } from "../../services/Sessions.ts"
+import type { Settings } from "../../services/Settings.ts"
+import type { LiveSession } from "./LiveSession.ts"
+import { marksOf, measure } from "./measure.ts"
+
+/**
+ * A live session as one turn uses it. Images that the model cannot see become notes,
+ * and the run is paused when a tool's result would not fit, so that the turn can go on from a summary.
+ */
+export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, request: TurnRequest, carried: number) {
+  const { vision } = request.setup
+  const { blocking } = marksOf(request)
+  const run = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
+  // The runtime calls no `onPostToolUse` hook for the result that ends a run, and such a hook may mask it.
+  const mayPause = request.history !== undefined && !request.hooks?.onPostToolUse
+  let imageWeight = carried
+  let state: "running" | "paused" | "ended" = "running"
+  let results: Array<Message> = []
+
+  const wouldOverfill = async ({ text, images }: ToolOutput) => {
+    const before = imageWeight
+    imageWeight += weightOf(images)
+    results.push({ role: "user", text, images })
+    if (before <= imageAllowance && imageWeight > imageAllowance) return true
+    if (live.gauge.atMost() + bytesOf(results) <= blocking) return false
+    return run(measure(request, live, results, blocking)).then(
+      ({ total }) => total > blocking,
+      () => false,
+    )
+  }
+
+  const attend = (holder: Holder) =>
+    live.attend({
+      ...holder,
+      signal: (signal) => {
+        if (signal?._tag === "Message") results = []
+        holder.signal(signal?._tag === "Idle" && state === "paused" ? { ...signal, full: true } : signal)
+      },
+      callTool: async (call) => {
+        const given = await holder.callTool(call)
+        // The runtime drops a tool's images without a word unless it knows that the model sees them.
+        const output = vision ? given : withoutImages(given, "blind")
+        if (output.endsTurn) state = "ended"
+        if (!(await wouldOverfill(output)) || !mayPause || state !== "running") return output
+        state = "paused"
+        return { ...output, endsTurn: true }
+      },
+    })
+
+  const send: HeldSession["send"] = (message) =>
+    Effect.suspend(() => {
+      imageWeight += weightOf(message.images)
+      const seen = vision === false ? withoutImages(message, "blind") : message
+      return live.sdk().send({ ...seen, goOn: message.goOn && live.awaitsReply })
+    }).pipe(Effect.catchTag("SdkRefused", (error) => classify(error)))
+
+  yield* live.connect(request)
+  yield* Effect.addFinalizer(() => Effect.sync(() => live.attend(undefined)))
+  return { attend, send, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
+})

@@ -1,0 +1,125 @@
+// Draws conversations, and checks that a rebuilt session sends what the live one did.
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as FastCheck from "effect/FastCheck"
+import * as Fiber from "effect/Fiber"
+import { expect } from "vitest"
+import { attempt } from "../../src/index.ts"
+import { png } from "./images.js"
+import { bytesOf } from "./script.js"
+
+const { array, boolean, constantFrom, integer, oneof, option, record } = FastCheck
+
+const text = array(
+  oneof(FastCheck.fullUnicodeString({ maxLength: 12 }), constantFrom("👩‍👩‍👧", "\u2028", "\r\n", "</x>", '"\\', "\0", " ")),
+  { maxLength: 3 },
+).map((parts) => `a${parts.join("")}z`)
+const images = array(integer({ min: 0, max: 255 }).map(png), { maxLength: 2 })
+const thought = option(text, { nil: undefined, freq: 2 })
+
+const round = record({
+  text: option(text, { nil: "", freq: 2 }),
+  thought,
+  calls: array(record({ argument: text, spaced: boolean(), text, isError: boolean(), images }), {
+    minLength: 1,
+    maxLength: 3,
+  }),
+  steering: option(record({ text, images }), { nil: undefined, freq: 2 }),
+})
+
+export const endings = ["reply", "empty", "stopped", "continued", "refused"]
+
+const turn = record({
+  prompt: text,
+  context: option(text, { nil: undefined }),
+  images,
+  rounds: array(round, { maxLength: 2 }),
+  ending: constantFrom(...endings),
+  reply: text,
+  thought,
+})
+
+export const conversations = (seed, count, turns) =>
+  FastCheck.sample(array(turn, { minLength: turns, maxLength: turns }), { seed, numRuns: count })
+
+const thinking = (words) => words && { reasoning: words, opaqueReasoning: Buffer.from(words).toString("base64") }
+
+const scriptOf = ({ rounds, ending, reply, thought: words }) => [
+  ...rounds.map(({ text: said, thought: more, calls }, at) => ({
+    ...thinking(more),
+    text: said ? [said] : [],
+    toolCalls: calls.map(({ argument, spaced }, index) => ({
+      name: "work",
+      rawArguments: JSON.stringify({ z: argument, at, index }, undefined, spaced ? 1 : 0),
+    })),
+  })),
+  ...{
+    reply: [{ ...thinking(words), text: reply }],
+    empty: [{ text: [] }],
+    stopped: [{ text: `${reply}!`, ending: "hang" }],
+    continued: [{ text: reply, ending: "length" }, reply],
+    refused: [{ error: { status: 400 } }],
+  }[ending],
+]
+
+const take = Effect.fnUntraced(function* (drawn, model, input) {
+  const [steer, streaming] = [yield* Deferred.make(), yield* Deferred.make()]
+  const run = Effect.fnUntraced(function* ({ arguments: { at, index } }) {
+    const { calls, steering } = drawn.rounds[at]
+    if (steering && index === 0) {
+      yield* Effect.forkDaemon((yield* steer)(steering))
+      yield* Effect.yieldNow()
+    }
+    return calls[index]
+  })
+  model.play(scriptOf(drawn))
+  const fiber = yield* Effect.fork(
+    attempt({
+      ...input,
+      prompt: drawn.prompt,
+      context: drawn.context,
+      images: drawn.images,
+      tools: [{ name: "work", description: "Works.", parameters: { type: "object" }, run }],
+      onStart: (given) => Deferred.succeed(steer, given),
+      onEvent: ({ delta }) => (delta === `${drawn.reply}!` ? Deferred.succeed(streaming, true) : Effect.void),
+    }),
+  )
+  if (drawn.ending === "stopped") yield* Effect.zipRight(streaming, Fiber.interrupt(fiber))
+  else expect((yield* Fiber.await(fiber))._tag).toBe(drawn.ending === "refused" ? "Failure" : "Success")
+})
+
+const probe = { prompt: "probe", images: [], rounds: [], ending: "refused" }
+
+/** What the transcript has of a request: not a prompt's context or time, nor the order in which tools ended. */
+const storedForm = ({ messages }, drawn) => {
+  const contexts = drawn.flatMap(({ context }) => (context ? `${context}\n\n` : []))
+  const bare = (said) => contexts.reduce((rest, context) => rest.replace(context, ""), said.replace(/<current_datetime>.*\n\n/g, ""))
+  const texts = (role) => messages.filter((message) => message.role === role).map((message) => bare(message.text))
+  return {
+    replies: texts("assistant").join(""),
+    prompts: texts("user").join("\n").split("\n").filter((line) => !/^(Please c|C)ontinue/.test(line)),
+    results: texts("tool").toSorted(),
+    calls: messages.flatMap(({ toolCalls }) => toolCalls).length,
+    images: messages.reduce((sum, message) => sum + message.images, 0),
+  }
+}
+
+/** `app` runs an effect in a new process's stead, on the same stores. */
+export const checkSameConversation = Effect.fnUntraced(function* (drawn, { model, app, input }) {
+  const from = model.requests.length
+  // A refused turn costs the session, so the second probe is always sent by a rebuilt one.
+  yield* app(Effect.forEach([...drawn, probe, probe], (each) => take(each, model, input)))
+  const requests = model.requests.slice(from)
+  for (const [index, request] of requests.slice(1).entries()) {
+    const before = bytesOf(requests[index])
+    expect(bytesOf(request).slice(0, before.length)).toEqual(before)
+  }
+  const live = requests.at(-1)
+  for (const { ending, reply } of drawn) {
+    if (ending === "stopped") expect(storedForm(live, drawn).replies).toContain(`${reply}!`)
+  }
+
+  yield* app(take(probe, model, input))
+  const expected = storedForm(live, drawn)
+  expect(storedForm(model.requests.at(-1), drawn)).toEqual({ ...expected, prompts: [...expected.prompts, "probe"] })
+})
