@@ -47,8 +47,10 @@ export const makeNotes = (prompt: KeyedRow) => {
     for (const note of notes) {
       const messages = completed(note.sent, rowsOf(note))
       const name = note.ids ? note.ids[0] : note.group[0]?.key
-      if (name === undefined) (kept.at(-1)?.messages ?? leading).push(...messages)
-      else kept.push({ name, rows: note.group.length, messages: [...leading.splice(0), ...messages] })
+      if (name !== undefined)
+        kept.push({ name, rows: note.group.length, messages: [...leading.splice(0), ...messages] })
+      // A store that declines a stopped reply has its own copy of it.
+      else if (note.sent.length > 0) (kept.at(-1)?.messages ?? leading).push(...messages)
     }
     if (endedWell) kept.at(-1)?.messages.push(...unfiled)
     // Without an origin, the messages are no more than the rows.

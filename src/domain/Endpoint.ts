@@ -1,5 +1,6 @@
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import { BlockList, isIP } from "node:net"
 import { digest } from "./digest.ts"
 import type { EndpointApi } from "./endpointApis.ts"
@@ -110,6 +111,12 @@ export const scrub = (endpoint: Endpoint, text: string): string =>
     .filter((secret) => secret.length >= 6)
     .reduce((clean, secret) => clean.replaceAll(secret, "<redacted>"), text)
 
+/** OpenAI picks a cache by this key. The runtime would give each session another. */
+export const withCacheKey = (endpoint: Endpoint, key: string): Endpoint =>
+  wireOf(endpoint) === "responses"
+    ? { ...endpoint, extraBody: { prompt_cache_key: key, ...endpoint.extraBody } }
+    : endpoint
+
 export const endpointKey = (endpoint: Endpoint): string =>
   digest(
     wireOf(endpoint),
@@ -127,6 +134,16 @@ const fitThinking = (thinking: unknown, limit: number) => {
     : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
 }
 
+const isMessages = Schema.is(Schema.Array(Schema.Object))
+
+/** A rebuilt session has its fields in another order than a live one, and each adds one that says nothing. */
+const evenedOut = (message: object) =>
+  Object.fromEntries(
+    Object.entries(message)
+      .filter(([name, value]) => name !== "__copilotMessageSource" && !(name === "refusal" && value === null))
+      .toSorted(([a], [b]) => (a < b ? 1 : -1)),
+  )
+
 /** The runtime leaves out the output limit, and adds a temperature that nobody chose and some models refuse. */
 export const adaptBody = (endpoint: Endpoint, { temperature: _, ...body }: Body): Body => {
   const limit = endpoint.maxOutputTokens
@@ -137,6 +154,8 @@ export const adaptBody = (endpoint: Endpoint, { temperature: _, ...body }: Body)
   }[wireOf(endpoint)]
   return {
     ...body,
+    ...(wireOf(endpoint) === "completions" &&
+      isMessages(body["messages"]) && { messages: body["messages"].map(evenedOut) }),
     ...(limit && { [limitField]: limit, thinking: fitThinking(body["thinking"], limit) }),
     ...endpoint.extraBody,
   }

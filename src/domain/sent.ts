@@ -21,6 +21,7 @@ const decodeUser = Schema.decodeUnknownOption(
 const decodeReply = Schema.decodeUnknownOption(
   Schema.Struct({
     content: text,
+    apiCallId: maybe(text),
     toolRequests: list(Schema.Struct({ toolCallId: text, name: text, arguments: Schema.optional(Schema.Unknown) })),
   }),
 )
@@ -34,23 +35,34 @@ const decodeResult = Schema.decodeUnknownOption(
 )
 const WireMessage = Schema.Struct({
   role: text,
+  apiCallId: maybe(text),
   content: Schema.optional(Schema.Unknown),
-  source: maybe(text),
   tool_calls: list(Schema.Struct({ id: text, function: maybe(Schema.Struct({ arguments: maybe(text) })) })),
   reasoning_text: maybe(text),
   reasoning_opaque: maybe(text),
   encrypted_content: maybe(text),
   reasoningBlocks: Schema.optional(Schema.Unknown),
 })
-const decodeWire = Schema.decodeUnknownOption(Schema.Struct({ message: WireMessage }))
+const decodeWire = Schema.decodeUnknownOption(Schema.Struct({ message: WireMessage, source: maybe(text) }))
 const isRecord = Schema.is(Schema.Record({ key: text, value: Schema.Unknown }))
 
 const opaqueField = /^(reasoning|encryptedContent$|serverTools$|responsesReasoning$|phase$|model$|chunk)/
+
+/** `assistant.message` has a call's arguments parsed, but the model is sent them as it wrote them, spaces and all. */
+const restoreArguments = (calls: Array<{ id: string; arguments: unknown }>, wire: typeof WireMessage.Type) => {
+  const written = [...wire.tool_calls]
+  for (const call of calls) {
+    const at = written.findIndex(({ id }) => id === call.id)
+    if (at >= 0) call.arguments = written.splice(at, 1)[0]?.function?.arguments ?? call.arguments
+  }
+}
 
 /** Reads one session's events, in order. `model` names the origin of the messages. */
 export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArray<Message>) => {
   /** The newest reply as it came off the wire, until `assistant.message` reports it. */
   let unreported: typeof WireMessage.Type | undefined
+  /** The two events of a reply come in either order. If the wire's form comes second, it mends these calls. */
+  let reported: { readonly apiCallId: string; readonly toolCalls: Parameters<typeof restoreArguments>[0] } | undefined
 
   const originOf = (data: unknown) => ({
     model,
@@ -58,10 +70,12 @@ export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArr
   })
 
   /** A reply that hit the output limit, and the runtime's request to go on with it, have no other event. */
-  const hidden = (message: typeof WireMessage.Type): Array<Message> => {
+  const hidden = (message: typeof WireMessage.Type, source: string | undefined): Array<Message> => {
     const piece = unreported
-    unreported = message.role === "assistant" ? message : undefined
-    if (!piece || message.role !== "user" || !message.source || typeof message.content !== "string") return []
+    if (reported && reported.apiCallId === message.apiCallId) restoreArguments(reported.toolCalls, message)
+    else if (message.role === "assistant") unreported = message
+    if (!piece || message.role !== "user" || !source || typeof message.content !== "string") return []
+    unreported = undefined
     const { content, reasoning_text, reasoning_opaque, encrypted_content, reasoningBlocks } = piece
     const origin = originOf({
       reasoningText: reasoning_text,
@@ -76,20 +90,21 @@ export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArr
   }
 
   const readers: Record<string, (data: unknown) => Option.Option<Array<Message>>> = {
-    "model.message": (data) => Option.map(decodeWire(data), ({ message }) => hidden(message)),
+    "model.message": (data) => Option.map(decodeWire(data), ({ message, source }) => hidden(message, source)),
     "user.message": (data) =>
       Option.map(decodeUser(data), ({ content, transformedContent, attachments }) => [
         { role: "user", text: transformedContent ?? content, images: imagesIn(attachments), origin: originOf(data) },
       ]),
     "assistant.message": (data) =>
-      Option.map(decodeReply(data), ({ content, toolRequests }) => {
-        // The event has the arguments parsed, but the model is sent them as it wrote them, spaces and all.
-        const written = [...(unreported?.tool_calls ?? [])]
+      Option.map(decodeReply(data), ({ content, apiCallId, toolRequests }) => {
+        const toolCalls = toolRequests.map((call) => ({
+          id: call.toolCallId,
+          name: call.name,
+          arguments: call.arguments,
+        }))
+        if (unreported) restoreArguments(toolCalls, unreported)
         unreported = undefined
-        const toolCalls = toolRequests.map(({ toolCallId: id, name, arguments: parsed }) => {
-          const at = written.findIndex((call) => call.id === id)
-          return { id, name, arguments: (at < 0 ? undefined : written.splice(at, 1)[0]?.function?.arguments) ?? parsed }
-        })
+        reported = apiCallId === undefined ? undefined : { apiCallId, toolCalls }
         return [{ role: "assistant", text: content, toolCalls, origin: originOf(data) }]
       }),
     "tool.execution_complete": (data) =>

@@ -117,7 +117,7 @@ export const makeLoop = (
     const content = reply.deltas.join("")
     if (reply.ending === "length") {
       emit("model.message", { message: { role: "assistant", content } })
-      emit("model.message", { message: { role: "user", content: "Continue.", source: "runtime" } })
+      emit("model.message", { message: { role: "user", content: "Continue." }, source: "continuation" })
       return true
     }
 

@@ -79,7 +79,10 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
         event("response.output_item.done", { output_index: 0, item }),
       ]),
       ...said.flatMap((item) => [
-        event("response.output_item.added", { output_index: thought.length, item: { ...item, status: "in_progress", content: [] } }),
+        event("response.output_item.added", {
+          output_index: thought.length,
+          item: { ...item, status: "in_progress", content: [] },
+        }),
         event("response.content_part.added", { ...at, part: { ...part, text: "" } }),
       ]),
     ].join(""),
@@ -129,7 +132,9 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
     head:
       event("message_start", {
         message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage },
-      }) + (signature ? thought.join("") : "") + (blocks ? event("content_block_start", { ...at, content_block: { type: "text", text: "" } }) : ""),
+      }) +
+      (signature ? thought.join("") : "") +
+      (blocks ? event("content_block_start", { ...at, content_block: { type: "text", text: "" } }) : ""),
     delta: (text) => event("content_block_delta", { ...at, delta: { type: "text_delta", text } }),
     tail: [
       blocks ? event("content_block_stop", at) : "",

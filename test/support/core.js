@@ -39,4 +39,9 @@ export const quietly = Effect.provide(Logger.remove(Logger.defaultLogger))
 
 /** Collects the log's lines in `lines`. */
 export const loggingTo = (lines) =>
-  Effect.provide(Logger.replace(Logger.defaultLogger, Logger.make(({ message }) => lines.push(String(message)))))
+  Effect.provide(
+    Logger.replace(
+      Logger.defaultLogger,
+      Logger.make(({ message }) => lines.push(String(message))),
+    ),
+  )

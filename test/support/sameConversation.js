@@ -31,7 +31,10 @@ export const endings = ["reply", "empty", "stopped", "continued", "refused"]
 
 const turn = record({
   prompt: text,
-  context: option(text, { nil: undefined }),
+  context: option(
+    text.map((words) => `<context>${words}</context>`),
+    { nil: undefined },
+  ),
   images,
   rounds: array(round, { maxLength: 2 }),
   ending: constantFrom(...endings),
@@ -91,13 +94,15 @@ const take = Effect.fnUntraced(function* (drawn, model, input) {
 const probe = { prompt: "probe", images: [], rounds: [], ending: "refused" }
 
 /** What the transcript has of a request: not a prompt's context or time, nor the order in which tools ended. */
-const storedForm = ({ messages }, drawn) => {
-  const contexts = drawn.flatMap(({ context }) => (context ? `${context}\n\n` : []))
-  const bare = (said) => contexts.reduce((rest, context) => rest.replace(context, ""), said.replace(/<current_datetime>.*\n\n/g, ""))
+const storedForm = ({ messages }) => {
+  const bare = (said) => said.replace(/<(current_datetime|context|system_reminder)>[^]*?<\/\1>/g, "")
   const texts = (role) => messages.filter((message) => message.role === role).map((message) => bare(message.text))
   return {
     replies: texts("assistant").join(""),
-    prompts: texts("user").join("\n").split("\n").filter((line) => !/^(Please c|C)ontinue/.test(line)),
+    prompts: texts("user")
+      .join("\n")
+      .split("\n")
+      .filter((line) => line && !/^(Please c|C)ontinue/.test(line)),
     results: texts("tool").toSorted(),
     calls: messages.flatMap(({ toolCalls }) => toolCalls).length,
     images: messages.reduce((sum, message) => sum + message.images, 0),
@@ -111,15 +116,16 @@ export const checkSameConversation = Effect.fnUntraced(function* (drawn, { model
   yield* app(Effect.forEach([...drawn, probe, probe], (each) => take(each, model, input)))
   const requests = model.requests.slice(from)
   for (const [index, request] of requests.slice(1).entries()) {
-    const before = bytesOf(requests[index])
-    expect(bytesOf(request).slice(0, before.length)).toEqual(before)
+    // On Anthropic's wire, a prompt that follows an unanswered one is added to its text.
+    const before = bytesOf(requests[index]).join("\n").replace(/"}]$/, "")
+    expect(bytesOf(request).join("\n").slice(0, before.length)).toBe(before)
   }
   const live = requests.at(-1)
   for (const { ending, reply } of drawn) {
-    if (ending === "stopped") expect(storedForm(live, drawn).replies).toContain(`${reply}!`)
+    if (ending === "stopped") expect(storedForm(live).replies).toContain(`${reply}!`)
   }
 
   yield* app(take(probe, model, input))
-  const expected = storedForm(live, drawn)
-  expect(storedForm(model.requests.at(-1), drawn)).toEqual({ ...expected, prompts: [...expected.prompts, "probe"] })
+  const expected = storedForm(live)
+  expect(storedForm(model.requests.at(-1))).toEqual({ ...expected, prompts: [...expected.prompts, "probe"] })
 })

@@ -13,16 +13,26 @@ export const toolResultsIn = (request) => request.messages.filter(({ role }) => 
 
 export const isSummaryRequest = ({ last }) => /detailed summary/i.test(last)
 
-/** A request's messages, as the bytes that went out. A provider's cache ignores where its own markers stand. */
-export const bytesOf = ({ body, messages }) =>
-  (body.messages ?? body.input ?? messages).map((message) =>
-    JSON.stringify(message, (name, value) => (name === "cache_control" ? undefined : value)),
-  )
+const withoutMarkers = (name, value) => (name === "cache_control" ? undefined : value)
+
+/** GitHub's requests pass no proxy of ours, so the runtime's own order of fields stays, and two that say nothing. */
+const asGitHubReads = ({ refusal: _refusal, __copilotMessageSource, ...message }) =>
+  Object.entries(message).toSorted(([a], [b]) => a.localeCompare(b))
+
+/** A request's messages as the bytes that went out, without cache markers. Anthropic's wire joins a role's messages. */
+export const bytesOf = ({ body, messages, url }) =>
+  (body.messages ?? body.input ?? messages)
+    .flatMap((message) =>
+      url.includes("/messages") && Array.isArray(message.content)
+        ? message.content.map((block) => [message.role, block])
+        : [message],
+    )
+    .map((message) => JSON.stringify(url === "/chat/completions" ? asGitHubReads(message) : message, withoutMarkers))
 
 /** The share of `before` that `after` starts with, and that a provider could so serve from its cache. */
 export const sharedPrefix = (before, after) => {
   const [a, b] = [before, after].map(
-    (request) => JSON.stringify([request.body.tools, request.system]) + bytesOf(request).join(),
+    (request) => JSON.stringify([request.body.tools, request.system], withoutMarkers) + bytesOf(request).join(),
   )
   let same = 0
   while (same < a.length && a[same] === b[same]) same++

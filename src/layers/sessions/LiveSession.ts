@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import { digest } from "../../domain/digest.ts"
+import { withCacheKey } from "../../domain/Endpoint.ts"
 import { classify, type ModelCallFailed } from "../../domain/Failure.ts"
 import { sessionToken } from "../../domain/Identity.ts"
 import type { Message } from "../../domain/Message.ts"
@@ -115,7 +116,8 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
     attend: (next) => void (holder = next),
-    connect: (request) => (route && request.endpoint ? route.hold(request.endpoint) : Effect.void),
+    connect: ({ endpoint: current, conversation }) =>
+      route && current ? route.hold(withCacheKey(current, digest(conversation).slice(0, 32))) : Effect.void,
     configure: Effect.fnUntraced(function* (request) {
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
       if (wanted.setup === config.setup && wanted.hooks === config.hooks) return false
