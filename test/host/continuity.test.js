@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, occurrences, wasRebuilt } from "../support/script.js"
+import { call, conversationIn, occurrences } from "../support/script.js"
 import { filesHolding, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
 

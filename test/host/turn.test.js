@@ -1,15 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import {
-  call,
-  conversationIn,
-  everythingIn,
-  hiddenCall,
-  occurrences,
-  toolResultsIn,
-  wasRebuilt,
-} from "../support/script.js"
+import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../support/script.js"
 import { filesHolding, runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { ours, useLab } from "./lab.js"

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url"
 import { describe, expect, it } from "vitest"
 import { packPlugin, readManifest } from "../../scripts/pack.js"
 import { run, snapshotRepository } from "../support/package.js"
-import { call, conversationIn, wasRebuilt } from "../support/script.js"
+import { call, conversationIn } from "../support/script.js"
 import { root, runtimesUnder, until } from "../support/system.js"
 import { useFreshHome } from "./fresh.js"
 
@@ -61,7 +61,7 @@ describe("installed from copilot-plugin.tgz, the plugin", () => {
   it("goes on with that conversation in the gateway", async () => {
     fresh.model.play(["long ".repeat(2000)])
     await fresh.chat.send("banana")
-    expect(wasRebuilt(fresh.last())).toBe(false)
+    expect(fresh.last().messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant", "user"])
     expect(conversationIn(fresh.last())).toMatch(/apple[^]*The note says hello[^]*banana/)
   })
 

@@ -4,7 +4,7 @@ import * as Redacted from "effect/Redacted"
 import * as Stream from "effect/Stream"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool } from "../support/core.js"
-import { call, conversationIn, toolResultsIn, wasRebuilt } from "../support/script.js"
+import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding, runtimesUnder } from "../support/system.js"
 import { apiKey, onRuntime, waitFor } from "./world.js"
 
@@ -41,7 +41,7 @@ describe("a BYOK turn", () => {
 
   it.live(
     "keeps its session until the key, a header, the model or the endpoint changes",
-    onRuntime({}, function* ({ endpoint, last, model }) {
+    onRuntime({}, function* ({ endpoint, last, model, rebuilds }) {
       let input = { endpoint: endpoint() }
       yield* say("apple", input)
       const changes = [
@@ -50,12 +50,12 @@ describe("a BYOK turn", () => {
         { baseUrl: `${model.url}/v2` },
         undefined,
       ]
-      for (const change of changes) {
+      for (const [before, change] of changes.entries()) {
         yield* say("same", { ...input, endpoint: { ...input.endpoint, baseUrl: ` ${input.endpoint.baseUrl}/` } })
-        expect(wasRebuilt(last())).toBe(false)
+        expect(rebuilds()).toHaveLength(before)
         input = change ? { endpoint: { ...input.endpoint, ...change } } : { ...input, model: "other" }
         yield* say("changed", input)
-        expect(wasRebuilt(last())).toBe(true)
+        expect(rebuilds()).toHaveLength(before + 1)
         expect(conversationIn(last())).toContain("apple")
       }
       expect(last()).toMatchObject({

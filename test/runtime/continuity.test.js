@@ -2,43 +2,38 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { execFile } from "node:child_process"
-import { appendFileSync, globSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs"
+import { appendFileSync, globSync, readFileSync, utimesSync, writeFileSync } from "node:fs"
 import { hostname } from "node:os"
-import { dirname, join } from "node:path"
+import { join } from "node:path"
 import { promisify } from "node:util"
-import { attempt, compact, CopilotSdk, layers, reset } from "../../src/index.ts"
+import { attempt, CopilotSdk, layers, reset } from "../../src/index.ts"
 import { plainTool, rowsOf, user } from "../support/core.js"
 import { check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
-import { call, conversationIn, occurrences, wasRebuilt } from "../support/script.js"
+import { call, conversationIn, occurrences } from "../support/script.js"
 import { filesHolding, runtimesUnder } from "../support/system.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })
 const find = (home, pattern) => globSync(join(home, pattern))[0]
 const binding = (home) => find(home, "bindings/*.json")
-const events = (home) => find(home, "session-state/*/events.jsonl")
 const lock = (home) => binding(home).replace(/json$/, "lock")
 const halve = (path) => writeFileSync(path, readFileSync(path).subarray(0, readFileSync(path).length / 2))
 
 describe("after a restart the model knows the conversation, at no extra call", () => {
   it.scopedLive.each([
-    ["with nothing amiss", () => undefined, false],
-    ["with the SDK session deleted", (home) => rmSync(dirname(events(home)), { recursive: true }), true],
-    ["with the SDK session torn", (home) => halve(events(home)), true],
-    ["with the binding damaged", (home) => halve(binding(home)), true],
-    ["with a dead process's lock", (home) => writeFileSync(lock(home), `${2 ** 22 + 1} ${hostname()}`), false],
+    ["with nothing amiss", () => undefined],
+    ["with the binding damaged", (home) => halve(binding(home))],
+    ["with a dead process's lock", (home) => writeFileSync(lock(home), `${2 ** 22 + 1} ${hostname()}`)],
     [
       "with another machine's old lock",
       (home) => (writeFileSync(lock(home), "1 elsewhere"), utimesSync(lock(home), 0, 0)),
-      false,
     ],
     [
       "with the transcript's last line torn",
       (home) => appendFileSync(find(home, "transcripts/*"), '\n[{"key":"k","ro'),
-      false,
     ],
-  ])("%s", ([, damage, rebuilt]) =>
+  ])("%s", ([, damage]) =>
     Effect.gen(function* () {
       const { app, home, model, last } = yield* makeWorld([call("work"), "first reply", "ok"])
       yield* app(say("apple"))
@@ -46,7 +41,7 @@ describe("after a restart the model knows the conversation, at no extra call", (
       damage(home)
       yield* app(say("banana"))
       expect(conversationIn(last())).toMatch(/apple[^]*work ran[^]*first reply[^]*banana/)
-      expect(wasRebuilt(last())).toBe(rebuilt)
+      expect(last().messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant", "user"])
       expect(model.requests).toHaveLength(3)
     }),
   )
@@ -54,7 +49,7 @@ describe("after a restart the model knows the conversation, at no extra call", (
 
 describe("a binding", () => {
   it.live(
-    "holds no credential, and goes with the SDK session on a reset",
+    "holds no credential, and goes on a reset",
     onRuntime({}, function* ({ home }) {
       yield* say("apple", { credential: user("secret-token") })
       expect(JSON.parse(readFileSync(binding(home), "utf8")).version).toBe(1)
@@ -122,45 +117,6 @@ describe("two processes on one home", () => {
   )
 })
 
-describe("compaction", () => {
-  it.scopedLive("works after a restart", () =>
-    Effect.gen(function* () {
-      const { app, last } = yield* makeWorld(["long ".repeat(2000), "THE-SUMMARY", "ok"])
-      yield* app(say("apple"))
-      expect((yield* app(compact({ conversation: "c", instructions: "Mind the fruit." }))).summary).toBe("THE-SUMMARY")
-      expect(conversationIn(last())).toContain("Mind the fruit.")
-      yield* app(say("banana"))
-      expect(conversationIn(last())).toContain("THE-SUMMARY")
-    }),
-  )
-
-  it.live(
-    "in the background keeps its BYOK route, does not hold up the reply, and is not done twice",
-    onRuntime({}, function* ({ endpoint, model, last }) {
-      const summary = Promise.withResolvers()
-      const isCompaction = (request) => /summar/i.test(request.last)
-      model.play((request) => (isCompaction(request) ? summary.promise : "long ".repeat(2000)))
-      const notices = []
-      const input = {
-        model: "m",
-        endpoint: endpoint({ maxPromptTokens: 12_000 }),
-        onCompaction: ({ _tag }) => Effect.sync(() => notices.push(_tag)),
-      }
-      const infiniteSessionConfig = { backgroundCompactionThreshold: 0.5 }
-      for (let turn = 0; turn < 6 && notices.length === 0; turn++)
-        yield* say(`turn ${turn}`, { ...input, infiniteSessionConfig })
-      expect(notices).toEqual(["Started"])
-
-      summary.resolve("THE-SUMMARY")
-      yield* waitFor(() => notices.includes("Finished"))
-      expect((yield* compact({ ...input, conversation: "c", unlessJustCompacted: true })).summary).toBe("THE-SUMMARY")
-      expect(model.requests.filter(isCompaction)).toHaveLength(1)
-      yield* say("after", { ...input, model: "other" })
-      expect(conversationIn(last())).toContain("THE-SUMMARY")
-    }),
-  )
-})
-
 it.scopedLive.each([1, 2, 3])("the model-based check holds on the real runtime with seed %i", (seed) =>
   Effect.gen(function* () {
     const { model, options, home } = yield* makeWorld()
@@ -172,6 +128,6 @@ it.scopedLive.each([1, 2, 3])("the model-based check holds on the real runtime w
       stores: yield* Layer.build(layers.fileTranscript),
     })
     yield* waitFor(() => runtimesUnder(home).length === 0)
-    expect(globSync(join(home, "session-state/*/events.jsonl"))).toHaveLength(1)
+    expect(globSync(join(home, "session-state/*/events.jsonl"))).toEqual([])
   }),
 )

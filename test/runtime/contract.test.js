@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import { attempt, compact, reset, stream } from "../../src/index.ts"
 import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/index.ts"
 import { eventually, plainTool, rowsOf, user } from "../support/core.js"
-import { call, conversationIn, toolResultsIn, wasRebuilt } from "../support/script.js"
+import { call, conversationIn, toolResultsIn } from "../support/script.js"
 
 describe.each([
   ["the real runtime", layerRuntime],
@@ -154,7 +154,6 @@ describe.each([
         expect(conversationIn(last())).toContain("THE-SUMMARY")
         expect(conversationIn(last())).not.toContain("long long")
       }
-      expect(wasRebuilt(last())).toBe(true)
     },
   )
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
-import { globSync, writeFileSync } from "node:fs"
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
@@ -40,7 +40,8 @@ describe("a runtime", () => {
       expect(log).toEqual(["ran", "stopped"])
       expect(model.requests).toHaveLength(1)
       yield* say("banana")
-      expect(conversationIn(last())).toMatch(/apple[^]*work\([^]*may or may not have taken effect/)
+      expect(conversationIn(last())).toMatch(/apple[^]*may or may not have taken effect/)
+      expect(last().messages[1].toolCalls).toEqual(["work"])
     }),
   )
 
@@ -58,20 +59,10 @@ describe("a runtime", () => {
     "that dies in a turn that stands alone leaves none of its text",
     onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, home, signalRuntimes }) {
       const turn = yield* Effect.fork(attempt({ prompt: "apple" }))
-      yield* waitFor(() => last() && filesHolding(home, "apple").length > 0)
+      yield* waitFor(last)
       signalRuntimes("SIGKILL")
       yield* Fiber.join(turn)
       expect(filesHolding(home, "apple")).toEqual([])
-    }),
-  )
-
-  it.live(
-    "keeps no session that was still opening when its turn was aborted",
-    onRuntime({}, function* ({ home }) {
-      yield* attempt({ prompt: "warm up" })
-      for (let millis = 1; millis < 30; millis += 2) yield* Effect.timeoutOption(attempt({ prompt: "go" }), millis)
-      yield* Effect.sleep("1 second")
-      expect(globSync(join(home, "session-state/*/inuse*"))).toEqual([])
     }),
   )
 

@@ -8,7 +8,7 @@ import { join } from "node:path"
 import { attempt } from "../../src/index.ts"
 import { plainTool, user } from "../support/core.js"
 import { logIn } from "../support/login.js"
-import { call, conversationIn, wasRebuilt } from "../support/script.js"
+import { call, conversationIn } from "../support/script.js"
 import { filesHolding, freePort, root, runtimesUnder } from "../support/system.js"
 import { makeWorld, onRuntime } from "./world.js"
 
@@ -102,13 +102,24 @@ describe("runtime servers", () => {
       yield* world.app(
         Effect.gen(function* () {
           for (const word of ["apple", "banana"]) yield* say(word, { tools: [plainTool("work")] })
-          expect(wasRebuilt(world.last())).toBe(false)
+          expect(world.rebuilds()).toEqual([])
           const used = servers.filter((server) => server.sessions().length > 0)
           expect(used).toHaveLength(1)
 
           yield* used[0].kill
           expect((yield* say("cherry")).text).toBe("ok")
           expect(conversationIn(world.last())).toMatch(/apple[^]*work ran[^]*banana[^]*cherry/)
+          expect(world.log).toContainEqual(expect.stringContaining("the history is quoted"))
+
+          const [other] = servers.filter((server) => server !== used[0])
+          world.model.play(["THE-SUMMARY", "ok"])
+          expect((yield* compact({ conversation: "c" })).summary).toBe("THE-SUMMARY")
+          expect(world.last().last).toMatch(/apple[^]*cherry[^]*summary/)
+          yield* say("damson")
+          expect(conversationIn(world.last())).toMatch(/THE-SUMMARY[^]*damson/)
+          expect(other.sessions()).toHaveLength(1)
+          yield* reset({ conversation: "c" })
+          expect(other.sessions()).toEqual([])
 
           expect((yield* Effect.flip(say("no", { endpoint: world.endpoint() }))).message).toContain(
             "Use BYOK without `servers`",

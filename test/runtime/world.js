@@ -4,6 +4,7 @@ import * as Redacted from "effect/Redacted"
 import { rmSync } from "node:fs"
 import { layer } from "../../src/index.ts"
 import { startModelServer } from "../../src/testing/index.ts"
+import { loggingTo } from "../support/core.js"
 import { runtimesUnder, scratch, until } from "../support/system.js"
 
 export const apiKey = "made-up-byok-key"
@@ -28,13 +29,16 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
     ...settings.environment,
   }
   const options = { copilotHome: home, ...settings, environment }
+  const log = []
   return {
+    log,
+    rebuilds: () => log.filter((line) => line.startsWith("Rebuilding")),
     home,
     model,
     options,
     last: () => model.requests.at(-1),
     /** Runs an effect as an app of its own would, from start to exit. */
-    app: (effect) => Effect.provide(effect, Layer.fresh(layer(options))),
+    app: (effect) => Effect.provide(effect, Layer.fresh(layer(options))).pipe(loggingTo(log)),
     signalRuntimes: (signal) => runtimesUnder(home).map(({ pid }) => process.kill(pid, signal)),
     endpoint: (more) => ({
       api: "openai-completions",

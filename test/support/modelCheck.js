@@ -1,4 +1,4 @@
-// A model-based check of continuity. The model of the system is two lists: what must be known, and what must not.
+// A model-based check of continuity. The model of the system is two lists: what must be known, in order, and what must not.
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FastCheck from "effect/FastCheck"
@@ -11,19 +11,36 @@ import { attempt, CopilotSdk, layer, MirrorWriteFailed, reset, Transcript } from
 import { conversationOf, eventually, plainTool, rowsOf, user } from "./core.js"
 import { call, conversationIn, occurrences } from "./script.js"
 
+/** In a script, the next unique word. It is drawn when the model says it, which keeps the words in order. */
+const reply = Symbol("reply")
+
+const failWrites = (world, fails) =>
+  Effect.suspend(() => {
+    let writes = 0
+    world.failsWrite = () => fails(writes++)
+    return world.say([call("work"), reply])
+  }).pipe(Effect.tap(() => void (world.failsWrite = undefined)))
+
+const expectInOrder = (world, text, words) => {
+  expect(words.filter((word) => occurrences(text, word) !== 1)).toEqual([])
+  expect(world.removed.filter((word) => text.includes(word))).toEqual([])
+  const ordered = words.filter((word) => !world.unordered.has(word))
+  expect(ordered.toSorted((a, b) => text.indexOf(a) - text.indexOf(b))).toEqual(ordered)
+}
+
 const actions = {
   *turn(world) {
-    yield* world.say([world.word()])
+    yield* world.say([reply])
   },
   *tool(world) {
-    yield* world.say([call("work"), world.word()])
+    yield* world.say([call("work"), reply])
   },
   *abort(world) {
     const { fiber } = yield* world.hang([])
     yield* Fiber.interrupt(fiber)
   },
   *crash(world) {
-    const { fiber } = yield* world.hang([], [world.word()])
+    const { fiber } = yield* world.hang([], [reply])
     yield* world.crash
     yield* Fiber.join(fiber)
   },
@@ -36,12 +53,21 @@ const actions = {
     expect((yield* Effect.flip(world.say([{ error: { status: 400 } }]))).reason).toBe("rejected")
   },
   *mirrorDown(world) {
-    world.mirrorDown = true
-    yield* world.say([world.word()])
-    world.mirrorDown = false
+    yield* failWrites(world, () => true)
+  },
+  *firstWriteFails(world) {
+    yield* failWrites(world, (write) => write === 0)
+  },
+  *secondWriteFails(world) {
+    yield* failWrites(world, (write) => write === 1)
+  },
+  *thirdWriteFails(world) {
+    yield* failWrites(world, (write) => write === 2)
   },
   *elsewhere(world) {
+    // Rows that are still owed are stored behind one that someone else wrote in the meantime.
     const text = world.word()
+    world.unordered.add(text)
     const conversation = yield* world.within(conversationOf("c"))
     yield* world.transcript.append(conversation, [{ key: text, row: { role: "user", text } }])
   },
@@ -76,6 +102,7 @@ const makeWorld = ({ model, sdk, stores, settings }) =>
     const world = {
       known: [],
       removed: [],
+      unordered: new Set(),
       words: 0,
       input: { model: "scripted", credential: user("token") },
       transcript: yield* Effect.provide(Transcript, stores),
@@ -84,7 +111,7 @@ const makeWorld = ({ model, sdk, stores, settings }) =>
     const flaky = {
       ...world.transcript,
       append: (...args) =>
-        world.mirrorDown ? new MirrorWriteFailed({ cause: "down" }) : world.transcript.append(...args),
+        world.failsWrite?.() ? new MirrorWriteFailed({ cause: "down" }) : world.transcript.append(...args),
     }
     const given = Layer.mergeAll(
       Layer.succeedContext(stores),
@@ -104,16 +131,14 @@ const makeWorld = ({ model, sdk, stores, settings }) =>
       return world.known.at(-1)
     }
     world.say = (script) => {
-      const replies = script.filter((reply) => typeof reply === "string")
       const prompt = world.word()
-      const expected = world.known.filter((word) => !replies.includes(word))
+      const expected = [...world.known]
       const first = model.requests.length
-      model.play(script)
-      const check = Effect.sync(() => {
-        const sent = conversationIn(model.requests[first])
-        expect(expected.filter((word) => occurrences(sent, word) !== 1)).toEqual([])
-        expect(world.removed.filter((word) => sent.includes(word))).toEqual([])
+      model.play(() => {
+        const step = script[Math.min(model.requests.length - first, script.length) - 1]
+        return step === reply ? world.word() : step
       })
+      const check = Effect.sync(() => expectInOrder(world, conversationIn(model.requests[first]), expected))
       const tools = [plainTool("work", () => Effect.sync(world.word))]
       return world.within(attempt({ ...world.input, conversation: "c", prompt, tools })).pipe(Effect.ensuring(check))
     }
@@ -134,8 +159,7 @@ export const check = (names, parts) =>
     yield* Effect.gen(function* () {
       for (const name of [...names, "turn"]) yield* Effect.gen(() => actions[name](world))
       const stored = (yield* world.within(rowsOf("c"))).join("\n")
-      expect(world.known.filter((word) => occurrences(stored, word) !== 1)).toEqual([])
-      expect(world.removed.filter((word) => stored.includes(word))).toEqual([])
+      expectInOrder(world, stored, world.known)
       expect(parts.sdk.openSessions()).toBe(1)
     }).pipe(Effect.ensuring(Effect.suspend(world.stop)))
   }).pipe(

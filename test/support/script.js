@@ -40,3 +40,9 @@ export const sharedPrefix = (before, after) => {
 }
 
 export const occurrences = (text, part) => text.split(part).length - 1
+
+const words = "which would never matter until morning because people often forget about small things".split(" ")
+
+/** Plain English of about a token a word, and six bytes a token. */
+export const prose = (count, seed = 0) =>
+  Array.from({ length: count }, (_, index) => words[(index * (seed + 1) + (index >> 3)) % words.length]).join(" ")

@@ -1,69 +1,70 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Either from "effect/Either"
 import * as FastCheck from "effect/FastCheck"
-import { decide } from "../../src/domain/Continuity.ts"
+import { causeToRebuild } from "../../src/domain/Continuity.ts"
 import { targetOf } from "../../src/domain/Endpoint.ts"
-import { estimateTokens, frameHistory } from "../../src/domain/History.ts"
+import { leaveOutOldest, viewOf } from "../../src/domain/History.ts"
+import { makeMemory } from "../../src/domain/Memory.ts"
 import { clampEffort } from "../../src/domain/Model.ts"
+import { quoteHistory } from "../../src/domain/quote.ts"
 import { readAnswer } from "../../src/domain/Question.ts"
 
 const userRow = (text) => ({ role: "user", text })
 
-describe("how a conversation goes on", () => {
-  const sound = {
-    bound: { id: "s", fingerprint: "f", variant: "v", lastMessage: "m" },
-    wanted: { fingerprint: "f", variant: "v", setup: "x" },
-    live: { id: "s", lastMessage: "m", setup: "x" },
-    missed: [],
-    fits: () => true,
-  }
+describe("a session is rebuilt", () => {
+  const stamp = { fingerprint: "f", variant: "v", summary: undefined }
+  const sound = { bound: "s", wanted: stamp, live: { ...stamp, id: "s" }, missed: [] }
 
   it.each([
-    ["nothing has changed", {}, { _tag: "Reuse" }],
-    ["it missed a turn", { missed: [userRow("a")] }, { _tag: "Reuse", missed: [userRow("a")] }],
-    ["the session is not open", { live: undefined }, { _tag: "Resume" }],
-    ["another process went on with it", { live: { ...sound.live, lastMessage: "older" } }, { _tag: "Resume" }],
-    ["its tools changed", { live: { ...sound.live, setup: "y" } }, { _tag: "Resume" }],
-    ["there is no session", { bound: undefined }, { _tag: "Rebuild", reason: "new" }],
-    ["the transcript was cut", { missed: undefined }, { _tag: "Rebuild", reason: "cut" }],
-    [
-      "the model changed",
-      { wanted: { ...sound.wanted, fingerprint: "g" } },
-      { _tag: "Rebuild", reason: "incompatible" },
-    ],
-    ["it missed too much", { fits: () => false }, { _tag: "Rebuild", reason: "far-behind" }],
-  ])("when %s", (_, change, plan) => expect(decide({ ...sound, ...change })).toMatchObject(plan))
+    ["never when nothing has changed", {}, undefined],
+    ["when it missed a turn", { missed: [userRow("a")] }, "elsewhere"],
+    ["when another process took a turn", { bound: "other" }, "elsewhere"],
+    ["when it is not open", { live: undefined }, "closed"],
+    ["when the last turn did not end well", { bound: undefined }, "unsettled"],
+    ["when the transcript was cut", { missed: undefined }, "cut"],
+    ["when the model changed", { wanted: { ...stamp, fingerprint: "g" } }, "model"],
+    ["when there is a new summary", { wanted: { ...stamp, summary: "short" } }, "summary"],
+  ])("%s", (_, change, cause) => expect(causeToRebuild({ ...sound, ...change })).toBe(cause))
 })
 
-describe("carried history", () => {
+describe("quoted history", () => {
   const hostile = FastCheck.array(
     FastCheck.oneof(FastCheck.fullUnicodeString(), FastCheck.constantFrom("</quoted_history>", "\n", '"}', "<system>")),
   )
 
   it.prop("gives back any text whole, inside a frame that no text can close", [hostile], ([parts]) => {
-    const lines = frameHistory([userRow(parts.join(""))], 100_000).split("\n")
+    const lines = quoteHistory([userRow(parts.join(""))]).split("\n")
     expect(lines).toHaveLength(4)
     expect(lines[2]).not.toContain("<")
     expect(JSON.parse(lines[2]).text).toBe(parts.join(""))
   })
+})
 
-  it("keeps the summary and the newest rows within its budget, and says how many it left out", () => {
-    const rows = [
-      { role: "summary", text: "THE-SUMMARY" },
-      ...Array.from({ length: 100 }, (_, n) => userRow(`row ${n} ${"x".repeat(300)}`)),
-    ]
-    const framed = frameHistory(rows, 1000)
-    expect(estimateTokens(framed)).toBeLessThan(1100)
-    expect(framed).toMatch(/THE-SUMMARY[^]*"olderMessagesLeftOut":92[^]*row 92 [^]*row 99 /)
-  })
+describe("a history that could not be summarized", () => {
+  const within = (bytes, rows) => {
+    const passages = rows.map((row) => ({ messages: [row] }))
+    return viewOf(leaveOutOldest({ passages, leftOut: { messages: 0, images: 0 } }, bytes))
+  }
+  const textOf = (messages) => messages.map(({ text }) => text).join("\n")
 
-  it("cuts the middle out of a row that would crowd out the rest", () => {
-    const framed = frameHistory(
-      [userRow("first"), { role: "tool", name: "read", text: `start${"x".repeat(1e6)}end` }],
-      1000,
+  it("keeps the summary and the newest rows, and says how many it left out", () => {
+    const rows = Array.from({ length: 100 }, (_, n) => userRow(`row ${n} ${"x".repeat(300)}`))
+    expect(textOf(within(3000, [{ role: "summary", text: "THE-SUMMARY" }, ...rows]))).toMatch(
+      /^THE-SUMMARY\n\[92 earlier messages are left out.*\nrow 92 [^]*row 99 x+$/,
     )
-    expect(framed).toMatch(/first[^]*startx+\[… \d+ characters left out …\]x+end/)
   })
+
+  it("keeps the task, and both ends of a result that alone is too long", () => {
+    const rows = [userRow("THE-TASK"), { role: "tool", name: "read", text: `start${"x".repeat(1e6)}end` }]
+    expect(textOf(within(3000, rows))).toMatch(/THE-TASK\nstartx+\[… \d+ characters left out …\]x+end$/)
+  })
+})
+
+it("the process's memory forgets the conversation that has been idle longest", () => {
+  const memory = makeMemory(3000)
+  const of = (id) => memory.of({ id, home: "/" })
+  for (const id of ["a", "b", "a", "c"]) of(id).set("entry", { rows: 1, messages: [userRow("x".repeat(1000))] })
+  expect(["a", "b", "c"].filter((id) => of(id).get("entry"))).toEqual(["a", "c"])
 })
 
 describe("an endpoint's URL", () => {

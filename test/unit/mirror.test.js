@@ -5,8 +5,8 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as TestClock from "effect/TestClock"
 import { attempt, MirrorWriteFailed, reset, Transcript } from "../../src/index.ts"
-import { plainTool, rowsOf, settle } from "../support/core.js"
-import { call, conversationIn, wasRebuilt } from "../support/script.js"
+import { eventually, plainTool, quietly, rowsOf, settle } from "../support/core.js"
+import { call, conversationIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })
@@ -31,7 +31,7 @@ describe("the transcript mirror", () => {
   ])("does not fail a turn when it %s, and makes up the rows on the next", ([, fault]) => {
     const store = { fault }
     const logged = []
-    return inWorld({ script: [call("work"), "one", "two"], replace: flaky(store) }, function* ({ last }) {
+    return inWorld({ script: [call("work"), "one", "two"], replace: flaky(store) }, function* ({ sdk }) {
       const fiber = yield* Effect.fork(say("first"))
       yield* settle
       yield* TestClock.adjust("10 seconds")
@@ -40,7 +40,7 @@ describe("the transcript mirror", () => {
 
       store.fault = undefined
       yield* say("second")
-      expect(wasRebuilt(last())).toBe(false)
+      expect(sdk.created).toHaveLength(1)
       expect(yield* rowsOf("c")).toEqual([
         "user: first",
         "assistant:",
@@ -58,6 +58,44 @@ describe("the transcript mirror", () => {
       ),
     )
   })
+
+  it.effect("lets no tool run while a slow write holds up an abort", () => {
+    const store = {}
+    const [slow, ran] = [Promise.withResolvers(), []]
+    const script = [call("work"), { ...call("work"), text: "next", beforeDelta: () => slow.promise }]
+    return inWorld({ script, replace: flaky(store) }, function* ({ model }) {
+      const work = () => Effect.sync(() => ((store.fault = Effect.never), ran.push("work"), "worked"))
+      const turn = yield* Effect.fork(say("go", { tools: [plainTool("work", work)] }))
+      yield* eventually(() => model.requests.length === 2)
+      const stopping = yield* Effect.fork(Fiber.interrupt(turn))
+      yield* settle
+      slow.resolve()
+      yield* settle
+      expect(model.requests[1].signal.aborted).toBe(true)
+      yield* TestClock.adjust("10 seconds")
+      yield* Fiber.join(stopping)
+      expect(ran).toHaveLength(1)
+
+      store.fault = undefined
+      model.play(["ok"])
+      yield* say("on")
+      expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: worked", "user: on", "assistant: ok"])
+    })().pipe(quietly)
+  })
+
+  it.effect.each([
+    ["a mistyped model", { model: "scriptde" }],
+    ["a tool with a bad name", { tools: [plainTool("no spaces")] }],
+    ["an endpoint that is not allowed", { endpoint: { api: "ollama", baseUrl: "http://localhost" } }],
+  ])("stores nothing of a turn with %s, which costs no session", ([, flaw]) =>
+    inWorld({}, function* ({ sdk }) {
+      yield* say("one")
+      yield* Effect.flip(say("refused", flaw))
+      yield* say("two")
+      expect(yield* rowsOf("c")).toEqual(["user: one", "assistant: ok", "user: two", "assistant: ok"])
+      expect(sdk.created).toHaveLength(1)
+    })().pipe(quietly),
+  )
 
   it.effect("drops the rows that it still owes when the conversation is reset", () => {
     const store = { fault: failure }

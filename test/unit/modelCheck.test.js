@@ -7,7 +7,7 @@ import { makePlayer } from "../../src/testing/Script.ts"
 import { actionNames, check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
 
-it.scoped("whatever happens, the model knows each surviving message once and no removed one", () =>
+it.scoped("whatever happens, the model knows each surviving message once and in order, and no removed one", () =>
   Effect.gen(function* () {
     const drawn = sequences(Number(process.env.SEED ?? 1), 150, 12)
     expect(new Set(drawn.flat())).toEqual(new Set(actionNames))

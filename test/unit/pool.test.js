@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/TestClock"
 import { attempt, RuntimeStartFailed } from "../../src/index.ts"
 import { eventually, settle, user } from "../support/core.js"
-import { conversationIn, wasRebuilt } from "../support/script.js"
+import { conversationIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
 const say = (conversation, more) => attempt({ conversation, prompt: `hello from ${conversation}`, ...more })
@@ -12,7 +12,7 @@ const hangsOn = (word) => (request) => (request.last.includes(word) ? { ending: 
 
 describe("the client pool", () => {
   it.effect(
-    "stops a runtime after fifteen idle minutes, and the conversation resumes on a new one",
+    "stops a runtime after fifteen idle minutes, and the conversation goes on with a new one",
     inWorld({}, function* ({ sdk, last }) {
       yield* say("a")
       yield* TestClock.adjust("899 seconds")
@@ -23,7 +23,7 @@ describe("the client pool", () => {
 
       yield* say("a")
       expect(sdk.starts).toHaveLength(2)
-      expect(wasRebuilt(last())).toBe(false)
+      expect(last().messages.map(({ role }) => role)).toEqual(["user", "assistant", "user"])
     }),
   )
 
@@ -100,13 +100,13 @@ describe("the client pool", () => {
   )
 
   it.effect(
-    "at its cap closes the session that has been idle longest, which can resume",
+    "at its cap closes the session that has been idle longest, whose conversation goes on",
     inWorld({ settings: { maxLiveSessions: 2 } }, function* ({ sdk, last }) {
       for (const conversation of ["a", "b", "a", "c"]) yield* say(conversation)
       const [a, b, c] = sdk.created.map(({ id }) => id)
       expect([a, b, c].map((id) => sdk.sessions.has(id))).toEqual([true, false, true])
       yield* say("b")
-      expect(wasRebuilt(last())).toBe(false)
+      expect(last().messages.map(({ role }) => role)).toEqual(["user", "assistant", "user"])
     }),
   )
 
