@@ -59,7 +59,7 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
   memory.keepOnly(new Set(groups.map(([first]) => nameOf(first))))
   return {
     passages: [
-      ...(valid ? [summaryPassage(valid.text, valid.inclusive ? valid.entry : undefined)] : []),
+      ...(valid ? [summaryPassage(valid)] : []),
       ...groups.map((group) => passageOf(group, memory.get(nameOf(group[0])))),
       ...ownGroups.map(({ lines, sent }) => passageOf(lines, sent)),
     ],

@@ -21,6 +21,8 @@ const Summary = Schema.Struct({
   entry: Schema.String,
   /** It covers `entry` too. The first release's summaries cover only what came before it. */
   inclusive: Schema.optional(Schema.Boolean),
+  /** The prompt of a turn that was summarized midway, in the user's own words. */
+  task: Schema.optional(Schema.String),
 })
 export type Summary = typeof Summary.Type
 

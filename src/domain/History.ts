@@ -1,3 +1,4 @@
+import type { Summary } from "./Binding.ts"
 import { bytesOf, clip, imagesOf, type Message } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
 import type { LeftOut } from "./TurnEvent.ts"
@@ -9,6 +10,8 @@ export interface Passage {
   readonly last: string | undefined
   /** Of its images as they are stored. */
   readonly imageWeight: number
+  /** Only a summary has one. */
+  readonly task?: string | undefined
 }
 
 /** What a model is to know of a conversation: the newest summary, and all that follows it. */
@@ -21,17 +24,18 @@ export interface History {
   readonly task?: string | undefined
 }
 
-export const summaryPassage = (text: string, last: string | undefined): Passage => ({
-  messages: [{ role: "summary", text }],
-  last,
-  imageWeight: 0,
-})
-
 export const messagesIn = (passages: ReadonlyArray<Passage>): Array<Message> =>
   passages.flatMap(({ messages }) => messages)
 
 const withTask = (text: string, task: string | undefined) =>
-  task === undefined ? text : `${text}\n\nThe user's latest message, which has no answer yet, was:\n${task}`
+  task === undefined ? text : `${text}\n\nThe user's last message up to here was:\n${task}`
+
+export const summaryPassage = ({ text, task, entry, inclusive }: Summary): Passage => ({
+  messages: [{ role: "summary", text: withTask(text, task) }],
+  last: inclusive ? entry : undefined,
+  imageWeight: 0,
+  task,
+})
 
 /** All that the model is sent, with a note where messages are left out. */
 export const viewOf = ({ passages, leftOut, task }: History): Array<Message> => {
@@ -49,10 +53,11 @@ export const countWithin = (passages: ReadonlyArray<Pick<Passage, "messages">>, 
 }
 
 /** The newest prompt, if it lies in the first `count` passages and no reply has ended its turn. */
-const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes: number) => {
+export const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes: number): string | undefined => {
   const ends = ({ messages: [first] }: Passage) =>
     first?.role === "user" || (first?.role === "assistant" && first.toolCalls.length === 0)
   const at = passages.findLastIndex(ends)
+  if (at < 0) return count > 0 ? passages[0]?.task : undefined
   const prompt = passages[at]?.messages[0]
   return at < count && prompt?.role === "user" ? clip(prompt.text, Math.max(200, Math.floor(bytes / 4))) : undefined
 }
@@ -65,10 +70,6 @@ export const countToCover = ({ passages }: History, bytes: number): number => {
   const wanted = Math.max(1, passages.length - kept)
   return passages.slice(0, wanted).findLastIndex(({ last }) => last !== undefined) + 1
 }
-
-/** What stands for the first `count` passages. A summary may be vague, so an open task is added in the user's words. */
-export const summaryText = ({ passages }: History, count: number, summary: string, bytes: number): string =>
-  withTask(summary, openTask(passages, count, bytes))
 
 const cutShort = (passage: Passage, bytes: number): Passage => {
   const limit = Math.floor(bytes / passage.messages.length)

@@ -1,9 +1,10 @@
 import { imagesOf, withoutImages } from "./Message.ts"
 import type { Entry, Image } from "./Row.ts"
 
-/** The images of one request, in base64. Providers refuse a request from about 30 MB, or with over 100 images. */
+/** The images of one request, in base64. Providers refuse a request from about 30 MB. */
 export const imageAllowance = 20 * 2 ** 20
-const mostImages = 100
+/** Past this the runtime drops images itself, and a tool's new one before a user's old one. */
+const mostImages = 50
 
 /** About two million tokens. To summarize more than that in one go would take longer than anyone waits. */
 const textAllowance = 8 * 2 ** 20

@@ -100,6 +100,7 @@ const make = Effect.gen(function* () {
 
     const session = yield* sessionForTurn(live, request, imageWeight)
     const settle = Effect.sync(() => {
+      request.onLeftOut?.({ ...leftOut, images: leftOut.images + live.gauge.imagesRemoved() })
       if (!claim.durable) return
       const stamp = stampOf(request)
       const { fingerprint, variant } = stamp

@@ -37,6 +37,7 @@ const models = [
   model("other"),
   model("thinker", { reasoning: true }),
   model("blind", { input: ["text"] }),
+  model("medium", { contextWindow: 128_000 }),
   model("small", { contextWindow: 64_000 }),
 ]
 

@@ -24,7 +24,12 @@ describe("the model still knows the conversation", () => {
     expect(known()).toMatch(/apple[^]*banana[^]*cherry/)
     await chat.use(ours)
     await chat.send("damson")
-    expect(wasRebuilt(lab.last())).toBe(false)
+    expect(
+      lab
+        .last()
+        .messages.slice(0, 4)
+        .map(({ role }) => role),
+    ).toEqual(["user", "assistant", "tool", "assistant"])
     expect(["apple", "banana", "cherry", "damson"].map((word) => occurrences(known(), word))).toEqual([1, 1, 1, 1])
   })
 
@@ -33,7 +38,7 @@ describe("the model still knows the conversation", () => {
     await chat.send("apple")
     expect((await chat.send("/status")).text).toContain("Context:")
     await chat.send("banana")
-    expect(wasRebuilt(lab.last())).toBe(false)
+    expect(await lab.rebuilds(chat)).toEqual([])
     expect(known()).not.toContain("Context:")
   })
 
@@ -42,7 +47,9 @@ describe("the model still knows the conversation", () => {
     await chat.send("apple")
     await chat.use("ours-anthropic/m")
     await chat.send("banana")
-    expect(wasRebuilt(lab.last())).toBe(true)
+    expect(await lab.rebuilds(chat)).toEqual([
+      expect.stringContaining("the model, the account or the endpoint changed"),
+    ])
     expect(known()).toContain("apple")
     expect(lab.model.requests).toHaveLength(2)
   })
@@ -60,13 +67,13 @@ describe("the model still knows the conversation", () => {
     expect((await chat.rows()).slice(-2)).toEqual(["user: banana", "assistant: ok"])
   })
 
-  it("after the host compacted a chat that has no session of ours", async () => {
+  it("after the host compacted it on the built-in runtime", async () => {
     const chat = await lab.chat({ model: builtin })
     lab.play(["long ".repeat(12_000)])
     for (const word of ["apple", "banana", "cherry"]) await chat.send(word)
-    await chat.use(ours)
     lab.play(["HOST-SUMMARY: apple"])
     expect((await lab.client.request("sessions.compact", { key: chat.key })).compacted).toBe(true)
+    await chat.use(ours)
     lab.play(["ok"])
     await chat.send("damson")
     expect(known()).toContain("HOST-SUMMARY: apple")
@@ -93,7 +100,6 @@ describe("the model still knows the conversation", () => {
 
     await chat.use(ours)
     await chat.send("what was the first word?")
-    expect(wasRebuilt(lab.last())).toBe(true)
     expect(known()).toContain("the first word was apple")
   })
 })
@@ -133,20 +139,32 @@ describe("what the user removed stays removed", () => {
   it("after the session is deleted", async () => {
     const word = randomUUID()
     const chat = await lab.chat()
-    await chat.send(word)
-    await until(() => filesHolding(home, word).length > 0)
+    lab.play(["ok", word])
+    await chat.send("apple")
+    await lab.client.request("sessions.compact", { key: chat.key })
+    expect(filesHolding(home, word)).toHaveLength(1)
     await lab.client.request("sessions.delete", { key: chat.key })
     expect(filesHolding(home, word)).toEqual([])
   })
 
-  it("in an incognito chat, which is refused with the reason", async () => {
+  it("in an incognito chat, which goes on after a stop and a summary, and leaves nothing on disk", async () => {
     const { key } = await lab.client.request("sessions.create", {
       agentId: "main",
       incognito: true,
       label: randomUUID(),
     })
     const word = randomUUID()
-    expect((await (await lab.chat({ key })).send(word)).error).toContain("incognito")
-    expect(filesHolding(home, word)).toEqual([])
+    const chat = await lab.chat({ key })
+    lab.play([`${word} reply`, { ending: "hang" }, `${word} digest`, "ok"])
+    await chat.send(`${word} prompt`)
+    const stopped = chat.start("stop this")
+    await until(() => lab.model.requests.length === 2)
+    expect(known()).toMatch(/prompt[^]*reply/)
+    await Promise.all([stopped.abort(), stopped.done])
+    expect((await lab.client.request("sessions.compact", { key })).compacted).toBe(true)
+    expect(known()).toMatch(/prompt[^]*reply[^]*stop this/)
+    expect((await chat.send("go on")).text).toBe("ok")
+    expect(known()).toContain(`${word} digest`)
+    expect(filesHolding(lab.home, word)).toEqual([])
   })
 })

@@ -46,6 +46,14 @@ const attach = (where) => {
         messages.findLast(({ text }) => !text.includes("BEGIN_OPENCLAW_INTERNAL_CONTEXT") || text.includes("CHILD"))
           ?.role === "user",
     ).length
+  /** The log's lines on the rebuilds of a chat's session. */
+  lab.rebuilds = async ({ key }) => {
+    const { sessionId } = await lab.client.request("chat.history", { sessionKey: key })
+    return lab.openclaw
+      .log()
+      .split("\n")
+      .filter((line) => line.includes("Rebuilding") && line.includes(sessionId))
+  }
   lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
 
   /** A room of the lab's chat channel. */

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs"
+import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../support/script.js"
@@ -71,15 +71,14 @@ describe("a subscription turn", () => {
   it("answers /btw without a session of ours", async () => {
     const chat = await lab.chat({ model: ours })
     await chat.send("The word is tangerine.")
-    const sessions = () => readdirSync(join(homeOf("main"), "session-state"))
-    const before = sessions()
     lab.play(["A fruit."])
     const answered = lab.client.next(({ event }) => event === "chat.side_result")
     chat.start("/btw what was the word?")
     expect((await answered).text).toBe("A fruit.")
     expect(conversationIn(lab.last())).toContain("tangerine")
     expect(conversationIn(lab.last())).not.toContain("<current_datetime>")
-    expect(sessions()).toEqual(before)
+    await chat.send("And now?")
+    expect(await lab.rebuilds(chat)).toEqual([])
   })
 })
 
@@ -121,7 +120,7 @@ describe("OpenClaw's tools", () => {
       ["guest", false],
       ["owner", true],
     ])
-    expect(wasRebuilt(lab.model.requests[0])).toBe(false)
+    expect(await lab.rebuilds(group)).toEqual([])
   })
 
   it("tell the model why a call failed", async () => {

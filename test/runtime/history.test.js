@@ -146,13 +146,14 @@ describe("images", () => {
     "that no longer fit go oldest first, never the turn's own, and everyone is told",
     onRuntime({}, function* ({ last, log }) {
       const many = (count) => Array.from({ length: count }, (_, shade) => png(shade))
-      const limits = { infiniteSessionConfig: { enabled: false, bufferExhaustionThreshold: 1 } }
-      for (const count of [40, 30])
-        expect((yield* say("look", { ...limits, images: many(count) })).leftOut).toBeUndefined()
-      expect((yield* say("more", { ...limits, images: many(35) })).leftOut).toEqual({ messages: 0, images: 40 })
-      expect(imagesIn(last())).toEqual([30, 35])
-      expect(last().messages[0].text.match(/An image is left out/g)).toHaveLength(40)
-      expect(log).toContainEqual(expect.stringContaining("40 images"))
+      for (const count of [20, 15]) expect((yield* say("look", { images: many(count) })).leftOut).toBeUndefined()
+      expect((yield* say("more", { images: many(20) })).leftOut).toEqual({ messages: 0, images: 20 })
+      expect(imagesIn(last())).toEqual([15, 20])
+      expect(last().messages[0].text.match(/An image is left out/g)).toHaveLength(20)
+      expect(log).toContainEqual(expect.stringContaining("20 images"))
+
+      // The runtime sends no more than 50, whoever they belong to.
+      expect((yield* say("too many", { images: many(53) })).leftOut).toEqual({ messages: 0, images: 55 + 3 })
     }),
   )
 })

@@ -4,7 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../../domain/Attempt.ts"
 import { type Summary, withLateSummary } from "../../domain/Binding.ts"
-import { type History, summaryPassage, summaryText } from "../../domain/History.ts"
+import { type History, openTask, summaryPassage } from "../../domain/History.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
 import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
@@ -41,9 +41,9 @@ export const makeCompactor = Effect.gen(function* () {
     yield* Effect.logInfo(`Summarized ${messagesRemoved} messages, about ${tokensBefore} tokens.`)
     notify({ _tag: "Finished", compaction })
 
-    const text = summaryText(history, count, compaction.summary, options.limit)
-    const summary: Summary = { text, entry, inclusive: true }
-    const passages = [summaryPassage(text, entry), ...history.passages.slice(count)]
+    const task = openTask(history.passages, count, options.limit)
+    const summary: Summary = { text: compaction.summary, entry, inclusive: true, task }
+    const passages = [summaryPassage(summary), ...history.passages.slice(count)]
     return { compaction, store: withLateSummary(summary, basis), history: { ...history, passages } }
   })
 

@@ -13,6 +13,8 @@ export interface Gauge {
   readonly atMost: () => number
   /** For a runtime that cannot count. */
   readonly estimate: () => Tokens
+  /** How many images the runtime has said that it leaves out of its requests. */
+  readonly imagesRemoved: () => number
   /** The model that last answered. */
   readonly chosen: () => Chosen | undefined
 }
@@ -24,18 +26,23 @@ const decodeUsage = Schema.decodeUnknownOption(
   Schema.Struct({ currentTokens: Schema.Number, tokenLimit: Schema.Number }),
 )
 
+const decodeWarning = Schema.decodeUnknownOption(Schema.Struct({ message: Schema.String }))
+
 const bytesOfSetup = ({ instructions, tools }: SessionSetup) =>
   Buffer.byteLength(instructions) + Buffer.byteLength(JSON.stringify(tools))
 
 export const makeGauge = (setup: SessionSetup, history: ReadonlyArray<Message>): Gauge => {
   let fixedBytes = bytesOfSetup(setup)
   let [counted, bytesSince] = [0, fixedBytes + bytesOf(history)]
+  let imagesRemoved = 0
   let [model, promptLimit]: [string | undefined, number | undefined] = [undefined, undefined]
 
   return {
     observe: ({ type, data }, sent, signal) => {
       bytesSince += bytesOf(sent)
       if (signal?._tag === "Billed") model = signal.model
+      const warning = type === "session.warning" && Option.getOrUndefined(decodeWarning(data))
+      if (warning) imagesRemoved = Number(/^Removed (\d+) image/.exec(warning.message)?.[1] ?? imagesRemoved)
       const usage = type === "session.usage_info" && Option.getOrUndefined(decodeUsage(data))
       if (usage) [counted, bytesSince, promptLimit] = [usage.currentTokens, 0, usage.tokenLimit]
     },
@@ -45,6 +52,7 @@ export const makeGauge = (setup: SessionSetup, history: ReadonlyArray<Message>):
       const fixed = Math.ceil(fixedBytes / bytesPerToken)
       return { fixed, history: Math.max(0, counted + Math.ceil(bytesSince / bytesPerToken) - fixed) }
     },
+    imagesRemoved: () => imagesRemoved,
     chosen: () => (model === undefined ? undefined : { model, promptLimit }),
   }
 }
