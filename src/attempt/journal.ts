@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { withAllRead, withNewTurn, withoutSession, withOwed } from "../domain/Binding.ts"
+import { withNewTurn, withoutSession, withOwed, withRead } from "../domain/Binding.ts"
 import { reconcile } from "../domain/Continuity.ts"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
@@ -77,7 +77,7 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
   const window = () => ({ from: claim.get().summary?.entry })
   const page = yield* Effect.cached(
     Effect.suspend(() => transcript.read(conversation, window())).pipe(
-      Effect.tap(({ cursor }) => claim.update(withAllRead(cursor))),
+      Effect.tap(({ cursor }) => claim.update(withRead(cursor, () => true))),
     ),
   )
 
@@ -88,7 +88,9 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
     claim.update(withNewTurn(reconciled && news.cursor))
     storeAfter(reconciled?.owed ?? (before.cursor ? [] : before.unwritten))
     yield* writer.flush
-    if (!reconciled) yield* page
+    // A host may have stored the prompt before the turn began.
+    if (reconciled) claim.update(withRead(news.cursor, (id) => news.entries.some((entry) => entry.id === id)))
+    else yield* page
 
     const promptId = notes.prompt.ids?.[0]
     return {

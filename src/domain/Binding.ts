@@ -119,7 +119,7 @@ export const withNewTurn =
   (cursor: Cursor | undefined): Change =>
   (binding) => ({ ...binding, cursor, seen: [], unwritten: [] })
 
-/** The turn has read the whole transcript, and so all that it had stored by then. */
-export const withAllRead =
-  (cursor: Cursor): Change =>
-  (binding) => ({ ...binding, cursor, seen: [] })
+/** These entries lie before `cursor`, so the next turn must not look for them after it. */
+export const withRead =
+  (cursor: Cursor, isBefore: (id: string) => boolean): Change =>
+  (binding) => ({ ...binding, cursor, seen: binding.seen.filter((id) => !isBefore(id)) })

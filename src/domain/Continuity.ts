@@ -42,7 +42,7 @@ export interface Situation {
   /** The id of the session that the last turn ended well on. */
   readonly bound: string | undefined
   readonly wanted: Stamp
-  /** The session that this process has open on the runtime at hand. */
+  /** The session that this process has open. */
   readonly live: (Stamp & { readonly id: string }) | undefined
   /** What the transcript has gained without that session. Undefined if it has lost something. */
   readonly missed: ReadonlyArray<Row> | undefined

@@ -62,6 +62,16 @@ export const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes:
   return at < count && prompt?.role === "user" ? clip(prompt.text, Math.max(200, Math.floor(bytes / 4))) : undefined
 }
 
+/** All the passages that a summary can cover. */
+export const coverable = ({ passages, summarizable }: History): number =>
+  summarizable ? passages.findLastIndex(({ last }) => last !== undefined) + 1 : 0
+
+/** A prompt with no reply stays as it is, unless there is nothing else. A host stores one just before its turn. */
+export const coverableOnRequest = (history: History): number => {
+  const answered = history.passages.findLastIndex(({ messages }) => messages[0]?.role !== "user") + 1
+  return coverable({ ...history, passages: history.passages.slice(0, answered) }) || coverable(history)
+}
+
 /** How many passages a summary is to cover, so that those after it take about half of `bytes`. */
 export const countToCover = ({ passages }: History, bytes: number): number => {
   const newest = passages.toReversed()

@@ -6,6 +6,7 @@ import { type Conversation, emptyBinding, keyOf, withoutSession, withSession } f
 import { type Cause, causes, causeToRebuild, type Plan, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
 import { endpointKey } from "../domain/Endpoint.ts"
+import { coverable, coverableOnRequest } from "../domain/History.ts"
 import { identityKey } from "../domain/Identity.ts"
 import { imageAllowance, weightOf } from "../domain/Window.ts"
 import type { Bindings, Claim } from "../services/Bindings.ts"
@@ -13,7 +14,7 @@ import { ByokProxy } from "../services/ByokProxy.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { type HeldSession, nothingToCompact, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { coverable, makeCompactor } from "./sessions/compaction.ts"
+import { makeCompactor } from "./sessions/compaction.ts"
 import { marksOf, measure } from "./sessions/measure.ts"
 import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
 import { makeSlot, type Slot } from "./sessions/Slot.ts"
@@ -32,10 +33,10 @@ const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest
 const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const { claim, lease, missed, prompt } = request
   if (request.history && (!prompt || request.overflowed)) return "full"
-  const kept = slot.settled()?.live.runtime === lease.runtime ? slot.settled() : undefined
+  const kept = slot.settled()
   const live = kept && { ...kept, id: kept.live.id }
   const cause = causeToRebuild({ bound: claim.get().session?.id, wanted: stampOf(request), live, missed })
-  if (cause || !kept) return cause ?? "closed"
+  if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
 
   const configured = yield* unlessStalled(kept.live.configure(request)).pipe(
     Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
@@ -124,7 +125,7 @@ const make = Effect.gen(function* () {
       const last = slot.settled()?.setup
       const asInTurns = last?.model === request.setup.model ? { ...request, setup: last } : request
       const { limit } = marksOf(asInTurns)
-      const { compaction, store } = yield* compactor.compact(asInTurns, history, coverable(history), {
+      const { compaction, store } = yield* compactor.compact(asInTurns, history, coverableOnRequest(history), {
         limit,
         instructions,
       })

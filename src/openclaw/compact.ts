@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessCompactParams, AgentHarnessCompactResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { compact } from "../attempt/compact.ts"
-import { Auth } from "../services/Auth.ts"
-import { Bindings } from "../services/Bindings.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { nothingToCompact } from "../services/Sessions.ts"
 import { Transcript } from "../services/Transcript.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
+import { bindingOf } from "./earlier.ts"
 import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
 import { compactionHooks } from "./hooks.ts"
 import type { Host } from "./host.ts"
@@ -25,9 +24,8 @@ export const compactSession = Effect.fnUntraced(
     )
     const hooks = compactionHooks({ ...params, modelId: model.id }, host)
     const account = yield* modelInputOf(model, params, host, plugin)
-    const { home } = yield* (yield* Auth).resolve(account)
     // Only a context engine sets an epoch, and the history that it chooses is never summarized.
-    if ((yield* (yield* Bindings).peek({ id: params.sessionId, home })).epoch) return yield* nothingToCompact()
+    if ((yield* bindingOf(params, account)).epoch) return yield* nothingToCompact()
     const { summary, tokensBefore, tokensAfter } = yield* compact({
       ...account,
       conversation: params.sessionId,

@@ -2,21 +2,18 @@ import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { TurnInput } from "../attempt/conversation.ts"
 import { stalled } from "../domain/Failure.ts"
-import { withSummaryInPlace } from "../domain/recall.ts"
 import { keyer } from "../domain/Row.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
-import { Auth } from "../services/Auth.ts"
-import { Bindings } from "../services/Bindings.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
+import { earlierRows } from "./earlier.ts"
 import { effortOf } from "./effort.ts"
 import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
-import { assistantMessage, entriesOf, totalOf } from "./messages.ts"
+import { assistantMessage, totalOf } from "./messages.ts"
 import { store } from "./store.ts"
-import { readMessages, targetOf } from "./transcript.ts"
 import { emit } from "./turn/events.ts"
 
 // Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
@@ -77,14 +74,11 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
 ) {
   const model = overridden(params.model, plugin.model)
   const account = yield* modelInputOf(model, params, host, plugin)
-  const { home } = yield* (yield* Auth).resolve(account)
-  const { summary } = yield* (yield* Bindings).peek({ id: params.sessionId, home })
-  const entries = entriesOf(yield* host.call(() => readMessages(targetOf(params))))
   const request = {
     ...account,
     instructions:
       "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
-    earlier: withSummaryInPlace(summary, entries),
+    earlier: yield* earlierRows(params, account, host),
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }

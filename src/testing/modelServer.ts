@@ -17,7 +17,19 @@ export interface ModelServer extends Omit<Player, "answer"> {
   readonly close: () => Promise<void>
 }
 
-const catalog = accountModels.map(({ id, efforts }) => ({
+/** A model that the scripted account has besides its own. */
+export interface ExtraModel {
+  readonly id: string
+  readonly contextWindow?: number
+  readonly promptLimit?: number
+}
+
+const catalogEntry = ({
+  id,
+  efforts = [],
+  contextWindow = 128_000,
+  promptLimit = 120_000,
+}: ExtraModel & { readonly efforts?: ReadonlyArray<string> }) => ({
   id,
   name: id,
   object: "model",
@@ -31,12 +43,12 @@ const catalog = accountModels.map(({ id, efforts }) => ({
       streaming: true,
       ...(efforts.length > 0 && { reasoning_effort: efforts }),
     },
-    limits: { max_context_window_tokens: 128_000, max_prompt_tokens: 120_000, max_output_tokens: 8000 },
+    limits: { max_context_window_tokens: contextWindow, max_prompt_tokens: promptLimit, max_output_tokens: 8000 },
   },
-}))
+})
 
 /** What the runtime asks GitHub before its first model call. */
-const accountReply = (path: string, url: string): object | undefined =>
+const accountReply = (path: string, url: string, catalog: ReadonlyArray<object>): object | undefined =>
   ({
     "/copilot_internal/user": {
       login: "scripted",
@@ -54,8 +66,13 @@ const sendJson = (response: ServerResponse, status: number, body: object, header
 const decodeObject = Schema.decodeUnknownSync(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
 
 /** A loopback stand-in for GitHub's API and for any BYOK endpoint. It follows a script and records requests. */
-export const startModelServer = async (script: Script, port = 0): Promise<ModelServer> => {
+export const startModelServer = async (
+  script: Script,
+  port = 0,
+  extraModels: ReadonlyArray<ExtraModel> = [],
+): Promise<ModelServer> => {
   const player = makePlayer(script)
+  const catalog = [...accountModels, ...extraModels].map(catalogEntry)
   const log: ModelServer["log"] = []
 
   const serve = async (request: IncomingMessage, response: ServerResponse) => {
@@ -64,7 +81,7 @@ export const startModelServer = async (script: Script, port = 0): Promise<ModelS
     const path = new URL(url, "http://localhost").pathname
     const wire = method === "POST" ? wireFor(path) : undefined
     if (!wire) {
-      const known = accountReply(path, `http://${headers.host}`)
+      const known = accountReply(path, `http://${headers.host}`, catalog)
       return sendJson(response, known ? 200 : 404, known ?? {})
     }
 

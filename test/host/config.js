@@ -41,11 +41,15 @@ const models = [
   model("small", { contextWindow: 64_000 }),
 ]
 
+/** OpenClaw has its own idea of this model's window, far above what the account allows in a prompt. */
+export const sonnet = { id: "claude-sonnet-4.6", contextWindow: 200_000, promptLimit: 128_000 }
+
 /** The runtime of each subscription model. The lab plugin's own hands its turns to `runCopilotAttempt`. */
 const subscription = {
   auto: "copilot",
   scripted: "copilot",
   "scripted-reasoning": "copilot",
+  [sonnet.id]: "copilot",
   absent: "copilot",
   direct: "lab",
 }

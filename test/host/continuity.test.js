@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, occurrences } from "../support/script.js"
+import { call, conversationIn, isSummaryRequest, occurrences } from "../support/script.js"
 import { filesHolding, until } from "../support/system.js"
+import { sonnet } from "./config.js"
 import { ours, useLab } from "./lab.js"
 
 const lab = useLab()
@@ -104,6 +105,31 @@ describe("the model still knows the conversation", () => {
   })
 })
 
+it("the memory flush comes before compaction where the account's prompt limit is below OpenClaw's window", async () => {
+  const chat = await lab.chat({ model: `github-copilot/${sonnet.id}` })
+  const note = randomUUID()
+  const kindOf = (request) =>
+    isSummaryRequest(request) ? "compaction" : /memory flush/i.test(conversationIn(request)) ? "flush" : "turn"
+  const sizes = [90_000, 110_000, 9000, 9000]
+  lab.play((request) => {
+    if (kindOf(request) === "turn") return { text: "ok", usage: { input: sizes.shift(), output: 5 } }
+    if (kindOf(request) === "compaction") return "THE-SUMMARY"
+    const [path] = request.last.match(/memory\/[\d-]+\.md/) ?? []
+    return path && request.messages.at(-1).role === "user" ? call("write", { path, content: note }) : "NO_REPLY"
+  })
+  const turns = []
+  for (const word of ["apple", "banana", "cherry", "damson"]) turns.push(await chat.send(word))
+
+  expect(lab.model.requests.map(kindOf)).toEqual(["turn", "turn", "flush", "flush", "compaction", "turn", "turn"])
+  const flush = lab.model.requests[2]
+  expect(flush.tools.toSorted()).toEqual(["read", "write"])
+  expect(conversationIn(flush)).toMatch(/apple[^]*banana/)
+  expect(filesHolding(join(lab.openclaw.workspace, "memory"), note)).toHaveLength(1)
+  expect(known()).toMatch(/THE-SUMMARY[^]*cherry[^]*damson/)
+  expect(occurrences(known(), "cherry")).toBe(1)
+  expect(JSON.stringify([turns, await chat.messages()])).not.toContain(note)
+})
+
 describe("what the user removed stays removed", () => {
   it.each(["/new", "/reset"])("after %s", async (command) => {
     const word = randomUUID()
@@ -155,12 +181,13 @@ describe("what the user removed stays removed", () => {
     })
     const word = randomUUID()
     const chat = await lab.chat({ key })
-    lab.play([`${word} reply`, { ending: "hang" }, `${word} digest`, "ok"])
+    lab.play([`${word} reply`, { ending: "hang" }, "ok", `${word} digest`, "ok"])
     await chat.send(`${word} prompt`)
     const stopped = chat.start("stop this")
     await until(() => lab.model.requests.length === 2)
     expect(known()).toMatch(/prompt[^]*reply/)
     await Promise.all([stopped.abort(), stopped.done])
+    await chat.send("again")
     expect((await lab.client.request("sessions.compact", { key })).compacted).toBe(true)
     expect(known()).toMatch(/prompt[^]*reply[^]*stop this/)
     expect((await chat.send("go on")).text).toBe("ok")

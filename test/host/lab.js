@@ -5,6 +5,7 @@ import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
 import { until } from "../support/system.js"
+import { sonnet } from "./config.js"
 import { labEnvironment, placeForLab, startLab } from "./gateway.js"
 
 export const ours = "ours-completions/m"
@@ -14,7 +15,7 @@ const attach = (where) => {
   const lab = { ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) }
 
   beforeAll(async () => {
-    lab.model = await startModelServer(["ok"], Number(new URL(where.modelUrl).port))
+    lab.model = await startModelServer(["ok"], Number(new URL(where.modelUrl).port), [sonnet])
     lab.client = await connect(where.port)
   })
   beforeEach(({ onTestFailed }) => {

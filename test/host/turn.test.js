@@ -165,6 +165,6 @@ describe("stopping", () => {
 
     lab.play(["next"])
     expect((await chat.send("again")).text).toBe("next")
-    expect(conversationIn(lab.last())).toContain("sleep 300")
+    expect(JSON.stringify(lab.last().body)).toContain("sleep 300")
   })
 })

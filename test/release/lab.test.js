@@ -4,6 +4,7 @@ import { secrets } from "../host/config.js"
 import { useOwnLab } from "../host/lab.js"
 import { channels, duringATurn } from "../host/parity/channels.js"
 import { checkAgainstBuiltin } from "../host/parity/compare.js"
+import { continuity } from "../host/parity/continuity.js"
 import { capabilities } from "../host/parity/harness.js"
 import { told } from "../host/parity/told.js"
 import { tools } from "../host/parity/tools.js"
@@ -11,7 +12,7 @@ import { tools } from "../host/parity/tools.js"
 const lab = await useOwnLab()
 
 describe("parity, with the built-in runtime", () =>
-  checkAgainstBuiltin(lab, [told, tools, channels, duringATurn, capabilities].flat()))
+  checkAgainstBuiltin(lab, [told, tools, channels, duringATurn, continuity, capabilities].flat()))
 
 describe("openclaw copilot doctor", () => {
   it("names the versions, the winning credential and each route, and fails on a refused one", async () => {

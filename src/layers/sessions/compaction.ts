@@ -4,7 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../../domain/Attempt.ts"
 import { type Summary, withLateSummary } from "../../domain/Binding.ts"
-import { type History, openTask, summaryPassage } from "../../domain/History.ts"
+import { coverable, type History, openTask, summaryPassage } from "../../domain/History.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
 import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
@@ -12,10 +12,6 @@ import type { Settings } from "../../services/Settings.ts"
 import { marksOf } from "./measure.ts"
 import type { Slot } from "./Slot.ts"
 import { summarize, type SummaryOptions } from "./summarize.ts"
-
-/** All the passages that a summary can cover. */
-export const coverable = ({ passages, summarizable }: History): number =>
-  summarizable ? passages.findLastIndex(({ last }) => last !== undefined) + 1 : 0
 
 export const logFailedSummary = (error: { readonly _tag: string }): Effect.Effect<void> =>
   Effect.logWarning(`The conversation could not be summarized (${error._tag}).`)

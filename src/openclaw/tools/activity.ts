@@ -24,6 +24,7 @@ const show = async (
   item: object,
   text: string | false | undefined,
 ) => {
+  if (turn.unseen) return
   const about = defined({ name: call.name, toolCallId: call.id, parentToolCallId: call.parentId, meta: call.meta })
   try {
     await emit(turn, "tool", { ...about, ...data, ...(call.hidden && { hideFromChannelProgress: true }) })

@@ -39,6 +39,8 @@ export interface HostTurn {
   readonly record: (...facts: Facts) => void
   /** The host's recorder for each message that was sent mid-turn. */
   readonly steered: Map<string, Recorder | undefined>
+  /** Its tool calls are shown to no one. */
+  readonly unseen?: boolean
   readonly abort: () => void
   readonly signal: AbortSignal
 }

@@ -20,6 +20,7 @@ import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
 import { passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
+import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
@@ -47,7 +48,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
 
-  return yield* attempt({
+  const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, account, prompt.instructions)
+  const answer = attempt({
     ...account,
     ...prompt,
     ...compactionOf(turn),
@@ -65,7 +67,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     onStart,
     onEvent: presenter.show,
     onQuestion: questionsFor(turn, offer),
-  }).pipe(
+  })
+  return yield* Effect.zipRight(makeRoom, answer).pipe(
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     Effect.provideService(EndpointClient, guardedClient(host)),
     inMemoryIfIncognito(params.sessionKey),

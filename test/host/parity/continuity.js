@@ -10,7 +10,8 @@ const stop = async (lab, chat) => {
   lab.play([{ text: "Half", ending: "hang" }])
   const turn = chat.start("Keep going.")
   await until(() => turn.frames().some(({ payload }) => payload.stream === "assistant"))
-  await Promise.all([chat.send("/stop"), turn.done])
+  chat.start("/stop")
+  await turn.done
 }
 
 /** A chat in which the model has read five files of `words` each. */

@@ -1,0 +1,110 @@
+import * as Effect from "effect/Effect"
+import { getMemoryCapabilityRegistration } from "openclaw/plugin-sdk/memory-host-core"
+import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
+import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
+import { compact } from "../../attempt/compact.ts"
+import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
+import { modelOf } from "../../attempt/setup.ts"
+import type { ModelInput } from "../../domain/Attempt.ts"
+import { defaultPromptLimit } from "../../domain/Model.ts"
+import { attempt } from "../../program.ts"
+import { Catalog } from "../../services/Catalog.ts"
+import { defined } from "../defined.ts"
+import { bindingOf, earlierRows } from "../earlier.ts"
+import { openTools } from "../tools/surface.ts"
+import { targetOf } from "../transcript.ts"
+import { compactionOf } from "./compaction.ts"
+import type { HostTurn } from "./HostTurn.ts"
+
+/*
+ * Before a chat is compacted, the host has the model write down what is worth keeping. It goes by its own list of
+ * windows, which never asks a harness and gives `claude-sonnet-4.6` a million tokens. So where the real limit comes
+ * first, the turn does what the host would have done: the memory plugin's flush, and then the compaction.
+ */
+
+const promptLimitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account: ModelInput) {
+  if (account.endpoint) return account.endpoint.maxPromptTokens ?? defaultPromptLimit
+  const { identity, runtime } = yield* leaseRuntime(account)
+  const { promptLimit } = yield* (yield* Catalog).find(runtime, identity, modelOf(account))
+  return promptLimit || (yield* bindingOf(params, account)).chosen?.promptLimit || defaultPromptLimit
+}, Effect.scoped)
+
+/** The turns before which the host would flush. */
+const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools } }: HostTurn) =>
+  trigger === "user" &&
+  !disableTools &&
+  !isIncognitoSessionKey(sessionKey) &&
+  (!sandbox?.enabled || sandbox.workspaceAccess === "rw")
+
+const planIfDue = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
+  const { params, host } = turn
+  const entry = mayFlush(turn) ? yield* host.call(() => getSessionEntry(targetOf(params))) : undefined
+  if (!entry?.totalTokens || entry.totalTokensFresh === false) return undefined
+  const limit = yield* promptLimitOf(turn, account)
+  const { backgroundCompactionThreshold: share = 1 } = compactionOf(turn).infiniteSessionConfig ?? {}
+  const plan = yield* host.call(() =>
+    getMemoryCapabilityRegistration()?.capability.flushPlanResolver?.(
+      defined({ cfg: params.config, contextWindowTokens: limit }),
+    ),
+  )
+  if (!plan) return undefined
+  const used = entry.totalTokens + (entry.outputTokens ?? 0) + params.prompt.length / 4
+  const due = used >= Math.min(limit - plan.reserveTokensFloor, limit * share - plan.softThresholdTokens)
+  return due
+    ? {
+        ...plan,
+        flushed:
+          entry.memoryFlush?.kind === "succeeded" && entry.memoryFlush.compactionCount === (entry.compactionCount ?? 0),
+      }
+    : undefined
+})
+
+type Plan = NonNullable<Effect.Effect.Success<ReturnType<typeof planIfDue>>>
+
+/** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
+const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, instructions: string, plan: Plan) {
+  const { params, host } = turn
+  const isTurnTainted = () => params.senderIsOwner !== true || params.isTurnTainted?.() === true
+  const flushing: HostTurn = {
+    ...turn,
+    params: {
+      ...params,
+      trigger: "memory",
+      memoryFlushWritePath: plan.relativePath,
+      silentExpected: true,
+      isTurnTainted,
+    },
+    unseen: true,
+    facts: [],
+    record: () => undefined,
+  }
+  const surface = yield* openTools(flushing, { show: () => Effect.void, reached: () => Effect.void })
+  const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+  yield* attempt({
+    ...account,
+    instructions: `${instructions}\n\n${plan.systemPrompt}`,
+    earlier: yield* earlierRows(params, account, host, prompt),
+    prompt: plan.prompt,
+    tools: surface.offer().tools,
+    workingDirectory: turn.cwd,
+  })
+}, Effect.scoped)
+
+const logged = (what: string) =>
+  Effect.catchAll((error: { readonly _tag: string }) => Effect.logWarning(`${what} failed (${error._tag}).`))
+
+/** If this fails, the turn goes on, and summarizes when it must. */
+export const flushAndCompactIfDue = Effect.fnUntraced(function* (
+  turn: HostTurn,
+  account: ModelInput,
+  instructions: string,
+) {
+  // The turn itself reports a model or an account that cannot be used.
+  const plan = yield* Effect.orElseSucceed(planIfDue(turn, account), () => undefined)
+  if (!plan) return
+  if (!plan.flushed) yield* flush(turn, account, instructions, plan).pipe(logged("The memory flush"))
+  const { onCompaction } = compactionOf(turn)
+  yield* compact({ ...account, conversation: turn.params.sessionId, unlessJustCompacted: true, onCompaction }).pipe(
+    logged("The compaction"),
+  )
+})
