@@ -1,5 +1,5 @@
 // The instant model, in a process of its own so that its work and its memory are not counted as ours.
-// The prompt says what to do: `tools=5` calls a tool five times first, and `deltas=100` streams that many.
+// The prompt says what to do: `tools=5` calls a tool five times first, `deltas=100` streams that many, and `fail` fails.
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { startModelServer } from "../src/testing/modelServer.ts"
@@ -16,6 +16,7 @@ if (import.meta.main) {
   const server = await startModelServer(({ messages }) => {
     server.requests.length = server.log.length = 0
     const at = messages.findLastIndex(({ role }) => role === "user")
+    if (messages[at].text.endsWith("fail")) return { error: { status: 400 } }
     const asked = (name) => Number(new RegExp(`${name}=(\\d+)$`).exec(messages[at].text)?.[1] ?? 0)
     const results = messages.slice(at).filter(({ role }) => role === "tool").length
     if (results < asked("tools")) return { toolCalls: [{ name: "work" }] }

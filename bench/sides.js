@@ -2,6 +2,7 @@
 import { CopilotClient } from "@github/copilot-sdk"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
@@ -15,7 +16,11 @@ const instructions = "You are a benchmark."
 export const library = (model, provided = Layer.empty) => {
   const home = scratch("bench")
   const environment = { PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment }
-  const runtime = ManagedRuntime.make(Layer.provide(layer({ copilotHome: home, environment }), provided))
+  const runtime = ManagedRuntime.make(
+    Layer.provide(layer({ copilotHome: home, environment }), provided).pipe(
+      Layer.merge(Logger.remove(Logger.defaultLogger)),
+    ),
+  )
   const tools = [
     tool({ name: "work", description: "Works.", parameters: Schema.Struct({}), handler: () => Effect.succeed("done") }),
   ]
@@ -27,9 +32,11 @@ export const library = (model, provided = Layer.empty) => {
   }
   return {
     home,
-    open: async ({ byok } = {}) => {
+    environment,
+    run: (effect) => runtime.runPromise(effect),
+    open: async ({ byok, conversation = randomUUID() } = {}) => {
       const input = {
-        conversation: randomUUID(),
+        conversation,
         model: "scripted",
         instructions,
         tools,

@@ -60,13 +60,13 @@ const make = Effect.gen(function* () {
     )
     const wire = wireOf(first)
     const token = randomBytes(32).toString("base64url")
-    const holds: Array<Upstream> = []
+    const upstreams: Array<Upstream> = []
     const inFlight = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(inFlight)()
     let lastRefusal: EndpointRefusal | undefined
 
     const serve: RequestListener = (request, response) => {
-      const upstream = holds.at(-1)
+      const upstream = upstreams.at(-1)
       if (!upstream) return refuse(response, 403, "No turn holds this route.")
       // The upstream URL is ours alone, so no request can choose another.
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire])
@@ -88,11 +88,11 @@ const make = Effect.gen(function* () {
       hold: (endpoint) =>
         Effect.acquireRelease(
           Effect.map(EndpointClient, (clients) => ({ endpoint, url, client: clients.for(endpoint) })).pipe(
-            Effect.tap((upstream) => holds.push(upstream)),
+            Effect.tap((upstream) => upstreams.push(upstream)),
           ),
           (upstream) => {
-            holds.splice(holds.indexOf(upstream), 1)
-            return holds.length === 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void
+            upstreams.splice(upstreams.indexOf(upstream), 1)
+            return upstreams.length === 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void
           },
         ),
     } satisfies Route

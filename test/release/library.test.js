@@ -88,10 +88,10 @@ describe("in that project", () => {
     return { child, exited, printed: (text) => until(() => output.includes(text)) }
   }
 
-  it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples do", async () => {
-    cpSync(join(import.meta.dirname, "types.ts"), join(project, "types.ts"))
+  it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples and released programs do", async () => {
+    for (const name of ["types.ts", "services.ts"]) cpSync(join(import.meta.dirname, name), join(project, name))
     cpSync(join(root, "node_modules/@effect/ai"), join(project, "node_modules/@effect/ai"), { recursive: true })
-    expect(await typeCheck(project, "types.ts", "chat.ts", "server.ts")).toBe("")
+    expect(await typeCheck(project, "types.ts", "services.ts", "chat.ts", "server.ts")).toBe("")
   })
 
   it("the terminal chat streams, stops a reply on Ctrl-C, and goes on", async () => {

@@ -23,6 +23,10 @@ const stop = (model, more) =>
 
 describe("the next request starts with the last one, the model's reasoning and the prompt's context included", () => {
   it.live.each([
+    [
+      "after a stop, and then new tools on the rebuilt session",
+      ({ model }) => Effect.all([stop(model), say("between"), say("other tools", { tools: [] })]),
+    ],
     ["after a new token", () => Effect.void, { credential: user("rotated") }],
     [
       "after an idle time",

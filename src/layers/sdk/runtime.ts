@@ -59,12 +59,18 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 
-  const create = (spec: SessionSpec) => {
-    const history = home === undefined ? [] : (spec.history ?? [])
-    if (home !== undefined) files.set(spec.id, sessionFiles(spec.id, history))
-    const opened = history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id })
-    opened.catch(() => files.delete(spec.id))
-    return opened
+  const create = async ({ history: given = [], ...spec }: SessionSpec) => {
+    const history = home === undefined ? [] : given
+    const { provider, dropHistory } = sessionFiles(spec.id, history)
+    if (home !== undefined) files.set(spec.id, provider)
+    try {
+      return await (history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
+    } catch (error) {
+      files.delete(spec.id)
+      throw error
+    } finally {
+      dropHistory()
+    }
   }
 
   const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))

@@ -26,7 +26,7 @@ const logOf = (sessionId: string, events: ReadonlyArray<SdkEvent>) => {
 const missing = (path: string) => Object.assign(new Error(`There is no ${path}.`), { code: "ENOENT" })
 
 /** One session's files, in memory. Its event log starts with `history`. */
-export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>): SessionFsProvider => {
+export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>) => {
   const files = new Map(history.length > 0 ? [[eventLog, logOf(sessionId, history)]] : [])
   const folders = new Set(history.length > 0 ? [root] : [])
 
@@ -36,7 +36,7 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
       .filter((path) => path.startsWith(`${folder}/`) && !path.includes("/", folder.length + 1))
       .map((path) => ({ name: path.slice(folder.length + 1), type: files.has(path) ? "file" : "directory" }) as const)
 
-  return {
+  const provider: SessionFsProvider = {
     readFile,
     writeFile: async (path, content) => void files.set(path, content),
     // An open session has its events in the runtime, and a closed one is never opened again. So none is kept.
@@ -56,4 +56,7 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
     rm: async (path) => void (files.delete(path) || folders.delete(path)),
     rename: async (from, to) => void (files.set(to, await readFile(from)) && files.delete(from)),
   }
+  /** Once the session is open, its history would only be a second copy of the runtime's. */
+  const dropHistory = () => void (files.has(eventLog) && files.set(eventLog, logOf(sessionId, [])))
+  return { provider, dropHistory }
 }

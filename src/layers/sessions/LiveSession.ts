@@ -58,6 +58,9 @@ export const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCall
 const originOf = ({ setup, endpoint, identity }: SessionRequest) =>
   digest(setup.model, endpoint ? [endpoint.api, endpoint.baseUrl] : identity.githubHost)
 
+const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effect<unknown>) =>
+  Effect.uninterruptibleMask((restore) => Effect.tap(restore(opening), () => Effect.addFinalizer(() => close)))
+
 const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
   const { lease, endpoint } = first
   const { runtime } = lease
@@ -98,9 +101,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     const steps = [Effect.ignore(sdk.abort), sdk.disconnect, runtime.remove(id)]
     return runtime.isAlive() ? bounded(Effect.all(steps), runtime.kill) : Effect.void
   })
-  let sdk: SdkSession = yield* Effect.uninterruptibleMask((restore) =>
-    Effect.tap(restore(runtime.create({ ...specOf(first), history })), () => Effect.addFinalizer(() => close)),
-  )
+  let sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }
   // The events' format is the runtime's own, and it skips what it does not understand.
   if (history.length > 0 && !holdsAll(history, yield* sdk.events)) {

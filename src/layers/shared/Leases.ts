@@ -23,7 +23,7 @@ interface Slot<A, E> {
   readonly scope: Scope.CloseableScope
   readonly ready: Deferred.Deferred<A, E>
   value?: A
-  holders: number
+  users: number
   idleSince: number
   starter?: Fiber.RuntimeFiber<unknown>
   timer?: Fiber.RuntimeFiber<void>
@@ -67,7 +67,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   const closeWhenIdle = Effect.fnUntraced(function* (slot: Slot<A, E>) {
     for (let left = idleMillis; left > 0;) {
       yield* Effect.sleep(left)
-      left = slot.holders > 0 ? idleMillis : slot.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
+      left = slot.users > 0 ? idleMillis : slot.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
     }
     yield* close(slot)
   })
@@ -84,14 +84,14 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     ready: Deferred.Deferred<A, E>,
     acquire: Effect.Effect<A, E, Scope.Scope>,
   ) => {
-    const slot: Slot<A, E> = { key, scope, ready, holders: 0, idleSince: 0 }
+    const slot: Slot<A, E> = { key, scope, ready, users: 0, idleSince: 0 }
     slots.set(key, slot)
     open.add(slot)
     slot.starter = fork(
       Effect.yieldNow().pipe(
         Effect.zipRight(Scope.extend(acquire, scope)),
         Effect.map((value) => (slot.value = value)),
-        Effect.tapErrorCause(() => Effect.sync(() => forget(slot) && slot.holders === 0 && discard(slot))),
+        Effect.tapErrorCause(() => Effect.sync(() => forget(slot) && slot.users === 0 && discard(slot))),
         Effect.onExit((exit) => Deferred.done(ready, exit)),
         Effect.ignore,
       ),
@@ -99,10 +99,10 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     return slot
   }
 
-  const hold = (slot: Slot<A, E>) => {
-    slot.holders++
+  const addUser = (slot: Slot<A, E>) => {
+    slot.users++
     return Effect.addFinalizer(() => {
-      if (--slot.holders > 0 || !open.has(slot)) return Effect.void
+      if (--slot.users > 0 || !open.has(slot)) return Effect.void
       if (!forget(slot)) return Effect.sync(() => discard(slot))
       slots.set(slot.key, slot)
       slot.idleSince = clock.unsafeCurrentTimeMillis()
@@ -118,15 +118,15 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
         for (;;) {
           const known = slots.get(key)
           if (known?.value !== undefined && !options.isUsable(known.value)) {
-            if (known.holders === 0) discard(known)
+            if (known.users === 0) discard(known)
             else forget(known)
           }
           const slot = slots.get(key) ?? (open.size < options.capacity ? start(key, scope, ready, acquire) : undefined)
           if (slot) {
-            yield* hold(slot)
+            yield* addUser(slot)
             return yield* restore(Deferred.await(slot.ready))
           }
-          const idle = slots.values().find(({ holders }) => holders === 0)
+          const idle = slots.values().find(({ users }) => users === 0)
           if (idle && evicting === 0) discard(idle)
           if (open.size >= options.capacity) yield* restore(changed.await)
         }
@@ -140,7 +140,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     retain: (key) =>
       Effect.suspend(() => {
         const slot = slots.get(key)
-        return slot ? hold(slot) : Effect.void
+        return slot ? addUser(slot) : Effect.void
       }).pipe(Effect.uninterruptible),
     peek: (key) => slots.get(key)?.value,
   } satisfies Leases<A, E>

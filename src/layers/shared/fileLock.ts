@@ -37,11 +37,11 @@ const tryLock = (path: string): boolean => {
   }
 }
 
-/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are held from going stale. */
+/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are locked from going stale. */
 export const makeFileLocks = Effect.gen(function* () {
-  const held = new Set<string>()
+  const locked = new Set<string>()
   const touch = (path: string) => Effect.ignore(Effect.try(() => utimesSync(path, new Date(), new Date())))
-  yield* Effect.forEach(held, touch).pipe(
+  yield* Effect.forEach(locked, touch).pipe(
     Effect.schedule(Schedule.spaced("5 seconds")),
     Effect.interruptible,
     Effect.forkScoped,
@@ -49,10 +49,10 @@ export const makeFileLocks = Effect.gen(function* () {
 
   return Effect.fnUntraced(function* (path: string) {
     const take = Effect.acquireRelease(
-      Effect.try({ try: () => tryLock(path) && held.add(path), catch: (error) => error }),
+      Effect.try({ try: () => tryLock(path) && locked.add(path), catch: (error) => error }),
       (taken) =>
         Effect.ignore(
-          Effect.try(() => taken && held.delete(path) && readIfPresent(path) === owner && unlinkSync(path)),
+          Effect.try(() => taken && locked.delete(path) && readIfPresent(path) === owner && unlinkSync(path)),
         ),
     )
     while (!(yield* take)) yield* Effect.sleep("100 millis")

@@ -1,0 +1,67 @@
+// What a long conversation costs when its session has to be rebuilt.
+import * as Effect from "effect/Effect"
+import { execFile } from "node:child_process"
+import { promisify } from "node:util"
+import { Transcript } from "../src/index.ts"
+import { png } from "../test/support/images.js"
+import { prose } from "../test/support/script.js"
+import { alternate, report, timed } from "./measure.js"
+import { library } from "./sides.js"
+
+const turnOf = (turn, images) => [
+  { role: "user", text: prose(20, turn), images },
+  { role: "assistant", text: prose(60, turn), toolCalls: [] },
+]
+
+const fill = (side, id, turns, imagesOf = () => undefined) =>
+  side.run(
+    Effect.gen(function* () {
+      for (let turn = 0; turn < turns; turn++) {
+        const group = turnOf(turn, imagesOf(turn)).map((row, index) => ({ key: `${turn}:${index}`, row }))
+        yield* (yield* Transcript).append({ id, home: side.home }, group)
+      }
+    }),
+  )
+
+export const rebuild = async (model) => {
+  await using ours = library(model)
+  const sidesAt = async (turns) => {
+    const conversation = `${turns} turns`
+    await fill(ours, conversation, turns)
+    const say = await ours.open({ conversation })
+    await say("hello")
+    return {
+      [`warm ${turns}`]: () => timed("ok", () => say("hello")),
+      // A failed turn costs the session, as a stopped one does.
+      [`rebuilt ${turns}`]: async () => (await say("fail").catch(() => undefined), timed("ok", () => say("hello"))),
+    }
+  }
+  const times = await alternate({ ...(await sidesAt(200)), ...(await sidesAt(800)) }, { rounds: 15 })
+  report("Turn that rebuilds 200 earlier turns", times["rebuilt 200"], ["warm", times["warm 200"]], { atMost: 3.5 })
+  report("Turn that rebuilds 800", times["rebuilt 800"], ["200", times["rebuilt 200"]], { atMost: 4 })
+}
+
+/** Takes one turn in a process of its own, and gives that process's peak memory in MB. */
+const peakOfTurn = async (home, conversation, environment) => {
+  const program = `
+    import * as Effect from "effect/Effect"
+    import { attempt, layer } from "./src/index.ts"
+    const [options, conversation] = JSON.parse(process.argv[1])
+    const { text } = await Effect.runPromise(Effect.provide(attempt({ conversation, prompt: "hello" }), layer(options)))
+    console.error(text === "ok" ? process.resourceUsage().maxRSS / 1000 : text)`
+  const input = JSON.stringify([{ copilotHome: home, environment }, conversation])
+  const { stderr } = await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program, input])
+  if (!Number(stderr)) throw new Error(`The turn failed: ${stderr}`)
+  return Number(stderr)
+}
+
+export const largeTranscript = async (model) => {
+  await using ours = library(model)
+  const sides = {}
+  for (const megabytes of [600, 100]) {
+    await fill(ours, `${megabytes}`, megabytes / 2, (turn) => [png(turn, 1_500_000)])
+    sides[megabytes] = () => peakOfTurn(ours.home, `${megabytes}`, ours.environment)
+  }
+  const peaks = await alternate(sides, { rounds: 3, warmUp: 0 })
+  report("Peak memory on a 600 MB transcript", peaks[600], ["100 MB", peaks[100]], { atMost: 1.5, unit: "MB" })
+}
