@@ -64,5 +64,3 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInpu
     )
   return { ...entered, journal, updateLater: claim.durable ? updateLater : undefined }
 })
-
-export type TurnConversation = Effect.Effect.Success<ReturnType<typeof enterConversation>>

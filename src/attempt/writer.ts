@@ -48,7 +48,7 @@ export const makeWriter = Effect.fnUntraced(function* (conversation: Conversatio
       // After one failure the rest are owed too. That keeps their order, and a hung store costs one wait, not many.
       Effect.flatMap((earlier) => (earlier ? contained(group) : Effect.succeed(undefined))),
       Effect.tap((ids) => claim.update(ids ? withStored(ids) : withOwed(group))),
-      Effect.tap((ids) => void onDone(ids)),
+      Effect.tap((ids) => Effect.sync(() => onDone(ids))),
     )
     latest = Fiber.join(fork(writing))
     return Effect.asVoid(latest)

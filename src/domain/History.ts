@@ -24,8 +24,7 @@ export interface History {
   readonly task?: string | undefined
 }
 
-export const messagesIn = (passages: ReadonlyArray<Passage>): Array<Message> =>
-  passages.flatMap(({ messages }) => messages)
+const messagesIn = (passages: ReadonlyArray<Passage>): Array<Message> => passages.flatMap(({ messages }) => messages)
 
 const withTask = (text: string, task: string | undefined) =>
   task === undefined ? text : `${text}\n\nThe user's last message up to here was:\n${task}`

@@ -34,11 +34,11 @@ export const PluginConfig = Schema.Struct({
   reasoningEffort: optional(Schema.Literal(...reasoningEfforts), "Use this effort, whatever the think level."),
   infiniteSessionConfig: optional(
     Schema.Struct({
-      enabled: optional(Schema.Boolean, "Let the runtime compact by itself."),
+      enabled: optional(Schema.Boolean, "Compact in the background, before the context is full."),
       backgroundCompactionThreshold: optional(share, "Start to compact at this share of the context."),
       bufferExhaustionThreshold: optional(share, "Wait for the compaction at this share of the context."),
     }),
-    "The Copilot runtime's own compaction.",
+    "When a turn has the conversation summarized.",
   ),
   enableSessionTelemetry: optional(Schema.Boolean, "Turn on the SDK's session telemetry."),
 }).pipe(Schema.extend(Schema.partialWith(Limits, { exact: true })))

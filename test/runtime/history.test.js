@@ -110,9 +110,15 @@ it.live(
     const calling = (id, name) => ({ role: "assistant", text: "", toolCalls: [{ id, name, arguments: { n: 1 } }] })
     const result = (callId, text) => ({ role: "tool", callId, name: "x", text, isError: false })
     const rows = [
-      ...[calling("call_0|fc_x.y", "files.read"), result("call_0|fc_x.y", "first")],
-      ...[calling("same", "work"), result("same", "second"), calling("same", "work"), result("same", "third")],
-      ...[{ role: "user", text: " " }, result("gone", "orphan"), calling("open", "work")],
+      calling("call_0|fc_x.y", "files.read"),
+      result("call_0|fc_x.y", "first"),
+      calling("same", "work"),
+      result("same", "second"),
+      calling("same", "work"),
+      result("same", "third"),
+      { role: "user", text: " " },
+      result("gone", "orphan"),
+      calling("open", "work"),
     ]
     const group = rows.map((row, key) => ({ key: String(key), row }))
     yield* (yield* Transcript).append(yield* conversationOf("c"), group)
@@ -143,6 +149,17 @@ describe("images", () => {
       expect([imagesIn(last()), notes()]).toEqual([[2, 1], 0])
       yield* say("and again", on("blind", false))
       expect([imagesIn(last()), notes()]).toEqual([[], 3])
+    }),
+  )
+
+  it.scopedLive("that no model can read are not sent by a rebuilt session either", () =>
+    Effect.gen(function* () {
+      const { app, model, last } = yield* makeWorld()
+      const images = [{ mimeType: "image/png", data: Buffer.from("not an image").toString("base64") }]
+      yield* app(Effect.all([say("look", { images }), stop(model), say("again")]))
+      expect(sharedPrefix(model.requests[0], last())).toBe(1)
+      yield* app(say("after a restart"))
+      expect([imagesIn(last()), last().messages[0].text]).toEqual([[], expect.stringContaining("not a PNG")])
     }),
   )
 

@@ -53,10 +53,18 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
     mkdir: async (path) => void folders.add(root).add(path),
     readdir: async (path) => (await list(path)).map(({ name }) => name),
     readdirWithTypes: list,
-    rm: async (path) => void (files.delete(path) || folders.delete(path)),
-    rename: async (from, to) => void (files.set(to, await readFile(from)) && files.delete(from)),
+    rm: async (path) => {
+      files.delete(path)
+      folders.delete(path)
+    },
+    rename: async (from, to) => {
+      files.set(to, await readFile(from))
+      files.delete(from)
+    },
   }
   /** Once the session is open, its history would only be a second copy of the runtime's. */
-  const dropHistory = () => void (files.has(eventLog) && files.set(eventLog, logOf(sessionId, [])))
+  const dropHistory = () => {
+    if (files.has(eventLog)) files.set(eventLog, logOf(sessionId, []))
+  }
   return { provider, dropHistory }
 }

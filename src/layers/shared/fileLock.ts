@@ -37,7 +37,7 @@ const tryLock = (path: string): boolean => {
   }
 }
 
-/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are locked from going stale. */
+/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are taken from going stale. */
 export const makeFileLocks = Effect.gen(function* () {
   const locked = new Set<string>()
   const touch = (path: string) => Effect.ignore(Effect.try(() => utimesSync(path, new Date(), new Date())))
