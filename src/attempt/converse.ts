@@ -100,7 +100,7 @@ export const converse = Effect.fnUntraced(function* <R>(
   }, Effect.scoped)
 
   for (let run: Run = { goesOn: false, overflowed: false }; ;) {
-    const { lastCall } = yield* progress.turn
+    const groups = journal.groups()
     const outcome = yield* Effect.either(runOnSession(run))
     if (Either.isRight(outcome) && outcome.right === "over") break
     if (Either.isRight(outcome)) {
@@ -108,11 +108,12 @@ export const converse = Effect.fnUntraced(function* <R>(
       continue
     }
     const error = outcome.left
-    const { replaySafe, ...now } = yield* progress.turn
+    const { replaySafe } = yield* progress.turn
     if (error._tag === "RuntimeLost") return yield* new RuntimeLost({ replaySafe })
     if (error._tag !== "ModelCallFailed") return yield* Effect.fail(unwrapUnreadable(error))
     const { reason, detail, status } = error
-    if (reason !== "context-overflow" || (run.overflowed && now.lastCall === lastCall)) {
+    // A second overflow is tried again only if the turn has got further since the first.
+    if (reason !== "context-overflow" || (run.overflowed && journal.groups() === groups)) {
       const retryAfterSeconds = lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds
       return yield* new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds })
     }

@@ -34,6 +34,20 @@ export interface OwnPart {
 
 const noTurn: OwnPart = { names: new Set(), groups: [], unsent: undefined }
 
+/** Only if a turn's own images are too many by themselves do its tools' oldest go. The user's never do. */
+const withinAllowance = (groups: ReadonlyArray<OwnGroup>): Array<OwnGroup> => {
+  const lines = groups.flatMap((group) => group.lines)
+  const results = lines.filter(({ row }) => row.role === "tool" && imagesOf(row).length > 0)
+  const window = makeWindow(
+    { from: undefined },
+    lines.flatMap(({ row }) => (row.role === "user" ? imagesOf(row) : [])),
+  )
+  for (const line of results) window.add(line)
+  const { entries } = window.result()
+  const trimmed = new Map(results.slice(results.length - entries.length).map((line, index) => [line, entries[index]]))
+  return groups.map((group) => ({ ...group, lines: group.lines.map((line) => trimmed.get(line) ?? line) }))
+}
+
 /** The newest summary, then the stored rows that it does not cover, the rows that are owed, and the running turn. */
 export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">, own = noTurn): History => {
   const { summary, unwritten } = claim.get()
@@ -41,7 +55,7 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
   const rest = uncovered(summary, page.entries)
   // A summary that was made midway through the running turn ends at one of its own groups.
   const ownAnchor = own.groups.findIndex(({ lines }) => lines.some(({ id }) => id === summary?.entry))
-  const ownGroups = own.groups.slice(ownAnchor + 1)
+  const ownGroups = withinAllowance(own.groups.slice(ownAnchor + 1))
   const valid = rest || ownAnchor >= 0 ? summary : undefined
   if (summary && !valid) claim.update(withSummary(undefined))
 
@@ -65,7 +79,10 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
     ],
     leftOut: {
       messages: (ownAnchor < 0 ? (page.entriesLeftOut ?? 0) : 0) + entriesLeftOut,
-      images: entries.reduce((sum, { imagesLeftOut = 0 }) => sum + imagesLeftOut, 0),
+      images: [...entries, ...ownGroups.flatMap(({ lines }) => lines)].reduce(
+        (sum, { imagesLeftOut = 0 }) => sum + imagesLeftOut,
+        0,
+      ),
     },
     summarizable: !page.chosen,
   }

@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { withNewTurn, withoutSession, withOwed, withRead } from "../domain/Binding.ts"
+import { withNewTurn, withoutSession, withOwed, withRead, withWorkOn } from "../domain/Binding.ts"
 import { reconcile } from "../domain/Continuity.ts"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
@@ -27,6 +27,8 @@ export interface Journal {
   /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
   readonly history: (goesOn: boolean) => Effect.Effect<History, TranscriptUnreadable>
   readonly startRun: (withPrompt: boolean) => void
+  /** How many groups of rows the turn has. */
+  readonly groups: () => number
   readonly sent: (message: Message) => void
   /** Starts the write at once. The effect gives the first row's key, if the write was confirmed. */
   readonly write: (rows: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
@@ -41,6 +43,7 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
   const notes = makeNotes(keyed(prompt))
   const promptKey = notes.prompt.group[0]?.key
   let begun = false
+  let promptId: string | undefined
 
   const store = (note: Note) => writer.write(note.group, (ids) => (note.ids = ids))
 
@@ -92,7 +95,9 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
     if (reconciled) claim.update(withRead(news.cursor, (id) => news.entries.some((entry) => entry.id === id)))
     else yield* page
 
-    const promptId = notes.prompt.ids?.[0]
+    promptId = notes.prompt.ids?.[0]
+    // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
+    if (promptId !== undefined && promptId === before.workedOn) notes.prompt.ids = []
     return {
       missed: reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row),
       entry: promptId ?? news?.entries.at(-1)?.id,
@@ -103,6 +108,7 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
     begin,
     startRun: notes.startRun,
     sent: notes.sent,
+    groups: () => notes.groups().length,
     history: (goesOn) =>
       Effect.map(Effect.zipRight(writer.flush, page), (read) =>
         historyOf(entered, read, {
@@ -112,6 +118,7 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
         }),
       ),
     write: (rows) => {
+      claim.update(withWorkOn(promptId))
       const note = notes.file(rows.map(keyed))
       return Effect.map(store(note), () => (note.ids?.length ? note.group[0]?.key : undefined))
     },

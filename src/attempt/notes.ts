@@ -1,3 +1,4 @@
+import { takeWhile } from "effect/Array"
 import type { Recollection } from "../domain/Memory.ts"
 import type { Message } from "../domain/Message.ts"
 import { completed } from "../domain/recall.ts"
@@ -31,10 +32,16 @@ export const makeNotes = (prompt: KeyedRow) => {
     else unfiled.push(message)
   }
 
+  /** A run was cut short. The reply that it had begun goes, and what the runtime had added before that stays. */
+  const dropUnfinished = () => {
+    notes.at(-1)?.sent.push(...takeWhile(unfiled, ({ role }) => role === "user"))
+    unfiled = []
+  }
+
   const file = (group: ReadonlyArray<KeyedRow>): Note => {
     // The runtime never has a reply that was stopped halfway. Its row is all there is.
-    const stopped = group.some(({ row }) => row.role === "assistant" && row.aborted)
-    const note = { group, sent: stopped ? [] : unfiled }
+    if (group.some(({ row }) => row.role === "assistant" && row.aborted)) dropUnfinished()
+    const note = { group, sent: unfiled }
     unfiled = []
     notes.push(note)
     return note
@@ -42,6 +49,7 @@ export const makeNotes = (prompt: KeyedRow) => {
 
   /** What the transcript will never have is remembered with the group before it, or else the one after. */
   const commit = (memory: Recollection, endedWell: boolean) => {
+    if (!endedWell) dropUnfinished()
     const kept: Array<{ name: string; rows: number; messages: Array<Message> }> = []
     const leading: Array<Message> = []
     for (const note of notes) {
@@ -52,7 +60,7 @@ export const makeNotes = (prompt: KeyedRow) => {
       // A store that declines a stopped reply has its own copy of it.
       else if (note.sent.length > 0) (kept.at(-1)?.messages ?? leading).push(...messages)
     }
-    if (endedWell) kept.at(-1)?.messages.push(...unfiled)
+    kept.at(-1)?.messages.push(...unfiled)
     // Without an origin, the messages are no more than the rows.
     for (const { name, ...group } of kept) if (group.messages.some(({ origin }) => origin)) memory.set(name, group)
   }
@@ -63,7 +71,10 @@ export const makeNotes = (prompt: KeyedRow) => {
     file,
     commit,
     /** Says that a session starts a run, with the prompt or without it. */
-    startRun: (withPrompt: boolean) => void ([unfiled, promptIsNext] = [[], withPrompt]),
+    startRun: (withPrompt: boolean) => {
+      unfiled = []
+      promptIsNext = withPrompt
+    },
     names: () => new Set(notes.flatMap(linesOf).flatMap(({ id, key }) => (id ? [id, key] : [key]))),
     groups: (): Array<OwnGroup> =>
       notes.map((note) => ({ lines: linesOf(note), sent: { rows: note.group.length, messages: note.sent } })),

@@ -54,6 +54,8 @@ export const Binding = Schema.Struct({
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),
+  /** The newest prompt whose turn has stored more than the prompt. */
+  workedOn: Schema.optional(Schema.String),
   /** Groups that the mirror failed to write. */
   unwritten: Schema.Array(Schema.Array(KeyedRow)),
   summary: Schema.optional(Summary),
@@ -109,6 +111,10 @@ export const withLateSummary =
 export const withStored =
   (ids: ReadonlyArray<string>): Change =>
   (binding) => ({ ...binding, seen: [...binding.seen, ...ids] })
+
+export const withWorkOn =
+  (prompt: string | undefined): Change =>
+  (binding) => ({ ...binding, workedOn: prompt ?? binding.workedOn })
 
 export const withOwed =
   (group: ReadonlyArray<KeyedRow>): Change =>

@@ -10,7 +10,7 @@ export interface Passage {
   readonly last: string | undefined
   /** Of its images as they are stored. */
   readonly imageWeight: number
-  /** Only a summary has one. */
+  /** The user's words as they are stored, without a prompt's context: of a prompt, or of a summary's open task. */
   readonly task?: string | undefined
 }
 
@@ -56,9 +56,8 @@ export const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes:
   const ends = ({ messages: [first] }: Passage) =>
     first?.role === "user" || (first?.role === "assistant" && first.toolCalls.length === 0)
   const at = passages.findLastIndex(ends)
-  if (at < 0) return count > 0 ? passages[0]?.task : undefined
-  const prompt = passages[at]?.messages[0]
-  return at < count && prompt?.role === "user" ? clip(prompt.text, Math.max(200, Math.floor(bytes / 4))) : undefined
+  const task = Math.max(at, 0) < count ? passages[Math.max(at, 0)]?.task : undefined
+  return task && clip(task, Math.max(200, Math.floor(bytes / 4)))
 }
 
 /** All the passages that a summary can cover. */

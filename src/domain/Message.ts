@@ -35,17 +35,7 @@ export const clip = (text: string, limit: number): string => {
   return `${text.slice(0, half)}[… ${text.length - 2 * half} characters left out …]${text.slice(text.length - half)}`.toWellFormed()
 }
 
-/** How each format that models read begins, in base64. */
-const signatures = { "image/png": "iVBORw0KGg", "image/jpeg": "/9j/", "image/gif": "R0lGOD", "image/webp": "UklGR" }
-
-/** The runtime checks a new image, but not one in a history, where a provider would refuse it on every turn. */
-export const readable = (images: ReadonlyArray<Image>): Array<Image> =>
-  images.flatMap(({ data }) =>
-    Object.entries(signatures).flatMap(([mimeType, start]) => (data.startsWith(start) ? { mimeType, data } : [])),
-  )
-
 export const imageNotes = {
-  unreadable: "\n[An image is left out here, because it is not a PNG, JPEG, GIF or WebP.]",
   blind: "\n[An image is left out here, because this model cannot see images.]",
   crowded: "\n[An image is left out here, to make room for newer ones.]",
 }

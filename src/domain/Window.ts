@@ -18,11 +18,11 @@ export interface Window {
   readonly from: string | undefined
 }
 
-/** Takes a transcript's entries, oldest first, and keeps the newest text and the newest images. */
-export const makeWindow = ({ from }: Window) => {
+/** Takes a transcript's entries, oldest first, and keeps the newest text and the newest images that fit beside `reserved`. */
+export const makeWindow = ({ from }: Window, reserved: ReadonlyArray<Image> = []) => {
   const kept = new Map<number, Entry>()
   const withImages = new Set<number>()
-  let [added, characters, weight, entriesLeftOut] = [0, 0, 0, 0]
+  let [added, characters, weight, entriesLeftOut] = [0, 0, weightOf(reserved), 0]
 
   const remove = (place: number, { row }: Entry) => {
     kept.delete(place)

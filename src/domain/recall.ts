@@ -1,7 +1,7 @@
 import type { Summary } from "./Binding.ts"
 import type { Passage } from "./History.ts"
 import type { Remembered } from "./Memory.ts"
-import { imageNotes, imagesOf, type Message, readable } from "./Message.ts"
+import { imageNotes, imagesOf, type Message } from "./Message.ts"
 import type { Entry, Row } from "./Row.ts"
 import { weightOf } from "./Window.ts"
 
@@ -44,7 +44,7 @@ export const completed = (sent: ReadonlyArray<Message>, rows: ReadonlyArray<Row>
     const row = message === prompt ? first : rows.find((other) => sameCall(other, message))
     if (!row || message.role === "assistant" || message.role === "summary") return message
     const named = message.role === "tool" && row.role === "tool" ? { ...message, name: row.name } : message
-    return imagesOf(message).length === 0 && readable(imagesOf(row)).length > 0
+    return imagesOf(message).length === 0 && imagesOf(row).length > 0
       ? { ...named, text: named.text.replaceAll(imageNotes.blind, ""), images: imagesOf(row), origin: undefined }
       : named
   })
@@ -58,6 +58,7 @@ export const passageOf = (group: ReadonlyArray<Line>, remembered: Remembered | u
   return {
     messages: usable ? completed(remembered.messages, rows) : rows,
     last: group.at(-1)?.id || undefined,
+    task: rows[0]?.role === "user" ? rows[0].text : undefined,
     imageWeight: weightOf(rows.flatMap(imagesOf)),
   }
 }

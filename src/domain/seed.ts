@@ -1,5 +1,5 @@
 import { digest } from "./digest.ts"
-import { imageNotes, imagesOf, type Message, readable, withoutImages } from "./Message.ts"
+import { imagesOf, type Message, withoutImages } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
 import type { AssistantRow, ToolRow } from "./Row.ts"
 import type { SdkEvent } from "./Signal.ts"
@@ -32,16 +32,6 @@ const result = ({ text, isError, images = [] }: ToolRow, toolCallId: string): Sd
         },
 })
 
-const withReadableImages = (message: Message): Message => {
-  if (message.role !== "user" && message.role !== "tool") return message
-  const images = readable(imagesOf(message))
-  return {
-    ...message,
-    images,
-    text: message.text + imageNotes.unreadable.repeat(imagesOf(message).length - images.length),
-  }
-}
-
 /** What all three wires accept. */
 const validId = /^[\w-]{1,40}$/
 const validName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed"
@@ -64,7 +54,7 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
 
   const eventOf = (given: Message, place: number): SdkEvent => {
     const opaque = given.origin?.model === reader.model ? given.origin.opaque : undefined
-    const message = (reader.vision ?? opaque) ? withReadableImages(given) : withoutImages(given, "blind")
+    const message = (reader.vision ?? opaque) ? given : withoutImages(given, "blind")
     const attachments = imagesOf(message).map((image) => ({ type: "blob", ...image }))
     if (message.role === "tool") {
       const call = open.find(([id]) => id === message.callId)

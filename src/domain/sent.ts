@@ -69,12 +69,14 @@ export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArr
     opaque: isRecord(data) ? Record.filter(data, (value, name) => value !== undefined && opaqueField.test(name)) : {},
   })
 
-  /** A reply that hit the output limit, and the runtime's request to go on with it, have no other event. */
+  /** What the runtime adds itself, such as a hook's context, has no other event. Nor has a reply that hit the output limit. */
   const hidden = (message: typeof WireMessage.Type, source: string | undefined): Array<Message> => {
     const piece = unreported
     if (reported && reported.apiCallId === message.apiCallId) restoreArguments(reported.toolCalls, message)
     else if (message.role === "assistant") unreported = message
-    if (!piece || message.role !== "user" || !source || typeof message.content !== "string") return []
+    if (message.role !== "user" || !source || typeof message.content !== "string") return []
+    const added: Message = { role: "user", text: message.content, origin: originOf({}) }
+    if (!piece) return [added]
     unreported = undefined
     const { content, reasoning_text, reasoning_opaque, encrypted_content, reasoningBlocks } = piece
     const origin = originOf({
@@ -83,10 +85,7 @@ export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArr
       encryptedContent: encrypted_content,
       reasoningBlocks,
     })
-    return [
-      { role: "assistant", text: typeof content === "string" ? content : "", toolCalls: [], origin },
-      { role: "user", text: message.content, origin: originOf({}) },
-    ]
+    return [{ role: "assistant", text: typeof content === "string" ? content : "", toolCalls: [], origin }, added]
   }
 
   const readers: Record<string, (data: unknown) => Option.Option<Array<Message>>> = {

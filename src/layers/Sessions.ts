@@ -15,7 +15,7 @@ import { ClientPool } from "../services/ClientPool.ts"
 import { type HeldSession, nothingToCompact, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
-import { marksOf, measure } from "./sessions/measure.ts"
+import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
 import { makeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
@@ -45,7 +45,7 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const marks = marksOf(request)
   const size = yield* measure(request, kept.live, prompt ? [prompt] : [], marks.background)
   const crowded = kept.imageWeight > 0 && kept.imageWeight + weightOf(prompt?.images) > imageAllowance
-  if (request.history && (size.total > marks.blocking || crowded)) return "full"
+  if (request.history && (size.total > ceilingOf(marks, size) || crowded)) return "full"
   const plan: Plan = { _tag: configured ? "Resume" : "Reuse", id: kept.live.id, lastMessage: "", missed: [] }
   return { ...kept, plan, size, reusable: true }
 })
@@ -94,14 +94,14 @@ const make = Effect.gen(function* () {
     yield* Effect.annotateCurrentSpan("copilot.plan", plan._tag)
     request.onLeftOut?.(leftOut)
 
-    const crowded = size.total > marksOf(request).background && slot.compaction()._tag === "None"
+    const crowded = wantsBackgroundSummary(marksOf(request), size) && slot.compaction()._tag === "None"
     const past = crowded && reusable && request.prompt && request.updateLater && history && (yield* history)
     if (past && coverable(past) > 1)
       yield* compactor.compactInBackground(slot, request, past, slots.retain(keyOf(conversation)))
 
-    const session = yield* sessionForTurn(live, request, imageWeight)
+    const session = yield* sessionForTurn(live, request, size, imageWeight)
     const settle = Effect.sync(() => {
-      request.onLeftOut?.({ ...leftOut, images: leftOut.images + live.gauge.imagesRemoved() })
+      request.onLeftOut?.({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
       if (!claim.durable) return
       const stamp = stampOf(request)
       const { fingerprint, variant } = stamp

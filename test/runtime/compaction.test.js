@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { attempt, compact } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
 import { call, conversationIn, isSummaryRequest, prose } from "../support/script.js"
+import { filesHolding } from "../support/system.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })
@@ -104,7 +105,7 @@ describe("what does not fit is summarized, so that nothing is lost", () => {
     ["a turn that stands alone", undefined],
   ])("midway through %s", ([, conversation]) =>
     Effect.gen(function* () {
-      const { app, endpoint, model, last } = yield* makeWorld()
+      const { app, endpoint, model, last, home } = yield* makeWorld()
       const { summarize, known, covers } = summarizer()
       const results = []
       const read = () => Effect.sync(() => `${results[results.push(`result${results.length}x`) - 1]} ${prose(2500)}`)
@@ -114,11 +115,14 @@ describe("what does not fit is summarized, so that nothing is lost", () => {
       const input = { conversation, model: "m", endpoint: endpoint({ maxPromptTokens: 12_000 }) }
       const hasAll = () => expect(results.filter((mark) => !known(last()).has(mark))).toEqual([])
 
-      expect((yield* app(say("THE-TASK", { ...input, tools: [plainTool("work", read)] }))).text).toBe("done")
+      expect(
+        (yield* app(say("THE-TASK", { ...input, context: "NOT-STORED", tools: [plainTool("work", read)] }))).text,
+      ).toBe("done")
       expect([results.length, covers.size > 1]).toEqual([12, true])
       expect(conversationIn(last())).toContain("THE-TASK")
       expect(last().messages.at(-1).role).toBe("tool")
       hasAll()
+      expect(filesHolding(home, "NOT-STORED")).toEqual([])
       if (!conversation) return
 
       yield* app(say("after a restart", { ...input, infiniteSessionConfig: { enabled: false } }))
@@ -172,6 +176,33 @@ describe("what does not fit is summarized, so that nothing is lost", () => {
         hooksConfig: { onPostToolUse: () => undefined },
       })
       expect([0, 1, 2, 3, 4].filter((run) => !known(last()).has(`result${run}x`))).toEqual([])
+    }),
+  )
+})
+
+describe("where no summary can help", () => {
+  it.live(
+    "a reply that outgrows the window twice is an error",
+    onRuntime({ script: [{ text: prose(4100), ending: "length" }] }, function* ({ endpoint, model }) {
+      const error = yield* Effect.flip(say("go", { model: "m", endpoint: endpoint({ maxPromptTokens: 8000 }) }))
+      expect(error.reason).toBe("context-overflow")
+      expect(model.requests.length).toBeLessThan(12)
+    }),
+  )
+
+  it.live(
+    "a history that fits the window is sent whole, though the instructions alone are past the threshold",
+    onRuntime({ script: ["ok", call("work"), "done"] }, function* ({ endpoint, model, last }) {
+      const input = {
+        model: "m",
+        endpoint: endpoint({ maxPromptTokens: 12_000 }),
+        instructions: prose(6500),
+        infiniteSessionConfig: { enabled: false, bufferExhaustionThreshold: 0.5 },
+      }
+      yield* say("My name is Ada.", input)
+      expect(yield* say("go", input)).toEqual(expect.not.objectContaining({ leftOut: expect.anything() }))
+      expect(conversationIn(last())).toMatch(/Ada[^]*work ran/)
+      expect(model.requests).toHaveLength(3)
     }),
   )
 })

@@ -69,6 +69,21 @@ describe("the next request starts with the last one, the model's reasoning and t
   )
 
   it.live(
+    "when a turn is tried again under its id, after a tool ran and a hook added to it",
+    onRuntime({ script: [call("work"), { error: { status: 400 } }, "ok"] }, function* ({ last, model }) {
+      const again = { turnId: "t", hooksConfig: { onPreToolUse: () => ({ additionalContext: "FROM-THE-HOOK" }) } }
+      yield* Effect.flip(say("apple", again))
+      yield* say("apple", again)
+      yield* stop(model)
+      yield* say("banana")
+      expect(conversationIn(last())).toMatch(/apple[^]*work ran[^]*FROM-THE-HOOK[^]*apple/)
+      expect(model.requests.slice(1).map((next, index) => sharedPrefix(model.requests[index], next))).toEqual([
+        1, 1, 1, 1,
+      ])
+    }),
+  )
+
+  it.live(
     "on the Responses wire, under the same cache key",
     onRuntime({}, function* ({ model, endpoint }) {
       const byok = { endpoint: endpoint({ api: "openai-responses" }) }
@@ -152,12 +167,33 @@ describe("images", () => {
     }),
   )
 
+  it.live(
+    "of one long turn make way for its newest, but the user's stays",
+    onRuntime({}, function* ({ model, last }) {
+      let shots = 0
+      const run = () => Effect.sync(() => ({ text: "shot", images: [png(++shots)] }))
+      model.play(({ body }) => (JSON.stringify(body).includes(png(shots).data) && shots < 54 ? call("work") : "done"))
+      const { leftOut } = yield* say("look", { images: [png(0)], tools: [{ ...camera, run }] })
+      const has = (shade) => JSON.stringify(last().body).includes(png(shade).data)
+      expect([shots, ...[0, 1, 54].map(has)]).toEqual([54, true, false, true])
+      expect(leftOut.images).toBe(55 - imagesIn(last()).length)
+    }),
+  )
+
+  it.scopedLive("are counted as left out after a restart, if the endpoint does not say that it sees them", () =>
+    Effect.gen(function* () {
+      const { app, endpoint } = yield* makeWorld()
+      yield* app(say("look", { endpoint: endpoint(), images: [png()] }))
+      expect((yield* app(say("again", { endpoint: endpoint() }))).leftOut).toEqual({ messages: 0, images: 1 })
+    }),
+  )
+
   it.scopedLive("that no model can read are not sent by a rebuilt session either", () =>
     Effect.gen(function* () {
       const { app, model, last } = yield* makeWorld()
       const images = [{ mimeType: "image/png", data: Buffer.from("not an image").toString("base64") }]
       yield* app(Effect.all([say("look", { images }), stop(model), say("again")]))
-      expect(sharedPrefix(model.requests[0], last())).toBe(1)
+      expect(model.requests.flatMap(imagesIn)).toEqual([])
       yield* app(say("after a restart"))
       expect([imagesIn(last()), last().messages[0].text]).toEqual([[], expect.stringContaining("not a PNG")])
     }),

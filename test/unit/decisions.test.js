@@ -42,7 +42,7 @@ describe("quoted history", () => {
 
 describe("a history that could not be summarized", () => {
   const within = (bytes, rows) => {
-    const passages = rows.map((row) => ({ messages: [row] }))
+    const passages = rows.map((row) => ({ messages: [row], task: row.role === "user" ? row.text : undefined }))
     return viewOf(leaveOutOldest({ passages, leftOut: { messages: 0, images: 0 } }, bytes))
   }
   const textOf = (messages) => messages.map(({ text }) => text).join("\n")

@@ -2,6 +2,7 @@ import type { SessionFsConfig, SessionFsProvider } from "@github/copilot-sdk"
 import { randomUUID } from "node:crypto"
 import { stat } from "node:fs/promises"
 import type { SdkEvent } from "../../domain/Signal.ts"
+import { withReadableImages } from "./readableImages.ts"
 import { wellFormed } from "./wellFormed.ts"
 
 const root = "/copilot-session"
@@ -18,7 +19,7 @@ const logOf = (sessionId: string, events: ReadonlyArray<SdkEvent>) => {
   const timestamp = new Date().toISOString()
   const data = { sessionId, version: 1, producer: "copilot-agent", copilotVersion: "0.0.0", startTime: timestamp }
   let id: string | null = null
-  return [{ type: "session.start", data }, ...wellFormed(events)]
+  return [{ type: "session.start", data }, ...wellFormed(events.map(withReadableImages))]
     .map((event) => `${JSON.stringify({ ...event, parentId: id, id: (id = randomUUID()), timestamp })}\n`)
     .join("")
 }

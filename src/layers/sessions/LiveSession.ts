@@ -7,7 +7,7 @@ import { digest } from "../../domain/digest.ts"
 import { withCacheKey } from "../../domain/Endpoint.ts"
 import { classify, type ModelCallFailed } from "../../domain/Failure.ts"
 import { sessionToken } from "../../domain/Identity.ts"
-import type { Message } from "../../domain/Message.ts"
+import { imagesOf, type Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
 import { holdsAll, seedEvents } from "../../domain/seed.ts"
@@ -38,6 +38,8 @@ export interface LiveSession {
   /** Its last message is one that a model answers. */
   readonly awaitsReply: boolean
   readonly gauge: Gauge
+  /** Those that the runtime drops, those of a quoted history, and those kept from an endpoint that may not see images. */
+  readonly imagesLeftOut: () => number
   readonly sdk: () => SdkSession
   readonly lastRefusal: () => EndpointRefusal | undefined
   /** Makes `holder` the one that it reports to. */
@@ -65,10 +67,13 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const { lease, endpoint } = first
   const { runtime } = lease
   const id = randomUUID()
-  const history = seed ? seedEvents(given, { model: originOf(first), vision: first.setup.vision }) : []
+  const model = originOf(first)
+  const history = seed ? seedEvents(given, { model, vision: first.setup.vision }) : []
   const missed = seed ? [] : given
-  const readSent = makeSentReader(originOf(first))
+  const readSent = makeSentReader(model)
   const gauge = makeGauge(first.setup, given)
+  const unsure = first.setup.vision === undefined
+  const withheld = given.filter(({ origin }) => !seed || (unsure && origin?.model !== model)).flatMap(imagesOf).length
   let holder: Partial<Holder> | undefined
 
   const onEvent = (event: SdkEvent) => {
@@ -114,6 +119,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     missed,
     awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
     gauge,
+    imagesLeftOut: () => withheld + gauge.imagesRemoved(),
     sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
     attend: (next) => void (holder = next),

@@ -34,6 +34,14 @@ export interface Size extends Tokens {
   readonly total: number
 }
 
+/** The size past which the history must shrink. Where no summary could bring a request under the mark, that is the limit. */
+export const ceilingOf = ({ blocking, limit }: Marks, { fixed, coming }: Size): number =>
+  fixed + coming < blocking * 0.9 ? blocking : limit
+
+/** A summary would be made on every turn if the instructions and tools alone came near the mark. */
+export const wantsBackgroundSummary = ({ background, blocking }: Marks, { fixed, total }: Size): boolean =>
+  background < blocking && total > background && fixed < background * 0.9
+
 export const tokensOf = (live: LiveSession) =>
   ((live.missed.length === 0 && live.sdk().tokens) || Effect.succeed(undefined)).pipe(
     Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import { withoutSession, withPendingDeletes } from "../../domain/Binding.ts"
 import { type Cause, causes } from "../../domain/Continuity.ts"
+import { ModelCallFailed } from "../../domain/Failure.ts"
 import { countToCover, type History, leaveOutOldest, viewOf } from "../../domain/History.ts"
 import { bytesOf } from "../../domain/Message.ts"
 import { rebuilds } from "../../domain/metrics.ts"
@@ -10,7 +11,7 @@ import type { Lease } from "../../services/ClientPool.ts"
 import type { TurnRequest } from "../../services/Sessions.ts"
 import { bounded } from "../shared/bounded.ts"
 import { type Compactor, logFailedSummary } from "./compaction.ts"
-import { marksOf, measure, type Size } from "./measure.ts"
+import { ceilingOf, marksOf, measure } from "./measure.ts"
 import type { Slot } from "./Slot.ts"
 
 /** Deletes the sessions that a binding no longer uses: a server's, and those that the first release kept on disk. */
@@ -25,10 +26,6 @@ export const deleteOldSessions = Effect.fnUntraced(function* (claim: Claim, { ru
 })
 
 const noHistory: History = { passages: [], leftOut: { messages: 0, images: 0 }, summarizable: false }
-
-/** A summary, and a second if the first left too much. After that, messages are left out. */
-const summaryRounds = 2
-const mostRounds = 6
 
 /** Opens a session on the conversation's history, and on less of it only if the next request would not fit. */
 export const rebuild = Effect.fnUntraced(function* (
@@ -56,39 +53,47 @@ export const rebuild = Effect.fnUntraced(function* (
   // A model that refuses a request has a smaller window than it states, or counts otherwise. Half is a guess.
   const { fixed, coming, history: refused } = opened.size
   const squeezed = request.overflowed ? fixed + coming + refused / 2 : Infinity
-  const allowed = Math.min(marks.blocking, squeezed)
-  const limit = Math.min(marks.limit, Math.max(squeezed, fixed + 4000))
-  const fits = ({ total }: Size) => total <= allowed
+  const ceiling = Math.min(ceilingOf(marks, opened.size), squeezed)
+  const limit = Math.min(marks.limit, squeezed)
+  const reopenOn = (shorter: History) => openOn(shorter, Math.min(ceiling, marks.background))
+  const isOver = (tokens: number) => opened.size.total > tokens && opened.history.passages.length > 0
 
-  const shrink = Effect.fnUntraced(function* ({ history: long, size }: typeof opened, round: number) {
-    const bytesFor = (tokens: number) =>
-      ((tokens - size.fixed - size.coming) * bytesOf(viewOf(long))) / Math.max(1, size.history)
-    const bytes = bytesFor(allowed) * 0.9
-    // A prompt that leaves no room would be no better off beside a summary.
-    const count = long.summarizable && round < summaryRounds && bytes > 0 ? countToCover(long, bytes) : 0
-    const summarized =
-      count > 0 &&
-      (yield* compactor.compact(request, long, count, { limit }).pipe(
+  /** The bytes of this history that a request of `tokens` has room for, with a margin. */
+  const bytesFor = (tokens: number) => {
+    const { size } = opened
+    return (0.9 * (tokens - size.fixed - size.coming) * bytesOf(viewOf(opened.history))) / Math.max(1, size.history)
+  }
+
+  const pending = isOver(ceiling) ? yield* slot.awaitSummary : undefined
+  if (pending) {
+    claim.update(pending.store)
+    slot.setCompaction({ _tag: "None" })
+    opened = yield* reopenOn(yield* read)
+  }
+
+  // A second summary, if the first left too much. A prompt that leaves no room would be no better off beside one.
+  for (let round = 0; round < 2 && isOver(ceiling) && history.summarizable && bytesFor(ceiling) > 0; round++) {
+    const count = countToCover(opened.history, bytesFor(ceiling))
+    const summarized = yield* compactor
+      .compact(request, opened.history, count, { limit: Math.min(marks.limit, Math.max(limit, fixed + 4000)) })
+      .pipe(
         Effect.catchIf(
           (error) => error._tag !== "RuntimeLost",
           (error) => Effect.as(logFailedSummary(error), undefined),
         ),
-      ))
-    if (!summarized) return { history: leaveOutOldest(long, bytes), round: Math.max(round, summaryRounds) }
+      )
+    if (!summarized) break
     claim.update(summarized.store)
-    return { history: summarized.history, round }
-  })
-
-  const pending = fits(opened.size) ? undefined : yield* slot.awaitSummary
-  if (pending) {
-    claim.update(pending.store)
-    slot.setCompaction({ _tag: "None" })
-    opened = yield* openOn(yield* read, Math.min(allowed, marks.background))
+    opened = yield* reopenOn(summarized.history)
   }
-  for (let round = 0; !fits(opened.size) && opened.history.passages.length > 0 && round < mostRounds; round++) {
-    const shrunk = yield* shrink(opened, round)
-    round = shrunk.round
-    opened = yield* openOn(shrunk.history, Math.min(allowed, marks.background))
+
+  for (let round = 0; round < 4 && isOver(limit); round++) {
+    opened = yield* reopenOn(leaveOutOldest(opened.history, bytesFor(ceiling)))
+  }
+  // A model that is not sent what its tool returned would call the tool again, and again.
+  if (!prompt && history.passages.length > 0 && opened.history.passages.length === 0) {
+    const detail = "the instructions and the tools leave no room for the turn"
+    return yield* new ModelCallFailed({ reason: "context-overflow", detail, replaySafe: false })
   }
 
   if (opened.live.missed.length > 0)

@@ -8,15 +8,22 @@ import type { ByokProxy } from "../../services/ByokProxy.ts"
 import type { HeldSession, Holder, TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import type { LiveSession } from "./LiveSession.ts"
-import { marksOf, measure } from "./measure.ts"
+import { ceilingOf, marksOf, measure, type Size } from "./measure.ts"
 
 /**
  * A live session as one turn uses it. Images that the model cannot see become notes,
  * and the run is paused when a tool's result would not fit, so that the turn can go on from a summary.
  */
-export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, request: TurnRequest, carried: number) {
+export const sessionForTurn = Effect.fnUntraced(function* (
+  live: LiveSession,
+  request: TurnRequest,
+  size: Size,
+  carried: number,
+) {
   const { vision } = request.setup
-  const { blocking } = marksOf(request)
+  const marks = marksOf(request)
+  // A run that starts past the mark could not be made any shorter.
+  const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
   const run = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
   // The runtime calls no `onPostToolUse` hook for the result that ends a run, and such a hook may mask it.
   const mayPause = request.history !== undefined && !request.hooks?.onPostToolUse
