@@ -48,11 +48,11 @@ const peakOfTurn = async (home, conversation, environment) => {
     import { attempt, layer } from "./src/index.ts"
     const [options, conversation] = JSON.parse(process.argv[1])
     const { text } = await Effect.runPromise(Effect.provide(attempt({ conversation, prompt: "hello" }), layer(options)))
-    console.error(text === "ok" ? process.resourceUsage().maxRSS / 1000 : text)`
+    console.log(text === "ok" ? process.resourceUsage().maxRSS / 1000 : text)`
   const input = JSON.stringify([{ copilotHome: home, environment }, conversation])
-  const { stderr } = await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program, input])
-  if (!Number(stderr)) throw new Error(`The turn failed: ${stderr}`)
-  return Number(stderr)
+  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program, input])
+  if (!Number(stdout)) throw new Error(`The turn failed: ${stdout}`)
+  return Number(stdout)
 }
 
 export const largeTranscript = async (model) => {

@@ -9,6 +9,7 @@ import { quoteHistory } from "../domain/quote.ts"
 import type { Row } from "../domain/Row.ts"
 import type { LeftOut, TurnResult } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
 import type { Inbox } from "./inbox.ts"
@@ -123,6 +124,6 @@ export const converse = Effect.fnUntraced(function* <R>(
 
   const result: TurnResult = yield* progress.result
   if (leftOut.messages + leftOut.images === 0) return result
-  yield* Effect.logWarning(`The model was not sent ${leftOut.messages} earlier messages and ${leftOut.images} images.`)
+  yield* logWarning(`The model was not sent ${leftOut.messages} earlier messages and ${leftOut.images} images.`)
   return { ...result, leftOut }
 })

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { logWarning } from "../services/log.ts"
 
 /** An error's message stays out of the log, because a provider may quote the chat in it. */
 const nameOf = (error: { readonly _tag: string }) => {
@@ -10,10 +11,10 @@ const nameOf = (error: { readonly _tag: string }) => {
 }
 
 export const logFailure = (error: { readonly _tag: string }): Effect.Effect<void> =>
-  Effect.logWarning(`The turn failed: ${nameOf(error)}.`)
+  logWarning(`The turn failed: ${nameOf(error)}.`)
 
 export const logRetry = (error: { readonly _tag: string }): Effect.Effect<void> =>
-  Effect.logWarning(`Trying the turn again: ${nameOf(error)}.`)
+  logWarning(`Trying the turn again: ${nameOf(error)}.`)
 
 /** A new runtime mends the one, and a history without the model's opaque reasoning the other. */
 const isMendable = (error: unknown) =>

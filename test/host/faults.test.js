@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { conversationIn, hiddenCall, occurrences } from "../support/script.js"
+import { conversationIn, hiddenCall, isSummaryRequest, occurrences } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
 
@@ -54,7 +54,7 @@ describe("a failed model call reaches the host's fallback", () => {
 })
 
 describe("other failures", () => {
-  it("a context overflow is tried again with less history, which the host leaves to a harness", async () => {
+  it("a context overflow is tried again on a summary, which the host leaves to a harness", async () => {
     const chat = await lab.chat({ model: ours })
     lab.play(["long ".repeat(12_000)])
     for (const word of ["apple", "banana", "cherry"]) await chat.send(word)
@@ -65,9 +65,11 @@ describe("other failures", () => {
         message: "This model's maximum context length is exceeded",
       },
     }
-    lab.play((request) => (conversationIn(request).length < 100_000 ? "fits now" : overflow))
+    lab.play((request) =>
+      conversationIn(request).length > 100_000 ? overflow : isSummaryRequest(request) ? "THE-SUMMARY" : "fits now",
+    )
     expect((await chat.send("damson")).text).toBe("fits now")
-    expect(conversationIn(lab.last())).toMatch(/olderMessagesLeftOut[^]*cherry/)
+    expect(conversationIn(lab.last())).toMatch(/THE-SUMMARY[^]*damson/)
     expect((await chat.rows()).filter((row) => row.includes("damson"))).toHaveLength(1)
   })
 

@@ -124,6 +124,6 @@ describe.each([
     expect((await resolved).status).toBe("cancelled")
     lab.play(["next"])
     expect((await chat.send("never mind")).text).toBe("next")
-    expect(conversationIn(lab.last())).toContain("Which colour?")
+    expect(JSON.stringify(lab.last().body.messages)).toContain("Which colour?")
   })
 })

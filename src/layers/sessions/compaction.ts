@@ -7,6 +7,7 @@ import { type Summary, withLateSummary } from "../../domain/Binding.ts"
 import { coverable, type History, openTask, summaryPassage } from "../../domain/History.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
+import { logInfo, logWarning } from "../../services/log.ts"
 import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import { marksOf } from "./measure.ts"
@@ -14,7 +15,7 @@ import type { Slot } from "./Slot.ts"
 import { summarize, type SummaryOptions } from "./summarize.ts"
 
 export const logFailedSummary = (error: { readonly _tag: string }): Effect.Effect<void> =>
-  Effect.logWarning(`The conversation could not be summarized (${error._tag}).`)
+  logWarning(`The conversation could not be summarized (${error._tag}).`)
 
 export const makeCompactor = Effect.gen(function* () {
   const fork = yield* FiberSet.makeRuntime<ByokProxy | Settings>()
@@ -34,7 +35,7 @@ export const makeCompactor = Effect.gen(function* () {
     notify({ _tag: "Started" })
     const compaction = yield* summarize(request, history.passages.slice(0, count), options)
     const { messagesRemoved, tokensBefore } = compaction
-    yield* Effect.logInfo(`Summarized ${messagesRemoved} messages, about ${tokensBefore} tokens.`)
+    yield* logInfo(`Summarized ${messagesRemoved} messages, about ${tokensBefore} tokens.`)
     notify({ _tag: "Finished", compaction })
 
     const task = openTask(history.passages, count, options.limit)

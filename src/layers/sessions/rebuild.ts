@@ -8,6 +8,7 @@ import { bytesOf } from "../../domain/Message.ts"
 import { rebuilds } from "../../domain/metrics.ts"
 import type { Claim } from "../../services/Bindings.ts"
 import type { Lease } from "../../services/ClientPool.ts"
+import { logInfo } from "../../services/log.ts"
 import type { TurnRequest } from "../../services/Sessions.ts"
 import { bounded } from "../shared/bounded.ts"
 import { type Compactor, logFailedSummary } from "./compaction.ts"
@@ -47,7 +48,7 @@ export const rebuild = Effect.fnUntraced(function* (
   const history = yield* read
   const [reason, why] = causes[cause]
   yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
-  if (history.passages.length > 0) yield* Effect.logInfo(`Rebuilding the session, because ${why}.`)
+  if (history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
   let opened = yield* openOn(history, request.overflowed ? 0 : marks.background)
 
   // A model that refuses a request has a smaller window than it states, or counts otherwise. Half is a guess.
@@ -96,8 +97,7 @@ export const rebuild = Effect.fnUntraced(function* (
     return yield* new ModelCallFailed({ reason: "context-overflow", detail, replaySafe: false })
   }
 
-  if (opened.live.missed.length > 0)
-    yield* Effect.logInfo("The runtime cannot take real messages, so the history is quoted.")
+  if (opened.live.missed.length > 0) yield* logInfo("The runtime cannot take real messages, so the history is quoted.")
   if (lease.server) {
     // Noted until a turn has ended well on it, so that not even a crash leaves a session that nothing points to.
     claim.update(withPendingDeletes([...claim.get().litter, opened.live.id], lease.server))

@@ -1,0 +1,17 @@
+import * as Effect from "effect/Effect"
+import * as FiberRef from "effect/FiberRef"
+import * as HashSet from "effect/HashSet"
+import * as Logger from "effect/Logger"
+
+// The lines that say what happened to a conversation. None has chat text.
+
+const stderrLogger = Logger.withConsoleError(Logger.stringLogger)
+
+/** Effect's default logger writes to stdout, where a program that has chosen no logger prints its replies. */
+const offStdout = Effect.locallyWith(FiberRef.currentLoggers, (loggers) =>
+  HashSet.map(loggers, (logger) => (logger === Logger.defaultLogger ? stderrLogger : logger)),
+)
+
+export const logInfo = (line: string): Effect.Effect<void> => offStdout(Effect.logInfo(line))
+
+export const logWarning = (line: string): Effect.Effect<void> => offStdout(Effect.logWarning(line))
