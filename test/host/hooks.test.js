@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, hiddenCall, toolResultsIn } from "../support/script.js"
+import { call, hiddenCall, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
 

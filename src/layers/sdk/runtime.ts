@@ -73,6 +73,13 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     }
   }
 
+  /** The SDK keeps a disconnected session until it is deleted, which it refuses for one in memory. Its list is private. */
+  const forget = ({ sessionId }: CopilotSession) => {
+    files.delete(sessionId)
+    const sessions: unknown = Reflect.get(client, "sessions")
+    if (sessions instanceof Map) sessions.delete(sessionId)
+  }
+
   const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))
 
   const wrap = (session: CopilotSession): SdkSession => ({
@@ -100,9 +107,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
         ? { fixed: counts.totalTokens - counts.conversationTokens, history: counts.conversationTokens }
         : undefined
     }),
-    disconnect: call(() => session.disconnect()).pipe(
-      Effect.ensuring(Effect.sync(() => files.delete(session.sessionId))),
-    ),
+    disconnect: call(() => session.disconnect()).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
   })
 
   /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
@@ -113,7 +118,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
         opened
           .then(async (session) => {
             await session.disconnect()
-            files.delete(session.sessionId)
+            forget(session)
             await remove(session.sessionId)
           })
           .catch(() => undefined)

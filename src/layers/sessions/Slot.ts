@@ -38,7 +38,10 @@ export const makeSlot = () => {
   const closeSession = Effect.suspend(() => {
     const closing = scope
     scope = settled = undefined
-    return closing ? Scope.close(closing, Exit.void) : Effect.void
+    // A fiber that runs a finalizer keeps the references of the one that added it. Each session would so keep the last.
+    return closing
+      ? Effect.asVoid(Effect.flatMap(Effect.fork(Scope.close(closing, Exit.void)), Fiber.await))
+      : Effect.void
   }).pipe(Effect.uninterruptible)
 
   return {
