@@ -60,8 +60,11 @@ export const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCall
 const originOf = ({ setup, endpoint, identity }: SessionRequest) =>
   digest(setup.model, endpoint ? [endpoint.api, endpoint.baseUrl] : identity.githubHost)
 
+/** Not `Effect.addFinalizer`, which would keep the turn's services and spans for as long as the session lives. */
 const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effect<unknown>) =>
-  Effect.uninterruptibleMask((restore) => Effect.tap(restore(opening), () => Effect.addFinalizer(() => close)))
+  Effect.uninterruptibleMask((restore) =>
+    Effect.tap(restore(opening), () => Effect.flatMap(Effect.scope, (scope) => Scope.addFinalizer(scope, close))),
+  )
 
 const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
   const { lease, endpoint } = first
