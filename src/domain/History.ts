@@ -60,9 +60,11 @@ export const openTask = (passages: ReadonlyArray<Passage>, count: number, bytes:
   return task && clip(task, Math.max(200, Math.floor(bytes / 4)))
 }
 
+const upToLastStored = (passages: ReadonlyArray<Passage>) =>
+  passages.findLastIndex(({ last }) => last !== undefined) + 1
+
 /** All the passages that a summary can cover. */
-export const coverable = ({ passages, summarizable }: History): number =>
-  summarizable ? passages.findLastIndex(({ last }) => last !== undefined) + 1 : 0
+export const coverable = ({ passages, summarizable }: History): number => (summarizable ? upToLastStored(passages) : 0)
 
 /** A prompt with no reply stays as it is, unless there is nothing else. A host stores one just before its turn. */
 export const coverableOnRequest = (history: History): number => {
@@ -76,7 +78,7 @@ export const countToCover = ({ passages }: History, bytes: number): number => {
   // What a tool has just returned is what the model needs most.
   const kept = Math.max(countWithin(newest, bytes / 2), countWithin(newest.slice(0, 1), bytes * 0.8))
   const wanted = Math.max(1, passages.length - kept)
-  return passages.slice(0, wanted).findLastIndex(({ last }) => last !== undefined) + 1
+  return upToLastStored(passages.slice(0, wanted))
 }
 
 const cutShort = (passage: Passage, bytes: number): Passage => {

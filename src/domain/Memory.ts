@@ -55,6 +55,11 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
     if (conversations.get(key)?.epoch !== epoch) drop(key)
     const groups = () => conversations.get(key)?.groups ?? new Map<string, Remembered>()
 
+    const remove = (name: string) => {
+      size -= sizeOf(groups().get(name))
+      groups().delete(name)
+    }
+
     const set: Recollection["set"] = (name, remembered) => {
       const own = groups()
       size += sizeOf(remembered) - sizeOf(own.get(name))
@@ -70,11 +75,11 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
       get: (name) => groups().get(name),
       rename: (from, to) => {
         const group = groups().get(from)
-        if (group && groups().delete(from)) size -= sizeOf(group)
+        remove(from)
         if (group) set(to, group)
       },
       keepOnly: (names) => {
-        for (const [name, group] of groups()) if (!names.has(name) && groups().delete(name)) size -= sizeOf(group)
+        for (const name of groups().keys()) if (!names.has(name)) remove(name)
         if (groups().size === 0) drop(key)
       },
       forgetOrigins: () => {

@@ -7,7 +7,7 @@ import type * as Scope from "effect/Scope"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { access, readdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
-import { Binding, bindingVersion, type Conversation, emptyBinding, keyOf } from "../domain/Binding.ts"
+import { Binding, bindingVersion, type Conversation, emptyBinding, keyOf, withoutSession } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { makeFileLocks } from "./shared/fileLock.ts"
 import { fileOf, readIfPresent } from "./shared/files.ts"
@@ -36,9 +36,10 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
     const decoded = decode(json)
     const stored = Option.getOrElse(decoded, () => emptyBinding)
-    const { binding = stored, over = json } = unsaved.get(keyOf(conversation)) ?? {}
+    const kept = unsaved.get(keyOf(conversation))
+    const binding = kept?.binding ?? stored
     // Another process may have saved rows of its own since.
-    const theirs = over === (json ?? "") || binding === stored ? [] : stored.unwritten
+    const theirs = kept && kept.over !== (json ?? "") ? stored.unwritten : []
     return {
       json,
       stored,
@@ -84,10 +85,9 @@ const deleteNamedSessions = (home: string) =>
     await access(join(home, "session-state"))
     for (const name of await readdir(join(home, "bindings"))) {
       const json = name.endsWith(".json") ? await readFile(join(home, "bindings", name), "utf8").catch(() => "") : ""
-      const { session, litter, server } = Option.getOrElse(decode(json), () => emptyBinding)
+      const { litter, server } = withoutSession(Option.getOrElse(decode(json), () => emptyBinding))
       if (server) continue
-      for (const id of session && !session.inMemory ? [session.id, ...litter] : litter)
-        await deleteSessionFolder(home, id)
+      for (const id of litter) await deleteSessionFolder(home, id)
     }
   }).pipe(Effect.ignore)
 

@@ -1,12 +1,13 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { classify, ModelCallFailed, stalled } from "../domain/Failure.ts"
+import { classify, ModelCallFailed } from "../domain/Failure.ts"
 import { type Identity, identityKey, sessionToken, tokenVariables } from "../domain/Identity.ts"
 import { type AccountModel, findModel } from "../domain/Model.ts"
 import { AuthIncomplete } from "../services/Auth.ts"
 import { Catalog } from "../services/Catalog.ts"
 import type { Runtime } from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
+import { unlessStalled } from "./shared/stall.ts"
 
 const signedOut = ({ home }: Identity) =>
   new AuthIncomplete({
@@ -29,7 +30,7 @@ const list = (runtime: Runtime, identity: Identity) =>
 
 const accountsRemembered = 1000
 
-const make = Effect.map(Settings, ({ stallTimeoutSeconds }) => {
+const make = Effect.map(Settings, (settings) => {
   const known = new WeakMap<Runtime, Map<string, ReadonlyArray<AccountModel>>>()
 
   return Catalog.of({
@@ -39,9 +40,7 @@ const make = Effect.map(Settings, ({ stallTimeoutSeconds }) => {
       const remembered = findModel(accounts.get(key) ?? [], id)
       if (remembered) return remembered
 
-      const models = yield* list(runtime, identity).pipe(
-        Effect.timeoutFail({ duration: stallTimeoutSeconds * 1000, onTimeout: () => stalled(stallTimeoutSeconds) }),
-      )
+      const models = yield* list(runtime, identity).pipe(unlessStalled, Effect.provideService(Settings, settings))
       if (accounts.size >= accountsRemembered) accounts.clear()
       known.set(runtime, accounts.set(key, models))
       const detail = `This Copilot account has no model "${id}". It has: ${models.map((model) => model.id).join(", ")}`

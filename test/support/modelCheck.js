@@ -4,11 +4,10 @@ import * as Exit from "effect/Exit"
 import * as FastCheck from "effect/FastCheck"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as Scope from "effect/Scope"
 import { expect } from "vitest"
 import { attempt, CopilotSdk, layer, MirrorWriteFailed, reset, Transcript } from "../../src/index.ts"
-import { conversationOf, eventually, plainTool, rowsOf, user } from "./core.js"
+import { conversationOf, eventually, plainTool, quietly, rowsOf, user } from "./core.js"
 import { call, conversationIn, occurrences } from "./script.js"
 
 /** In a script, the next unique word. It is drawn when the model says it, which keeps the words in order. */
@@ -166,5 +165,5 @@ export const check = (names, parts) =>
     Effect.catchAllDefect((defect) =>
       Effect.die(new Error(`After ${names.join(", ")}: ${defect.message}`, { cause: defect })),
     ),
-    Effect.provide(Logger.remove(Logger.defaultLogger)),
+    quietly,
   )

@@ -2,10 +2,9 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
-import * as Logger from "effect/Logger"
 import * as TestClock from "effect/TestClock"
 import { attempt, MirrorWriteFailed, reset, Transcript } from "../../src/index.ts"
-import { eventually, plainTool, quietly, rowsOf, settle } from "../support/core.js"
+import { eventually, loggingTo, plainTool, quietly, rowsOf, settle } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
@@ -49,14 +48,7 @@ describe("the transcript mirror", () => {
         "user: second",
         "assistant: two",
       ])
-    })().pipe(
-      Effect.provide(
-        Logger.replace(
-          Logger.defaultLogger,
-          Logger.make(({ message }) => logged.push(message)),
-        ),
-      ),
-    )
+    })().pipe(loggingTo(logged))
   })
 
   it.effect("lets no tool run while a slow write holds up an abort", () => {
@@ -106,7 +98,7 @@ describe("the transcript mirror", () => {
       yield* say("fresh")
       expect(yield* rowsOf("c")).toEqual(["user: fresh", "assistant: ok"])
       expect(conversationIn(last())).toBe("fresh")
-    })().pipe(Effect.provide(Logger.remove(Logger.defaultLogger)))
+    })().pipe(quietly)
   })
 
   it.effect("writes a tool call with its result as one group, under keys that name each message", () => {

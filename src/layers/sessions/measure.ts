@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
-import { bytesOf, type Message } from "../../domain/Message.ts"
+import { bytesOf } from "../../domain/Message.ts"
 import { defaultPromptLimit } from "../../domain/Model.ts"
+import type { UserRow } from "../../domain/Row.ts"
 import type { Tokens } from "../../services/CopilotSdk.ts"
 import type { SessionRequest } from "../../services/Sessions.ts"
 import { unlessStalled } from "../shared/stall.ts"
@@ -50,21 +51,19 @@ export const tokensOf = (live: LiveSession) =>
   )
 
 /** The runtime counts only what a session holds, so messages are counted in one of their own. */
-const countAlone = (request: SessionRequest, messages: ReadonlyArray<Message>) => {
-  const asPrompts = messages.map((message): Message => ({ ...message, role: "user" }))
-  return openSession({ ...request, hooks: undefined }, asPrompts).pipe(
+const countAlone = (request: SessionRequest, messages: ReadonlyArray<UserRow>) =>
+  openSession({ ...request, hooks: undefined }, messages).pipe(
     Effect.flatMap(tokensOf),
     Effect.map(({ history }) => history),
     Effect.scoped,
     Effect.orElseSucceed(() => Math.ceil(bytesOf(messages) / bytesPerToken)),
   )
-}
 
 /** Counting takes time, so a size that is surely under `mark` is only an upper bound. */
 export const measure = Effect.fnUntraced(function* (
   request: SessionRequest,
   live: LiveSession,
-  messages: ReadonlyArray<Message>,
+  messages: ReadonlyArray<UserRow>,
   mark: number,
 ) {
   const atMost = bytesOf(messages)

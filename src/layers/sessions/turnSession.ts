@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { classify } from "../../domain/Failure.ts"
-import { bytesOf, type Message, withoutImages } from "../../domain/Message.ts"
+import { bytesOf, withoutImages } from "../../domain/Message.ts"
+import type { UserRow } from "../../domain/Row.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
 import { imageAllowance, weightOf } from "../../domain/Window.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
@@ -29,7 +30,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   const mayPause = request.history !== undefined && !request.hooks?.onPostToolUse
   let imageWeight = carried
   let state: "running" | "paused" | "ended" = "running"
-  let results: Array<Message> = []
+  let results: Array<UserRow> = []
 
   const wouldOverfill = async ({ text, images }: ToolOutput) => {
     const before = imageWeight
