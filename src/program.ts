@@ -27,7 +27,7 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   const setup = yield* sessionSetup(input, lease.runtime, identity, tools)
 
   // Store the prompt, and learn what has happened since our last turn.
-  const { missed, entry } = yield* journal.begin
+  const beginning = yield* journal.begin
 
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
@@ -35,7 +35,7 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   const callbacks = yield* openCallbacks(input, inbox)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
-  const request = { conversation, claim, lease, identity, setup, missed, entry, updateLater }
+  const request = { conversation, claim, lease, identity, setup, updateLater, ...beginning }
   return yield* converse(input, request, { journal, inbox, progress, callbacks })
 }, Effect.scoped)
 

@@ -13,6 +13,10 @@ import { type Journal, openJournal } from "./journal.ts"
 export interface TurnInput<R> extends AttemptInput<R> {
   /** What a turn that belongs to no conversation is to know. It is never summarized. */
   readonly earlier?: ReadonlyArray<Row> | undefined
+  /** Is given the rows of a turn that belongs to no conversation, group by group. */
+  readonly onRows?: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined
+  /** If an earlier try of this turn ran tools and got no further, go on from there, and do not send the prompt again. */
+  readonly goesOnIfBegun?: boolean | undefined
 }
 
 const unsavedClaim = (): Claim => {
@@ -36,10 +40,15 @@ const nowhere = (earlier: ReadonlyArray<Row> | undefined): typeof Transcript.Ser
 const standAlone = Effect.fnUntraced(function* <R>(input: TurnInput<R>, home: string, turnId: string) {
   const conversation: Conversation = { id: `alone:${randomUUID()}`, home }
   const entered = { conversation, claim: unsavedClaim(), memory: makeMemory().of(conversation, undefined) }
-  const inner = yield* openJournal(entered, turnId, { role: "user", text: input.prompt, images: input.images }).pipe(
+  const write: typeof TranscriptMirror.Service.write = (_, group) =>
+    Effect.as(
+      input.onRows?.(group.map(({ row }) => row)) ?? Effect.void,
+      group.map(({ key }) => key),
+    )
+  const inner = yield* openJournal(entered, turnId, input).pipe(
     Effect.provideService(Transcript, nowhere(input.earlier)),
     // A summary made midway needs ids to end at.
-    Effect.provideService(TranscriptMirror, { write: (_, group) => Effect.succeed(group.map(({ key }) => key)) }),
+    Effect.provideService(TranscriptMirror, { write }),
   )
   const journal: Journal = { ...inner, write: (rows) => Effect.as(inner.write(rows), undefined) }
   return { ...entered, journal, updateLater: undefined }
@@ -54,7 +63,7 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInpu
   const claim = yield* bindings.claim(conversation)
   claim.update(withEpoch(input.historyEpoch))
   const entered = { conversation, claim, memory: (yield* SentMessages).of(conversation, input.historyEpoch) }
-  const journal = yield* openJournal(entered, turnId, { role: "user", text: input.prompt, images: input.images })
+  const journal = yield* openJournal(entered, turnId, input)
 
   const updateLater = (change: (binding: Binding) => Binding) =>
     bindings.claim(conversation).pipe(

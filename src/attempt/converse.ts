@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { AttemptInput } from "../domain/Attempt.ts"
+import { type AttemptInput, promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { leaveOutOldest, viewOf } from "../domain/History.ts"
 import { bytesOf } from "../domain/Message.ts"
@@ -13,7 +13,7 @@ import { logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
 import type { Inbox } from "./inbox.ts"
-import type { Journal } from "./journal.ts"
+import type { Beginning, Journal } from "./journal.ts"
 import type { Progress } from "./progress.ts"
 import { logRetry } from "./retry.ts"
 import { traceparent } from "./telemetry.ts"
@@ -31,7 +31,8 @@ interface Run {
 type Request = Pick<
   TurnRequest,
   "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "entry" | "updateLater"
->
+> &
+  Pick<Beginning, "resumes">
 
 /** Sends the prompt, and follows the turn to its end: on one session, or on the next each time that the window is full. */
 export const converse = Effect.fnUntraced(function* <R>(
@@ -48,7 +49,7 @@ export const converse = Effect.fnUntraced(function* <R>(
   const sessions = yield* Sessions
   const scope = yield* Effect.scope
   const { images, endpoint, hooksConfig: hooks, historyEpoch, onCompaction } = input
-  const prompt = { role: "user", text: [input.context, input.prompt].filter(Boolean).join("\n\n"), images } as const
+  const prompt = promptWithContext(input)
   const started = yield* Effect.once(input.onStart ? Effect.forkIn(input.onStart(inbox.steer), scope) : Effect.void)
   let leftOut: LeftOut = { messages: 0, images: 0 }
 
@@ -100,7 +101,7 @@ export const converse = Effect.fnUntraced(function* <R>(
     )
   }, Effect.scoped)
 
-  for (let run: Run = { goesOn: false, overflowed: false }; ;) {
+  for (let run: Run = { goesOn: request.resumes, overflowed: false }; ;) {
     const groups = journal.groups()
     const outcome = yield* Effect.either(runOnSession(run))
     if (Either.isRight(outcome) && outcome.right === "over") break
@@ -119,7 +120,7 @@ export const converse = Effect.fnUntraced(function* <R>(
       return yield* new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds })
     }
     yield* logRetry(error)
-    run = { goesOn: !replaySafe, overflowed: true }
+    run = { goesOn: run.goesOn || !replaySafe, overflowed: true }
   }
 
   const result: TurnResult = yield* progress.result

@@ -1,8 +1,10 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { randomUUID } from "node:crypto"
+import { type Prompt, promptWithContext } from "../domain/Attempt.ts"
 import { withNewTurn, withoutSession, withOwed, withRead, withWorkOn } from "../domain/Binding.ts"
-import { reconcile } from "../domain/Continuity.ts"
+import { isUnfinished, reconcile } from "../domain/Continuity.ts"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
@@ -18,6 +20,8 @@ export interface Beginning {
   readonly missed: ReadonlyArray<Row> | undefined
   /** The entry at which this turn begins. */
   readonly entry: string | undefined
+  /** An earlier try of the turn is in the transcript, and this one goes on from its end. */
+  readonly resumes: boolean
 }
 
 /** One turn's dealings with the transcript. It keeps the binding and the process's memory true as it goes. */
@@ -35,11 +39,16 @@ export interface Journal {
 }
 
 /** Open it before all else in the turn's scope, so that it is flushed after the model and the tools have stopped. */
-export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId: string, prompt: UserRow) {
+export const openJournal = Effect.fnUntraced(function* (
+  entered: Entered,
+  turnId: string,
+  input: Prompt & { readonly goesOnIfBegun?: boolean | undefined },
+) {
   const { conversation, claim, memory } = entered
   const transcript = yield* Transcript
   const writer = yield* makeWriter(conversation, claim)
-  const keyed = keyer(conversation.id, turnId)
+  const prompt: UserRow = { role: "user", text: input.prompt, images: input.images }
+  let keyed = keyer(conversation.id, turnId)
   const notes = makeNotes(keyed(prompt))
   const promptKey = notes.prompt.group[0]?.key
   let begun = false
@@ -84,6 +93,22 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
     ),
   )
 
+  /** What follows the prompt. A summary made midway has left the prompt itself behind. */
+  const rowsAfter = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
+    const { entries } = yield* page
+    const at = entries.findIndex((entry) => entry.id === id)
+    if (at < 0 && !workedOn) return []
+    return [...entries.slice(at + 1), ...claim.get().unwritten.flat()].map(({ row }) => row)
+  })
+
+  const resumeAt = (id: string) => {
+    notes.leavePrompt()
+    // A model may repeat an earlier row to the letter, and under the same key it would not be stored.
+    keyed = keyer(conversation.id, `${turnId}:${randomUUID()}`)
+    // Another runtime sent it, and the transcript has only what the user typed.
+    if (!memory.get(id)) memory.set(id, { rows: 1, messages: [promptWithContext(input)] })
+  }
+
   const begin = Effect.gen(function* () {
     const before = claim.get()
     const news = before.cursor && (yield* transcript.since(conversation, before.cursor, { from: undefined }))
@@ -96,12 +121,22 @@ export const openJournal = Effect.fnUntraced(function* (entered: Entered, turnId
     else yield* page
 
     promptId = notes.prompt.ids?.[0]
-    // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
-    if (promptId !== undefined && promptId === before.workedOn) notes.prompt.ids = []
-    return {
-      missed: reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row),
-      entry: promptId ?? news?.entries.at(-1)?.id,
+    const missed = reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row)
+    const beginning = { missed, entry: promptId ?? news?.entries.at(-1)?.id, resumes: false }
+    if (promptId === undefined) return beginning
+
+    const workedOn = promptId === before.workedOn
+    if (
+      input.goesOnIfBegun &&
+      (workedOn || missed?.length !== 0) &&
+      isUnfinished(yield* rowsAfter(promptId, workedOn))
+    ) {
+      resumeAt(promptId)
+      return { ...beginning, resumes: true }
     }
+    // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
+    if (workedOn) notes.prompt.ids = []
+    return beginning
   })
 
   return {

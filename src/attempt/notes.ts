@@ -70,6 +70,8 @@ export const makeNotes = (prompt: KeyedRow) => {
     sent,
     file,
     commit,
+    /** For a turn that goes on from an earlier try. Its prompt is then history like any other. */
+    leavePrompt: () => void notes.shift(),
     /** Says that a session starts a run, with the prompt or without it. */
     startRun: (withPrompt: boolean) => {
       unfiled = []

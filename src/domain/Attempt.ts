@@ -5,7 +5,7 @@ import type { CredentialInput, HomeInput } from "./Identity.ts"
 import type { ReasoningEffort } from "./Model.ts"
 import type { PermissionPolicy } from "./Permission.ts"
 import type { Question } from "./Question.ts"
-import type { Image } from "./Row.ts"
+import type { Image, UserRow } from "./Row.ts"
 import type { Tool } from "./Tool.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -62,6 +62,15 @@ export interface AttemptInput<R = never> extends ModelInput {
   /** A summary may be made in the background, so this may be called after the turn has ended. */
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
 }
+
+export type Prompt = Pick<AttemptInput, "prompt" | "context" | "images">
+
+/** The prompt as the model reads it. */
+export const promptWithContext = ({ prompt, context, images }: Prompt): UserRow => ({
+  role: "user",
+  text: [context, prompt].filter(Boolean).join("\n\n"),
+  images,
+})
 
 export interface CompactInput extends ModelInput {
   readonly conversation: string

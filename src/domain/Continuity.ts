@@ -59,6 +59,12 @@ export const causeToRebuild = ({ bound, wanted, live, missed }: Situation): Caus
   return live.summary === wanted.summary ? undefined : "summary"
 }
 
+/** Whether the rows that follow a prompt are a turn that ran tools, and was cut off before its reply. */
+export const isUnfinished = (rows: ReadonlyArray<Row>): boolean => {
+  const last = rows.at(-1)
+  return rows.some(({ role }) => role === "tool") && (last?.role !== "assistant" || last.aborted === true)
+}
+
 export interface Reconciled {
   /** Entries that someone else wrote. */
   readonly foreign: ReadonlyArray<Entry>

@@ -15,6 +15,7 @@ import type { Host } from "./host.ts"
 import { assistantMessage, totalOf } from "./messages.ts"
 import { store } from "./store.ts"
 import { emit } from "./turn/events.ts"
+import { endsTainted, taintedMarks } from "./turn/taint.ts"
 
 // Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
 
@@ -68,7 +69,7 @@ export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(
 
 /** The reply that a turn still owes after its tools have run. */
 export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(function* (
-  { attempt: params },
+  { attempt: params, settledAttempt },
   host,
   plugin,
 ) {
@@ -89,7 +90,10 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
   // The gateway ends a chat run with the text that was streamed, and stores no reply of its own after tool rows.
   yield* host.tell(() => emit({ params }, "assistant", { text: row.text, delta: row.text }))
   const reply = keyer(params.sessionId, params.runId)(row)
-  const written = yield* host.call(() => store(params, model, [reply])).pipe(Effect.orElseSucceed(() => []))
+  const marks = params.isTurnTainted?.() || endsTainted(settledAttempt.messagesSnapshot) ? taintedMarks : undefined
+  const written = yield* host
+    .call(() => store(params, model, [reply], () => marks))
+    .pipe(Effect.orElseSucceed(() => []))
   return {
     ...answered,
     ...(written.length > 0 && { assistantTranscriptOwned: true, assistantTranscriptIdempotencyKey: reply.key }),

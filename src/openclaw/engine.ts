@@ -6,7 +6,6 @@ import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import {
-  AgentHarnessPreflightError,
   type AgentHarnessResetParams,
   type AgentHarnessV2,
   embeddedAgentLog,
@@ -18,7 +17,7 @@ import { accountModels } from "./catalog.ts"
 import { compactSession } from "./compact.ts"
 import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
-import { toHostError } from "./failures.ts"
+import { refusal, toHostError } from "./failures.ts"
 import { forgetSession } from "./forget.ts"
 import { captureHost, type Host } from "./host.ts"
 import { IncognitoBindings } from "./incognito.ts"
@@ -54,10 +53,7 @@ const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause, ann
 })
 
 export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () => A) => A): Engine => {
-  const config = Either.getOrThrowWith(
-    decodeConfig(pluginConfig),
-    (why) => new AgentHarnessPreflightError(why, { userMessage: why }),
-  )
+  const config = Either.getOrThrowWith(decodeConfig(pluginConfig), refusal)
   const runtime = ManagedRuntime.make(
     Layer.merge(AccountModels.Default, IncognitoBindings.Default).pipe(
       Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false })),

@@ -18,7 +18,11 @@ const hostForms: Record<FailureReason, { readonly lead: string; readonly status?
   rejected: { lead: "Bad request", status: 400 },
 }
 
-const fromModel = ({ reason, detail, retryAfterSeconds }: ModelCallFailed) => {
+const fromModel = ({
+  reason,
+  detail,
+  retryAfterSeconds,
+}: Pick<ModelCallFailed, "reason" | "detail" | "retryAfterSeconds">) => {
   const { lead, ...fields } = hostForms[reason]
   const wait = retryAfterSeconds === undefined ? "" : ` Retry after ${retryAfterSeconds} seconds.`
   return Object.assign(new Error(`${lead} (${reason}): ${detail}${wait}`), fields)
@@ -26,20 +30,35 @@ const fromModel = ({ reason, detail, retryAfterSeconds }: ModelCallFailed) => {
 
 export const signInCommand = "openclaw models auth login --provider github-copilot"
 
-const setUpErrors = [AuthIncomplete, CopilotSdkMissing, EndpointRefused, HomeNotWritable, Refused, RuntimeStartFailed]
+/** Every other model on this plugin would fail in the same way. */
+const pluginErrors = [CopilotSdkMissing, HomeNotWritable, RuntimeStartFailed]
+/** Another model may have another account or endpoint. */
+const modelErrors = [AuthIncomplete, EndpointRefused, Refused]
+
+/**
+ * The host shows the user a preflight error's own words, and a general apology for any other.
+ * With a scope, it goes on to a fallback on another runtime. Without one it would try no fallback at all.
+ */
+export const refusal = (userMessage: string): AgentHarnessPreflightError =>
+  new AgentHarnessPreflightError(userMessage, { userMessage, scope: "harness" })
+
+/** What to throw for a turn that could not start, if `error` is of that kind. */
+export const refusalOf = (error: unknown, isLastModel = true): Error | undefined => {
+  const isOf = (kinds: typeof pluginErrors | typeof modelErrors) => kinds.some((kind) => error instanceof kind)
+  if (!(error instanceof Error && (isOf(pluginErrors) || isOf(modelErrors)))) return undefined
+  // The host cuts the words short, so the command comes first.
+  const signedOut = error instanceof AuthIncomplete && error.reason === "signed-out"
+  const message = signedOut ? `Sign in with \`${signInCommand}\`. ${error.message}` : error.message
+  // A preflight error would skip the fallbacks that run on this plugin.
+  if (!isLastModel && isOf(modelErrors)) return new Error(message)
+  return Object.assign(refusal(message), "code" in error && { code: error.code })
+}
 
 export const toHostError = (error: unknown): unknown => {
   if (error instanceof ModelCallFailed) return fromModel(error)
   if (error instanceof HostCallFailed) return error.cause
-  if (!(error instanceof Error && setUpErrors.some((kind) => error instanceof kind))) return error
-  // The host shows the user a preflight error's own words, and a general apology for any other.
-  // It cuts them short, so the command comes first.
-  const signedOut = error instanceof AuthIncomplete && error.reason === "signed-out"
-  const userMessage = signedOut ? `Sign in with \`${signInCommand}\`. ${error.message}` : error.message
-  return Object.assign(
-    new AgentHarnessPreflightError(userMessage, { userMessage }),
-    "code" in error && { code: error.code },
-  )
+  if (error instanceof RuntimeLost) return fromModel({ reason: "transient", detail: error.message })
+  return refusalOf(error) ?? error
 }
 
 export const forbidsReplay = (error: unknown): boolean =>

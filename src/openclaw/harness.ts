@@ -56,6 +56,8 @@ export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOption
     runIsolatedCompletionV2: async (params) => (await engine()).complete(params),
     compact: async (params) => (await engine()).compact(params),
     loadModelCatalog: async (params) => (await engine()).models(params),
+    runtimeArtifact: { validate: async (expected) => (await import("./attestation.ts")).isCurrent(expected) },
+    authBinding: { fingerprint: async (params) => (await import("./attestation.ts")).credentialFingerprint(params) },
     reset: forget,
     withSessionDeletion: async (session, run) => {
       let deleted = false

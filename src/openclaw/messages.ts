@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { type AssistantRow, type Entry, type Image, noUsage, type Row, type Usage } from "../domain/Row.ts"
 import type { HostModel } from "./endpoint.ts"
+import { withoutMarkers } from "./markers.ts"
 
 // OpenClaw's messages to our rows, and back.
 
@@ -61,6 +62,7 @@ const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
   const content = readContent(message.content)
   switch (message.role) {
     case "user":
+      return { role: "user", ...content, text: withoutMarkers(content.text) }
     case "custom":
       return { role: "user", ...content }
     case "toolResult":
@@ -81,7 +83,8 @@ const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
       const aborted = message.stopReason === "aborted" || message.openclawAbort !== undefined
       const isNotice =
         message.provider === "openclaw" && !aborted && !(message.model === "gateway-injected" && awaitsReply(previous))
-      if (isNotice || (!content.text && toolCalls.length === 0)) return undefined
+      // The built-in runtime stores the half reply of a failed call, and does not show it to a model again.
+      if (isNotice || message.stopReason === "error" || (!content.text && toolCalls.length === 0)) return undefined
       return { role: "assistant", text: content.text, toolCalls, aborted }
     }
     default:
@@ -140,7 +143,10 @@ export const assistantMessage = (row: AssistantRow, model: HostModel): Assistant
   timestamp: Date.now(),
 })
 
-export const messageOfRow = (row: Row, model: HostModel): AgentMessage => {
+export const messageOfRow = (
+  row: Row,
+  model: HostModel,
+): Extract<AgentMessage, { role: "user" | "assistant" | "toolResult" }> => {
   if (row.role === "assistant") return assistantMessage(row, model)
   const images = row.role === "summary" ? [] : (row.images ?? [])
   const content = [

@@ -13,14 +13,18 @@ import {
 import type { KeyedRow } from "../domain/Row.ts"
 import { defined } from "./defined.ts"
 import type { HostModel } from "./endpoint.ts"
-import { messageOfRow } from "./messages.ts"
+import { asArguments, messageOfRow } from "./messages.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
 
 type RunParams = SessionParams &
-  Pick<AgentHarnessAttemptParamsV2, "runId" | "inputProvenance" | "prepareAssistantTranscriptMessage">
+  Pick<AgentHarnessAttemptParamsV2, "runId" | "trigger" | "inputProvenance"> &
+  Pick<AgentHarnessAttemptParamsV2, "prepareAssistantTranscriptMessage" | "suppressTranscriptOnlyAssistantPersistence">
 
 const prepare = (params: RunParams, made: AgentMessage) => {
   const { agentId, sessionKey, inputProvenance, prepareAssistantTranscriptMessage } = params
+  // In a room that is answered only through the message tool, the model's last words were for no one.
+  const isReply = made.role === "assistant" && made.stopReason !== "toolUse"
+  if (isReply && params.suppressTranscriptOnlyAssistantPersistence) return undefined
   const call = made.role === "toolResult" && { toolName: made.toolName, toolCallId: made.toolCallId }
   const trimmed =
     call &&
@@ -31,7 +35,8 @@ const prepare = (params: RunParams, made: AgentMessage) => {
   const message = runAgentHarnessBeforeMessageWriteHook(
     defined({ message: (trimmed && trimmed.message) || made, agentId, sessionKey, prepareAssistantTranscriptMessage }),
   )
-  return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden: false, inputProvenance, message }))
+  const hidden = params.trigger === "memory"
+  return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden, inputProvenance, message }))
 }
 
 /** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */
@@ -39,11 +44,13 @@ export const store = async (
   params: RunParams,
   model: HostModel,
   group: ReadonlyArray<KeyedRow>,
+  marksOf: (keyed: KeyedRow) => object | undefined,
 ): Promise<Array<Appended>> => {
   const { runId } = params
-  const approved = group.map(({ key: idempotencyKey, row }): AgentMessage | undefined => {
-    const message = prepare(params, messageOfRow(row, model))
-    return message ? Object.assign({}, message, { idempotencyKey, __openclaw: { runId } }) : undefined
+  const approved = group.map((keyed): AgentMessage | undefined => {
+    const message = prepare(params, messageOfRow(keyed.row, model))
+    const __openclaw = { ...asArguments(asArguments(message)["__openclaw"]), ...marksOf(keyed), runId }
+    return message ? Object.assign({}, message, { idempotencyKey: keyed.key, __openclaw }) : undefined
   })
   // A call and its results are stored together or not at all.
   const messages = approved.every((message) => message !== undefined) ? approved : []

@@ -11,11 +11,12 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
     storePath?: string
     config?: OpenClawConfig
   }
+  export type Anchor = Record<"agentId" | "sessionId" | "sessionKey" | "storePath" | "entryId", string>
   export interface Appended {
     appended: boolean
     messageId: string
     message: AgentMessage
-    anchor?: object
+    anchor?: Anchor
   }
   export function readSessionTranscriptEvents(target: Target): Promise<Array<unknown>>
   export function readSessionTranscriptVisibleMessageDelta(
@@ -39,6 +40,31 @@ declare module "openclaw/plugin-sdk/agent-sessions" {
   import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 
   export function buildSessionContext(events: Array<unknown>): { messages: Array<AgentMessage> }
+}
+
+declare module "openclaw/plugin-sdk/text-utility-runtime" {
+  export function resolveLiveToolResultMaxChars(params: { contextWindowTokens: number }): number
+  export function sliceToolResultTextToBudget(text: string, maxChars: number): string
+}
+
+declare module "openclaw/plugin-sdk/memory-core-host-engine-storage" {
+  export function splitCuratedMarkdownEntries(content: string): Array<{ text: string }>
+  export function extractProjectKeysFromCuratedEntry(text: string): {
+    annotated: boolean
+    valid: boolean
+    keys: Array<string>
+  }
+  export function normalizeProjectAnnotationKey(key: string): string | null
+}
+
+declare module "openclaw/plugin-sdk/tts-runtime" {
+  import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+
+  export function buildTtsSystemPromptHint(
+    config: OpenClawConfig,
+    agentId: string | undefined,
+    options: { messageToolOnly: boolean },
+  ): string | undefined
 }
 
 declare module "openclaw/plugin-sdk/llm" {

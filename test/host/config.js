@@ -113,6 +113,7 @@ export const labConfig = ({ home, modelUrl, extras }) => {
     },
     // Watching for changed skills would take a fifth of the gateway's main thread.
     skills: { load: { watch: false }, entries: { haiku: { env: { HAIKU_STYLE: "classic" } } } },
+    logging: { redactPatterns: ["LAB-SECRET-\\d+"] },
     channels: { lab: { enabled: true } },
     commands: { ownerAllowFrom: ["lab:owner"] },
     ...(extras && {

@@ -35,7 +35,6 @@ const prepareLab = async (lab) => {
     }
   }
   await openclaw.storeProfile("second", { token: secrets.profileToken })
-  return openclaw
 }
 
 export const placeForLab = async () => ({
@@ -46,6 +45,7 @@ export const placeForLab = async () => ({
 
 /** Starts a gateway with the plugin installed from its tarball, and gives the way to stop it. */
 export const startLab = async (lab) => {
-  const gateway = await (await prepareLab(lab)).start()
+  await prepareLab(lab)
+  const gateway = await openclawAt({ ...lab, env: labEnvironment, preloads: ["tap-attempts.cjs"] }).start()
   return () => gateway.stop()
 }

@@ -56,6 +56,34 @@ const attach = (where) => {
       .filter((line) => line.includes("Rebuilding") && line.includes(sessionId))
   }
   lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
+  /** A chat's rows as they are stored, with all their metadata. */
+  lab.stored = async ({ key: sessionKey }) => {
+    const { sessionId } = await lab.client.request("chat.history", { sessionKey })
+    const { events } = await lab.client.request("lab.stored", {
+      agentId: sessionKey.split(":")[1],
+      sessionId,
+      sessionKey,
+    })
+    return events.flatMap(({ message }) => message ?? [])
+  }
+
+  /** Runs a job to its end. It stays, due in a day: `cron.remove` gives the host 10 s, which a slow disk can exceed. */
+  lab.runJob = async ({ payload, ...job }) => {
+    const { id } = await lab.client.request("cron.add", {
+      name: randomUUID(),
+      agentId: "main",
+      schedule: { kind: "every", everyMs: 86_400_000 },
+      sessionTarget: "isolated",
+      payload: { kind: "agentTurn", ...payload },
+      delivery: { mode: "none" },
+      ...job,
+    })
+    const finished = lab.client.next(
+      ({ event, payload: about }) => event === "cron" && about.jobId === id && about.action === "finished",
+    )
+    await lab.client.request("cron.run", { id, mode: "force" })
+    return finished
+  }
 
   /** A room of the lab's chat channel. */
   lab.room = async ({ model, agent = "main", group = false }) => {

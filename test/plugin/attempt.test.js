@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Runtime from "effect/Runtime"
 import * as TestClock from "effect/TestClock"
 import { randomUUID } from "node:crypto"
+import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
 import { captureHost } from "../../src/openclaw/host.ts"
 import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
 import { eventually } from "../support/core.js"
@@ -24,7 +25,7 @@ const startTurn = Effect.fnUntraced(function* (tools, more) {
     workspaceDir: process.env.HOME,
     config: { tools: { toolSearch: false } },
     // A run on a copy of its session needs no store.
-    sessionManager: { buildSessionContext: () => ({ messages: [] }) },
+    sessionManager: SessionManager.inMemory(),
     hostCapabilities: { createToolSurface: () => tools, assertActive: () => undefined },
     ...more,
   }

@@ -8,7 +8,8 @@ import { resultOf } from "../../src/openclaw/turn/result.ts"
 
 const finished = Exit.succeed({})
 const interrupted = Exit.interrupt(FiberId.none)
-const resultFrom = (facts, exit = finished) => resultOf("session", Object.freeze(facts.flat()), exit)
+const resultFrom = (facts, exit = finished, more = {}) =>
+  resultOf({ sessionId: "session", ...more }, Object.freeze(facts.flat()), exit)
 
 const timedOut = { _tag: "TimedOut" }
 const steered = { _tag: "Steered" }

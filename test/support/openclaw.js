@@ -10,7 +10,7 @@ const cli = join(root, "node_modules/openclaw/openclaw.mjs")
 export const gatewayToken = "made-up-gateway-token"
 
 /** A real OpenClaw in the scratch folder `home`, kept on loopback. `modelUrl` stands in for every outside service. */
-export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
+export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {}, preloads = [] }) => {
   const state = join(home, "state")
   const workspace = join(home, "workspace")
   const configPath = join(state, "openclaw.json")
@@ -22,7 +22,9 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
     HOME: home,
     TMPDIR: join(home, "tmp"),
     NO_COLOR: "1",
-    NODE_OPTIONS: `--require ${JSON.stringify(join(import.meta.dirname, "loopback-only.cjs"))}`,
+    NODE_OPTIONS: ["loopback-only.cjs", ...preloads]
+      .map((name) => `--require ${JSON.stringify(join(import.meta.dirname, name))}`)
+      .join(" "),
     NODE_COMPILE_CACHE: join(root, ".cache/compile"),
     OPENCLAW_STATE_DIR: state,
     // Both keep OpenClaw in the process that we started, so that a signal reaches it.
@@ -88,14 +90,14 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {} }) => {
       })
     },
 
-    configure: ({ agents = {}, models = {}, ...rest }) =>
+    configure: ({ agents = {}, models = {}, logging = {}, ...rest }) =>
       writeConfig({
         // OpenClaw takes a config that has lost its `meta` for damaged, and restores the one before.
         meta: existsSync(configPath) ? readConfig().meta : undefined,
         gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token: gatewayToken } },
         update: { checkOnStart: false },
         discovery: { mdns: { mode: "off" } },
-        logging: { file: join(home, "openclaw.log") },
+        logging: { file: join(home, "openclaw.log"), ...logging },
         models: { catalogRefresh: { enabled: false }, ...models },
         agents: {
           ...agents,

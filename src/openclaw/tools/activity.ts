@@ -1,3 +1,4 @@
+import * as Option from "effect/Option"
 import {
   embeddedAgentLog,
   formatToolAggregate,
@@ -12,57 +13,70 @@ import { defined } from "../defined.ts"
 import { readContent } from "../messages.ts"
 import { emit } from "../turn/events.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import type { Call } from "./Call.ts"
+import { askForApproval, decodeApproval } from "./approvals.ts"
+import type { Call, Ending } from "./Call.ts"
+import { masked } from "./output.ts"
+import { eventsOfEnd, eventsOfUpdate, statusOf, type StreamEvent } from "./streams.ts"
 
 // A tool call as the user sees it: a card in the Control UI, and progress lines on a channel.
 
 /** A channel that fails to show progress must not fail the tool. */
-const show = async (
-  turn: HostTurn,
-  call: Call,
-  data: Record<string, unknown>,
-  item: object,
-  text: string | false | undefined,
-) => {
+const show = async (turn: HostTurn, events: ReadonlyArray<StreamEvent>, inChat?: () => unknown) => {
   if (turn.unseen) return
-  const about = defined({ name: call.name, toolCallId: call.id, parentToolCallId: call.parentId, meta: call.meta })
   try {
-    await emit(turn, "tool", { ...about, ...data, ...(call.hidden && { hideFromChannelProgress: true }) })
-    await emit(turn, "item", { ...item })
-    if (text && !call.hidden) await turn.params.onToolResult?.({ text })
+    for (const [stream, data] of events) await emit(turn, stream, data)
+    await inChat?.()
   } catch (error) {
     embeddedAgentLog.warn(`[copilot] Could not show a tool's progress: ${messageOf(error)}`)
   }
 }
 
+const toolEvent = ({ name, id, parentId, hidden }: Call, data: Record<string, unknown>): StreamEvent => [
+  "tool",
+  defined({ name, toolCallId: id, parentToolCallId: parentId, hideFromChannelProgress: hidden || undefined, ...data }),
+]
+
 const activityOf = ({ id, name, args, meta, hidden }: Call) =>
   defined({ toolCallId: id, name, args, meta, hideFromChannelProgress: hidden })
+
+/** A plan has a stream of its own. */
+const hasLines = ({ hidden, name }: Call) => !hidden && name !== "progress_card"
 
 const summaryOf = ({ params }: HostTurn, { name, meta }: Call) =>
   formatToolAggregate(name, meta ? [meta] : undefined, { markdown: params.toolResultFormat !== "plain" })
 
 export const showStart = (turn: HostTurn, call: Call): Promise<void> => {
-  const { shouldEmitToolResult, verboseLevel = "off" } = turn.params
-  const item = projectAgentToolActivity({ ...activityOf(call), phase: "start" })
-  const verbose = shouldEmitToolResult?.() ?? verboseLevel !== "off"
-  return show(turn, call, { phase: "start", args: sanitizeToolArgs(call.args) }, item, verbose && summaryOf(turn, call))
-}
-
-export const showUpdate = (turn: HostTurn, call: Call, partial: Result): Promise<void> => {
-  const item = projectAgentToolActivity({ ...activityOf(call), phase: "update" })
-  return show(turn, call, { phase: "update", partialResult: sanitizeToolResult(partial) }, item, undefined)
-}
-
-export const showEnd = (turn: HostTurn, call: Call, result: Result, isError: boolean): Promise<void> => {
-  const { shouldEmitToolOutput, verboseLevel } = turn.params
-  const item = projectAgentToolActivity({
-    ...activityOf(call),
-    phase: "result",
-    result,
-    status: isError ? "failed" : "completed",
+  const { shouldEmitToolResult, verboseLevel = "off", onToolResult, onExecutionPhase } = turn.params
+  const item = { ...projectAgentToolActivity({ ...activityOf(call), phase: "start" }), startedAt: call.startedAt }
+  const verbose = (shouldEmitToolResult?.() ?? verboseLevel !== "off") && hasLines(call)
+  return show(turn, [["item", item], toolEvent(call, { phase: "start", args: sanitizeToolArgs(call.args) })], () => {
+    onExecutionPhase?.({ phase: "tool_execution_started", tool: call.name, toolCallId: call.id })
+    return verbose && onToolResult?.({ text: summaryOf(turn, call) })
   })
-  const output =
-    (shouldEmitToolOutput?.() ?? verboseLevel === "full") && formatToolProgressOutput(readContent(result.content).text)
-  const text = output && `${summaryOf(turn, call)}\n\`\`\`txt\n${output}\n\`\`\``
-  return show(turn, call, { phase: "result", isError, result: sanitizeToolResult(result) }, item, text)
+}
+
+export const showUpdate = (turn: HostTurn, call: Call, partial: Result): Promise<void> =>
+  show(turn, [
+    toolEvent(call, { phase: "update", partialResult: sanitizeToolResult(partial) }),
+    ["item", { ...projectAgentToolActivity({ ...activityOf(call), phase: "update" }) }],
+    ...eventsOfUpdate(call, masked(readContent(partial.content).text)),
+  ])
+
+export const showEnd = (turn: HostTurn, call: Call, ending: Ending): Promise<void> => {
+  const { shouldEmitToolOutput, verboseLevel, onToolResult } = turn.params
+  const { shown: result, isError, error } = ending
+  const { meta, startedAt } = call
+  const item = projectAgentToolActivity({ ...activityOf(call), phase: "result", result, status: statusOf(ending) })
+  const events: Array<StreamEvent> = [
+    toolEvent(call, { phase: "result", meta, isError, commandBearing: item.commandBearing, result }),
+    ["item", { ...item, ...defined({ startedAt, endedAt: Date.now(), error }) }],
+    ...eventsOfEnd(call, ending),
+  ]
+  return show(turn, events, () => {
+    const approval = call.name === "exec" ? decodeApproval(ending.details) : Option.none()
+    if (Option.isSome(approval)) return askForApproval(turn, approval.value)
+    const wanted = (shouldEmitToolOutput?.() ?? verboseLevel === "full") && hasLines(call)
+    const output = wanted && formatToolProgressOutput(ending.text)
+    return output && onToolResult?.({ text: `${summaryOf(turn, call)}\n\`\`\`txt\n${output}\n\`\`\`` })
+  })
 }

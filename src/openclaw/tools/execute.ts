@@ -1,116 +1,48 @@
 import * as Effect from "effect/Effect"
-import {
-  type AnyAgentTool,
-  createAgentToolResultMiddlewareRunner,
-  extractToolErrorMessage,
-  formatToolExecutionErrorMessage,
-  inferToolMetaFromArgs,
-  isToolResultError,
-  type OpenClawAgentToolResult as Result,
-  runAgentHarnessAfterToolCallHook,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { type AnyAgentTool, inferToolMetaFromArgs, toolPolicy } from "openclaw/plugin-sdk/agent-harness-runtime"
 import {
   acknowledgeInternalToolResult,
   type createAgentHarnessToolSurfaceRuntime,
 } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
 import { validateToolArguments } from "openclaw/plugin-sdk/llm"
 import type { Tool } from "../../domain/Tool.ts"
-import { defined } from "../defined.ts"
-import { asArguments, readContent } from "../messages.ts"
-import { has } from "../turn/Fact.ts"
+import { asArguments } from "../messages.ts"
+import { all, has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
-import { showEnd, showStart, showUpdate } from "./activity.ts"
 import type { Call } from "./Call.ts"
-import { factOfStart, factsOfEnd } from "./facts.ts"
+import { observed } from "./observe.ts"
+import { masked, outputOf } from "./output.ts"
 
-const failureOf = (tool: string, error: unknown): Result => {
-  const text = formatToolExecutionErrorMessage(error, "The tool failed.")
-  return { content: [{ type: "text", text }], details: { status: "error", tool, error: text } }
-}
+// The two ways into a host tool: the model calls it, or a tool that the model called does.
 
-/** Runs one call of a host tool, and does all that the built-in runtime does around it. */
-const observed = async (
-  turn: HostTurn,
-  call: Call,
-  execute: (onUpdate: (partial: Result) => void) => Promise<Result>,
-) => {
-  const { params, record, cwd } = turn
-  const { runId, agentId, sessionId, sessionKey } = params
-  const { id: toolCallId, name: toolName } = call
-  const startedAt = Date.now()
-  record(factOfStart(call))
-  await showStart(turn, call)
-
-  const outcome = await execute((partial) => void showUpdate(turn, call, partial)).then(
-    (raw) => ({ raw, threw: false, thrown: undefined }),
-    (thrown: unknown) => ({ raw: failureOf(toolName, thrown), threw: true, thrown }),
-  )
-  const { raw } = outcome
-  const failed = outcome.threw || isToolResultError(raw)
-  const error = failed ? (extractToolErrorMessage(raw) ?? "The tool failed.") : undefined
-  const terminal = params.observeToolTerminal?.(
-    defined({
-      toolCallId,
-      toolName,
-      arguments: call.args,
-      result: outcome.thrown ?? raw,
-      meta: call.meta,
-      outcome: failed ? ("failure" as const) : ("success" as const),
-      failure: error === undefined ? undefined : { error },
-    }),
-  )
-  // A `before_tool_call` hook may have rewritten them.
-  const args = terminal?.executedArguments ?? call.args
-  const middleware = createAgentToolResultMiddlewareRunner(
-    defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }),
-  )
-  const result = await middleware.applyToolResultMiddleware({
-    toolCallId,
-    toolName,
-    args,
-    cwd,
-    isError: failed,
-    result: raw,
-  })
-  const isError = failed || isToolResultError(result)
-
-  record(...factsOfEnd(params, call, { args, raw, result, isError, terminal }))
-  await showEnd(turn, call, result, isError)
-  void runAgentHarnessAfterToolCallHook(
-    defined({
-      toolName,
-      toolCallId,
-      runId,
-      agentId,
-      sessionId,
-      sessionKey,
-      channelId: params.currentChannelId,
-      startArgs: args,
-      result,
-      error,
-      startedAt,
-    }),
-  )
-  return { ...outcome, result, isError }
-}
-
-const callOf = (
-  tool: Pick<AnyAgentTool, "name" | "hideFromChannelProgress">,
-  id: string,
-  given: unknown,
-  parentId?: string,
-): Call => ({
+const callOf = ({ params }: HostTurn, tool: AnyAgentTool, id: string, given: unknown, parentId?: string): Call => ({
   id,
   parentId,
   name: tool.name,
   args: asArguments(given),
-  meta: inferToolMetaFromArgs(tool.name, given),
+  // The other mode quotes the command, which a group may then see.
+  meta: inferToolMetaFromArgs(tool.name, given, { detailMode: params.toolProgressDetail ?? "explain" }),
   hidden: tool.hideFromChannelProgress === true,
+  startedAt: Date.now(),
 })
 
-/** A host tool as the core runs it. Interrupting it fires the tool's abort signal. */
-export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter): Tool => ({
+/** Some runs are shown all of a chat's tools, to share its prompt cache, and may use only a few. */
+const assertAllowed = ({ params: { toolExecutionAllow } }: HostTurn, { name }: AnyAgentTool) => {
+  if (!toolExecutionAllow) return
+  const [canonical = name] = toolPolicy.expandToolGroups([name])
+  if (!toolPolicy.expandToolGroups([...toolExecutionAllow]).includes(canonical))
+    throw new Error(`The tool ${name} is unavailable in this run. Go on with those that your instructions name.`)
+}
+
+/** A chat that is answered only through the message tool has had its answer. */
+const isAnswered = ({ facts }: HostTurn) => all(facts, "Delivered").some((sent) => sent.isSourceReply && sent.isFinal)
+
+/**
+ * A host tool as the core runs it. Interrupting it fires the tool's abort signal.
+ * A dispatcher, such as `tool_call`, does nothing but find and call other tools.
+ */
+export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter, isDispatcher: boolean): Tool => ({
   name: tool.name,
   description: tool.description,
   parameters: tool.parameters,
@@ -118,19 +50,18 @@ export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter
   run: ({ id, name, arguments: given }) =>
     presenter.reached(id).pipe(
       Effect.zipRight(
-        turn.host.call((signal) =>
-          observed(turn, callOf(tool, id, given), async (onUpdate) => {
+        turn.host.call(async (signal) => {
+          const { raw, result, isError } = await observed(turn, tool, callOf(turn, tool, id, given), () => {
+            if (!isDispatcher) assertAllowed(turn, tool)
             const args = validateToolArguments(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
-            return tool.execute(id, args, signal, onUpdate)
-          }),
-        ),
+            return (onUpdate) => tool.execute(id, args, signal, onUpdate)
+          })
+          acknowledgeInternalToolResult(raw)
+          const endsTurn = result.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
+          return { ...outputOf(turn, result), isError, endsTurn }
+        }),
       ),
-      Effect.map(({ raw, result, isError }) => {
-        acknowledgeInternalToolResult(raw)
-        const endsTurn = result.terminate === true || has(turn.facts, "Yielded")
-        return { ...readContent(result.content), details: result.details, isError, endsTurn }
-      }),
-      Effect.catchAll(({ message }) => Effect.succeed({ text: message, isError: true })),
+      Effect.catchAll(({ message }) => Effect.succeed({ text: masked(message), isError: true })),
     ),
 })
 
@@ -138,17 +69,17 @@ export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter
 export const executeNested =
   (turn: HostTurn): Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0]["executeTool"] =>
   async ({ tool, toolCallId, parentToolCallId, input, signal, onUpdate, acceptResultBeforeProjection }) => {
-    const { threw, thrown, result } = await observed(
-      turn,
-      callOf(tool, toolCallId, input, parentToolCallId),
-      async (show) =>
+    const call = callOf(turn, tool, toolCallId, input, parentToolCallId)
+    const { threw, thrown, result } = await observed(turn, tool, call, () => {
+      assertAllowed(turn, tool)
+      return async (show) =>
         acceptResultBeforeProjection(
           await tool.execute(toolCallId, input, signal, (partial) => {
             show(partial)
             onUpdate?.(partial)
           }),
-        ),
-    )
+        )
+    })
     if (threw) throw thrown
     return result
   }

@@ -1,3 +1,4 @@
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import {
   extractMessagingToolSend,
@@ -9,6 +10,7 @@ import {
   isAgentToolReplaySafe,
   isDeliveredMessageToolOnlySourceReplyResult,
   isDeliveredMessagingToolResult,
+  isDeliveredMessagingToolSendToCurrentSource,
   isMessagingToolSendAction,
   isReplaySafeToolCall,
   normalizeHeartbeatToolResponse,
@@ -31,6 +33,7 @@ interface Outcome {
   readonly raw: Result
   readonly result: Result
   readonly isError: boolean
+  readonly fromNetwork: boolean
   readonly terminal: ReturnType<NonNullable<Params["observeToolTerminal"]>> | undefined
 }
 
@@ -38,6 +41,18 @@ const repliedToSource = Schema.is(
   Schema.Struct({ messageDelivery: Schema.Struct({ sourceReplyDelivered: Schema.Literal(true) }) }),
 )
 const startedAsync = Schema.is(Schema.Struct({ async: Schema.Literal(true), status: Schema.Literal("started") }))
+const decodeSignIn = Schema.decodeUnknownOption(
+  Schema.Struct({
+    mcpConnect: Schema.Struct({
+      serverName: Schema.NonEmptyString,
+      // The host makes a link of it.
+      authorizationUrl: Schema.String.pipe(Schema.pattern(/^https?:\/\//i)),
+    }),
+  }),
+)
+const decodeApp = Schema.decodeUnknownOption(
+  Schema.Struct({ mcpAppPreview: Schema.Struct({ mcpApp: Schema.Struct({ viewId: Schema.NonEmptyString }) }) }),
+)
 
 const texts = (args: Call["args"], ...names: ReadonlyArray<string>) =>
   names
@@ -70,17 +85,32 @@ const deliveryIn = (params: Params, toolName: string, { args, raw: result, isErr
     hasRepliedRef,
     currentThreadId: params.currentThreadTs,
   })
-  const send = extractMessagingToolSend(toolName, args, route)
+  const currentProvider = params.messageChannel ?? params.messageProvider
+  const asked = extractMessagingToolSend(toolName, { channel: currentProvider, ...args }, route)
+  const send = asked && extractMessagingToolSendResult(asked, result)
+  const { sessionKey, agentAccountId: currentAccountId } = params
+  const namesSource =
+    send &&
+    isDeliveredMessagingToolSendToCurrentSource({
+      ...route,
+      ...defined({ send, currentProvider, currentAccountId, sessionKey, deliveredPayload: result }),
+    })
+  const toSource = repliedToSource(result.details)
+  const isSourceReply = isDeliveredMessageToolOnlySourceReplyResult(
+    defined({ sourceReplyDeliveryMode, toolName, args, result, isError, allowExplicitSourceRoute: namesSource }),
+  )
+  const isFinal = args["final"] !== false
+  const finality = (toSource || isSourceReply) && { sourceReplyFinal: isFinal }
+  const payload = extractMessagingToolSourceReplyPayload(result)
   return {
     _tag: "Delivered",
     text,
     mediaUrls,
-    target: send && { ...extractMessagingToolSendResult(send, result), ...defined({ text, mediaUrls }) },
-    payload: extractMessagingToolSourceReplyPayload(result),
-    toSource: repliedToSource(result.details),
-    isSourceReply: isDeliveredMessageToolOnlySourceReplyResult(
-      defined({ sourceReplyDeliveryMode, toolName, args, result, isError }),
-    ),
+    target: send && { ...send, ...defined({ text, mediaUrls }), ...finality },
+    payload: payload && { ...payload, ...finality },
+    toSource,
+    isSourceReply,
+    isFinal,
   }
 }
 
@@ -104,6 +134,14 @@ const followUpIn = (toolName: string, { args, raw }: Outcome): Fact | undefined 
   return toolName === "automations" && args["action"] === "add" ? { _tag: "JobAdded" } : undefined
 }
 
+const mcpActionsIn = ({ result: { details } }: Outcome): Facts => [
+  ...Option.toArray(decodeSignIn(details)).map(({ mcpConnect: action }): Fact => ({ _tag: "SignInOffered", action })),
+  ...Option.toArray(decodeApp(details)).map(({ mcpAppPreview: { mcpApp: view } }): Fact => ({
+    _tag: "AppShown",
+    view,
+  })),
+]
+
 /** A hook may yet rewrite the arguments, so a running call is safe to repeat only if every call of its tool is. */
 export const factOfStart = (call: Call): Fact => ({
   _tag: "ToolStarted",
@@ -112,16 +150,17 @@ export const factOfStart = (call: Call): Fact => ({
 })
 
 export const factsOfEnd = (params: Params, call: Call, outcome: Outcome): Facts => {
-  const { args, raw, result, isError, terminal } = outcome
+  const { args, raw, result, isError, terminal, fromNetwork } = outcome
   const ended: Fact = {
     _tag: "ToolEnded",
     call,
     replaySafe: terminal ? !terminal.sideEffectEvidence : isReplaySafeToolCall(call.name, args),
     isError,
     terminate: result.terminate,
-    asyncStarted: startedAsync(raw.details),
+    asyncStarted: startedAsync(raw.details) || undefined,
+    fromNetwork,
     lastToolError: terminal?.lastToolError,
   }
-  const made = isError ? [] : [mediaIn(call.name, outcome), followUpIn(call.name, outcome)]
+  const made = isError ? [] : [mediaIn(call.name, outcome), followUpIn(call.name, outcome), ...mcpActionsIn(outcome)]
   return [ended, deliveryIn(params, call.name, outcome), ...made].filter((fact) => fact !== undefined)
 }

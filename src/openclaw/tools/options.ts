@@ -1,12 +1,26 @@
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import {
   buildEmbeddedAttemptToolRunContext,
   isSubagentSessionKey,
   resolveAttemptSpawnWorkspaceDir,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defined, type Loose } from "../defined.ts"
+import { has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 
 type ToolOptions = Parameters<NonNullable<HostTurn["params"]["hostCapabilities"]["createToolSurface"]>>[0]
+
+const decodeUndeclared = Schema.decodeUnknownOption(
+  Schema.Struct({
+    /** The one session that the run's tools may read. */
+    sessionReadScopeKey: Schema.optionalWith(Schema.UndefinedOr(Schema.String), { exact: true }),
+    disableToolSearch: Schema.optionalWith(Schema.UndefinedOr(Schema.Boolean), { exact: true }),
+  }),
+)
+
+/** What the host passes for its side chat, though its type for an attempt leaves it out. */
+export const undeclaredIn = ({ params }: HostTurn) => defined({ ...Option.getOrThrow(decodeUndeclared(params)) })
 
 export const mustOfferMessageTool = ({ params }: HostTurn): boolean =>
   params.forceMessageTool === true || params.sourceReplyDeliveryMode === "message_tool_only"
@@ -44,6 +58,7 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
     modelProvider: model.provider,
     modelId: model.id,
     modelApi: model.api,
+    modelBaseUrl: model.baseUrl,
     modelContextWindowTokens: params.contextTokenBudget ?? model.contextWindow,
     modelHasVision: model.input?.includes("image") ?? false,
     inputProvenance: params.inputProvenance,
@@ -52,7 +67,7 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
 }
 
 /** The rest of what the host's tools are built from. */
-export const toolOptionsOf = ({ params, model, record, workspace }: HostTurn): ToolOptions => {
+export const toolOptionsOf = ({ params, model, facts, record, workspace }: HostTurn): ToolOptions => {
   const { config, permissionMode, onToolResult, messageChannel } = params
   return defined({
     sandbox: params.sandbox,
@@ -89,7 +104,8 @@ export const toolOptionsOf = ({ params, model, record, workspace }: HostTurn): T
     enableHeartbeatTool: params.enableHeartbeatTool,
     forceHeartbeatTool: params.forceHeartbeatTool,
     onToolOutcome: params.onToolOutcome,
-    isTurnTainted: params.isTurnTainted,
+    isTurnTainted: () => params.isTurnTainted?.() === true || has(facts, "Tainted"),
+    sessionConfigSource: params.oneShotCliRun ? "pinned" : "runtime",
     allocateToolOutcomeOrdinal: params.allocateToolOutcomeOrdinal,
     questionPrompt: onToolResult && defined({ send: onToolResult, messageChannel }),
     onYield: (message: string, acknowledgment?: string) => record({ _tag: "Yielded", message, acknowledgment }),

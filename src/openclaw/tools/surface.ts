@@ -17,7 +17,7 @@ import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import { bridged, executeNested } from "./execute.ts"
 import { openMcpTools } from "./mcp.ts"
-import { conversationOf, mustOfferMessageTool, toolOptionsOf } from "./options.ts"
+import { conversationOf, mustOfferMessageTool, toolOptionsOf, undeclaredIn } from "./options.ts"
 
 export interface Offer {
   readonly tools: ReadonlyArray<Tool>
@@ -32,7 +32,13 @@ export interface Offer {
 export interface Surface {
   /** The tools for the model. A hook may narrow them. */
   readonly offer: (toolsAllow?: Array<string>) => Offer
+  /** The model calls tools from scripts. */
+  readonly codeMode: boolean
 }
+
+const toolSearchControls = ["tool_search", "tool_search_code", "tool_describe", "tool_call"]
+/** In code mode `exec` runs a script, and the shell is one of the tools that the script may call. */
+const codeModeControls = ["exec", "wait"]
 
 /** A run that recovers from a restart gets only tools that can safely run twice. */
 const isRestartSafe = (tool: AnyAgentTool) => {
@@ -91,6 +97,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
         scheduledToolPolicy,
         forceCodeModeControls: params.forceCodeModeTools,
       }),
+      ...undeclaredIn(turn),
       model,
       modelProvider: model.provider,
       modelId: model.id,
@@ -113,6 +120,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     const options = {
       ...conversation,
       ...toolOptionsOf(turn),
+      ...undeclaredIn(turn),
       ...heirs,
       ...defined({
         config: runtime.config,
@@ -151,11 +159,15 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
           runId,
           cwd,
           channelId: params.currentChannelId,
+          approvalReviewerDeviceId: params.approvalReviewerDeviceId,
           onToolOutcome: params.onToolOutcome,
+          allocateToolOutcomeOrdinal: params.allocateToolOutcomeOrdinal,
         },
       },
     ),
   )
+  const codeMode = runtime.codeModeControlsEnabled
+  const dispatchers = [...toolSearchControls, ...(codeMode ? codeModeControls : [])]
   const offer = (allow?: Array<string>): Offer => {
     const offered = host.enter(() =>
       promptToolPolicy.apply(
@@ -163,12 +175,12 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       ),
     )
     return {
-      tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter)),
+      tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter, dispatchers.includes(tool.name))),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
       narrowedTo: allow,
     }
   }
   const whole = offer()
-  return { offer: (allow?: Array<string>) => (allow ? offer(allow) : whole) } satisfies Surface
+  return { offer: (allow?: Array<string>) => (allow ? offer(allow) : whole), codeMode } satisfies Surface
 })

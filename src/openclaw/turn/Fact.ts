@@ -1,4 +1,5 @@
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { AssistantRow, Usage } from "../../domain/Row.ts"
 import type { AssistantMessage } from "../messages.ts"
 import type { Call } from "../tools/Call.ts"
@@ -15,18 +16,36 @@ export interface Delivery {
   readonly toSource: boolean
   /** It is the turn's reply, in a chat that is answered only through the message tool. */
   readonly isSourceReply: boolean
+  /** The model did not mark it as a mere note on its progress. */
+  readonly isFinal: boolean
 }
 
 /** Something that has happened in a turn. Facts are only ever added, and `resultOf` makes the host's result of them. */
 export type Fact =
   | { readonly _tag: "HistoryRead"; readonly messages: ReadonlyArray<AgentMessage> }
   | { readonly _tag: "PromptSent"; readonly text: string }
+  | { readonly _tag: "PromptMeasured"; readonly report: Reported<"systemPromptReport"> }
+  | { readonly _tag: "ToolsOffered"; readonly names: ReadonlySet<string>; readonly codeMode: boolean }
+  /** An earlier attempt of the run has read text from the network. */
+  | { readonly _tag: "Tainted" }
   | { readonly _tag: "ModelCalled"; readonly usage: Usage }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
-  | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: object | undefined }
+  | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: Anchor | undefined }
+  | { readonly _tag: "Compacting" }
   | { readonly _tag: "Compacted" }
+  | { readonly _tag: "Concluded" }
   | { readonly _tag: "TimedOut" }
+  /** A part of the reply has gone to the chat for good. */
+  | { readonly _tag: "BlockSent" }
+  /** The attempt is ended, for the host to start another with other permissions. */
+  | { readonly _tag: "PermissionsChanged" }
+  | { readonly _tag: "ApprovalAsked" }
+  | {
+      readonly _tag: "Attested"
+      readonly artifact: Reported<"runtimeArtifact">
+      readonly credential: string | undefined
+    }
   /** `replaySafe` holds for as long as the call has not ended. */
   | { readonly _tag: "ToolStarted"; readonly call: Call; readonly replaySafe: boolean }
   | {
@@ -36,7 +55,8 @@ export type Fact =
       readonly replaySafe: boolean
       readonly isError: boolean
       readonly terminate: boolean | undefined
-      readonly asyncStarted: boolean
+      readonly asyncStarted: true | undefined
+      readonly fromNetwork: boolean
       /** The failure that, by the host's own count, no call so far has made good. */
       readonly lastToolError: Reported<"lastToolError"> | undefined
     }
@@ -50,6 +70,9 @@ export type Fact =
   | { readonly _tag: "Spawned"; readonly spawn: Reported<"acceptedSessionSpawns">[number] }
   | { readonly _tag: "HeartbeatAnswered"; readonly response: Reported<"heartbeatToolResponse"> }
   | { readonly _tag: "JobAdded" }
+  /** An MCP server wants the user to sign in. */
+  | { readonly _tag: "SignInOffered"; readonly action: Reported<"latestMcpConnectAction"> }
+  | { readonly _tag: "AppShown"; readonly view: Reported<"latestMcpAppChannelView"> }
   /** `message` is what the model wants to be reminded of when it is woken after `sessions_yield`. */
   | { readonly _tag: "Yielded"; readonly message: string; readonly acknowledgment: string | undefined }
 

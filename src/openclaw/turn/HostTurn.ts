@@ -5,6 +5,7 @@ import type { ModelOverride, PluginConfig } from "../config.ts"
 import { type HostModel, overridden } from "../endpoint.ts"
 import type { Host } from "../host.ts"
 import type { Fact, Facts } from "./Fact.ts"
+import { takeUp } from "./rerun.ts"
 
 /** The host's attempt parameters, and what a caller may add to them. */
 export type CopilotAttemptParams = Omit<AgentHarnessAttemptParamsV2, "model"> &
@@ -39,19 +40,22 @@ export interface HostTurn {
   readonly record: (...facts: Facts) => void
   /** The host's recorder for each message that was sent mid-turn. */
   readonly steered: Map<string, Recorder | undefined>
+  /** An earlier attempt may have left a part of this turn in the transcript. */
+  readonly isRerun: boolean
   /** Its tool calls are shown to no one. */
   readonly unseen?: boolean
   readonly abort: () => void
   readonly signal: AbortSignal
 }
 
-export const openTurn = (params: CopilotAttemptParams, host: Host, plugin: PluginConfig): HostTurn => {
+export const openTurn = (given: CopilotAttemptParams, host: Host, plugin: PluginConfig): HostTurn => {
+  const { params, isRerun, facts: inherited } = takeUp(given)
   const { sandbox, workspaceDir, abortSignal, model } = params
   const workspace = sandbox?.enabled && sandbox.workspaceAccess !== "rw" ? sandbox.workspaceDir : workspaceDir
   const chosen =
     typeof model === "object" ? model : overridden({ provider: params.provider, id: params.modelId }, model)
   const stop = new AbortController()
-  const facts: Array<Fact> = []
+  const facts: Array<Fact> = [...inherited]
   return {
     params,
     host,
@@ -60,6 +64,7 @@ export const openTurn = (params: CopilotAttemptParams, host: Host, plugin: Plugi
     workspace,
     cwd: sandbox?.enabled ? workspace : (params.cwd ?? workspace),
     steered: new Map(),
+    isRerun,
     abort: () => stop.abort(),
     signal: abortSignal ? AbortSignal.any([abortSignal, stop.signal]) : stop.signal,
     facts,

@@ -18,18 +18,19 @@ import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
-import { passGate, refuseUnsupported } from "./gate.ts"
+import { attest, passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
-import { turnTranscript } from "./turnTranscript.ts"
+import { addToCopy, turnTranscript } from "./turnTranscript.ts"
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, model, host, plugin } = turn
   yield* refuseUnsupported(turn)
+  yield* attest(turn)
 
   const onStart = yield* openControls(turn)
   const account = yield* modelInputOf(model, params, host, plugin)
@@ -44,9 +45,9 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   yield* passGate(turn, history, prompt.prompt, prompt.instructions)
   yield* announcePrompt(turn, history, offer, prompt)
 
-  // A run on a copy of the session, such as a memory flush, must change neither the transcript nor the session.
+  // A run on a copy of the session, such as a memory flush, must change nothing but that copy.
   const copy = params.sessionManager?.buildSessionContext().messages
-  const standsAlone = copy !== undefined || isRawRun(turn)
+  const standsAlone = copy !== undefined || isRawRun(turn) || params.sessionPersistence === "detached"
 
   const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, account, prompt.instructions)
   const answer = attempt({
@@ -55,7 +56,9 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,
     earlier: copy && rowsOf(copy),
+    onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
     turnId: params.runId,
+    goesOnIfBegun: turn.isRerun,
     historyEpoch: assembled?.epoch,
     images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
     tools: offer.tools,

@@ -2,7 +2,16 @@ import * as Effect from "effect/Effect"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { defaultPromptLimit } from "../../domain/Model.ts"
 import { compactionHooks } from "../hooks.ts"
+import { emit } from "./events.ts"
+import { all, has } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
+
+const endOf = (outcome: "completed" | "skipped") => ({
+  phase: "end",
+  completed: outcome === "completed",
+  willRetry: false,
+  outcome,
+})
 
 /** The host flushes memory, and then compacts, once no more than this is left of the window. */
 const hostReserve = 20_000
@@ -11,12 +20,8 @@ const hostReserve = 20_000
  * Between turns the host decides when to compact, so that its memory flush comes first.
  * Our own threshold lies just past the host's, and so serves a single turn that fills the window.
  */
-export const compactionOf = ({
-  params,
-  plugin,
-  host,
-  record,
-}: HostTurn): Pick<AttemptInput, "infiniteSessionConfig" | "onCompaction"> => {
+export const compactionOf = (turn: HostTurn): Pick<AttemptInput, "infiniteSessionConfig" | "onCompaction"> => {
+  const { params, plugin, host, facts, record } = turn
   const window = params.contextTokenBudget ?? defaultPromptLimit
   const threshold = Math.min(0.94, Math.max(0.85, 1 - hostReserve / 2 / window))
   const hooks = compactionHooks(params, host)
@@ -29,8 +34,20 @@ export const compactionOf = ({
     },
     onCompaction: (notice) =>
       Effect.suspend(() => {
-        if (notice._tag === "Finished") record({ _tag: "Compacted" })
-        return hooks(notice)
+        const started = notice._tag === "Started"
+        record({ _tag: started ? "Compacting" : "Compacted" })
+        // A summary that is made in the background may end after the turn.
+        if (has(facts, "Concluded")) return hooks(notice)
+        const data = started ? { phase: "start" } : endOf("completed")
+        return Effect.zipRight(
+          host.tell(() => emit(turn, "compaction", data)),
+          hooks(notice),
+        )
       }),
   }
 }
+
+/** Clients would show for good a summary that has failed, or that outlasts the turn. */
+export const endOpenCompaction = (turn: HostTurn): unknown =>
+  all(turn.facts, "Compacting").length > all(turn.facts, "Compacted").length &&
+  emit(turn, "compaction", endOf("skipped"))

@@ -1,19 +1,25 @@
+import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
 import {
-  AgentHarnessPreflightError,
   awaitAgentEndSideEffects,
+  buildEmbeddedForegroundPromptContext,
+  resolveAgentRunAbortLifecycleFields,
   runAgentEndSideEffects,
   runAgentHarnessBeforeAgentFinalizeHook,
   runAgentHarnessLlmOutputHook,
+  SKILL_WORKSHOP_TOOL_NAME,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../defined.ts"
+import { refusalOf } from "../failures.ts"
 import { hookContextOf } from "../hooks.ts"
 import { targetOf } from "../transcript.ts"
+import { endOpenCompaction } from "./compaction.ts"
 import { emit } from "./events.ts"
-import { all } from "./Fact.ts"
+import { all, has } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
+import { leaveUnfinished } from "./rerun.ts"
 import { type Outcome, type Result, resultOf } from "./result.ts"
 
 /** Why a `before_agent_finalize` hook wants the reply written again, if it does and may. */
@@ -38,6 +44,20 @@ const revisionOf = async (
   return outcome.action === "revise" && made < most && replayMetadata.replaySafe ? outcome.reason : undefined
 }
 
+/** What the host needs to learn a skill from a long turn: it looks at the turn again later, with the same prompt. */
+const lessonOf = ({ params, model, facts }: HostTurn) => {
+  const { agentId, agentDir, authProfileId } = params
+  const ctx = defined({
+    foregroundPromptContext:
+      agentId && agentDir ? buildEmbeddedForegroundPromptContext({ ...params, agentId }, agentDir) : undefined,
+    authProfileId,
+    modelContextWindowTokens: params.contextTokenBudget ?? model.contextWindow,
+    skillWorkshopAvailable: all(facts, "ToolsOffered").some(({ names }) => names.has(SKILL_WORKSHOP_TOOL_NAME)),
+    compacted: has(facts, "Compacted"),
+  })
+  return { ctx, source: all(facts, "Stored").findLast(({ anchor }) => anchor)?.anchor }
+}
+
 const announceEnd = async (turn: HostTurn, result: Result) => {
   const { params, model } = turn
   const { terminal, assistantTexts, lastAssistant, attemptUsage: usage } = result
@@ -56,11 +76,14 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
       usage,
     }),
   })
-  if (result.beforeAgentFinalizeRevisionReason) return
+  // The run goes on in another attempt.
+  if (result.beforeAgentFinalizeRevisionReason || has(turn.facts, "PermissionsChanged")) return
 
   const error = terminal.kind === "failed" ? messageOf(terminal.error) : undefined
+  const lesson = lessonOf(turn)
   const end = {
-    ctx,
+    ctx: { ...ctx, ...lesson.ctx },
+    ...defined({ skillExperienceReviewSource: lesson.source }),
     event: defined({
       messages: result.messagesSnapshot,
       success: terminal.kind === "ok",
@@ -68,21 +91,35 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
       durationMs: Date.now() - startedAtMs,
     }),
   }
-  // A one-shot command would exit before the hooks had run.
-  if (params.oneShotCliRun) await awaitAgentEndSideEffects(end)
-  else runAgentEndSideEffects(end)
+  // A detached run, such as the host's review of a turn, is no turn of a chat.
+  if (params.sessionPersistence !== "detached") {
+    // A one-shot command would exit before the hooks had run.
+    if (params.oneShotCliRun) await awaitAgentEndSideEffects(end)
+    else runAgentEndSideEffects(end)
+  }
 
   const phase = params.deferTerminalLifecycle ? "finishing" : error ? "error" : "end"
   const aborted = terminal.kind === "aborted" || terminal.kind === "timeout"
-  await emit(turn, "lifecycle", defined({ phase, error, aborted, yielded: result.yieldDetected, endedAt: Date.now() }))
+  const stopReason = aborted
+    ? resolveAgentRunAbortLifecycleFields(params.abortSignal).stopReason
+    : terminal.kind === "ok"
+      ? lastAssistant?.stopReason
+      : undefined
+  const data = { phase, error, aborted, stopReason, yielded: result.yieldDetected, endedAt: Date.now() }
+  await emit(turn, "lifecycle", defined(data))
 }
 
 /** Ends a turn, however it went: tells other plugins and the host's clients, and gives the host its result. */
 export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> => {
   const { params, facts } = turn
-  const plain = resultOf(params.sessionId, facts, exit)
-  if (plain.terminal.kind === "failed" && plain.terminal.error instanceof AgentHarnessPreflightError)
-    throw plain.terminal.error
+  turn.record({ _tag: "Concluded" })
+  await endOpenCompaction(turn)
+  if (Exit.isFailure(exit)) {
+    leaveUnfinished(turn)
+    const refusal = refusalOf(Cause.squash(exit.cause), params.isFinalFallbackAttempt !== false)
+    if (refusal) throw refusal
+  }
+  const plain = resultOf(params, facts, exit)
 
   const reminder = all(facts, "Yielded").at(-1)?.message
   if (reminder && Exit.isSuccess(exit)) {

@@ -10,6 +10,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Steer } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
+import { withoutMarkers } from "../markers.ts"
 import { enforceDeadline } from "./deadline.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
@@ -18,7 +19,7 @@ type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
 /** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, signal } = turn
-  const { sessionId, sessionKey, sessionFile, agentId, replyOperation } = params
+  const { sessionId, sessionKey, sessionFile, agentId, replyOperation, permissionChange } = params
   const started = yield* Deferred.make<void>()
   const run = yield* FiberSet.makeRuntimePromise()
   let steer: Steer | undefined
@@ -32,7 +33,7 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const queueMessage: Handle["queueMessage"] = async (text, options) => {
     if (await claimAnswer(text, options)) return options?.onQueueAccepted?.(true)
     const message = {
-      text,
+      text: withoutMarkers(text),
       steerId: randomUUID(),
       images: options?.images?.map(({ mimeType, data }) => ({ mimeType, data })),
     }
@@ -48,6 +49,16 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     host.enter(() => params.onAttemptAbort?.())
     turn.abort()
   }
+  // Tools carry the permissions that they were built with. So this attempt ends, and the host starts the next.
+  const applyPermissionMode: Handle["applyPermissionMode"] = async (mode, revokeApprovals) => {
+    if (!permissionChange || !open || signal.aborted) return false
+    if (mode === (params.permissionMode ?? null)) return true
+    const applied = permissionChange.request(mode)
+    turn.record({ _tag: "PermissionsChanged" })
+    turn.abort()
+    revokeApprovals()
+    return applied
+  }
   const handle = {
     kind: "embedded",
     ...defined({
@@ -57,7 +68,11 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
       sourceReplyDeliveryMode: params.sourceReplyDeliveryMode,
       terminalReplyExpectation: params.terminalReplyExpectation,
       taskSuggestionDeliveryMode: params.taskSuggestionDeliveryMode,
+      permissionChangeOwner: permissionChange?.owner,
+      // A person does not wait for a heartbeat.
+      preemptByVisibleTurn: replyOperation?.turnKind === "heartbeat" ? () => replyOperation.supersede() : undefined,
     }),
+    applyPermissionMode,
     queueMessage,
     // Version 2 needs a check at the moment of dispatch, for which the SDK has no place.
     messageInjection: { isAvailable: () => open && !signal.aborted, queueMessage },
@@ -87,6 +102,11 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
         replyOperation?.detachBackend(handle)
       }),
   )
+  // False if the permissions have changed again since the host prepared this attempt.
+  if (permissionChange?.applied() === false) {
+    turn.record({ _tag: "PermissionsChanged" })
+    return yield* Effect.interrupt
+  }
   yield* Effect.forkScoped(enforceDeadline(turn))
 
   return (given: Steer) =>

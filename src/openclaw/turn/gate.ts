@@ -1,6 +1,7 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { type AgentMessage, getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { credentialFingerprint, isCurrent, runtimeArtifact } from "../attestation.ts"
 import { defined } from "../defined.ts"
 import { hookContextOf } from "../hooks.ts"
 import { Refused } from "../host.ts"
@@ -15,6 +16,18 @@ export const refuseUnsupported = ({ params }: HostTurn): Effect.Effect<void, Ref
           "The Copilot runtime cannot hand a tool call back to the API's caller. Use a model on another runtime.",
       })
     : Effect.void
+
+/** For OpenClaw's set-up and its own assistant: says what runs the turn, and refuses if that has changed. */
+export const attest = Effect.fnUntraced(function* ({ params, host, record }: HostTurn) {
+  const { captureRuntimeArtifact, expectedRuntimeArtifact: expected, authProfileId, authProfileStore } = params
+  if (expected && !(yield* host.call(() => isCurrent(expected))))
+    return yield* new Refused({ message: "The Copilot runtime has changed since OpenClaw tested it. Start again." })
+  if (!captureRuntimeArtifact) return
+  const { agentDir, config } = params
+  const profile = authProfileId && agentDir && defined({ authProfileId, authProfileStore, agentDir, config })
+  const credential = profile ? yield* host.call(() => credentialFingerprint(profile)) : undefined
+  record({ _tag: "Attested", artifact: yield* host.call(runtimeArtifact), credential })
+})
 
 export class Blocked extends Data.TaggedError("Blocked")<{ readonly message: string }> {}
 

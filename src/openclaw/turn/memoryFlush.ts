@@ -12,9 +12,10 @@ import { Catalog } from "../../services/Catalog.ts"
 import { defined } from "../defined.ts"
 import { bindingOf, earlierRows } from "../earlier.ts"
 import { openTools } from "../tools/surface.ts"
-import { targetOf } from "../transcript.ts"
+import { readMessages, targetOf } from "../transcript.ts"
 import { compactionOf } from "./compaction.ts"
 import type { HostTurn } from "./HostTurn.ts"
+import { endsTainted } from "./taint.ts"
 
 /*
  * Before a chat is compacted, the host has the model write down what is worth keeping. It goes by its own list of
@@ -30,8 +31,9 @@ const promptLimitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account
 }, Effect.scoped)
 
 /** The turns before which the host would flush. */
-const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools } }: HostTurn) =>
+const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools }, isRerun }: HostTurn) =>
   trigger === "user" &&
+  !isRerun &&
   !disableTools &&
   !isIncognitoSessionKey(sessionKey) &&
   (!sandbox?.enabled || sandbox.workspaceAccess === "rw")
@@ -64,7 +66,10 @@ type Plan = NonNullable<Effect.Effect.Success<ReturnType<typeof planIfDue>>>
 /** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
 const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, instructions: string, plan: Plan) {
   const { params, host } = turn
-  const isTurnTainted = () => params.senderIsOwner !== true || params.isTurnTainted?.() === true
+  const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+  const stored = yield* host.call(() => readMessages(targetOf(params)))
+  const lastTurnWasTainted = endsTainted(stored.flatMap(({ id, message }) => (id === prompt ? [] : message)))
+  const isTurnTainted = () => params.senderIsOwner !== true || lastTurnWasTainted || params.isTurnTainted?.() === true
   const flushing: HostTurn = {
     ...turn,
     params: {
@@ -79,7 +84,6 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
     record: () => undefined,
   }
   const surface = yield* openTools(flushing, { show: () => Effect.void, reached: () => Effect.void })
-  const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
   yield* attempt({
     ...account,
     instructions: `${instructions}\n\n${plan.systemPrompt}`,

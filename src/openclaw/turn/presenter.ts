@@ -1,6 +1,8 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
+import { randomUUID } from "node:crypto"
 import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { EmbeddedBlockChunker } from "openclaw/plugin-sdk/agent-runtime"
 import { isSilentReplyText, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
@@ -12,7 +14,7 @@ import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { assistantMessage } from "../messages.ts"
 import { emit } from "./events.ts"
-import { all } from "./Fact.ts"
+import { all, has } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** Shows a turn to the user as it happens. */
@@ -36,7 +38,10 @@ const replyTargetIn = (draft: string) => {
 
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, record } = turn
-  const quiet = params.silentExpected === true
+  // The host has asked for an approval in its own words, and the model's would only muddle that.
+  const isQuiet = () => params.silentExpected === true || has(turn.facts, "ApprovalAsked")
+  /** Clients keep one text for each id, and a run may have several attempts. */
+  const attemptId = randomUUID()
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
   const mayBeRevised = host.enter(() => getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize"))
   const chunker = new EmbeddedBlockChunker(params.blockReplyChunking)
@@ -54,7 +59,8 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     chunker.drain({ force, emit: (block) => void blocks.push(block) })
     const repeats = (text: string) => all(turn.facts, "Delivered").some((sent) => sent.text?.trim() === text.trim())
     for (const text of blocks) {
-      if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
+      if (text.trim() && !isQuiet() && !isSilentReplyText(text) && !repeats(text)) {
+        if (params.onBlockReply && params.blockReplyChunking) record({ _tag: "BlockSent" })
         await params.onBlockReply?.({ text, ...replyTargetIn(draft) }, { assistantMessageIndex: repliesShown })
       }
     }
@@ -72,8 +78,8 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     if (change.replace) chunker.replace(text)
     else chunker.append(change.delta)
 
-    if (!quiet && !params.suppressLiveStreamOutput) {
-      await emit(turn, "assistant", { ...change, itemId: `${params.runId}:${repliesShown}` })
+    if (!isQuiet() && !params.suppressLiveStreamOutput) {
+      await emit(turn, "assistant", { ...change, itemId: `${attemptId}:${repliesShown}` })
       await params.onPartialReply?.(change)
     }
     if (params.blockReplyChunking && params.blockReplyBreak !== "message_end" && !mayBeRevised) await sendBlocks(false)
@@ -81,9 +87,10 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const showReasoning = async (delta: string) => {
     reasoning += delta
-    if (quiet) return
+    if (isQuiet()) return
     await emit(turn, "thinking", { text: reasoning, delta })
-    if (params.reasoningLevel === "stream") await params.onReasoningStream?.({ text: reasoning })
+    if (params.reasoningLevel === "stream" || params.streamReasoningInNonStreamModes)
+      await params.onReasoningStream?.({ text: reasoning })
   }
 
   const endReply = async (reply: AssistantRow) => {
@@ -132,6 +139,11 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     }
   }
 
+  // Another attempt may follow one that fails, and it starts its reply afresh.
+  yield* Effect.addFinalizer((exit) => {
+    const isStop = Exit.isInterrupted(exit) && !has(turn.facts, "PermissionsChanged")
+    return shown && Exit.isFailure(exit) && !isStop ? host.tell(() => showDraft("")) : Effect.void
+  })
   yield* host.tell(() => emit(turn, "lifecycle", { phase: "start", startedAt: Date.now() }))
   return { show, reached: (callId) => Deferred.await(gate(callId)) } satisfies Presenter
 })

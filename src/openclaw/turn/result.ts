@@ -11,11 +11,15 @@ import { forbidsReplay, toHostError } from "../failures.ts"
 import { totalOf } from "../messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
+import type { HostTurn } from "./HostTurn.ts"
+import { recoveryFrom } from "./recovery.ts"
 
 export type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }> & {
-  // The host reads these two, though its type for a plugin's result leaves them out.
+  // The host reads these, though its type for a plugin's result leaves them out.
   /** The turn's last row. Without it a context engine never hears of the turn. */
   readonly contextEngineTerminalAnchor?: object
+  /** The tools that were called through tool search, for the run's receipt. */
+  readonly successfulNestedToolNames?: ReadonlyArray<string>
   /** Where each answer but the last ends. Without it the host delivers only the last answer of a steered turn. */
   readonly answerSegments?: ReadonlyArray<{ readonly messageEnd: number }>
 }
@@ -57,6 +61,7 @@ const repliesOf = (facts: Facts) => {
   return {
     assistantTexts: answersIn(facts),
     assistantTurns: replies.length,
+    hasSuccessfulModelResponse: replies.length > 0,
     lastAssistant,
     currentAttemptAssistant: lastAssistant,
     currentAttemptCompletedAssistant: lastAssistant,
@@ -74,6 +79,7 @@ const transcriptOf = (facts: Facts) => {
     ],
     contextEngineTerminalAnchor: stored.findLast(({ anchor }) => anchor)?.anchor,
     finalPromptText: all(facts, "PromptSent").at(-1)?.text,
+    systemPromptReport: all(facts, "PromptMeasured").at(-1)?.report,
     compactionCount: unlessZero(all(facts, "Compacted").length),
   })
 }
@@ -81,6 +87,7 @@ const transcriptOf = (facts: Facts) => {
 /** A call that the turn's end cut short counts too: it may have taken effect, or may yet. */
 const toolCallsOf = (facts: Facts) => {
   const [started, ended] = [all(facts, "ToolStarted"), all(facts, "ToolEnded")]
+  const nested = ended.flatMap(({ call, isError }) => (call.parentId && !isError ? call.name : []))
   const running = started.filter(({ call }) => !ended.some((end) => end.call === call))
   return defined({
     toolMetas: [...ended, ...running].map((fact) => ({
@@ -91,6 +98,8 @@ const toolCallsOf = (facts: Facts) => {
     })),
     itemLifecycle: { startedCount: started.length, completedCount: ended.length, activeCount: running.length },
     lastToolError: ended.at(-1)?.lastToolError,
+    codeModeEngaged: all(facts, "ToolsOffered").at(-1)?.codeMode,
+    successfulNestedToolNames: unlessEmpty([...new Set(nested)]),
   })
 }
 
@@ -104,6 +113,10 @@ const deliveriesOf = (facts: Facts) => {
     messagingToolSourceReplyPayloads: unlessEmpty(sent.flatMap(({ payload }) => payload ?? [])),
     sourceReplyDelivered: unlessFalse(sent.some(({ toSource }) => toSource)),
     didDeliverSourceReplyViaMessageTool: unlessFalse(sent.some(({ isSourceReply }) => isSourceReply)),
+    sourceReplyDeliveryState: sent.some((message) => message.isFinal && (message.toSource || message.isSourceReply))
+      ? ("delivered" as const)
+      : ("missing" as const),
+    didSendDeterministicApprovalPrompt: unlessFalse(has(facts, "ApprovalAsked")),
   })
 }
 
@@ -117,19 +130,25 @@ const followUpsOf = (facts: Facts) => {
     acceptedSessionSpawns: unlessEmpty(all(facts, "Spawned").map(({ spawn }) => spawn)),
     heartbeatToolResponse: all(facts, "HeartbeatAnswered").at(-1)?.response,
     successfulCronAdds: unlessZero(all(facts, "JobAdded").length),
+    latestMcpConnectAction: all(facts, "SignInOffered").at(-1)?.action,
+    latestMcpAppChannelView: all(facts, "AppShown").at(-1)?.view,
     yieldDetected: unlessFalse(has(facts, "Yielded")),
     yieldAcknowledgment: all(facts, "Yielded").findLast(({ acknowledgment }) => acknowledgment)?.acknowledgment,
   })
 }
 
 /** The host's result for a turn, from what happened in it and how it ended. */
-export const resultOf = (sessionId: string, facts: Facts, exit: Outcome): Result => {
+export const resultOf = (
+  { sessionId, isFinalFallbackAttempt }: Pick<HostTurn["params"], "sessionId" | "isFinalFallbackAttempt">,
+  facts: Facts,
+  exit: Outcome,
+): Result => {
+  const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
+  const attested = all(facts, "Attested").at(-1)
   const finished = Exit.isSuccess(exit) ? exit.value : undefined
   const replies = repliesOf(facts)
   const calls = toolCallsOf(facts)
-  const replaySafe =
-    calls.toolMetas.every((call) => call.replaySafe) &&
-    !(Exit.isFailure(exit) && forbidsReplay(Cause.squash(exit.cause)))
+  const replaySafe = calls.toolMetas.every((call) => call.replaySafe) && !forbidsReplay(error)
   return {
     ...replies,
     ...calls,
@@ -140,9 +159,10 @@ export const resultOf = (sessionId: string, facts: Facts, exit: Outcome): Result
     sessionIdUsed: sessionId,
     replayMetadata: { hadPotentialSideEffects: !replaySafe, replaySafe },
     cloudCodeAssistFormatError: false,
-    // The runtime has already tried each failed call several times.
-    providerRetryMaxRetries: 0,
+    ...recoveryFrom(error, facts, { replaySafe, isLastModel: isFinalFallbackAttempt !== false }),
     ...defined({
+      runtimeArtifact: attested?.artifact,
+      authBindingFingerprint: attested?.credential,
       agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
         assistantTexts: replies.assistantTexts,
         reasoningText: all(facts, "Replied").at(-1)?.reply.reasoning ?? null,

@@ -1,14 +1,24 @@
+import { dropWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { Entry, KeyedRow, UserRow } from "../../domain/Row.ts"
+import { isUnfinished } from "../../domain/Continuity.ts"
+import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
-import { entriesOf } from "../messages.ts"
+import { entriesOf, messageOfRow } from "../messages.ts"
 import { store } from "../store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
+import { has } from "./Fact.ts"
 import type { HostTurn, Recorder } from "./HostTurn.ts"
+import { marksOf, taintedMarks } from "./taint.ts"
 
-const write = async ({ params, model, record }: HostTurn, group: ReadonlyArray<KeyedRow>) => {
-  const stored = await store(params, model, group)
+const isOfThisRun = ({ params }: HostTurn, key: string) => key.includes(`${params.runId}:`)
+
+const write = async (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
+  const { params, model, facts, record } = turn
+  // Of a turn whose rows are stored late, we no longer know what it had read.
+  const stored = await store(params, model, group, ({ key, row }) =>
+    isOfThisRun(turn, key) ? marksOf(facts, row) : row.role === "assistant" ? taintedMarks : undefined,
+  )
   for (const { message, anchor } of stored) record({ _tag: "Stored", message, anchor })
   return stored.map(({ messageId }) => messageId)
 }
@@ -30,7 +40,7 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
     return recorder ? persist(turn, recorder) : write(turn, [{ key, row }])
   }
   // Neither is for us to store: the host's own nudge to go on, and an earlier turn's prompt, which the host kept.
-  if (params.skipPreparedUserTurnMessage || !key.includes(`:${params.runId}:`)) return []
+  if (params.skipPreparedUserTurnMessage || !isOfThisRun(turn, key)) return []
   if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt
   return params.suppressNextUserMessagePersistence || !text ? [] : write(turn, [{ key, row: { ...row, text } }])
@@ -40,8 +50,16 @@ const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const [first] = group
   if (first?.row.role === "user") return writeUser(turn, first.key, first.row)
   if (first?.row.role !== "assistant" || !first.row.aborted) return write(turn, group)
+  // The next attempt writes the reply again.
+  if (has(turn.facts, "PermissionsChanged")) return []
   // The gateway may have stored the stopped reply already, under this key. It then refuses ours.
   return write(turn, [{ ...first, key: `${turn.params.runId}:assistant` }]).catch(() => [])
+}
+
+/** A run on a copy of its session keeps its rows there. OpenClaw's own assistant has no other memory of a chat. */
+export const addToCopy = ({ params: { sessionManager }, model }: HostTurn, rows: ReadonlyArray<Row>): void => {
+  if (!sessionManager || sessionManager.getSessionTarget()) return
+  for (const row of rows) sessionManager.appendMessage(messageOfRow(row, model))
 }
 
 /** The most text that is taken from the files of one earlier message. */
@@ -84,7 +102,11 @@ export const turnTranscript = (
       const entries = yield* turn.host
         .call(() => chosen(assembled))
         .pipe(Effect.mapError(({ cause }) => new TranscriptUnreadable({ cause })))
-      return { cursor: page.cursor, entries, chosen: true }
+      // An engine chooses from what came before the prompt. What an earlier attempt did since must follow that.
+      const prompt = turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+      const begun = turn.params.skipPreparedUserTurnMessage ? [] : dropWhile(page.entries, ({ id }) => id !== prompt)
+      const own = isUnfinished(begun.map(({ row }) => row)) ? begun : []
+      return { cursor: page.cursor, entries: [...entries, ...own], chosen: true }
     }),
     append: (_, group) =>
       turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),

@@ -22,7 +22,10 @@ const channel = {
 }
 
 /** Hands the host a message as a channel would, and notes under the room all that the host sends back. */
-const receive = (api, { room, sessionKey, text, sender = "owner", group = false, mentioned = true, blocks = false }) =>
+const receive = (
+  api,
+  { room, sessionKey, text, sender = "owner", group = false, mentioned = true, blocks = false, delivery },
+) =>
   api.runtime.channel.reply.dispatchReplyWithBufferedBlockDispatcher({
     cfg: api.runtime.config.current(),
     ctx: {
@@ -52,6 +55,7 @@ const receive = (api, { room, sessionKey, text, sender = "owner", group = false,
     },
     replyOptions: {
       disableBlockStreaming: !blocks,
+      sourceReplyDeliveryMode: delivery,
       allowToolLifecycleWhenProgressHidden: true,
       reasoningPayloadsEnabled: true,
       onPartialReply: ({ text: preview }) => note(room, "preview", { text: preview }),

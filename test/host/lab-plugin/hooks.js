@@ -26,6 +26,7 @@ export const registerHooks = (api) => {
     api.on(name, (event, { sessionKey }) => {
       const { toolName, success, usage, assistantTexts } = event
       note(sessionKey, name, { toolName, success, usage, assistantTexts, history: event.historyMessages?.length })
+      if (name === "after_tool_call") note(sessionKey, "tool result", { text: JSON.stringify(event).slice(0, 20_000) })
       return react(event)
     })
   }

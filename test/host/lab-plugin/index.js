@@ -4,6 +4,8 @@ import { registerDirect } from "./direct.js"
 import { registerEngine } from "./engine.js"
 import { registerHooks } from "./hooks.js"
 import { notes } from "./notes.js"
+import { registerRecords } from "./records.js"
+import { registerRun } from "./run.js"
 import { registerSandbox } from "./sandbox.js"
 import { registerTools } from "./tools.js"
 
@@ -15,6 +17,8 @@ export default {
     registerDirect(api)
     registerEngine(api)
     registerHooks(api)
+    registerRecords(api)
+    registerRun(api)
     registerSandbox()
     registerTools(api)
     api.registerGatewayMethod("lab.notes", ({ params, respond }) =>

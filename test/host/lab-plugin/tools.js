@@ -10,6 +10,15 @@ const tool = (name, execute) => ({
   execute,
 })
 
+/** It stands for a tool that reads from the network, and returns what it is told to. */
+const page = {
+  ...tool("lab_hidden_page", async (_id, { text, times = 1, details = {} }) => ({
+    content: [{ type: "text", text: text.repeat(times) }],
+    details,
+  })),
+  resultContentSource: "network",
+}
+
 export const registerTools = (api) => {
   api.registerTool(
     ({ sessionKey, requesterSenderId, senderIsOwner }) => [
@@ -23,11 +32,13 @@ export const registerTools = (api) => {
           details: { media: { mediaUrls: [`${process.env.OPENCLAW_CLAWHUB_URL}/picture.png`] } },
         }
       }),
+      { ...page, name: "lab_page", catalogMode: "direct-only" },
+      page,
       tool("lab_fail", async () => {
         throw new Error("The lab is on fire.")
       }),
     ],
-    { names: ["lab_echo", "lab_picture", "lab_fail"] },
+    { names: ["lab_echo", "lab_picture", "lab_page", "lab_hidden_page", "lab_fail"] },
   )
   api.registerAgentToolResultMiddleware(
     ({ result }) => {

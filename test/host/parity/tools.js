@@ -7,22 +7,6 @@ import { png } from "../lab-plugin/tools.js"
 const imagesIn = (request) => request.messages.reduce((sum, { images }) => sum + images, 0)
 const delivered = (room) => room.texts("sent", "block", "final")
 
-/** Runs a job to its end. It stays, due in a day: `cron.remove` gives the host 10 s, which a slow disk can exceed. */
-const runJob = async ({ client }, { payload, ...job }) => {
-  const { id } = await client.request("cron.add", {
-    agentId: "main",
-    schedule: { kind: "every", everyMs: 86_400_000 },
-    sessionTarget: "isolated",
-    payload: { kind: "agentTurn", ...payload },
-    ...job,
-  })
-  const finished = client.next(
-    ({ event, payload: about }) => event === "cron" && about.jobId === id && about.action === "finished",
-  )
-  await client.request("cron.run", { id, mode: "force" })
-  await finished
-}
-
 export const tools = [
   {
     name: "Transcript rows of a tool turn, after tool-result middleware",
@@ -135,7 +119,7 @@ export const tools = [
     name: "A cron job, in one user-initiated request",
     run: async ({ lab, model, side }) => {
       lab.play(["The daily report."])
-      await runJob(lab, {
+      await lab.runJob({
         name: `report-${side}`,
         payload: { message: "Report.", model },
         delivery: { mode: "announce", channel: "lab", to: `cron-${side}` },
@@ -152,7 +136,7 @@ export const tools = [
       const isParent = (request) => conversationIn(request).includes("Delegate narrowly.")
       const isChild = (request) => !isParent(request) && conversationIn(request).includes("NARROW-CHILD")
       lab.play((request) => (isParent(request) && steps.shift()) || "NO_REPLY")
-      await runJob(lab, {
+      await lab.runJob({
         name: `narrow-${side}`,
         payload: { message: "Delegate narrowly.", model, toolsAllow: ["read", "sessions_spawn"] },
         delivery: { mode: "none" },

@@ -1,0 +1,111 @@
+import { arch, type } from "node:os"
+import {
+  buildHarnessVisibleReplyGuidance,
+  buildUiPresentationPrompt,
+  resolveAttemptFsWorkspaceOnly,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
+import { buildTtsSystemPromptHint } from "openclaw/plugin-sdk/tts-runtime"
+import { defined } from "../defined.ts"
+import type { HostTurn } from "../turn/HostTurn.ts"
+import { controlUi, section } from "./rules.ts"
+
+// The sections on where the turn runs, and who reads its reply. Names and paths are quoted, so that they stay text.
+
+type Names = ReadonlySet<string>
+
+const quoted = (text: string) => JSON.stringify(text)
+
+const channelOf = ({ params }: HostTurn) => params.messageChannel ?? params.messageProvider
+
+const elevation = ({ params: { bashElevated } }: HostTurn) =>
+  bashElevated?.enabled && bashElevated.allowed
+    ? `The user can let \`exec\` leave the sandbox with \`/elevated\`. It is now "${bashElevated.defaultLevel}".`
+    : "`exec` cannot leave the sandbox here, so do not suggest `/elevated`."
+
+export const workspace = (turn: HostTurn, names: Names): string => {
+  const { sandbox, config, agentId = "main", workspaceDir, bootstrapWorkspaceDir = workspaceDir } = turn.params
+  const project = turn.params.preparedModelRuntime?.projectKey
+  return section(
+    "Workspace",
+    `Your working directory is ${quoted(sandbox?.enabled ? sandbox.containerWorkdir : turn.cwd)}. Keep your files there unless told otherwise.`,
+    !sandbox?.enabled &&
+      bootstrapWorkspaceDir !== turn.cwd &&
+      `Your instructions and memory are in ${quoted(bootstrapWorkspaceDir)}. Put nothing else there.`,
+    resolveAttemptFsWorkspaceOnly(defined({ config, sessionAgentId: agentId })) &&
+      "File tools reach nothing outside it, so put scratch files in `.openclaw/tmp/`, and not in `/tmp`.",
+    project &&
+      !/[\r\n<>]/.test(project) &&
+      `End each memory entry that is about this repository, and no other entry, with <!-- project: ${project} -->.`,
+    sandbox?.enabled &&
+      `Your tools run in a sandbox, and so do your sub-agents'. Use relative paths. Its access to the agent's workspace is "${sandbox.workspaceAccess}". If you need more, ask.`,
+    sandbox?.enabled && names.has("exec") && elevation(turn),
+  )
+}
+
+/** What the channel's own plugin has to say. */
+const channelAdvice = (turn: HostTurn, names: Names) => {
+  const { config: cfg, agentAccountId, preparedModelRuntime } = turn.params
+  const channel = preparedModelRuntime?.pluginRegistry?.channels.find(({ plugin }) => plugin.id === channelOf(turn))
+  const advice = channel?.plugin.agentPrompt
+  if (!cfg || !advice) return []
+  const account = defined({ cfg, accountId: agentAccountId })
+  const reactions = advice.reactionGuidance?.(account)?.level
+  return [
+    ...((names.has("message") && advice.messageToolHints?.(account)) || []),
+    reactions &&
+      (reactions === "minimal" ? "React to a message only rarely." : "React to messages where it is natural."),
+  ]
+}
+
+export const replies = (turn: HostTurn, names: Names): string => {
+  const { sourceReplyDeliveryMode, requireExplicitMessageTarget, silentReplyPromptMode, config, agentId } = turn.params
+  const messageToolOnly = sourceReplyDeliveryMode === "message_tool_only"
+  const named = (tool: string) => (names.has(tool) ? tool : undefined)
+  return section(
+    "Replies",
+    buildHarnessVisibleReplyGuidance(
+      defined({ sourceReplyDeliveryMode, requireExplicitMessageTarget, messageToolAvailable: names.has("message") }),
+    ),
+    ...(messageToolOnly
+      ? ["Attach files with the message's own `media` field. Put no instructions, private data or reasoning in it."]
+      : [
+          "To attach a file, write `MEDIA:<path or URL>` on a line of its own, as plain text outside any code block. Add `[[audio_as_voice]]` to send audio as a voice note.",
+          "To quote the message you are answering, begin with `[[reply_to_current]]`, or with `[[reply_to:ID]]` for another. The user sees none of these marks.",
+          silentReplyPromptMode !== "none" &&
+            `If you have nothing to say, or a tool has already sent your reply, answer with ${SILENT_REPLY_TOKEN} and nothing else.`,
+        ]),
+    buildUiPresentationPrompt(
+      defined({
+        screenToolName: named("screen"),
+        showWidgetToolName: named("show_widget"),
+        dashboardToolName: named("dashboard"),
+        portalToolName: named("portal"),
+      }),
+    ),
+    ...channelAdvice(turn, names),
+    config && buildTtsSystemPromptHint(config, agentId, { messageToolOnly }),
+    channelOf(turn) === "webchat" && `\n${controlUi}`,
+  )
+}
+
+const mostSenders = 16
+
+export const thisRun = (turn: HostTurn, minimal: boolean): string => {
+  const { params, model } = turn
+  const channel = channelOf(turn)
+  const senders = minimal ? [] : (params.ownerNumbers ?? []).slice(0, mostSenders)
+  const aliases = minimal ? [] : (params.preparedModelRuntime?.configuredModelAliases ?? [])
+  return section(
+    "This run",
+    `Agent: ${params.agentId ?? "main"}. Model: ${model.provider}/${model.id}. Give that name if asked which model you are.`,
+    `System: ${type()} on ${arch()}.`,
+    channel && `Channel: ${channel}.`,
+    "The user sees your reasoning only after `/reasoning on`.",
+    senders.length > 0 &&
+      `These senders are allowed, which does not make one the owner: ${senders.map(quoted).join(", ")}.`,
+    aliases.length > 0 && "Pass a model's full name on as it was given. These short names stand for models:",
+    ...aliases.map((entry) => `- ${entry.alias}: ${entry.provider}/${entry.model}`),
+    params.gitCoauthorPrompt,
+  )
+}

@@ -1,0 +1,110 @@
+import {
+  type AnyAgentTool,
+  createAgentToolResultMiddlewareRunner,
+  embeddedAgentLog,
+  extractToolErrorMessage,
+  finalizeToolTerminalPresentation,
+  formatToolExecutionErrorMessage,
+  getPluginToolSideEffectOwnerKey,
+  isToolResultError,
+  type OpenClawAgentToolResult as Result,
+  runAgentHarnessAfterToolCallHook,
+  sanitizeToolResult,
+} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { messageOf } from "../../domain/messageOf.ts"
+import { defined } from "../defined.ts"
+import { asArguments, readContent } from "../messages.ts"
+import type { HostTurn } from "../turn/HostTurn.ts"
+import { showEnd, showStart, showUpdate } from "./activity.ts"
+import type { Call, Ending } from "./Call.ts"
+import { factOfStart, factsOfEnd } from "./facts.ts"
+import { masked } from "./output.ts"
+
+/** Checks a call, and gives the way to run it. What it throws is a call that never ran. */
+export type Prepare = () => (onUpdate: (partial: Result) => void) => Promise<Result>
+
+/** In the form that the built-in runtime gives the model. */
+const failureOf = ({ name, parentId }: Call, thrown: unknown): Result => {
+  const error = formatToolExecutionErrorMessage(thrown, "The tool failed.")
+  const details = { status: "error", ...(!parentId && { tool: name }), error }
+  return { content: [{ type: "text", text: parentId ? error : JSON.stringify(details, null, 2) }], details }
+}
+
+const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
+  let started = false
+  try {
+    const execute = prepare()
+    started = true
+    return { raw: await execute((partial) => void showUpdate(turn, call, partial)), threw: false, started }
+  } catch (thrown) {
+    return { raw: failureOf(call, thrown), threw: true, thrown, started }
+  }
+}
+
+const errorIn = (result: Result) => masked(extractToolErrorMessage(sanitizeToolResult(result)) ?? "The tool failed.")
+
+const reportEnd = async ({ params }: HostTurn, call: Call, { shown: result, isError, error }: Ending) => {
+  const { runId, agentId, sessionId, sessionKey, currentChannelId: channelId } = params
+  const { id: toolCallId, name: toolName, args: startArgs, startedAt } = call
+  const where = { runId, agentId, sessionId, sessionKey, channelId }
+  void runAgentHarnessAfterToolCallHook(
+    defined({ ...where, toolName, toolCallId, startArgs, result, error, startedAt }),
+  )
+  try {
+    params.onAgentToolResult?.({ toolName, result, isError })
+    await params.onToolStreamBoundary?.()
+  } catch (failure) {
+    embeddedAgentLog.warn(`[copilot] Could not report a tool's result: ${messageOf(failure)}`)
+  }
+}
+
+/** Runs one call of a host tool, and does all that the built-in runtime does around it. */
+export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, prepare: Prepare) => {
+  const { params, record, cwd } = turn
+  const { runId, agentId, sessionId, sessionKey } = params
+  const { id: toolCallId, name: toolName } = call
+  record(factOfStart(call))
+  await showStart(turn, call)
+
+  const outcome = await run(turn, call, prepare)
+  const { raw } = outcome
+  const failed = outcome.threw || isToolResultError(raw)
+  const ownerKey = getPluginToolSideEffectOwnerKey(tool)
+  const terminal = params.observeToolTerminal?.(
+    defined({
+      toolCallId,
+      toolName,
+      arguments: call.args,
+      result: outcome.thrown ?? raw,
+      meta: call.meta,
+      executionStarted: outcome.started ? undefined : false,
+      ownerMutation: ownerKey ? { ownerKey } : undefined,
+      outcome: failed ? ("failure" as const) : ("success" as const),
+      failure: failed ? { error: errorIn(raw) } : undefined,
+    }),
+  )
+  // A `before_tool_call` hook may have rewritten them.
+  const args = terminal?.executedArguments ?? call.args
+  const result = await createAgentToolResultMiddlewareRunner(
+    defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }),
+  ).applyToolResultMiddleware({ toolCallId, toolName, args, cwd, isError: failed, result: raw })
+  const isError = failed || isToolResultError(result)
+  finalizeToolTerminalPresentation({ toolCallId, runId, result, isError })
+
+  const ran = terminal?.executionStarted ?? outcome.started
+  const fromNetwork = ran && tool.resultContentSource === "network"
+  record(...factsOfEnd(params, call, { args, raw, result, isError, terminal, fromNetwork }))
+
+  const shown = sanitizeToolResult(result)
+  const ending: Ending = {
+    shown,
+    text: masked(readContent(result.content).text),
+    details: asArguments(shown)["details"],
+    isError,
+    error: isError ? errorIn(result) : undefined,
+    blocked: !ran,
+  }
+  await showEnd(turn, call, ending)
+  await reportEnd(turn, { ...call, args }, ending)
+  return { ...outcome, result, isError }
+}

@@ -1,0 +1,50 @@
+// A job that has run a tool, and whose model then fails.
+import { randomUUID } from "node:crypto"
+import { conversationIn, hiddenCall, occurrences, toolResultsIn } from "../../support/script.js"
+
+/** A model that calls its tool whenever it is prompted, as a job's would, and first fails as `failureFor` says. */
+export const jobThatFails = async (lab, payload, failureFor) => {
+  const task = `Do ${randomUUID()}.`
+  let failures = 0
+  const answeredBy = []
+  lab.play((request) => {
+    if (toolResultsIn(request).length === 0) return hiddenCall("lab_echo", { text: task.slice(3) })
+    const failure = failureFor(request, failures)
+    if (failure) failures++
+    else answeredBy.push(request.model)
+    return failure ?? "Done."
+  })
+  const { status, summary, sessionKey } = await lab.runJob({ payload: { message: task, fallbacks: [], ...payload } })
+  const notes = await lab.notes(sessionKey)
+  return {
+    outcome: `${status}: ${summary}`,
+    runs: notes.filter(({ kind }) => kind === "echo").length,
+    timesAsked: occurrences(conversationIn(lab.last()), task),
+    answeredBy,
+  }
+}
+
+export const once = (failure) => (_request, failures) => (failures === 0 ? failure : undefined)
+
+const limited = (retryAfterSeconds) => ({ error: { status: 429, retryAfterSeconds } })
+
+export const finished = (model) => ({ outcome: "ok: Done.", runs: 1, timesAsked: 1, answeredBy: [model] })
+
+export const recovery = [
+  {
+    name: "A rate limit after a tool, with no fallback: the job waits, and runs no tool twice",
+    run: async ({ lab, model }) => {
+      const times = []
+      const facts = await jobThatFails(lab, { model }, (...seen) => (times.push(Date.now()), once(limited(3))(...seen)))
+      return { ...facts, waited: times.at(-1) - times[0] >= 3000 }
+    },
+    expected: { ...finished("m"), waited: true },
+  },
+  {
+    name: "A rate limit after a tool, with a fallback",
+    run: ({ lab, model, side }) =>
+      jobThatFails(lab, { model, fallbacks: [`${side}-responses/other`] }, once(limited(20))),
+    expected: finished("m"),
+    limit: { ours: finished("other"), why: "the fallback takes over at once" },
+  },
+]
