@@ -293,7 +293,6 @@ export const attemptResult = {
   currentAttemptCompletedAssistant: honoured,
   currentAttemptReplayMetadata: honoured,
   didDeliverSourceReplyViaMessageTool: honoured,
-  didSendDeterministicApprovalPrompt: honoured,
   didSendViaMessagingTool: honoured,
   finalPromptText: honoured,
   hasSuccessfulModelResponse: honoured,
@@ -364,5 +363,6 @@ export const attemptResult = {
   compactionTokensAfter: fromLastUsage,
   codeModeEngaged: honoured,
   bridgeCalls: missing("The host's tool runtime does not give a plugin these counts."),
+  didSendDeterministicApprovalPrompt: notApplicable("In a turn, a command waits for its approval inside its tool."),
   clientToolCalls: missing("The runtime cannot end a turn with a call left open."),
 } satisfies Record<KeysOfAny<AgentHarnessAttemptResult>, Verdict>

@@ -1,8 +1,10 @@
+import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
-import { conversationIn, hiddenCall, isSummaryRequest, occurrences } from "../support/script.js"
+import { describe, expect, it, onTestFinished } from "vitest"
+import { bytesOf, conversationIn, hiddenCall, isSummaryRequest, occurrences } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
+import { finished, jobThatFails, once } from "./parity/recovery.js"
 
 const lab = useLab()
 const killRuntimes = () => {
@@ -21,16 +23,67 @@ describe("when the runtime dies mid-turn", () => {
     expect(await chat.rows()).toEqual(["user: apple", "assistant: recovered"])
   })
 
-  it("a tool that has run is not run again, and the next turn knows of it", async () => {
-    const chat = await lab.chat({ model: ours })
-    lab.play([hiddenCall("lab_echo", { text: "once" }), { ending: "hang" }, "later"])
+  it("a turn that has run a tool goes on with the same request, at no new charge, and shows its reply once", async () => {
+    const chat = await lab.chat({ model: "github-copilot/scripted" })
+    lab.play([hiddenCall("lab_echo", { text: "once" }), { text: "Half", ending: "hang" }, "Whole."])
     const run = chat.start("apple")
-    await until(() => lab.model.requests.length === 2)
+    await until(() => run.frames().some(({ payload }) => payload.data?.text === "Half"))
     killRuntimes()
-    await run.done
-    expect((await chat.send("banana")).text).toBe("later")
-    expect(conversationIn(lab.last())).toContain("echo: once")
+    expect((await run.done).text).toBe("Whole.")
+    expect(bytesOf(lab.last())).toEqual(bytesOf(lab.model.requests[1]))
+    expect(lab.model.requests.map(({ headers }) => headers["x-initiator"])).toEqual(["user", "agent", "agent"])
     expect((await lab.notes(chat.key)).filter(({ kind }) => kind === "echo")).toHaveLength(1)
+    expect((await chat.rows()).filter((row) => /^(user|assistant): /.test(row))).toEqual([
+      "user: apple",
+      "assistant: Whole.",
+    ])
+  })
+})
+
+describe("a job that has run a tool finishes, and runs it once", () => {
+  const always = (failure) => (request) => (request.model === "m" ? failure : undefined)
+  const overflow = { error: { status: 400, code: "context_length_exceeded" } }
+
+  it.each([
+    [
+      "a server error, on the fallback",
+      always({ error: { status: 500, retryAfterSeconds: 0 } }),
+      "ours-responses/other",
+    ],
+    ["a used-up quota, on the built-in runtime", always({ error: { status: 402 } }), "builtin-responses/other"],
+  ])("after %s", async (_, failure, fallback) =>
+    expect(await jobThatFails(lab, { model: ours, fallbacks: [fallback] }, failure)).toEqual(finished("other")),
+  )
+
+  it("after an overflow", async () =>
+    expect(await jobThatFails(lab, { model: ours }, once(overflow))).toMatchObject({ outcome: "ok: Done.", runs: 1 }))
+
+  it("but not after being told to wait for two days", async () =>
+    expect(
+      await jobThatFails(lab, { model: ours }, always({ error: { status: 429, retryAfterSeconds: 183_600 } })),
+    ).toMatchObject({ outcome: expect.stringMatching(/^error/), runs: 1 }))
+})
+
+describe("a turn that cannot start goes to the fallback", () => {
+  const answerOf = async (model, fallback, message = "hello") =>
+    (await lab.runJob({ payload: { message, model, fallbacks: [fallback] } })).summary
+
+  it("when the home is not writable", async () => {
+    await (await lab.chat({ model: ours })).send("hello")
+    const folder = join(lab.openclaw.state, "agents/main/agent/copilot/bindings")
+    renameSync(folder, `${folder}.away`)
+    writeFileSync(folder, "")
+    onTestFinished(() => (rmSync(folder), renameSync(`${folder}.away`, folder)))
+    lab.play(({ model }) => model)
+    expect(await answerOf(ours, "builtin-completions/other")).toBe("other")
+  })
+
+  it.each([
+    ["when no one is signed in", "github-copilot/direct", '{"useLoggedInUser":true}'],
+    ["when the endpoint is refused", "guarded/m", "hello"],
+  ])("%s, even one on this plugin", async (_, model, message) => {
+    lab.play((request) => request.model)
+    expect(await answerOf(model, "ours-responses/other", message)).toBe("other")
   })
 })
 
@@ -68,7 +121,12 @@ describe("other failures", () => {
     lab.play((request) =>
       conversationIn(request).length > 100_000 ? overflow : isSummaryRequest(request) ? "THE-SUMMARY" : "fits now",
     )
-    expect((await chat.send("damson")).text).toBe("fits now")
+    const { text, frames } = await chat.send("damson")
+    expect(text).toBe("fits now")
+    expect(frames.flatMap(({ payload }) => (payload.stream === "compaction" ? payload.data : []))).toMatchObject([
+      { phase: "start" },
+      { phase: "end", completed: true },
+    ])
     expect(conversationIn(lab.last())).toMatch(/THE-SUMMARY[^]*damson/)
     expect((await chat.rows()).filter((row) => row.includes("damson"))).toHaveLength(1)
   })

@@ -14,7 +14,9 @@ const methods = {
     serverInfo: { name: "loud", version: "1" },
   }),
   "tools/list": () => ({ tools }),
-  "tools/call": ({ arguments: { text } }) => ({ content: [{ type: "text", text: text.toUpperCase() }] }),
+  "tools/call": ({ arguments: { text, times = 1 } }) => ({
+    content: [{ type: "text", text: text.toUpperCase().repeat(times) }],
+  }),
 }
 
 for await (const line of createInterface({ input: process.stdin })) {

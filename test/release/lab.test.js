@@ -6,13 +6,76 @@ import { channels, duringATurn } from "../host/parity/channels.js"
 import { checkAgainstBuiltin } from "../host/parity/compare.js"
 import { continuity } from "../host/parity/continuity.js"
 import { capabilities } from "../host/parity/harness.js"
+import { finished, jobThatFails, recovery } from "../host/parity/recovery.js"
+import { safeguards } from "../host/parity/safeguards.js"
+import { checkWhole } from "../host/parity/checkWhole.js"
 import { told } from "../host/parity/told.js"
 import { tools } from "../host/parity/tools.js"
+import { call, conversationIn, hiddenCall } from "../support/script.js"
+import { until } from "../support/system.js"
 
 const lab = await useOwnLab()
 
 describe("parity, with the built-in runtime", () =>
-  checkAgainstBuiltin(lab, [told, tools, channels, duringATurn, continuity, capabilities].flat()))
+  checkAgainstBuiltin(lab, [told, tools, channels, duringATurn, continuity, safeguards, recovery, capabilities].flat()))
+
+describe("compared whole with the built-in runtime", () => checkWhole(lab))
+
+describe("OpenClaw's own assistant, with the default model on this plugin", () => {
+  it.each(["main", "second"])(
+    "passes the test of its model that onboarding makes, for the agent %s",
+    async (agentId) => {
+      lab.play(["OK"])
+      expect(await lab.client.request("openclaw.setup.verify", { agentId })).toMatchObject({ ok: true })
+    },
+  )
+
+  it("has its one tool, and remembers the chat", async () => {
+    const ask = async (message) => (await lab.client.request("openclaw.chat", { sessionId: "chat", message })).reply
+    lab.play(["OK"])
+    expect(await ask("I am fond of apples")).toBe("OK")
+    lab.play([call("openclaw", { action: "status" }), "All is well."])
+    expect(await ask("Tell me how things stand")).toBe("All is well.")
+    expect(lab.last().tools).toEqual(["openclaw"])
+    expect(conversationIn(lab.last())).toMatch(/apples[^]*how things stand[^]*Gateway/i)
+  })
+})
+
+it("a long turn is reviewed for a skill to learn, by a run that may use only some tools and leaves the chat alone", async () => {
+  const chat = await lab.chat({ model: "ours-completions/m" })
+  lab.play([...Array.from({ length: 10 }, (_, at) => hiddenCall("lab_echo", { text: `step ${at}` })), "Done."])
+  await chat.send("a long job")
+  const rows = await lab.stored(chat)
+  lab.play([hiddenCall("lab_echo", { text: "in review" }), "NO_REPLY"])
+  const review = await until(() => lab.model.requests[1], 300_000)
+  expect(conversationIn(review)).toContain("echo: step 9")
+  expect(review.last).toContain("unavailable in this run")
+  expect(await lab.stored(chat)).toEqual(rows)
+})
+
+describe("a job that has run a tool finishes, and runs it once", () => {
+  const failsOnM = (failure) => (request) => (request.model === "m" ? failure : undefined)
+
+  it("after server errors that outlast the runtime's own retries, with no fallback", async () => {
+    const outage = (_request, failures) => (failures < 8 ? { error: { status: 500, retryAfterSeconds: 1 } } : undefined)
+    expect(await jobThatFails(lab, { model: "ours-completions/m" }, outage)).toEqual(finished("m"))
+  })
+
+  it("after a silent model, on the fallback", async () => {
+    const job = { model: "ours-completions/m", fallbacks: ["ours-responses/other"] }
+    expect(await jobThatFails(lab, job, failsOnM({ ending: "hang" }))).toEqual(finished("other"))
+  })
+
+  it("when it began on the built-in runtime", async () => {
+    const job = { model: "builtin-anthropic/m", fallbacks: ["ours-responses/other"] }
+    // The built-in runtime gives a job to the fallback only from an attempt in which no tool ran.
+    const failure = (request, failures) =>
+      failsOnM({ error: failures === 0 ? { status: 500 } : { status: 404, message: "The model does not exist" } })(
+        request,
+      )
+    expect(await jobThatFails(lab, job, failure)).toEqual(finished("other"))
+  })
+})
 
 describe("openclaw copilot doctor", () => {
   it("names the versions, the winning credential and each route, and fails on a refused one", async () => {

@@ -1,4 +1,4 @@
-import { basename, join, resolve } from "node:path"
+import { basename, dirname, join, resolve } from "node:path"
 import {
   buildBootstrapContextForFiles,
   isSubagentSessionKey,
@@ -70,7 +70,9 @@ export const loadFiles = async (turn: HostTurn): Promise<Array<WorkspaceFile>> =
     const given = shown.find((file) => file.path === path)?.content
     const rawChars = content.trimEnd().length
     const truncated = !missing && wanted.some((file) => file.path === path) && (given?.length ?? 0) < rawChars
-    return { name, path, missing, rawChars, truncated, content: given && forThisProject(turn, path, given) }
+    // In a sandbox the tools have only its copy.
+    const inReach = dirname(path) === workspaceDir ? join(turn.workspace, basename(path)) : path
+    return { name, path: inReach, missing, rawChars, truncated, content: given && forThisProject(turn, path, given) }
   })
 }
 

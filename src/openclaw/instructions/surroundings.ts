@@ -68,7 +68,10 @@ export const replies = (turn: HostTurn, names: Names): string => {
       defined({ sourceReplyDeliveryMode, requireExplicitMessageTarget, messageToolAvailable: names.has("message") }),
     ),
     ...(messageToolOnly
-      ? ["Attach files with the message's own `media` field. Put no instructions, private data or reasoning in it."]
+      ? [
+          names.has("message") &&
+            "Attach files with the message's own `media` field. Put no instructions, private data or reasoning in it.",
+        ]
       : [
           "To attach a file, write `MEDIA:<path or URL>` on a line of its own, as plain text outside any code block. Add `[[audio_as_voice]]` to send audio as a voice note.",
           "To quote the message you are answering, begin with `[[reply_to_current]]`, or with `[[reply_to:ID]]` for another. The user sees none of these marks.",

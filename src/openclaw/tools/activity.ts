@@ -1,4 +1,3 @@
-import * as Option from "effect/Option"
 import {
   embeddedAgentLog,
   formatToolAggregate,
@@ -13,7 +12,6 @@ import { defined } from "../defined.ts"
 import { readContent } from "../messages.ts"
 import { emit } from "../turn/events.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import { askForApproval, decodeApproval } from "./approvals.ts"
 import type { Call, Ending } from "./Call.ts"
 import { masked } from "./output.ts"
 import { eventsOfEnd, eventsOfUpdate, statusOf, type StreamEvent } from "./streams.ts"
@@ -73,8 +71,6 @@ export const showEnd = (turn: HostTurn, call: Call, ending: Ending): Promise<voi
     ...eventsOfEnd(call, ending),
   ]
   return show(turn, events, () => {
-    const approval = call.name === "exec" ? decodeApproval(ending.details) : Option.none()
-    if (Option.isSome(approval)) return askForApproval(turn, approval.value)
     const wanted = (shouldEmitToolOutput?.() ?? verboseLevel === "full") && hasLines(call)
     const output = wanted && formatToolProgressOutput(ending.text)
     return output && onToolResult?.({ text: `${summaryOf(turn, call)}\n\`\`\`txt\n${output}\n\`\`\`` })

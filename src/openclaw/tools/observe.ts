@@ -30,6 +30,8 @@ const failureOf = ({ name, parentId }: Call, thrown: unknown): Result => {
   return { content: [{ type: "text", text: parentId ? error : JSON.stringify(details, null, 2) }], details }
 }
 
+const refusalOf = (thrown: unknown): Result => ({ content: [{ type: "text", text: messageOf(thrown) }], details: {} })
+
 const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
   let started = false
   try {
@@ -37,7 +39,7 @@ const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
     started = true
     return { raw: await execute((partial) => void showUpdate(turn, call, partial)), threw: false, started }
   } catch (thrown) {
-    return { raw: failureOf(call, thrown), threw: true, thrown, started }
+    return { raw: started ? failureOf(call, thrown) : refusalOf(thrown), threw: true, thrown, started }
   }
 }
 

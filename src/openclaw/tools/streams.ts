@@ -2,7 +2,6 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { projectProgressCardChannelUpdate } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defined } from "../defined.ts"
-import { decodeApproval } from "./approvals.ts"
 import type { Call, Ending } from "./Call.ts"
 
 // Some tools have an event stream of their own, from which clients draw a terminal, a list of files or a plan.
@@ -17,6 +16,15 @@ const decodeExit = Schema.decodeUnknownOption(
   }),
 )
 
+const decodeUnavailable = Schema.decodeUnknownOption(
+  Schema.Struct({
+    status: Schema.Literal("approval-unavailable"),
+    reason: Schema.String,
+    command: Schema.optional(Schema.String),
+    host: Schema.optional(Schema.String),
+  }),
+)
+
 const files = Schema.Array(Schema.String)
 const decodePatch = Schema.decodeUnknownOption(
   Schema.Struct({ summary: Schema.Struct({ added: files, modified: files, deleted: files }) }),
@@ -27,7 +35,7 @@ const outputLimit = 8000
 
 const itemOf = (kind: string, { id, name, meta }: Call) => ({
   itemId: `${kind}:${id}`,
-  title: `${kind} ${meta ?? name}`,
+  title: meta ? `${kind} ${meta}` : name.replace("_", " "),
   toolCallId: id,
   name,
 })
@@ -42,20 +50,23 @@ export const eventsOfUpdate = (call: Call, text: string): Array<StreamEvent> =>
 
 export const statusOf = ({ isError, blocked }: Ending) => (isError ? (blocked ? "blocked" : "failed") : "completed")
 
-const endOfCommand = (call: Call, ending: Ending): StreamEvent => {
-  const approval = Option.getOrUndefined(decodeApproval(ending.details))
-  if (!approval) {
-    const exit = Option.getOrUndefined(decodeExit(ending.details))
-    return commandOutput(call, ending.text, { phase: "end", status: statusOf(ending), ...exit })
+const approvalEvent = ({ id }: Call, state: object): StreamEvent => [
+  "approval",
+  { kind: "exec", itemId: `command:${id}`, toolCallId: id, ...state },
+]
+
+/** The tool itself waits for an approval. So all that is left to tell is that it was denied, or that no one could be asked. */
+const endOfCommand = (call: Call, ending: Ending): Array<StreamEvent> => {
+  const unasked = Option.getOrUndefined(decodeUnavailable(ending.details))
+  if (unasked) {
+    const title = "Command approval unavailable"
+    return [approvalEvent(call, { ...unasked, phase: "requested", status: "unavailable", title })]
   }
-  const { command, host, warningText: message } = approval
-  const state =
-    approval.status === "approval-pending"
-      ? { status: "pending", approvalId: approval.approvalId, approvalSlug: approval.approvalSlug }
-      : { status: "unavailable", reason: approval.reason }
-  const title = `Command approval ${state.status === "pending" ? "requested" : state.status}`
-  const about = { phase: "requested", kind: "exec", title, itemId: `command:${call.id}`, toolCallId: call.id }
-  return ["approval", { ...about, ...state, ...defined({ command, host, message }) }]
+  const exit = Option.getOrUndefined(decodeExit(ending.details))
+  const output = commandOutput(call, ending.text, { phase: "end", status: statusOf(ending), ...exit })
+  const message = /^Exec denied \([^)]*\):\s*([^]*)/.exec(ending.text)?.[1]
+  const denial = { phase: "resolved", status: "denied", title: "Command approval resolved", message }
+  return message === undefined ? [output] : [output, approvalEvent(call, denial)]
 }
 
 const endOfPatch = (call: Call, { details }: Ending): Array<StreamEvent> =>
@@ -65,7 +76,7 @@ const endOfPatch = (call: Call, { details }: Ending): Array<StreamEvent> =>
   })
 
 export const eventsOfEnd = (call: Call, ending: Ending): Array<StreamEvent> => {
-  if (call.name === "exec") return [endOfCommand(call, ending)]
+  if (call.name === "exec") return endOfCommand(call, ending)
   if (call.name === "apply_patch") return endOfPatch(call, ending)
   const plan = call.name === "progress_card" && !ending.isError && projectProgressCardChannelUpdate(call.args)
   return plan ? [["plan", { phase: "update", title: "Plan updated", source: "openclaw", ...plan }]] : []

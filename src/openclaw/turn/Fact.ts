@@ -40,7 +40,6 @@ export type Fact =
   | { readonly _tag: "BlockSent" }
   /** The attempt is ended, for the host to start another with other permissions. */
   | { readonly _tag: "PermissionsChanged" }
-  | { readonly _tag: "ApprovalAsked" }
   | {
       readonly _tag: "Attested"
       readonly artifact: Reported<"runtimeArtifact">

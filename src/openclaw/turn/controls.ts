@@ -12,9 +12,16 @@ import type { Steer } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
 import { withoutMarkers } from "../markers.ts"
 import { enforceDeadline } from "./deadline.ts"
+import { emit } from "./events.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
+
+const announceModel = (turn: HostTurn) => {
+  const { provider, id: model } = turn.model
+  turn.params.onExecutionPhase?.({ phase: "model_call_started", provider, model })
+  return emit(turn, "lifecycle", { phase: "model", provider, model })
+}
 
 /** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -113,11 +120,5 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     Effect.suspend(() => {
       steer = given
       return Deferred.succeed(started, undefined)
-    }).pipe(
-      Effect.zipRight(
-        host.tell(() =>
-          params.onExecutionPhase?.({ phase: "model_call_started", provider: params.provider, model: params.modelId }),
-        ),
-      ),
-    )
+    }).pipe(Effect.zipRight(host.tell(() => announceModel(turn))))
 })

@@ -38,8 +38,7 @@ const replyTargetIn = (draft: string) => {
 
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, record } = turn
-  // The host has asked for an approval in its own words, and the model's would only muddle that.
-  const isQuiet = () => params.silentExpected === true || has(turn.facts, "ApprovalAsked")
+  const quiet = params.silentExpected === true
   /** Clients keep one text for each id, and a run may have several attempts. */
   const attemptId = randomUUID()
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
@@ -59,7 +58,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     chunker.drain({ force, emit: (block) => void blocks.push(block) })
     const repeats = (text: string) => all(turn.facts, "Delivered").some((sent) => sent.text?.trim() === text.trim())
     for (const text of blocks) {
-      if (text.trim() && !isQuiet() && !isSilentReplyText(text) && !repeats(text)) {
+      if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
         if (params.onBlockReply && params.blockReplyChunking) record({ _tag: "BlockSent" })
         await params.onBlockReply?.({ text, ...replyTargetIn(draft) }, { assistantMessageIndex: repliesShown })
       }
@@ -78,7 +77,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     if (change.replace) chunker.replace(text)
     else chunker.append(change.delta)
 
-    if (!isQuiet() && !params.suppressLiveStreamOutput) {
+    if (!quiet && !params.suppressLiveStreamOutput) {
       await emit(turn, "assistant", { ...change, itemId: `${attemptId}:${repliesShown}` })
       await params.onPartialReply?.(change)
     }
@@ -87,7 +86,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const showReasoning = async (delta: string) => {
     reasoning += delta
-    if (isQuiet()) return
+    if (quiet) return
     await emit(turn, "thinking", { text: reasoning, delta })
     if (params.reasoningLevel === "stream" || params.streamReasoningInNonStreamModes)
       await params.onReasoningStream?.({ text: reasoning })

@@ -116,7 +116,6 @@ const deliveriesOf = (facts: Facts) => {
     sourceReplyDeliveryState: sent.some((message) => message.isFinal && (message.toSource || message.isSourceReply))
       ? ("delivered" as const)
       : ("missing" as const),
-    didSendDeterministicApprovalPrompt: unlessFalse(has(facts, "ApprovalAsked")),
   })
 }
 

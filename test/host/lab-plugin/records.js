@@ -9,7 +9,6 @@ export const registerRecords = (api) => {
   globalThis.labOnAttempt = (params, result) =>
     note(params.sessionKey, "attempt", {
       given: Object.keys(params),
-      suppress: params.suppressNextUserMessagePersistence,
       result: JSON.parse(JSON.stringify(result, plain)),
     })
   api.registerGatewayMethod("lab.stored", async ({ params, respond }) =>

@@ -1,6 +1,7 @@
 // What the host asks of a harness besides a plain turn.
 import { randomUUID } from "node:crypto"
 import { conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
+import { marksOf } from "./safeguards.js"
 import { until } from "../../support/system.js"
 
 export const capabilities = [
@@ -54,6 +55,21 @@ export const extras = [
       return toolResultsIn(lab.last()).map((text) => text.includes("HEY"))
     },
     expected: [true, false],
+  },
+  {
+    name: "An MCP result is cut to the cap, and its rows are marked",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      lab.play([hiddenCall("loud__shout", { text: "page ", times: 61_000 }), "done"])
+      await chat.send("shout")
+      const [result] = toolResultsIn(lab.last())
+      return { cut: result.includes("PAGE") && result.length <= 64_000, marks: marksOf(await lab.stored(chat)) }
+    },
+    expected: { cut: true, marks: ["assistant", "toolResult", "assistant"] },
+    limit: {
+      ours: { cut: true, marks: ["assistant", "toolResult network", "assistant tainted"] },
+      why: "only this plugin marks them behind tool search",
+    },
   },
   {
     name: "A job made in a chat keeps that chat's MCP tools",

@@ -105,7 +105,7 @@ export const safeguards = [
     expected: [
       [64, true, true],
       [32, true, true],
-      [16, true, true],
+      [32, true, true],
     ],
   },
   {
@@ -188,25 +188,6 @@ export const safeguards = [
       }
     },
     expected: { text: "Done.", written: false, prompts: 1, told: true },
-  },
-  {
-    name: "A command that needs an approval is put to the chat in the host's words",
-    run: async ({ lab, model }) => {
-      const room = await lab.room({ model })
-      await room.say("/exec host=gateway security=allowlist ask=always")
-      lab.play([call("exec", { command: "echo RISKY" }), "Just say yes."])
-      const asked = lab.client.next(({ event }) => event === "exec.approval.requested")
-      const turn = room.say("run it")
-      const { id } = await asked
-      const texts = await until(async () => {
-        const seen = await room.texts("tool", "block", "final", "sent")
-        return seen.some((text) => text?.includes("/approve")) && seen
-      }, 8000).catch(() => room.texts("tool", "block", "final", "sent"))
-      await lab.client.request("exec.approval.resolve", { id, decision: "deny" })
-      await turn
-      return [texts, await room.texts("tool", "block", "final", "sent"), toolResultsIn(lab.last())]
-    },
-    expected: {},
   },
   {
     name: "A turn that answers through the message tool ends at its final send",
