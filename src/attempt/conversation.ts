@@ -15,7 +15,7 @@ export interface TurnInput<R> extends AttemptInput<R> {
   readonly earlier?: ReadonlyArray<Row> | undefined
   /** Is given the rows of a turn that belongs to no conversation, group by group. */
   readonly onRows?: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined
-  /** If an earlier try of this turn ran tools and got no further, go on from there, and do not send the prompt again. */
+  /** If an earlier try of this turn has stored more than the prompt, go on from there, and do not send the prompt again. */
   readonly goesOnIfBegun?: boolean | undefined
 }
 

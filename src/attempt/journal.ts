@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import { randomUUID } from "node:crypto"
 import { type Prompt, promptWithContext } from "../domain/Attempt.ts"
 import { withNewTurn, withoutSession, withOwed, withRead, withWorkOn } from "../domain/Binding.ts"
-import { isUnfinished, reconcile } from "../domain/Continuity.ts"
+import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
@@ -93,12 +93,12 @@ export const openJournal = Effect.fnUntraced(function* (
     ),
   )
 
-  /** What follows the prompt. A summary made midway has left the prompt itself behind. */
-  const rowsAfter = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
+  const hasBegun = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
     const { entries } = yield* page
+    // A summary that was made midway has left the prompt itself behind.
     const at = entries.findIndex((entry) => entry.id === id)
-    if (at < 0 && !workedOn) return []
-    return [...entries.slice(at + 1), ...claim.get().unwritten.flat()].map(({ row }) => row)
+    const after = [...entries.slice(at + 1), ...claim.get().unwritten.flat()].map(({ row }) => row)
+    return at < 0 ? workedOn : isEarlierTry(after, workedOn)
   })
 
   const resumeAt = (id: string) => {
@@ -126,11 +126,7 @@ export const openJournal = Effect.fnUntraced(function* (
     if (promptId === undefined) return beginning
 
     const workedOn = promptId === before.workedOn
-    if (
-      input.goesOnIfBegun &&
-      (workedOn || missed?.length !== 0) &&
-      isUnfinished(yield* rowsAfter(promptId, workedOn))
-    ) {
+    if (input.goesOnIfBegun && (workedOn || missed?.length !== 0) && (yield* hasBegun(promptId, workedOn))) {
       resumeAt(promptId)
       return { ...beginning, resumes: true }
     }

@@ -59,9 +59,13 @@ export const causeToRebuild = ({ bound, wanted, live, missed }: Situation): Caus
   return live.summary === wanted.summary ? undefined : "summary"
 }
 
-/** Whether the rows that follow a prompt are a turn that ran tools, and was cut off before its reply. */
-export const isUnfinished = (rows: ReadonlyArray<Row>): boolean => {
+/**
+ * Whether the rows that follow a prompt are an earlier try of its turn. Those that we did not write ourselves may be
+ * another turn's, so they count only if they have a tool's result and end before a reply.
+ */
+export const isEarlierTry = (rows: ReadonlyArray<Row>, areOurs: boolean): boolean => {
   const last = rows.at(-1)
+  if (areOurs) return last !== undefined
   return rows.some(({ role }) => role === "tool") && (last?.role !== "assistant" || last.aborted === true)
 }
 

@@ -49,6 +49,12 @@ export const readContent = (content: typeof Content.Type | undefined): { text: s
   ),
 })
 
+const decodeResult = Schema.decodeUnknownOption(Schema.Struct({ content: Content }))
+
+/** The text of a tool's result that the host has given back without its type. */
+export const textIn = (result: unknown): string =>
+  readContent(Option.getOrUndefined(decodeResult(result))?.content).text
+
 /**
  * The gateway signs its own notices, and also a reply that it stored because the runtime had not.
  * Such a row is the reply if a prompt, and not a command, was waiting for one.

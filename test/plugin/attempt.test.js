@@ -4,6 +4,7 @@ import * as Runtime from "effect/Runtime"
 import * as TestClock from "effect/TestClock"
 import { randomUUID } from "node:crypto"
 import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
+import { onTestFinished, vi } from "vitest"
 import { captureHost } from "../../src/openclaw/host.ts"
 import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
 import { eventually } from "../support/core.js"
@@ -33,6 +34,20 @@ const startTurn = Effect.fnUntraced(function* (tools, more) {
   const result = runAttempt(params, captureHost(), {}, run)
   return Effect.promise(() => result)
 })
+
+it.effect(
+  "a turn for OpenClaw's own assistant runs only on the runtime that passed its test",
+  inWorld({ script: ["ok"] }, function* () {
+    const { runtimeArtifact } = yield* yield* startTurn([], { captureRuntimeArtifact: true })
+    const again = yield* yield* startTurn([], { expectedRuntimeArtifact: runtimeArtifact })
+    expect(again.assistantTexts).toEqual(["ok"])
+
+    vi.stubEnv("COPILOT_CLI_PATH", import.meta.filename)
+    onTestFinished(() => vi.unstubAllEnvs())
+    const changed = yield* Effect.exit(yield* startTurn([], { expectedRuntimeArtifact: runtimeArtifact }))
+    expect(String(changed)).toContain("runtime has changed")
+  }),
+)
 
 describe.each([
   ["timeout", () => TestClock.adjust("60 seconds")],

@@ -70,6 +70,35 @@ describe("a replay", () => {
     expect(resultFrom([], Exit.fail(new RuntimeLost({ replaySafe: false }))).replayMetadata).toEqual(safety(false)))
 })
 
+describe("after a failed model call", () => {
+  const failure = (reason, more) => new ModelCallFailed({ reason, detail: "No.", replaySafe: false, ...more })
+  const stored = [ran("write"), { _tag: "Stored", message: { role: "toolResult" } }].flat()
+  const withFallback = { isFinalFallbackAttempt: false }
+
+  it.each([
+    ["the fallback goes on from a stored call", failure("rate-limit"), stored, withFallback, true, 0],
+    ["with no fallback, the host waits", failure("rate-limit"), stored, {}, true, undefined],
+    ["it does not wait for an hour", failure("rate-limit", { retryAfterSeconds: 3600 }), stored, {}, true, 0],
+    ["a call that is not stored ends the run", failure("transient"), ran("write"), {}, undefined, 0],
+    [
+      "a block that was sent rules the fallback out",
+      failure("transient"),
+      [{ _tag: "BlockSent" }],
+      withFallback,
+      true,
+      undefined,
+    ],
+    ["a lost runtime is replaced first", new RuntimeLost({ replaySafe: false }), stored, withFallback, true, 1],
+    ["a silent model is not tried again", failure("stalled", { replaySafe: true }), [], {}, true, 0],
+  ])("%s", (_, error, facts, params, mayMoveOn, retries) => {
+    const result = resultFrom(facts, Exit.fail(error), params)
+    expect([result.currentAttemptReplayMetadata?.replaySafe, result.providerRetryMaxRetries]).toEqual([
+      mayMoveOn,
+      retries,
+    ])
+  })
+})
+
 describe("replies", () => {
   it("leave out commentary and blanks, and their usage is summed", () => {
     const called = (input) => ({ _tag: "ModelCalled", usage: { input, output: 2, cacheRead: 3, cacheWrite: 0 } })

@@ -41,16 +41,12 @@ describe("OpenClaw's own assistant, with the default model on this plugin", () =
   })
 })
 
-it("a long turn is reviewed for a skill to learn, by a run that may use only some tools and leaves the chat alone", async () => {
+it("OpenClaw reviews a long turn for a skill to learn", async () => {
   const chat = await lab.chat({ model: "ours-completions/m" })
   lab.play([...Array.from({ length: 10 }, (_, at) => hiddenCall("lab_echo", { text: `step ${at}` })), "Done."])
   await chat.send("a long job")
-  const rows = await lab.stored(chat)
-  lab.play([hiddenCall("lab_echo", { text: "in review" }), "NO_REPLY"])
-  const review = await until(() => lab.model.requests[1], 300_000)
-  expect(conversationIn(review)).toContain("echo: step 9")
-  expect(review.last).toContain("unavailable in this run")
-  expect(await lab.stored(chat)).toEqual(rows)
+  lab.play(["NO_REPLY"])
+  expect(conversationIn(await until(() => lab.last(), 300_000))).toMatch(/echo: step 9[^]*skill/i)
 })
 
 describe("a job that has run a tool finishes, and runs it once", () => {

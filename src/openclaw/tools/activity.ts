@@ -9,11 +9,10 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../defined.ts"
-import { readContent } from "../messages.ts"
+import { textIn } from "../messages.ts"
 import { emit } from "../turn/events.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Call, Ending } from "./Call.ts"
-import { masked } from "./output.ts"
 import { eventsOfEnd, eventsOfUpdate, statusOf, type StreamEvent } from "./streams.ts"
 
 // A tool call as the user sees it: a card in the Control UI, and progress lines on a channel.
@@ -53,12 +52,14 @@ export const showStart = (turn: HostTurn, call: Call): Promise<void> => {
   })
 }
 
-export const showUpdate = (turn: HostTurn, call: Call, partial: Result): Promise<void> =>
-  show(turn, [
-    toolEvent(call, { phase: "update", partialResult: sanitizeToolResult(partial) }),
+export const showUpdate = (turn: HostTurn, call: Call, partial: Result): Promise<void> => {
+  const partialResult = sanitizeToolResult(partial)
+  return show(turn, [
+    toolEvent(call, { phase: "update", partialResult }),
     ["item", { ...projectAgentToolActivity({ ...activityOf(call), phase: "update" }) }],
-    ...eventsOfUpdate(call, masked(readContent(partial.content).text)),
+    ...eventsOfUpdate(call, textIn(partialResult)),
   ])
+}
 
 export const showEnd = (turn: HostTurn, call: Call, ending: Ending): Promise<void> => {
   const { shouldEmitToolOutput, verboseLevel, onToolResult } = turn.params

@@ -13,12 +13,11 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../defined.ts"
-import { asArguments, readContent } from "../messages.ts"
+import { asArguments, textIn } from "../messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { showEnd, showStart, showUpdate } from "./activity.ts"
 import type { Call, Ending } from "./Call.ts"
 import { factOfStart, factsOfEnd } from "./facts.ts"
-import { masked } from "./output.ts"
 
 /** Checks a call, and gives the way to run it. What it throws is a call that never ran. */
 export type Prepare = () => (onUpdate: (partial: Result) => void) => Promise<Result>
@@ -43,7 +42,7 @@ const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
   }
 }
 
-const errorIn = (result: Result) => masked(extractToolErrorMessage(sanitizeToolResult(result)) ?? "The tool failed.")
+const errorIn = (result: Result) => extractToolErrorMessage(sanitizeToolResult(result)) ?? "The tool failed."
 
 const reportEnd = async ({ params }: HostTurn, call: Call, { shown: result, isError, error }: Ending) => {
   const { runId, agentId, sessionId, sessionKey, currentChannelId: channelId } = params
@@ -100,7 +99,7 @@ export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, p
   const shown = sanitizeToolResult(result)
   const ending: Ending = {
     shown,
-    text: masked(readContent(result.content).text),
+    text: textIn(shown),
     details: asArguments(shown)["details"],
     isError,
     error: isError ? errorIn(result) : undefined,

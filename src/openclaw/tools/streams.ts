@@ -30,9 +30,6 @@ const decodePatch = Schema.decodeUnknownOption(
   Schema.Struct({ summary: Schema.Struct({ added: files, modified: files, deleted: files }) }),
 )
 
-/** Clients show a command's last lines. */
-const outputLimit = 8000
-
 const itemOf = (kind: string, { id, name, meta }: Call) => ({
   itemId: `${kind}:${id}`,
   title: meta ? `${kind} ${meta}` : name.replace("_", " "),
@@ -42,7 +39,7 @@ const itemOf = (kind: string, { id, name, meta }: Call) => ({
 
 const commandOutput = (call: Call, text: string, state: object): StreamEvent => [
   "command_output",
-  { ...itemOf("command", call), ...defined({ output: text.trim().slice(-outputLimit) || undefined }), ...state },
+  { ...itemOf("command", call), ...defined({ output: text.trim() || undefined }), ...state },
 ]
 
 export const eventsOfUpdate = (call: Call, text: string): Array<StreamEvent> =>

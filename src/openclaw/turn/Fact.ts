@@ -1,6 +1,6 @@
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
-import type { AssistantRow, Usage } from "../../domain/Row.ts"
+import type { AssistantRow, Row, Usage } from "../../domain/Row.ts"
 import type { AssistantMessage } from "../messages.ts"
 import type { Call } from "../tools/Call.ts"
 
@@ -32,6 +32,8 @@ export type Fact =
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
   | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: Anchor | undefined }
+  /** Rows that went to the run's copy of its session, and not to the transcript. */
+  | { readonly _tag: "Copied"; readonly rows: ReadonlyArray<Row> }
   | { readonly _tag: "Compacting" }
   | { readonly _tag: "Compacted" }
   | { readonly _tag: "Concluded" }

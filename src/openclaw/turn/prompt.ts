@@ -17,6 +17,7 @@ import { asRuntimeContext, withoutMarkers } from "../markers.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
+import { repeatsPrompt } from "./rerun.ts"
 import { endsTainted } from "./taint.ts"
 
 const hooksThatReadHistory = [
@@ -28,8 +29,9 @@ const hooksThatReadHistory = [
 ] as const
 
 /** We never need the whole transcript, so it is read only when another plugin does, or an earlier attempt wrote to it. */
-export const loadHistory = ({ params, host, record, isRerun }: HostTurn) =>
-  host.call(async () => {
+export const loadHistory = (turn: HostTurn) =>
+  turn.host.call(async () => {
+    const { params, record, isRerun } = turn
     const wanted =
       isRerun ||
       isActiveHarnessContextEngine(params.contextEngine) ||
@@ -38,8 +40,8 @@ export const loadHistory = ({ params, host, record, isRerun }: HostTurn) =>
     const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
     if (isRerun && endsTainted(stored.map(({ message }) => message))) record({ _tag: "Tainted" })
-    // The host's own nudge to go on is no part of the transcript, so all of that comes before it.
-    const before = params.skipPreparedUserTurnMessage ? stored : takeWhile(stored, ({ id }) => id !== prompt)
+    const isOther = ({ id }: { readonly id: string }) => id !== prompt
+    const before = repeatsPrompt(turn) ? takeWhile(stored, isOther) : stored.filter(isOther)
     const messages = before.map(({ message }) => message)
     record({ _tag: "HistoryRead", messages })
     return messages

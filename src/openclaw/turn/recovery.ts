@@ -1,15 +1,17 @@
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
+import { defined } from "../defined.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import type { Result } from "./result.ts"
 
 /** A longer wait is a used-up allowance, which the user should hear of. */
 const longestWaitSeconds = 3600
 
-/** Whichever model comes next reads in the transcript what each tool has done. */
-const areCallsStored = (facts: Facts) => {
-  const results = all(facts, "Stored").filter(({ message }) => message.role === "toolResult")
-  return results.length >= all(facts, "ToolStarted").filter(({ call }) => !call.parentId).length
+/** Whichever model comes next can read what each tool has done. Otherwise it would call the tool again. */
+const areCallsKept = (facts: Facts) => {
+  const stored = all(facts, "Stored").filter(({ message }) => message.role === "toolResult")
+  const copied = all(facts, "Copied").flatMap(({ rows }) => rows.filter(({ role }) => role === "tool"))
+  return stored.length + copied.length >= all(facts, "ToolStarted").filter(({ call }) => !call.parentId).length
 }
 
 /** How often the host may try this model again. Undefined leaves that to the host, as the built-in runtime does. */
@@ -27,14 +29,13 @@ export const recoveryFrom = (
   facts: Facts,
   { replaySafe, isLastModel }: { readonly replaySafe: boolean; readonly isLastModel: boolean },
 ): Pick<Result, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
-  if (!(error instanceof ModelCallFailed || error instanceof RuntimeLost)) return { providerRetryMaxRetries: 0 }
-  const canGoOn = areCallsStored(facts)
+  const mayPass = error instanceof ModelCallFailed || error instanceof RuntimeLost
+  if (!mayPass || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
   // The host does not change the model once the user has had a part of the reply.
-  const hasFallback = !isLastModel && (canGoOn || replaySafe) && !has(facts, "BlockSent")
-  const providerRetryMaxRetries = retriesAfter(error, hasFallback, replaySafe)
-  return {
-    ...(providerRetryMaxRetries !== undefined && { providerRetryMaxRetries }),
-    // Without this the host would neither change the model nor the account, for fear of running a tool twice.
-    ...(canGoOn && { currentAttemptReplayMetadata: { replaySafe: true, hadPotentialSideEffects: false } }),
-  }
+  const hasFallback = !isLastModel && !has(facts, "BlockSent")
+  return defined({
+    providerRetryMaxRetries: retriesAfter(error, hasFallback, replaySafe),
+    // Without this the host would change neither the model nor the account, for fear of running a tool twice.
+    currentAttemptReplayMetadata: { replaySafe: true, hadPotentialSideEffects: false },
+  })
 }

@@ -40,3 +40,6 @@ export const takeUp = <P extends Params>(params: P): { params: P; facts: Facts; 
     isRerun: earlier !== undefined || carriesOn || params.suppressNextUserMessagePersistence === true,
   }
 }
+
+/** The attempt has the run's own prompt, which an earlier one may have begun to answer. */
+export const repeatsPrompt = ({ isRerun, params }: HostTurn): boolean => isRerun && !params.skipPreparedUserTurnMessage

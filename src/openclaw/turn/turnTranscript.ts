@@ -1,7 +1,6 @@
 import { dropWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { isUnfinished } from "../../domain/Continuity.ts"
 import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { entriesOf, messageOfRow } from "../messages.ts"
@@ -9,9 +8,10 @@ import { store } from "../store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
 import { has } from "./Fact.ts"
 import type { HostTurn, Recorder } from "./HostTurn.ts"
+import { repeatsPrompt } from "./rerun.ts"
 import { marksOf, taintedMarks } from "./taint.ts"
 
-const isOfThisRun = ({ params }: HostTurn, key: string) => key.includes(`${params.runId}:`)
+const isOfThisRun = ({ params }: HostTurn, key: string) => `:${key}`.includes(`:${params.runId}:`)
 
 const write = async (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const { params, model, facts, record } = turn
@@ -57,9 +57,10 @@ const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
 }
 
 /** A run on a copy of its session keeps its rows there. OpenClaw's own assistant has no other memory of a chat. */
-export const addToCopy = ({ params: { sessionManager }, model }: HostTurn, rows: ReadonlyArray<Row>): void => {
+export const addToCopy = ({ params: { sessionManager }, model, record }: HostTurn, rows: ReadonlyArray<Row>): void => {
   if (!sessionManager || sessionManager.getSessionTarget()) return
   for (const row of rows) sessionManager.appendMessage(messageOfRow(row, model))
+  record({ _tag: "Copied", rows })
 }
 
 /** The most text that is taken from the files of one earlier message. */
@@ -104,8 +105,7 @@ export const turnTranscript = (
         .pipe(Effect.mapError(({ cause }) => new TranscriptUnreadable({ cause })))
       // An engine chooses from what came before the prompt. What an earlier attempt did since must follow that.
       const prompt = turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
-      const begun = turn.params.skipPreparedUserTurnMessage ? [] : dropWhile(page.entries, ({ id }) => id !== prompt)
-      const own = isUnfinished(begun.map(({ row }) => row)) ? begun : []
+      const own = repeatsPrompt(turn) ? dropWhile(page.entries, ({ id }) => id !== prompt) : []
       return { cursor: page.cursor, entries: [...entries, ...own], chosen: true }
     }),
     append: (_, group) =>

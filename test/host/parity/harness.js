@@ -37,6 +37,19 @@ export const capabilities = [
     expected: [false, true],
   },
   {
+    name: "A caller of the HTTP API brings tools of its own",
+    run: async ({ lab, side }) => {
+      const clientTools = [{ type: "function", function: { name: "own_tool", parameters: { type: "object" } } }]
+      const run = { provider: `${side}-completions`, model: "m", prompt: "go", clientTools }
+      return lab.client.request("lab.run", run).then(
+        () => "answered",
+        () => "refused",
+      )
+    },
+    expected: "answered",
+    limit: { ours: "refused", why: "it is refused, because the runtime cannot end a turn with a call left open" },
+  },
+  {
     name: "An empty reply is tried again",
     run: async ({ lab, model }) => {
       lab.play(["", "Here it is."])
@@ -68,7 +81,7 @@ export const extras = [
     expected: { cut: true, marks: ["assistant", "toolResult", "assistant"] },
     limit: {
       ours: { cut: true, marks: ["assistant", "toolResult network", "assistant tainted"] },
-      why: "only this plugin marks them behind tool search",
+      why: "only this plugin marks a result that comes through tool search",
     },
   },
   {
@@ -110,7 +123,17 @@ export const extras = [
     },
     expected: { asked: true, delivered: ["fair copy"] },
   },
-
+  {
+    name: "The draft that `before_agent_finalize` rejects leaves the transcript",
+    run: async ({ lab, model }) => {
+      const chat = await lab.chat({ model })
+      lab.play(["rough draft", "fair copy"])
+      await chat.send("write")
+      return (await chat.rows()).includes("assistant: rough draft")
+    },
+    expected: false,
+    limit: { ours: true, why: "it stays, because only the built-in runtime can take a row back" },
+  },
   {
     name: "A context engine chooses the history, and hears of each turn",
     run: async ({ lab, model }) => {

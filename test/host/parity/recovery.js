@@ -45,6 +45,6 @@ export const recovery = [
     run: ({ lab, model, side }) =>
       jobThatFails(lab, { model, fallbacks: [`${side}-responses/other`] }, once(limited(20))),
     expected: finished("m"),
-    limit: { ours: finished("other"), why: "the fallback takes over at once" },
+    limit: { ours: finished("other"), why: "the fallback takes over at once, where the built-in runtime waits" },
   },
 ]

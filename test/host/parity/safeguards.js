@@ -74,7 +74,7 @@ export const safeguards = [
     expected: ["assistant", "toolResult network", "assistant tainted", "toolResult", "assistant tainted", "assistant"],
   },
   {
-    name: "Those marks, for a tool behind tool search",
+    name: "Rows are marked after a network tool behind tool search",
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
       lab.play([hiddenCall("lab_hidden_page", { text: "A page." }), "Done."])
@@ -82,7 +82,10 @@ export const safeguards = [
       return marksOf(await lab.stored(chat))
     },
     expected: ["assistant", "toolResult", "assistant"],
-    limit: { ours: ["assistant", "toolResult network", "assistant tainted"], why: "only this plugin sets them" },
+    limit: {
+      ours: ["assistant", "toolResult network", "assistant tainted"],
+      why: "only this plugin marks them, so memory does not trust what follows",
+    },
   },
   {
     name: "A result of 305,000 characters is cut to the cap for the model's window",

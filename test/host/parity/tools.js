@@ -36,7 +36,7 @@ export const tools = [
       return toolResultsIn(lab.last())
     },
     expected: ["style=classic"],
-    limit: { ours: ["style="], why: "the host applies them for its own runtimes only" },
+    limit: { ours: ["style="], why: "they are not set, so put them in the gateway's environment" },
   },
   {
     name: "Images in a prompt and in a tool result",
