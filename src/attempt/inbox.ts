@@ -6,6 +6,7 @@ import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { ModelCallFailed, stalled } from "../domain/Failure.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
+import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
 export interface Steering {
@@ -29,7 +30,8 @@ export interface Inbox {
 }
 
 export const openInbox = Effect.gen(function* () {
-  const { stallTimeoutSeconds, rateLimitWaitSeconds } = yield* Settings
+  const { rateLimitWaitSeconds, ...settings } = yield* Settings
+  const stallTimeoutSeconds = (yield* ProviderTimeout) ?? settings.stallTimeoutSeconds
   const clock = yield* Effect.clock
   const queue = yield* Queue.unbounded<Arrival>()
   const closed = yield* Deferred.make<void>()

@@ -91,7 +91,7 @@ export const targetOf = (endpoint: Endpoint): Either.Either<URL, string> => {
 const reveal = (value: string | Redacted.Redacted | undefined) =>
   (Redacted.isRedacted(value) ? Redacted.value(value) : (value ?? "")).trim()
 
-/** The credential and the user's headers, in clear. Only the proxy may call this. */
+/** The credential and the user's headers, in clear. They are for the endpoint alone. */
 export const headersOf = (endpoint: Endpoint): Record<string, string> => {
   const key = reveal(endpoint.apiKey)
   const keyHeader = { "anthropic-messages": "x-api-key", "azure-openai-responses": "api-key" }[String(endpoint.api)]

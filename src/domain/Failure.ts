@@ -18,7 +18,7 @@ const advice: Record<FailureReason, string> = {
   "context-overflow": "Send less, or use a model with a larger context window.",
   "model-unavailable": "Choose a model that this account or endpoint offers.",
   transient: "Try again.",
-  stalled: "Try again, or raise stallTimeoutSeconds if the model is just slow.",
+  stalled: "Try again, or raise stallTimeoutSeconds (or the provider's timeoutSeconds) if the model is just slow.",
   rejected: "Check the model's settings against what its endpoint accepts.",
 }
 

@@ -13,6 +13,15 @@ const allowed = [
 /** Credentials, and settings that would give the runtime a model endpoint, instructions or skills of its own. */
 const denied = /TOKEN|KEY$|SECRET|PASSWORD|HEADERS|^COPILOT_(PROVIDER_|EFFECT_|\w+_DIRS$)/
 
+/** The runtime would send its BYOK requests, which are for our proxy on 127.0.0.1, to the company's proxy. */
+const loopbackBypass = (environment: Environment): Environment => {
+  const proxied = Object.entries(environment).some(([name, value]) => /^(HTTP|ALL)_PROXY$/i.test(name) && value)
+  const listed = (environment["no_proxy"] || environment["NO_PROXY"] || "").trim()
+  if (!proxied || listed === "*") return {}
+  const hosts = listed ? `${listed},127.0.0.1` : "127.0.0.1"
+  return { NO_PROXY: hosts, no_proxy: hosts }
+}
+
 /** All that a runtime process is told. The rest of our environment is full of other people's secrets. */
 export const runtimeEnvironment = (
   environment: Environment,
@@ -25,6 +34,7 @@ export const runtimeEnvironment = (
       return allowed.some((pattern) => pattern.test(name)) && !denied.test(name)
     }),
   ),
+  ...loopbackBypass(environment),
   // The runtime caches the account's details here. By default all agents would share the user's cache.
   XDG_CACHE_HOME: join(home, "cache"),
   // A rebuilt session would otherwise lose the model's opaque reasoning, and with it the provider's prompt cache.

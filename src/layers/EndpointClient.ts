@@ -6,14 +6,14 @@ import * as Https from "node:https"
 import type { LookupFunction } from "node:net"
 import { isPrivateAddress, privateNetworkFix } from "../domain/Endpoint.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
-import { AddressNotAllowed, httpClientFrom } from "./proxy/httpClientFrom.ts"
+import { httpClientFrom, NotWorthRetrying } from "./proxy/httpClientFrom.ts"
 
 /** The socket connects to the very addresses that were checked, so a name cannot change its answer in between. */
 const publicOnly: LookupFunction = (hostname, options, callback) =>
   Dns.lookup(hostname, options, (error, found, family) => {
     const addresses = typeof found === "string" ? [found] : (found ?? []).map(({ address }) => address)
     const refusal = addresses.some(isPrivateAddress)
-      ? new AddressNotAllowed(`${hostname} has a private address. ${privateNetworkFix}`)
+      ? new NotWorthRetrying(`${hostname} has a private address. ${privateNetworkFix}`)
       : null
     callback(error ?? refusal, found, family)
   })

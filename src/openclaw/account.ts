@@ -2,21 +2,19 @@ import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { join } from "node:path"
-import { type AgentHarnessAttemptParamsV2, resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import type { ModelInput } from "../domain/Attempt.ts"
 import { type CredentialInput, folderFor, type HomeInput } from "../domain/Identity.ts"
 import type { PluginConfig } from "./config.ts"
 import { endpointOf, type EndpointParams, type HostModel } from "./endpoint.ts"
 import { type Host, Refused } from "./host.ts"
+import { authFor, type AuthParams } from "./profiles.ts"
+import { providerEntry } from "./provider.ts"
 import { isSubscription, subscriptionProvider } from "./supports.ts"
 
 /** What the host's calls have in common, and what a caller of `runCopilotAttempt` may add, about who pays. */
-interface AccountParams extends EndpointParams {
-  readonly agentDir?: string | undefined
-  readonly authProfileId?: string | undefined
-  readonly authProfileStore?: AgentHarnessAttemptParamsV2["authProfileStore"] | undefined
-  readonly resolvedApiKey?: string | undefined
+interface AccountParams extends EndpointParams, AuthParams {
   readonly copilotHome?: string | undefined
   readonly useLoggedInUser?: boolean | undefined
   readonly gitHubToken?: string | Redacted.Redacted | undefined
@@ -60,7 +58,7 @@ const profileOf = Effect.fnUntraced(function* (id: string, params: AccountParams
 const hasDomain = Schema.is(Schema.Struct({ githubDomain: Schema.String }))
 
 export const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: Host, plugin: PluginConfig) {
-  const settings = params.config?.models?.providers?.[subscriptionProvider]?.params
+  const settings = providerEntry(params.config, subscriptionProvider)?.params
   return {
     useLoggedInUser: params.useLoggedInUser ?? plugin.useLoggedInUser,
     gitHubToken: secret(params.gitHubToken),
@@ -86,13 +84,14 @@ const keyOf = (provider: string, params: AccountParams, host: Host) =>
         ),
       )
 
-/** The host's choice of model and account, in the core's terms. */
+/** A model and its own provider's account, in the core's terms. */
 export const modelInputOf = Effect.fnUntraced(function* (
   model: HostModel,
-  params: AccountParams,
+  given: AccountParams & { readonly provider: string | undefined },
   host: Host,
   plugin: PluginConfig,
 ) {
+  const params = { ...given, ...(yield* host.call(() => authFor(model.provider, given))) }
   const payer = isSubscription(model.provider)
     ? { credential: yield* credentialOf(params, host, plugin) }
     : { endpoint: yield* endpointOf(model, yield* keyOf(model.provider, params, host), params) }

@@ -1,28 +1,27 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessCompactParams, AgentHarnessCompactResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { compact } from "../attempt/compact.ts"
-import { EndpointClient } from "../services/EndpointClient.ts"
 import { nothingToCompact } from "../services/Sessions.ts"
 import { Transcript } from "../services/Transcript.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
 import { bindingOf } from "./earlier.ts"
-import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
+import { configuredModel, overridden } from "./endpoint.ts"
 import { compactionHooks } from "./hooks.ts"
 import type { Host } from "./host.ts"
 import { inMemoryIfIncognito } from "./incognito.ts"
 import { hostTranscript, targetOf } from "./transcript.ts"
+import { overTransport } from "./transport.ts"
 
 /** With this reason the host compacts the transcript itself. */
 const noSession = "missing_thread_binding"
 
 export const compactSession = Effect.fnUntraced(
-  function* (params: AgentHarnessCompactParams, host: Host, plugin: PluginConfig) {
-    const model = overridden(
-      params.runtimeModel ?? configuredModel(params.config, params.provider ?? "", params.model ?? ""),
-      plugin.model,
-    )
-    const hooks = compactionHooks({ ...params, modelId: model.id }, host)
+  function* (given: AgentHarnessCompactParams, host: Host, plugin: PluginConfig) {
+    const params = { ...given, provider: given.provider ?? given.runtimeModel?.provider }
+    const chosen = params.runtimeModel ?? configuredModel(params.config, params.provider ?? "", params.model ?? "")
+    const model = overridden(params.config, chosen, plugin.model)
+    const hooks = compactionHooks({ ...given, modelId: model.id }, host)
     const account = yield* modelInputOf(model, params, host, plugin)
     // Only a context engine sets an epoch, and the history that it chooses is never summarized.
     if ((yield* bindingOf(params, account)).epoch) return yield* nothingToCompact()
@@ -35,7 +34,7 @@ export const compactSession = Effect.fnUntraced(
       onCompaction: hooks,
     }).pipe(
       Effect.provideService(Transcript, hostTranscript(targetOf(params), host)),
-      Effect.provideService(EndpointClient, guardedClient(host)),
+      overTransport(model, account.endpoint, params, host),
     )
     const outcome: AgentHarnessCompactResult = {
       ok: true,

@@ -5,15 +5,16 @@ import { stalled } from "../domain/Failure.ts"
 import { keyer } from "../domain/Row.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
-import { EndpointClient } from "../services/EndpointClient.ts"
 import { modelInputOf } from "./account.ts"
 import type { PluginConfig } from "./config.ts"
 import { earlierRows } from "./earlier.ts"
 import { effortOf } from "./effort.ts"
-import { configuredModel, guardedClient, overridden } from "./endpoint.ts"
+import { configuredModel, type HostModel, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
 import { assistantMessage, totalOf } from "./messages.ts"
+import type { HostChoice } from "./provider.ts"
 import { store } from "./store.ts"
+import { overTransport } from "./transport.ts"
 import { emit } from "./turn/events.ts"
 
 // Single answers. Each runs in a throwaway session that has no tools, so it can do nothing but answer.
@@ -26,13 +27,13 @@ type Answering<Name extends Method> = (
   plugin: PluginConfig,
 ) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
-const answer = (input: TurnInput<never>, timeoutMs: number, host: Host) =>
+const answer = (input: TurnInput<never>, model: HostModel, params: HostChoice & { timeoutMs: number }, host: Host) =>
   attempt(input).pipe(
+    overTransport(model, input.endpoint, params, host),
     Effect.timeoutFail({
-      duration: timeoutMs,
-      onTimeout: () => stalled(timeoutMs / 1000),
+      duration: params.timeoutMs,
+      onTimeout: () => stalled(params.timeoutMs / 1000),
     }),
-    Effect.provideService(EndpointClient, guardedClient(host)),
     Effect.map(({ text, usage }) => ({ role: "assistant", text, toolCalls: [], usage }) as const),
   )
 
@@ -61,7 +62,7 @@ export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(
   }
 
   yield* host.call(() => params.assertCurrent?.())
-  const row = yield* answer(request, params.timeoutMs, host)
+  const row = yield* answer(request, model, params, host)
   yield* host.call(() => params.assertCurrent?.())
   return { assistant: assistantMessage(row, model) }
 })
@@ -72,7 +73,7 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
   host,
   plugin,
 ) {
-  const model = overridden(params.model, plugin.model)
+  const model = overridden(params.config, params.model, plugin.model)
   const account = yield* modelInputOf(model, params, host, plugin)
   const request = {
     ...account,
@@ -82,7 +83,7 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }
-  const row = yield* answer(request, params.timeoutMs, host)
+  const row = yield* answer(request, model, params, host)
   const answered = { assistant: assistantMessage(row, model), usage: { ...row.usage, total: totalOf(row.usage) } }
   if (!row.text.trim()) return answered
 

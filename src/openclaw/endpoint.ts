@@ -8,14 +8,21 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth"
-import { fetchWithSsrFGuard, SsrFBlockedError } from "openclaw/plugin-sdk/ssrf-runtime"
-import { type Endpoint, privateNetworkFix } from "../domain/Endpoint.ts"
+import { sanitizeConfiguredModelProviderRequest } from "openclaw/plugin-sdk/provider-http"
+import type { Endpoint } from "../domain/Endpoint.ts"
 import { asEndpointApi } from "../domain/endpointApis.ts"
-import { AddressNotAllowed, httpClientFrom } from "../layers/proxy/httpClientFrom.ts"
-import type { EndpointClient } from "../services/EndpointClient.ts"
+import { messageOf } from "../domain/messageOf.ts"
 import type { ModelOverride } from "./config.ts"
 import { defined, type Loose } from "./defined.ts"
-import { type Host, Refused } from "./host.ts"
+import { Refused } from "./host.ts"
+import {
+  type HostChoice,
+  isHostsChoice,
+  isSameProvider,
+  providerEntry,
+  type ProviderEntry,
+  providerKey,
+} from "./provider.ts"
 import { routeFlaw } from "./supports.ts"
 
 type Model = AgentHarnessAttemptParamsV2["model"]
@@ -23,28 +30,81 @@ type Model = AgentHarnessAttemptParamsV2["model"]
 /** The host's model, or as much of one as a caller gave. */
 export type HostModel = Pick<Model, "provider" | "id"> & Partial<Model> & { readonly authHeader?: boolean }
 
-/** An override that names the host's own provider keeps that provider's endpoint. */
-export const overridden = (model: HostModel, override: ModelOverride | HostModel | undefined): HostModel => {
-  if (override === undefined) return model
-  if (typeof override === "string") return { ...model, id: override.trim().replace(`${model.provider}/`, "") }
-  return override.provider === model.provider ? { ...model, ...override } : override
-}
+export type ProviderRequest = NonNullable<ReturnType<typeof getModelProviderRequestTransport>>
 
 /** For the calls in which the host names a model and does not resolve it. */
 export const configuredModel = (config: OpenClawConfig | undefined, provider: string, id: string): HostModel => {
-  const entry = config?.models?.providers?.[provider]
+  const entry = providerEntry(config, provider)
   const { api, baseUrl, reasoning, maxTokens, contextWindow, headers } =
-    entry?.models.find((model) => model.id === id) ?? {}
+    entry?.models?.find((model) => model.id === id) ?? {}
   const shared = Record.filter(entry?.headers ?? {}, (value) => typeof value === "string")
   return {
-    provider,
+    provider: providerKey(config, provider).trim(),
     id,
     headers: { ...shared, ...headers },
     ...defined({ api, baseUrl, reasoning, maxTokens, contextWindow }),
   }
 }
 
-const authHeaders = (auth: NonNullable<ReturnType<typeof getModelProviderRequestTransport>>["auth"]) => {
+/**
+ * A string is a model of the same provider, even with a slash in it, as `meta/llama` has.
+ * An override that names another provider starts from that one's config, and keeps nothing of `model`.
+ */
+export const overridden = (
+  config: OpenClawConfig | undefined,
+  model: HostModel,
+  override: ModelOverride | HostModel | undefined,
+): HostModel => {
+  if (override === undefined) return model
+  if (typeof override === "string") {
+    const [prefix = "", ...rest] = override.split("/")
+    const prefixed = rest.length > 0 && isSameProvider(config, prefix, model.provider)
+    return { ...model, id: (prefixed ? rest.join("/") : override).trim() }
+  }
+  const base = isSameProvider(config, override.provider, model.provider)
+    ? model
+    : configuredModel(config, override.provider, override.id)
+  return { ...base, ...override, provider: base.provider, headers: { ...base.headers, ...override.headers } }
+}
+
+/** The model of a turn: the host's own, which alone has a `cost`, or else what a caller gave in its place. */
+export const attemptModel = (
+  params: HostChoice & { readonly provider: string; readonly modelId: string },
+  given: ModelOverride | HostModel | undefined,
+): HostModel => {
+  const { config, provider, modelId } = params
+  if (typeof given !== "object") return overridden(config, configuredModel(config, provider, modelId), given)
+  const configured = configuredModel(config, given.provider, given.id)
+  if (!("cost" in given)) return overridden(config, configured, given)
+  if (isHostsChoice(params, given.provider)) return given
+  // A copy of the host's model under another provider's name still has the first one's URL, and its key in a header.
+  return providerEntry(config, given.provider) ? configured : { ...given, headers: {} }
+}
+
+/** The provider's `request` settings. The host hides them in its model, and a copy of that model takes them along. */
+export const requestOf = (model: HostModel, params: HostChoice): Effect.Effect<ProviderRequest | undefined, Refused> =>
+  Effect.try({
+    try: () =>
+      (isHostsChoice(params, model.provider) ? getModelProviderRequestTransport(model) : undefined) ??
+      sanitizeConfiguredModelProviderRequest(providerEntry(params.config, model.provider)?.request),
+    catch: (error) => new Refused({ message: `models.providers.${model.provider}: ${messageOf(error)}` }),
+  })
+
+/** The settings that the host's fetch throws on. The runtime would try such a request again and again. */
+export const requestFlaw = (
+  provider: string,
+  baseUrl: string,
+  request: ProviderEntry["request"],
+): string | undefined => {
+  const setting = `models.providers.${provider}.request`
+  if (request?.tls?.insecureSkipVerify || request?.proxy?.tls?.insecureSkipVerify)
+    return `OpenClaw does not allow insecureSkipVerify in ${setting}. Give the server's CA as tls.ca instead.`
+  return request?.proxy?.mode === "explicit-proxy" && URL.parse(baseUrl)?.protocol === "http:"
+    ? `OpenClaw sends only HTTPS through ${setting}.proxy. Remove it, or use an https baseUrl.`
+    : undefined
+}
+
+const authHeaders = (auth: ProviderRequest["auth"]) => {
   if (auth?.mode === "authorization-bearer") return { authorization: `Bearer ${auth.token}` }
   return auth?.mode === "header" ? { [auth.headerName]: `${auth.prefix ?? ""}${auth.value}` } : {}
 }
@@ -56,21 +116,21 @@ const decodeTuning = Schema.decodeUnknownOption(
   Schema.Struct({ temperature: Schema.optional(Schema.Number), maxTokens: Schema.optional(Schema.Number) }),
 )
 
-export type EndpointParams = Loose<
-  Partial<Pick<AgentHarnessAttemptParamsV2, "config" | "agentId" | "contextTokenBudget" | "streamParams">>
->
+export type EndpointParams = HostChoice &
+  Loose<Partial<Pick<AgentHarnessAttemptParamsV2, "agentId" | "contextTokenBudget" | "streamParams">>>
 
-export const endpointOf = (
+export const endpointOf = Effect.fnUntraced(function* (
   model: HostModel,
   key: string | undefined,
-  { config, agentId, contextTokenBudget, streamParams }: EndpointParams,
-): Effect.Effect<Endpoint, Refused> => {
-  const provider = config?.models?.providers?.[model.provider]
-  const request = getModelProviderRequestTransport(model)
+  params: EndpointParams,
+) {
+  const { config, agentId, contextTokenBudget, streamParams } = params
+  const provider = providerEntry(config, model.provider)
+  const request = yield* requestOf(model, params)
   const { baseUrl = provider?.baseUrl ?? "", api: apiName = provider?.api ?? "" } = model
   const api = asEndpointApi(apiName)
-  const flaw = routeFlaw(model.provider, { baseUrl, api: apiName, ...(request && { request }) })
-  if (flaw || !api) return new Refused({ message: flaw ?? "" })
+  const flaw = routeFlaw(model.provider, { baseUrl, api: apiName }) ?? requestFlaw(model.provider, baseUrl, request)
+  if (flaw || !api) return yield* new Refused({ message: flaw ?? "" })
 
   const defaults = config?.agents?.defaults
   const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
@@ -84,7 +144,7 @@ export const endpointOf = (
   })
   const { temperature, maxTokens = model.maxTokens } = tuning._tag === "Some" ? tuning.value : {}
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }
-  return Effect.succeed({
+  const endpoint: Endpoint = {
     api,
     baseUrl,
     // For a keyless server the host makes up a marker.
@@ -98,33 +158,6 @@ export const endpointOf = (
     vision: model.input?.includes("image"),
     azureApiVersion: process.env["AZURE_OPENAI_API_VERSION"]?.trim() || undefined,
     extraBody: temperature === undefined ? undefined : { temperature },
-  })
-}
-
-/** BYOK requests go out through the host's guarded fetch, so DNS pinning and the address policy stay the host's. */
-export const guardedClient = (host: Host): typeof EndpointClient.Service => ({
-  for: ({ allowPrivateNetwork = false }) =>
-    httpClientFrom(async (url, { signal, body, method, headers: { "content-length": _, ...headers } }) => {
-      try {
-        const { response, release } = await host.enter(() =>
-          fetchWithSsrFGuard({
-            url: url.href,
-            init: { method, headers, body: body ? new Uint8Array(body) : null },
-            signal,
-            policy: { allowPrivateNetwork },
-            requireHttps: !allowPrivateNetwork,
-            maxRedirects: 0,
-            capture: false,
-            auditContext: "copilot-byok",
-          }),
-        )
-        if (signal.aborted) await release()
-        else signal.addEventListener("abort", () => void release(), { once: true })
-        return response
-      } catch (error) {
-        throw error instanceof SsrFBlockedError
-          ? new AddressNotAllowed(`${error.message}. ${privateNetworkFix}`)
-          : error
-      }
-    }),
+  }
+  return endpoint
 })

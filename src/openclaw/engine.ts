@@ -20,7 +20,7 @@ import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
 import { toHostError } from "./failures.ts"
 import { forgetSession } from "./forget.ts"
-import { captureHost, type Host } from "./host.ts"
+import { type AcquireLocalService, captureHost, type Host } from "./host.ts"
 import { IncognitoBindings } from "./incognito.ts"
 import { runAttempt } from "./turn/attempt.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
@@ -53,7 +53,11 @@ const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause, ann
   embeddedAgentLog[write](`[copilot] ${parts.join(": ")}${where}`)
 })
 
-export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () => A) => A): Engine => {
+export const startEngine = (
+  pluginConfig: unknown,
+  outsideAnyTurn: <A>(run: () => A) => A,
+  acquireLocalService?: AcquireLocalService,
+): Engine => {
   const config = Either.getOrThrowWith(
     decodeConfig(pluginConfig),
     (why) => new AgentHarnessPreflightError(why, { userMessage: why }),
@@ -81,7 +85,7 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
       signalOf: (params: Params) => AbortSignal | undefined = () => undefined,
     ) =>
     async (params: Params): Promise<A> => {
-      const exit = await run(body(params, captureHost(), config), signalOf(params))
+      const exit = await run(body(params, captureHost(acquireLocalService), config), signalOf(params))
       if (Exit.isSuccess(exit)) return exit.value
       throw Cause.isInterruptedOnly(exit.cause)
         ? new DOMException("The call was aborted.", "AbortError")
@@ -89,7 +93,7 @@ export const startEngine = (pluginConfig: unknown, outsideAnyTurn: <A>(run: () =
     }
 
   return {
-    runAttempt: (params) => runAttempt(params, captureHost(), config, run),
+    runAttempt: (params) => runAttempt(params, captureHost(acquireLocalService), config, run),
     finalize: method(finalize, ({ attempt }) => attempt.abortSignal),
     complete: method(complete, ({ abortSignal }) => abortSignal),
     compact: method(compactSession, ({ abortSignal }) => abortSignal),

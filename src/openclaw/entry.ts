@@ -1,5 +1,5 @@
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
-import { createCopilotAgentHarness } from "./harness.ts"
+import { makeHarness } from "./harness.ts"
 import { awaitRetirements, markRetiring } from "./reload.ts"
 import { mentionsSubscription } from "./supports.ts"
 
@@ -15,7 +15,7 @@ const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({
     )
     if (api.registrationMode === "cli-metadata") return
 
-    const harness = createCopilotAgentHarness({ pluginConfig: api.pluginConfig })
+    const harness = makeHarness(api.pluginConfig, (...args) => api.runtime.llm.acquireLocalService(...args))
     // If a harness can list models, the host rebuilds its catalog twice in each BYOK turn.
     // It registers the plugin again when the config changes.
     if (!mentionsSubscription(api.config)) delete harness.loadModelCatalog

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { AgentHarnessResetParams, AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Engine } from "./engine.ts"
+import type { AcquireLocalService } from "./host.ts"
 import { supports } from "./supports.ts"
 
 export interface CopilotHarnessOptions {
@@ -14,14 +15,14 @@ declare global {
 }
 
 /** The harness. It loads Effect and the SDK when it is first used. */
-export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOptions = {}): AgentHarnessV2 => {
+export const makeHarness = (pluginConfig: unknown, acquireLocalService?: AcquireLocalService): AgentHarnessV2 => {
   const running = (globalThis.openclawCopilotEngines ??= new Set())
   const outsideAnyTurn = AsyncLocalStorage.snapshot()
   let loading: Promise<Engine> | undefined
 
   const load = async () => {
     try {
-      const started = (await import("./engine.ts")).startEngine(pluginConfig, outsideAnyTurn)
+      const started = (await import("./engine.ts")).startEngine(pluginConfig, outsideAnyTurn, acquireLocalService)
       running.add(started)
       return started
     } catch (error) {
@@ -73,3 +74,7 @@ export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOption
     },
   }
 }
+
+/** The harness, for another plugin to register or to call. */
+export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOptions = {}): AgentHarnessV2 =>
+  makeHarness(pluginConfig)

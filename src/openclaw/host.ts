@@ -1,6 +1,7 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { AsyncLocalStorage } from "node:async_hooks"
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../domain/messageOf.ts"
 
 export class HostCallFailed extends Data.TaggedError("HostCallFailed")<{ readonly cause: unknown }> {
@@ -12,25 +13,30 @@ export class HostCallFailed extends Data.TaggedError("HostCallFailed")<{ readonl
 /** A set-up that no retry and no other model can mend. The user is shown the message. */
 export class Refused extends Data.TaggedError("Refused")<{ readonly message: string }> {}
 
+export type AcquireLocalService = OpenClawPluginApi["runtime"]["llm"]["acquireLocalService"]
+
 /** The way back into the host, for one call that it made to us. */
 export interface Host {
   readonly enter: <A>(run: () => A) => A
   readonly call: <A>(run: (signal: AbortSignal) => A | Promise<A>) => Effect.Effect<A, HostCallFailed>
   /** For a notice. If the host or a channel throws or hangs, that is logged and the turn goes on. */
   readonly tell: (run: () => unknown) => Effect.Effect<void>
+  /** The host gives this to a plugin as it registers, so a harness that another plugin made has none. */
+  readonly acquireLocalService: AcquireLocalService | undefined
 }
 
 /**
  * The host keeps its write fences and the request's scope in `AsyncLocalStorage`. A fiber, or a callback from a pooled
  * process, would carry some other turn's, so every call goes through a snapshot taken when the host called us.
  */
-export const captureHost = (): Host => {
+export const captureHost = (acquireLocalService?: AcquireLocalService): Host => {
   const enter = AsyncLocalStorage.snapshot()
   const call: Host["call"] = (run) =>
     Effect.tryPromise({ try: async (signal) => enter(run, signal), catch: (cause) => new HostCallFailed({ cause }) })
   return {
     enter,
     call,
+    acquireLocalService,
     tell: (run) =>
       call(run).pipe(
         Effect.timeout("30 seconds"),

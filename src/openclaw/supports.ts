@@ -15,13 +15,9 @@ type Route = AgentHarnessSupportContext["modelProvider"]
 export const routeFlaw = (provider: string, route: Route): string | undefined => {
   const setting = `models.providers.${provider}`
   if (!route?.baseUrl?.trim()) return `${setting} has no baseUrl. Set one.`
-  if (!asEndpointApi(route.api))
-    return `${setting} has api "${route.api ?? ""}". Use one of: ${endpointApis.join(", ")}.`
-  const override = (["proxy", "tls"] as const).find((name) => route.request?.[name] !== undefined)
-  return (
-    override &&
-    `${setting}.request.${override} is not supported. Remove it, or use the built-in runtime for this provider.`
-  )
+  return asEndpointApi(route.api)
+    ? undefined
+    : `${setting} has api "${route.api ?? ""}". Use one of: ${endpointApis.join(", ")}.`
 }
 
 const refusal = (context: AgentHarnessSupportContext): string | undefined => {

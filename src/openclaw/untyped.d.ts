@@ -41,6 +41,26 @@ declare module "openclaw/plugin-sdk/agent-sessions" {
   export function buildSessionContext(events: Array<unknown>): { messages: Array<AgentMessage> }
 }
 
+declare module "openclaw/plugin-sdk/fetch-runtime" {
+  export function shouldUseEnvHttpProxyForUrl(url: string): boolean
+}
+
+declare module "openclaw/plugin-sdk/provider-http" {
+  import type { getModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type { fetchWithSsrFGuard } from "openclaw/plugin-sdk/ssrf-runtime"
+
+  type Request = ReturnType<typeof getModelProviderRequestTransport>
+
+  export function inspectTlsCertificateError(error: unknown): object | null
+  export function sanitizeConfiguredModelProviderRequest(configured: object | undefined): Request
+  export function resolveProviderHttpRequestConfig(params: {
+    provider: string
+    api: string
+    baseUrl: string
+    request: Request
+  }): Pick<Parameters<typeof fetchWithSsrFGuard>[0], "dispatcherPolicy">
+}
+
 declare module "openclaw/plugin-sdk/llm" {
   import type { AnyAgentTool } from "openclaw/plugin-sdk/agent-harness-runtime"
 

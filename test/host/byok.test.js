@@ -62,9 +62,22 @@ describe("a BYOK turn", () => {
     expect(lab.last().messages.at(-1).images).toBe(0)
   })
 
+  it("waits past stallTimeoutSeconds for a provider with a longer timeoutSeconds", async () => {
+    lab.play([{ text: "At last.", pauseMillis: 9000 }])
+    expect((await (await lab.chat({ model: "patient/m" })).send("hello")).text).toBe("At last.")
+    expect(lab.model.requests).toHaveLength(1)
+  })
+
+  it("that a caller takes away from a GitHub auth profile has the endpoint's own key and headers", async () => {
+    const chat = await lab.chat({ agent: "second", model: "github-copilot/direct" })
+    expect((await chat.send(JSON.stringify({ model: { provider: "Ours-Completions", id: "m" } }))).text).toBe("ok")
+    expect(credentialOf(lab.last())).toEqual({ authorization: `Bearer ${secrets.apiKey}`, custom: "lab-header" })
+    expect(JSON.stringify(lab.last())).not.toContain(secrets.profileToken)
+  })
+
   it.each([
     [{ model: "guarded/m" }, "request.allowPrivateNetwork"],
-    [{ agent: "boxed" }, "request.proxy"],
+    [{ agent: "boxed" }, "google-generative-ai"],
   ])("on %j is refused by the name of %s, with no request sent", async (where, setting) => {
     expect((await (await lab.chat(where)).send("hello")).error).toContain(setting)
     expect(lab.model.requests).toEqual([])

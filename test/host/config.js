@@ -76,10 +76,8 @@ export const labConfig = ({ home, modelUrl, extras }) => {
       providers: {
         ...Object.fromEntries(pairs),
         guarded: provider({ ...shapes.completions, request: undefined }, "copilot"),
-        proxied: provider(
-          { ...shapes.completions, request: { proxy: { mode: "explicit-proxy", url: modelUrl } } },
-          "copilot",
-        ),
+        alien: provider({ ...shapes.completions, api: "google-generative-ai" }, "copilot"),
+        patient: provider({ ...shapes.completions, timeoutSeconds: 60 }, "copilot"),
       },
     },
     agents: {
@@ -105,7 +103,7 @@ export const labConfig = ({ home, modelUrl, extras }) => {
           heartbeat: { every: "24h", target: "lab", to: "pulse" },
         }),
         agent("boxed", {
-          model: "proxied/m",
+          model: "alien/m",
           sandbox: { mode: "all", backend: "lab", workspaceAccess: "none" },
           tools: { sandbox: { tools: { alsoAllow: ["gateway", "lab_echo"] } } },
         }),

@@ -26,9 +26,9 @@ describe("openclaw copilot doctor", () => {
       auth: { detail: "the token of github-copilot:second" },
       "model github-copilot/auto": { ok: true },
       "model guarded/m": { fix: expect.stringContaining("request.allowPrivateNetwork") },
-      "model proxied/m": { fix: expect.stringContaining("request.proxy") },
+      "model alien/m": { fix: expect.stringContaining("google-generative-ai") },
     })
-    expect(Object.values(checks).filter(({ ok, name }) => !ok && !/guarded|proxied/.test(name))).toEqual([])
+    expect(Object.values(checks).filter(({ ok, name }) => !ok && !/guarded|alien/.test(name))).toEqual([])
     expect(stdout).not.toMatch(new RegExp(Object.values(secrets).join("|")))
   })
 })

@@ -29,6 +29,7 @@ describe("the harness", () => {
     ...["openai-responses", "openai-completions", "ollama", "azure-openai-responses", "anthropic-messages"].map(
       (api) => ({ modelProvider: { ...route, api } }),
     ),
+    { modelProvider: { ...route, request: { proxy: { mode: "env-proxy" }, tls: { ca: "made-up" } } } },
   ])("supports %j", (change) => expect(ask(change).supported).toBe(true))
 
   it.each([
@@ -39,8 +40,6 @@ describe("the harness", () => {
     ],
     ["no baseUrl", { modelProvider: { ...route, baseUrl: " " } }],
     ["Use one of", { modelProvider: { ...route, api: "google-generative-ai" } }],
-    ["request.proxy", { modelProvider: { ...route, request: { proxy: {} } } }],
-    ["request.tls", { modelProvider: { ...route, request: { tls: {} } } }],
   ])("refuses with the reason: %s", (reason, change) =>
     expect(ask(change)).toEqual({ supported: false, reason: expect.stringContaining(reason) }),
   )

@@ -74,7 +74,7 @@ export const forward = Effect.fnUntraced(
       untraced.execute,
       Effect.mapError((error) => {
         const cause = scrub(endpoint, messageOf(error.cause ?? error))
-        // The runtime retries a 502. An address that is not allowed stays so.
+        // The runtime retries a 502, and not a 400.
         return new Refusal({
           status: error.reason === "InvalidUrl" ? 400 : 502,
           message: `Cannot reach ${url.origin}: ${cause}`,

@@ -3,8 +3,8 @@ import * as HttpClientError from "@effect/platform/HttpClientError"
 import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
 import * as Effect from "effect/Effect"
 
-/** Thrown by a guarded fetch for an address that the endpoint may not have. */
-export class AddressNotAllowed extends Error {}
+/** Thrown by a guarded fetch for an address that is not allowed, a certificate that is refused, or a timeout. */
+export class NotWorthRetrying extends Error {}
 
 export interface Outbound {
   readonly method: string
@@ -27,7 +27,7 @@ export const httpClientFrom = (
         new HttpClientError.RequestError({
           request,
           cause,
-          reason: cause instanceof AddressNotAllowed ? "InvalidUrl" : "Transport",
+          reason: cause instanceof NotWorthRetrying ? "InvalidUrl" : "Transport",
         }),
     }).pipe(Effect.map((response) => HttpClientResponse.fromWeb(request, response))),
   )

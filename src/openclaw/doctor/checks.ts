@@ -10,10 +10,10 @@ import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { chooseCredential, chooseHome } from "../../domain/Identity.ts"
 import { CopilotSdkMissing } from "../../services/CopilotSdk.ts"
 import { credentialOf, homeOf } from "../account.ts"
-import { firstProfile } from "../catalog.ts"
 import { decodeConfig, type PluginConfig } from "../config.ts"
 import { signInCommand } from "../failures.ts"
 import { captureHost } from "../host.ts"
+import { firstProfile } from "../profiles.ts"
 import { isSubscription } from "../supports.ts"
 import { findSdk, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "./probes.ts"
 import { routesOf } from "./routes.ts"
@@ -93,7 +93,8 @@ export const runChecks = async (
   const plugin = Either.getOrElse(decoded, (): PluginConfig => ({}))
   const home = chooseHome(homeOf({ config, agentId }, plugin), homedir())
   const routes = routesOf(config, agentId)
-  const onlyByok = routes.length > 0 && !routes.some(({ provider }) => isSubscription(provider))
+  const payers = typeof plugin.model === "object" ? [plugin.model] : routes
+  const onlyByok = payers.length > 0 && !payers.some(({ provider }) => isSubscription(provider))
   return [
     pass(
       "plugin",

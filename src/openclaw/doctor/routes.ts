@@ -1,11 +1,11 @@
-import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime"
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
 import { targetOf } from "../../domain/Endpoint.ts"
-import { defined } from "../defined.ts"
-import { configuredModel, endpointOf } from "../endpoint.ts"
+import { asEndpointApi } from "../../domain/endpointApis.ts"
+import { configuredModel, requestFlaw } from "../endpoint.ts"
+import { providerEntry } from "../provider.ts"
 import { isSubscription, supports } from "../supports.ts"
 
 export interface Route {
@@ -32,23 +32,21 @@ const refsOf = (config: OpenClawConfig, agentId: string) => {
 }
 
 const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners: ReadonlyArray<string>) => {
-  const model = configuredModel(config, provider, id)
-  const entry = config.models?.providers?.[provider]
+  const entry = providerEntry(config, provider)
+  const { api: apiName = entry?.api ?? "", baseUrl = entry?.baseUrl ?? "" } = configuredModel(config, provider, id)
   const verdict = supports({
     provider,
     requestedRuntime: "copilot",
     providerOwnerStatus: owners.length > 0 ? "owned" : "unowned",
     providerOwnerPluginIds: owners,
-    modelProvider: defined({
-      api: model.api ?? entry?.api,
-      baseUrl: model.baseUrl ?? entry?.baseUrl,
-      request: entry?.request,
-    }),
+    modelProvider: { api: apiName, baseUrl },
   })
   if (!verdict.supported) return verdict.reason
-  if (isSubscription(provider)) return undefined
-  const target = targetOf(Effect.runSync(endpointOf(model, undefined, { config })))
-  return Either.isLeft(target) ? target.left : undefined
+  const api = asEndpointApi(apiName)
+  if (isSubscription(provider) || !api) return undefined
+  // Nothing here reads a secret: on the command line, the host has not resolved the references to them.
+  const target = targetOf({ api, baseUrl, allowPrivateNetwork: entry?.request?.allowPrivateNetwork })
+  return Either.isLeft(target) ? target.left : requestFlaw(provider, baseUrl, entry?.request)
 }
 
 /** The models that the config sends to this runtime. */

@@ -2,7 +2,7 @@ import type * as Redacted from "effect/Redacted"
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
-import { type HostModel, overridden } from "../endpoint.ts"
+import { attemptModel, type HostModel, overridden } from "../endpoint.ts"
 import type { Host } from "../host.ts"
 import type { Fact, Facts } from "./Fact.ts"
 
@@ -48,15 +48,13 @@ export interface HostTurn {
 export const openTurn = (params: CopilotAttemptParams, host: Host, plugin: PluginConfig): HostTurn => {
   const { sandbox, workspaceDir, abortSignal, model } = params
   const workspace = sandbox?.enabled && sandbox.workspaceAccess !== "rw" ? sandbox.workspaceDir : workspaceDir
-  const chosen =
-    typeof model === "object" ? model : overridden({ provider: params.provider, id: params.modelId }, model)
   const stop = new AbortController()
   const facts: Array<Fact> = []
   return {
     params,
     host,
     plugin,
-    model: overridden(chosen, plugin.model),
+    model: overridden(params.config, attemptModel(params, model), plugin.model),
     workspace,
     cwd: sandbox?.enabled ? workspace : (params.cwd ?? workspace),
     steered: new Map(),

@@ -4,16 +4,15 @@ import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harnes
 import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
-import { EndpointClient } from "../../services/EndpointClient.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { modelInputOf } from "../account.ts"
 import type { PluginConfig } from "../config.ts"
 import { effortOf } from "../effort.ts"
-import { guardedClient } from "../endpoint.ts"
 import type { Host } from "../host.ts"
 import { type IncognitoBindings, inMemoryIfIncognito } from "../incognito.ts"
 import { rowsOf } from "../messages.ts"
 import { openTools } from "../tools/surface.ts"
+import { overTransport } from "../transport.ts"
 import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
@@ -70,7 +69,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   })
   return yield* Effect.zipRight(makeRoom, answer).pipe(
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
-    Effect.provideService(EndpointClient, guardedClient(host)),
+    overTransport(model, account.endpoint, params, host),
     inMemoryIfIncognito(params.sessionKey),
   )
 }, Effect.scoped)

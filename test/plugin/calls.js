@@ -1,0 +1,73 @@
+// The harness's methods, called with what OpenClaw would pass, on OpenClaw's own modules and with no gateway.
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import { upsertSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
+import { appendSessionTranscriptMessagesByIdentity } from "openclaw/plugin-sdk/session-transcript-runtime"
+
+export const agentDirOf = (agentId) => join(process.env.OPENCLAW_STATE_DIR, "agents", agentId, "agent")
+
+/** A stored chat with one exchange in it. */
+const storedChat = async (agentId, entry) => {
+  const sessionId = randomUUID()
+  const target = { agentId, sessionId, sessionKey: `agent:${agentId}:${sessionId}` }
+  await upsertSessionEntry({ ...target, entry: { sessionId, updatedAt: Date.now(), ...entry } })
+  const messages = ["user", "assistant"].map((role) => ({
+    idempotencyLookup: "scan",
+    message: { role, content: [{ type: "text", text: `Said by the ${role}.` }], timestamp: Date.now() },
+  }))
+  await appendSessionTranscriptMessagesByIdentity({ ...target, messages })
+  return target
+}
+
+const paramsOf = async ({ agentId = "main", config, model, ...more }, entry) => ({
+  ...(await storedChat(agentId, entry)),
+  agentDir: agentDirOf(agentId),
+  config: { ...config, tools: { toolSearch: false } },
+  runId: randomUUID(),
+  provider: model.provider,
+  modelId: model.id,
+  model,
+  prompt: "go",
+  timeoutMs: 120_000,
+  workspaceDir: process.env.HOME,
+  hostCapabilities: { createToolSurface: () => [], assertActive: () => undefined },
+  ...more,
+})
+
+const runTurn = async (harness, params) => {
+  const { terminal, assistantTexts } = await harness.runAttempt(params)
+  if (terminal.kind !== "ok") throw terminal.error ?? new Error(terminal.kind)
+  return assistantTexts.join("")
+}
+
+const textOf = ({ assistant }) => assistant.content.map(({ text }) => text).join("")
+
+/** Each gives the model's text, or throws. `given` is the model, the config, and any other of the host's parameters. */
+export const calls = {
+  turn: async (harness, given) => runTurn(harness, await paramsOf(given)),
+
+  compaction: async (harness, given) => {
+    const { model, ...params } = await paramsOf(given)
+    const outcome = await harness.compact({
+      ...params,
+      model: model.id,
+      runtimeModel: given.unresolved ? undefined : model,
+    })
+    if (!outcome.ok) throw new Error(outcome.reason)
+    return outcome.result.summary
+  },
+
+  finalizing: async (harness, given) => textOf(await harness.finalizeSettledTurn({ attempt: await paramsOf(given) })),
+
+  title: async (harness, given) => {
+    const { model, authProfileId, authProfileStore, resolvedApiKey, ...params } = await paramsOf(given)
+    const authorization = resolvedApiKey
+      ? { owner: "host", model, auth: { profileId: authProfileId, apiKey: resolvedApiKey } }
+      : { owner: "harness", plan: { forwardedAuthProfileId: authProfileId }, authProfileStore }
+    return textOf(await harness.runIsolatedCompletionV2({ ...params, authorization, systemPrompt: "Name it." }))
+  },
+}
+
+/** A user's turn in a chat that is so full that the plugin has memory flushed first, if a memory plugin has a plan. */
+export const turnInFullChat = async (harness, given) =>
+  runTurn(harness, await paramsOf({ ...given, trigger: "user" }, { totalTokens: 1e6, totalTokensFresh: true }))
