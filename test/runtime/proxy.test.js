@@ -1,11 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import * as TestClock from "effect/TestClock"
 import { once } from "node:events"
 import { createServer, request } from "node:http"
 import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import { ByokProxy, EndpointClient, layer } from "../../src/index.ts"
+import { eventually } from "../support/core.js"
 import { waitFor } from "./world.js"
 
 /** An open route to a loopback server that answers with `serve`. */
@@ -124,6 +126,25 @@ describe("the BYOK proxy", () => {
         expect((yield* Effect.flip(Effect.tryPromise(() => text(response)))).cause.code).toBe("ECONNRESET")
       },
     ),
+  )
+
+  it.effect.each([
+    [200, "late"],
+    [500, "ECONNRESET"],
+  ])("answers before the runtime gives up at ten minutes, and a %i after that is read as %s", ([status, outcome]) =>
+    withRoute(
+      () => undefined,
+      function* ({ post, hold, seen }) {
+        yield* hold
+        const posting = yield* Effect.fork(post())
+        yield* eventually(() => seen.length > 0)
+        yield* TestClock.adjust("599 seconds")
+        const response = yield* posting
+        seen[0].writeHead(status).end("late")
+        expect(response.statusCode).toBe(200)
+        expect(yield* Effect.promise(() => text(response).catch(({ code }) => code))).toBe(outcome)
+      },
+    )(),
   )
 
   it.live("reads from the endpoint no faster than the runtime reads from it", () => {

@@ -58,6 +58,16 @@ const write = (response: ServerResponse, chunk: Uint8Array) =>
     ? Effect.void
     : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
 
+/**
+ * The runtime hangs up after ten minutes without headers, however long the timeout is, and a slow local server sends none
+ * until its first token. So a success is promised before that. An error that comes later can only cut the response.
+ */
+const promiseSuccess = (response: ServerResponse, streamed: boolean) =>
+  Effect.sync(() => {
+    if (response.headersSent) return
+    response.writeHead(200, { "content-type": streamed ? "text/event-stream" : "application/json" }).flushHeaders()
+  }).pipe(Effect.delay("9 minutes"))
+
 export const forward = Effect.fnUntraced(
   function* (
     { endpoint, url, client }: Upstream,
@@ -66,6 +76,7 @@ export const forward = Effect.fnUntraced(
     onRefusal: (refusal: EndpointRefusal | undefined) => void,
   ) {
     const body = adaptBody(endpoint, yield* readBody(request))
+    yield* Effect.forkScoped(promiseSuccess(response, body["stream"] === true))
     // A client span would record the headers, and so the key.
     const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
     const answer = yield* HttpClientRequest.post(url).pipe(
@@ -92,7 +103,7 @@ export const forward = Effect.fnUntraced(
     const headers = pick(answer.headers, passedDown)
     if (answer.status < 300) {
       onRefusal(undefined)
-      response.writeHead(answer.status, headers)
+      if (!response.headersSent) response.writeHead(answer.status, headers)
       yield* Effect.disconnect(Stream.runForEach(answer.stream, (chunk) => write(response, chunk)))
       return void response.end()
     }
@@ -109,6 +120,7 @@ export const forward = Effect.fnUntraced(
       message: `${url.origin} answered ${answer.status}: ${error.slice(0, 500)}`,
       retryAfterSeconds: Number(headers["retry-after"]) || undefined,
     })
+    if (response.headersSent) return void response.destroy()
     return void response.writeHead(answer.status, headers).end(error)
   },
   Effect.scoped,
@@ -117,7 +129,8 @@ export const forward = Effect.fnUntraced(
       Effect.catchTag("Refusal", ({ status, message }) =>
         Effect.sync(() => {
           onRefusal({ message, retryAfterSeconds: undefined })
-          refuse(response, status, message)
+          if (response.headersSent) response.destroy()
+          else refuse(response, status, message)
         }),
       ),
       // A stream that was cut must look cut to the runtime, not complete.
