@@ -15,7 +15,7 @@ const denied = /TOKEN|KEY$|SECRET|PASSWORD|HEADERS|^COPILOT_(PROVIDER_|EFFECT_|\
 
 /** The runtime would send its BYOK requests, which are for our proxy on 127.0.0.1, to the company's proxy. */
 const loopbackBypass = (environment: Environment): Environment => {
-  const proxied = Object.entries(environment).some(([name, value]) => /^(HTTP|ALL)_PROXY$/i.test(name) && value)
+  const proxied = environment["http_proxy"] || environment["HTTP_PROXY"]
   const listed = (environment["no_proxy"] || environment["NO_PROXY"] || "").trim()
   if (!proxied || listed === "*") return {}
   const hosts = listed ? `${listed},127.0.0.1` : "127.0.0.1"

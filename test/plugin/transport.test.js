@@ -96,7 +96,7 @@ it("a changed proxy takes effect in a chat that is under way", async () => {
   expect([proxy.asked, otherProxy.asked]).toEqual([[secure], [secure]])
 })
 
-it.each(["HTTP_PROXY", "all_proxy"])("the runtime's requests to the plugin stay out of %s", async (name) => {
+it.each(["HTTP_PROXY", "http_proxy"])("the runtime's requests to the plugin stay out of %s", async (name) => {
   // The runtime takes its environment as it starts.
   const cold = makeHarness({})
   onTestFinished(() => cold.dispose())
