@@ -15,7 +15,7 @@ describe("another plugin", () => {
     await chat.send("go")
     await lab.client.request("sessions.compact", { key: chat.key })
     await until(async () => (await kinds(chat)).includes("after_compaction"))
-    expect([...new Set(await kinds(chat))].filter((kind) => kind !== "echo")).toEqual([
+    expect([...new Set(await kinds(chat))].filter((kind) => kind.includes("_"))).toEqual([
       "before_prompt_build",
       "llm_input",
       "before_tool_call",

@@ -6,10 +6,13 @@ import { randomUUID } from "node:crypto"
 import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
 import { onTestFinished, vi } from "vitest"
 import { captureHost } from "../../src/openclaw/host.ts"
+import { createCopilotAgentHarness } from "../../src/openclaw/index.ts"
+import { startModelServer } from "../../src/testing/modelServer.ts"
 import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
 import { eventually } from "../support/core.js"
 import { call } from "../support/script.js"
 import { inWorld } from "../unit/world.js"
+import { turnInFullChat } from "./calls.js"
 
 const hostTool = (name, execute) => ({ name, label: name, description: name, parameters: { type: "object" }, execute })
 
@@ -48,6 +51,29 @@ it.effect(
     expect(String(changed)).toContain("runtime has changed")
   }),
 )
+
+it.each([
+  [true, { assistant: { turnTainted: true } }],
+  [false, {}],
+])("a memory flush takes the owner's chat for tainted: %s, by the marks on its last turn", async (tainted, marks) => {
+  const server = await startModelServer(["ok"])
+  const harness = createCopilotAgentHarness()
+  onTestFinished(() => harness.dispose().then(server.close))
+  const own = { baseUrl: server.url, api: "openai-completions", request: { allowPrivateNetwork: true }, models: [] }
+  const flushes = []
+  const createToolSurface = ({ trigger, isTurnTainted }) => {
+    if (trigger === "memory") flushes.push(isTurnTainted())
+    return []
+  }
+  await turnInFullChat(harness, {
+    marks,
+    senderIsOwner: true,
+    config: { models: { providers: { own } } },
+    model: { provider: "own", id: "m" },
+    hostCapabilities: { createToolSurface, assertActive: () => undefined },
+  })
+  expect(flushes).toEqual([tainted])
+})
 
 describe.each([
   ["timeout", () => TestClock.adjust("60 seconds")],

@@ -1,26 +1,32 @@
 // The harness's methods, called with what OpenClaw would pass, on OpenClaw's own modules and with no gateway.
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
+import { registerMemoryCapability } from "openclaw/plugin-sdk/memory-host-core"
 import { upsertSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
 import { appendSessionTranscriptMessagesByIdentity } from "openclaw/plugin-sdk/session-transcript-runtime"
 
 export const agentDirOf = (agentId) => join(process.env.OPENCLAW_STATE_DIR, "agents", agentId, "agent")
 
 /** A stored chat with one exchange in it. */
-const storedChat = async (agentId, entry) => {
+const storedChat = async (agentId, entry, marks) => {
   const sessionId = randomUUID()
   const target = { agentId, sessionId, sessionKey: `agent:${agentId}:${sessionId}` }
   await upsertSessionEntry({ ...target, entry: { sessionId, updatedAt: Date.now(), ...entry } })
   const messages = ["user", "assistant"].map((role) => ({
     idempotencyLookup: "scan",
-    message: { role, content: [{ type: "text", text: `Said by the ${role}.` }], timestamp: Date.now() },
+    message: {
+      role,
+      content: [{ type: "text", text: `Said by the ${role}.` }],
+      timestamp: Date.now(),
+      __openclaw: marks?.[role],
+    },
   }))
   await appendSessionTranscriptMessagesByIdentity({ ...target, messages })
   return target
 }
 
-const paramsOf = async ({ agentId = "main", config, model, ...more }, entry) => ({
-  ...(await storedChat(agentId, entry)),
+const paramsOf = async ({ agentId = "main", config, model, marks, ...more }, entry) => ({
+  ...(await storedChat(agentId, entry, marks)),
   agentDir: agentDirOf(agentId),
   config: { ...config, tools: { toolSearch: false } },
   runId: randomUUID(),
@@ -57,7 +63,10 @@ export const calls = {
     return outcome.result.summary
   },
 
-  finalizing: async (harness, given) => textOf(await harness.finalizeSettledTurn({ attempt: await paramsOf(given) })),
+  finalizing: async (harness, given) =>
+    textOf(
+      await harness.finalizeSettledTurn({ attempt: await paramsOf(given), settledAttempt: { messagesSnapshot: [] } }),
+    ),
 
   title: async (harness, given) => {
     const { model, authProfileId, authProfileStore, resolvedApiKey, ...params } = await paramsOf(given)
@@ -68,6 +77,15 @@ export const calls = {
   },
 }
 
-/** A user's turn in a chat that is so full that the plugin has memory flushed first, if a memory plugin has a plan. */
+const flushPlan = {
+  prompt: "FLUSH",
+  systemPrompt: "",
+  relativePath: "m.md",
+  reserveTokensFloor: 0,
+  softThresholdTokens: 0,
+}
+registerMemoryCapability("memory-core", { flushPlanResolver: () => flushPlan })
+
+/** A user's turn in a chat that is so full that the plugin has memory flushed first. */
 export const turnInFullChat = async (harness, given) =>
   runTurn(harness, await paramsOf({ ...given, trigger: "user" }, { totalTokens: 1e6, totalTokensFresh: true }))

@@ -1,6 +1,5 @@
 import * as fc from "effect/FastCheck"
 import { attachModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { registerMemoryCapability } from "openclaw/plugin-sdk/memory-host-core"
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth"
 import { afterAll, expect, it, vi } from "vitest"
 import { tokenVariables } from "../../src/domain/Identity.ts"
@@ -15,15 +14,6 @@ const servers = Object.fromEntries(
 )
 afterAll(() => Promise.all(Object.values(servers).map((server) => server.close())))
 Object.assign(process.env, servers[github].environment)
-
-const flushPlan = {
-  prompt: "FLUSH",
-  systemPrompt: "",
-  relativePath: "m.md",
-  reserveTokensFloor: 0,
-  softThresholdTokens: 0,
-}
-registerMemoryCapability("memory-core", { flushPlanResolver: () => flushPlan })
 
 /** A secret's text says whose it is. */
 const secret = (provider, kind) => `made-up.${provider}.${kind}`

@@ -1,11 +1,12 @@
 // BYOK in a gateway of its own: one that has a proxy in its environment, and then the plugin's `model` setting.
 import { rmSync } from "node:fs"
+import { createServer } from "node:http"
 import { join } from "node:path"
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest"
 import { packPlugin } from "../../scripts/pack.js"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
-import { makeCertificates, publicName, startProxy, startTlsFront } from "../support/network.js"
+import { listen, makeCertificates, publicName, startProxy, startTlsFront } from "../support/network.js"
 import { openclawAt } from "../support/openclaw.js"
 import { isSummaryRequest, prose } from "../support/script.js"
 import { freePort, scratch, until } from "../support/system.js"
@@ -21,6 +22,10 @@ const companyFront = await startTlsFront(model.url, company)
 const mutualFront = await startTlsFront(model.url, company, { mutual: true })
 const [envProxy, ownProxy, nextProxy] = await Promise.all(
   [front, companyFront, companyFront].map((to) => startProxy([to.port])),
+)
+
+const redirecting = await listen(
+  createServer(({ url }, response) => response.writeHead(307, { location: local(model.url) + url }).end()),
 )
 
 const openclaw = openclawAt({
@@ -56,6 +61,7 @@ const settingsWith = (proxy) => ({
       tls: { ca: company.ca, cert: company.cert, key: { source: "env", provider: "default", id: "CLIENT_KEY" } },
     },
   },
+  moved: { baseUrl: `http://localhost:${redirecting.port}/v1` },
   patient: { timeoutSeconds: 60 },
   hasty: { timeoutSeconds: 2 },
   service: {
@@ -141,7 +147,7 @@ beforeEach(({ onTestFailed }) => {
 })
 afterAll(async () => {
   await shutDown()
-  for (const server of [front, companyFront, mutualFront, envProxy, ownProxy, nextProxy, model, elsewhere])
+  for (const server of [front, companyFront, mutualFront, envProxy, ownProxy, nextProxy, redirecting, model, elsewhere])
     await server.close()
   rmSync(home, { recursive: true, force: true })
 })
@@ -159,6 +165,11 @@ describe.each(["builtin", "ours"])("on the runtime %s", (side) => {
   ])("%s", async (_, name, tunnels) => {
     expect((await ask(`${side}-${name}/m`)).text).toBe("ok")
     expect([envProxy, ownProxy].map(tunnelsOf)).toEqual(tunnels)
+  })
+
+  it(`a redirect is ${side === "ours" ? "refused" : "followed"}`, async () => {
+    await ask(`${side}-moved/m`)
+    expect(model.log.length > 0).toBe(side === "builtin")
   })
 
   it("a long timeoutSeconds lets a slow model answer", async () => {

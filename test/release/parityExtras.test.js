@@ -8,10 +8,10 @@ import { conversationIn } from "../support/script.js"
 
 const lab = await useOwnLab({ extras: true })
 
-compare(lab, extras)
-
 it("a job goes on after its tool, though a context engine leaves all rows out", async () => {
   const limited = once({ error: { status: 429, retryAfterSeconds: 3 } })
   expect(await jobThatFails(lab, { model: "ours-completions/m" }, limited)).toEqual(finished("m"))
   expect(conversationIn(lab.last())).toContain("ENGINE-HISTORY")
 })
+
+compare(lab, extras)

@@ -72,3 +72,6 @@ export const openTurn = (given: CopilotAttemptParams, host: Host, plugin: Plugin
 
 /** A bare model probe: no instructions, no tools and no history. */
 export const isRawRun = ({ params }: HostTurn): boolean => params.modelRun === true || params.promptMode === "none"
+
+/** The attempt has the run's own prompt, which an earlier one may have begun to answer. */
+export const repeatsPrompt = ({ isRerun, params }: HostTurn): boolean => isRerun && !params.skipPreparedUserTurnMessage

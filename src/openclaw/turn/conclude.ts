@@ -115,7 +115,7 @@ export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> =
   turn.record({ _tag: "Concluded" })
   await endOpenCompaction(turn)
   if (Exit.isFailure(exit)) {
-    leaveUnfinished(turn)
+    leaveUnfinished(params, facts)
     const refusal = refusalOf(Cause.squash(exit.cause), params.isFinalFallbackAttempt !== false)
     if (refusal) throw refusal
   }

@@ -16,8 +16,7 @@ import { reportOf } from "../instructions/report.ts"
 import { asRuntimeContext, withoutMarkers } from "../markers.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
-import { type HostTurn, isRawRun } from "./HostTurn.ts"
-import { repeatsPrompt } from "./rerun.ts"
+import { type HostTurn, isRawRun, repeatsPrompt } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 
 const hooksThatReadHistory = [

@@ -1,8 +1,8 @@
+import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { defined } from "../defined.ts"
 import { all, type Facts, has } from "./Fact.ts"
-import type { Result } from "./result.ts"
 
 /** A longer wait is a used-up allowance, which the user should hear of. */
 const longestWaitSeconds = 3600
@@ -28,7 +28,7 @@ export const recoveryFrom = (
   error: unknown,
   facts: Facts,
   { replaySafe, isLastModel }: { readonly replaySafe: boolean; readonly isLastModel: boolean },
-): Pick<Result, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
+): Pick<AgentHarnessAttemptResult, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
   const mayPass = error instanceof ModelCallFailed || error instanceof RuntimeLost
   if (!mayPass || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
   // The host does not change the model once the user has had a part of the reply.

@@ -1,5 +1,5 @@
+import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Facts } from "./Fact.ts"
-import type { HostTurn } from "./HostTurn.ts"
 
 /*
  * After a rate limit, a server error or a change of permissions, the host starts another attempt, whose prompt asks
@@ -7,7 +7,7 @@ import type { HostTurn } from "./HostTurn.ts"
  * of the one before, and the core goes on from wherever the transcript shows that it stopped.
  */
 
-type Params = HostTurn["params"]
+type Params = Omit<AgentHarnessAttemptParamsV2, "model">
 
 type Asked = Pick<Params, "prompt" | "skipPreparedUserTurnMessage" | "suppressNextUserMessagePersistence">
 
@@ -19,7 +19,7 @@ const runOf = (params: Params) => params.userTurnTranscriptRecorder ?? params.pe
 /** What an attempt has sent or made, and the host hears of only in the result of the last one. */
 const lasting = new Set<Facts[number]["_tag"]>(["Delivered", "MediaMade", "JobAdded", "BlockSent"])
 
-export const leaveUnfinished = ({ params, facts }: HostTurn): void => {
+export const leaveUnfinished = (params: Params, facts: Facts): void => {
   const { prompt, skipPreparedUserTurnMessage = false, suppressNextUserMessagePersistence = false } = params
   const run = runOf(params)
   const asked = { prompt, skipPreparedUserTurnMessage, suppressNextUserMessagePersistence }
@@ -40,6 +40,3 @@ export const takeUp = <P extends Params>(params: P): { params: P; facts: Facts; 
     isRerun: earlier !== undefined || carriesOn || params.suppressNextUserMessagePersistence === true,
   }
 }
-
-/** The attempt has the run's own prompt, which an earlier one may have begun to answer. */
-export const repeatsPrompt = ({ isRerun, params }: HostTurn): boolean => isRerun && !params.skipPreparedUserTurnMessage

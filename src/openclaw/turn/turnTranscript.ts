@@ -7,8 +7,7 @@ import { entriesOf, messageOfRow } from "../messages.ts"
 import { store } from "../store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
 import { has } from "./Fact.ts"
-import type { HostTurn, Recorder } from "./HostTurn.ts"
-import { repeatsPrompt } from "./rerun.ts"
+import { type HostTurn, type Recorder, repeatsPrompt } from "./HostTurn.ts"
 import { marksOf, taintedMarks } from "./taint.ts"
 
 const isOfThisRun = ({ params }: HostTurn, key: string) => `:${key}`.includes(`:${params.runId}:`)

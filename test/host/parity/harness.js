@@ -153,4 +153,19 @@ export const extras = [
       steps: ["assemble", "bootstrap", "commit 2", "maintain"],
     },
   },
+  // This comes last, because the host runs the heartbeat again a minute later.
+  {
+    name: "A message does not wait for a heartbeat",
+    run: async ({ lab, model, side }) => {
+      const task = `Count the ${side} spoons.`
+      const chat = await lab.chat({ model, key: "agent:second:main" })
+      lab.play([{ ending: "hang" }])
+      await lab.client.request("wake", { mode: "now", text: task, agentId: "second", sessionKey: chat.key })
+      await until(() => lab.model.requests.find((request) => conversationIn(request).includes(task)), 300_000)
+      const ended = lab.client.next(({ event }) => event === "heartbeat")
+      lab.play(["Here."])
+      return { text: (await chat.send("are you there?")).text, heartbeat: (await ended).reason }
+    },
+    expected: { text: "Here.", heartbeat: "preempted" },
+  },
 ]

@@ -1,7 +1,7 @@
 // What the built-in runtime guards against.
 import { execFileSync } from "node:child_process"
 import { randomUUID } from "node:crypto"
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { call, conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
 import { until } from "../../support/system.js"
@@ -218,25 +218,36 @@ export const safeguards = [
     expected: [true, false],
   },
   {
-    name: "A message does not wait for a heartbeat",
+    name: "A run that may read one session, as the side chat does, reads no other",
     run: async ({ lab, model, side }) => {
-      const task = `Count the ${side} spoons.`
-      const isBeat = (request) => request.last.includes(task) || !conversationIn(request).includes("are you there")
-      const chat = await lab.chat({ model, key: "agent:second:main" })
-      await chat.send("/reset")
-      lab.play((request) => (isBeat(request) ? { ending: "hang" } : "Here."))
-      await lab.client.request("wake", { mode: "now", text: task, agentId: "second", sessionKey: chat.key })
-      const beat = await until(() => lab.model.requests.find((request) => conversationIn(request).includes(task)))
-      const logged = lab.openclaw.log().length
-      lab.play((request) => (conversationIn(request).includes("are you there") ? "Here." : "NO_REPLY"))
-      const { text } = await chat.send("are you there?")
-      return {
-        text,
-        stopped: await until(() => beat.signal.aborted),
-        stalled: lab.openclaw.log().slice(logged).includes("stalled"),
+      const [own, other] = [await lab.chat({ model }), await lab.chat({ model })]
+      await other.send("A PRIVATE MATTER")
+      const readsOther = async (more) => {
+        lab.play([call("sessions_history", { sessionKey: other.key }), "Done."])
+        const run = { provider: `${side}-completions`, model: "m", prompt: "go", disableToolSearch: true }
+        await lab.client.request("lab.run", { ...run, ...more })
+        return toolResultsIn(lab.last())[0].includes("A PRIVATE MATTER")
+      }
+      return [await readsOther({}), await readsOther({ sessionReadScopeKey: own.key })]
+    },
+    expected: [true, false],
+  },
+  {
+    name: "BOOTSTRAP.md is for a chat with the owner, and not for a job",
+    run: async ({ lab, model }) => {
+      const path = join(lab.openclaw.workspace, "BOOTSTRAP.md")
+      const isSent = () => lab.last().system.includes("FIRST-TALK")
+      writeFileSync(path, "FIRST-TALK")
+      try {
+        await (await lab.chat({ model })).send("hello")
+        const inChat = isSent()
+        await lab.runJob({ payload: { message: "Report.", model } })
+        return [inChat, isSent()]
+      } finally {
+        rmSync(path, { force: true })
       }
     },
-    expected: { text: "Here.", stopped: true, stalled: false },
+    expected: [true, false],
   },
   {
     name: "`/context` counts the prompt of the last turn",
