@@ -103,6 +103,7 @@ export const openJournal = Effect.fnUntraced(function* (
 
   const resumeAt = (id: string) => {
     notes.leavePrompt()
+    claim.update(withWorkOn(id))
     // A model may repeat an earlier row to the letter, and under the same key it would not be stored.
     keyed = keyer(conversation.id, `${turnId}:${randomUUID()}`)
     // Another runtime sent it, and the transcript has only what the user typed.
@@ -126,12 +127,12 @@ export const openJournal = Effect.fnUntraced(function* (
     if (promptId === undefined) return beginning
 
     const workedOn = promptId === before.workedOn
-    if (input.goesOnIfBegun && (workedOn || missed?.length !== 0) && (yield* hasBegun(promptId, workedOn))) {
+    if (input.goesOnIfBegun && (yield* hasBegun(promptId, workedOn))) {
       resumeAt(promptId)
       return { ...beginning, resumes: true }
     }
     // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
-    if (workedOn) notes.prompt.ids = []
+    if (workedOn && !input.goesOnIfBegun) notes.prompt.ids = []
     return beginning
   })
 

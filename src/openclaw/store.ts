@@ -5,6 +5,8 @@ import {
   projectAgentHarnessTranscriptMessageForDisplay,
   runAgentHarnessBeforeMessageWriteHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
+import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
 import {
   type Appended,
   appendSessionTranscriptMessagesByIdentity,
@@ -37,6 +39,12 @@ const prepare = (params: RunParams, made: AgentMessage) => {
   )
   const hidden = params.trigger === "memory"
   return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden, inputProvenance, message }))
+}
+
+/** Another plugin may run a session that does not exist yet. Only the host's session manager creates one, as it writes. */
+export const ensureSession = (params: SessionParams): void => {
+  const target = targetOf(params)
+  if (!getSessionEntry(target)) SessionManager.open(target).appendCustomEntry("copilot:session-created")
 }
 
 /** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */

@@ -38,7 +38,9 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
 
 declare module "openclaw/plugin-sdk/agent-sessions" {
   import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
+  import type { Target } from "openclaw/plugin-sdk/session-transcript-runtime"
 
+  export const SessionManager: { open: (target: Target) => { appendCustomEntry: (type: string) => string } }
   export function buildSessionContext(events: Array<unknown>): { messages: Array<AgentMessage> }
 }
 

@@ -1,10 +1,18 @@
-import { renameSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { bytesOf, conversationIn, hiddenCall, isSummaryRequest, occurrences } from "../support/script.js"
+import {
+  bytesOf,
+  call,
+  conversationIn,
+  hiddenCall,
+  isSummaryRequest,
+  occurrences,
+  toolResultsIn,
+} from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
-import { finished, jobThatFails, once } from "./parity/recovery.js"
+import { finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
 
 const lab = useLab()
 const killRuntimes = () => {
@@ -58,10 +66,46 @@ describe("a job that has run a tool finishes, and runs it once", () => {
   it("after an overflow", async () =>
     expect(await jobThatFails(lab, { model: ours }, once(overflow))).toMatchObject({ outcome: "ok: Done.", runs: 1 }))
 
+  it("after an empty reply, the host's nudge and a rate limit", async () => {
+    lab.play(["", hiddenCall("lab_echo", { text: "once" }), { error: { status: 429, retryAfterSeconds: 3 } }, "Done."])
+    expect((await (await lab.chat({ model: ours })).send("apple")).text).toBe("Done.")
+    expect(bytesOf(lab.last())).toEqual(bytesOf(lab.model.requests[2]))
+  })
+
   it("but not after being told to wait for two days", async () =>
     expect(
       await jobThatFails(lab, { model: ours }, always({ error: { status: 429, retryAfterSeconds: 183_600 } })),
     ).toMatchObject({ outcome: expect.stringMatching(/^error/), runs: 1 }))
+})
+
+describe("a run that is made read-only stays so, and has its prompt once", () => {
+  const readOnly = ({ key }) => lab.client.request("sessions.patch", { key, permissionMode: "read-only" })
+  const limited = { error: { status: 429, retryAfterSeconds: 3 } }
+  const path = join(lab.openclaw.workspace, "not-to-be-written")
+  const write = call("write", { path, content: "x" })
+  const expectUnwritten = (prompt) => {
+    expect(toolResultsIn(lab.last())).toHaveLength(1)
+    expect([existsSync(path), occurrences(conversationIn(lab.last()), prompt)]).toEqual([false, 1])
+  }
+
+  it("when that happens while the host waits", async () => {
+    const chat = await lab.chat({ model: ours })
+    lab.play([limited, write, "Done."])
+    const { runId } = await startAndReachWait(lab, chat.key)
+    await readOnly(chat)
+    await lab.client.request("agent.wait", { runId, timeoutMs: 300_000 })
+    expectUnwritten("\ngo")
+  })
+
+  it("when that happens during a reply, and a fallback would forget it", async () => {
+    const chat = await lab.chat({ agent: "second" })
+    lab.play([{ text: "Half", ending: "hang" }, limited, write, "Done."])
+    const run = chat.start("apple")
+    await until(() => run.frames().some(({ payload }) => payload.data?.text === "Half"))
+    await readOnly(chat)
+    expect((await run.done).text).toBe("Done.")
+    expectUnwritten("apple")
+  })
 })
 
 describe("a turn that cannot start goes to the fallback", () => {

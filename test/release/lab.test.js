@@ -62,14 +62,17 @@ describe("a job that has run a tool finishes, and runs it once", () => {
     expect(await jobThatFails(lab, job, failsOnM({ ending: "hang" }))).toEqual(finished("other"))
   })
 
-  it("when it began on the built-in runtime", async () => {
+  it("when it began on the built-in runtime, and the fallback has to wait", async () => {
     const job = { model: "builtin-anthropic/m", fallbacks: ["ours-responses/other"] }
     // The built-in runtime gives a job to the fallback only from an attempt in which no tool ran.
-    const failure = (request, failures) =>
-      failsOnM({ error: failures === 0 ? { status: 500 } : { status: 404, message: "The model does not exist" } })(
-        request,
-      )
-    expect(await jobThatFails(lab, job, failure)).toEqual(finished("other"))
+    const errors = [
+      { status: 500 },
+      { status: 404, message: "The model does not exist" },
+      { status: 429, retryAfterSeconds: 3 },
+    ]
+    const inTurn = (_request, failures) => errors[failures] && { error: errors[failures] }
+    expect(await jobThatFails(lab, job, inTurn)).toEqual(finished("other"))
+    expect(lab.last().messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool"])
   })
 })
 

@@ -51,14 +51,14 @@ export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter
     presenter.reached(id).pipe(
       Effect.zipRight(
         turn.host.call(async (signal) => {
-          const { raw, result, isError } = await observed(turn, tool, callOf(turn, tool, id, given), () => {
+          const { raw, safe, isError } = await observed(turn, tool, callOf(turn, tool, id, given), () => {
             if (!isDispatcher) assertAllowed(turn, tool)
             const args = validateToolArguments(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
             return (onUpdate) => tool.execute(id, args, signal, onUpdate)
           })
           acknowledgeInternalToolResult(raw)
-          const endsTurn = result.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
-          return { ...outputOf(turn, result), isError, endsTurn }
+          const endsTurn = safe.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
+          return { ...outputOf(turn, safe), isError, endsTurn }
         }),
       ),
       Effect.catchAll(({ message }) => Effect.succeed({ text: masked(message), isError: true })),

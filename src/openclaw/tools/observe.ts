@@ -18,6 +18,7 @@ import type { HostTurn } from "../turn/HostTurn.ts"
 import { showEnd, showStart, showUpdate } from "./activity.ts"
 import type { Call, Ending } from "./Call.ts"
 import { factOfStart, factsOfEnd } from "./facts.ts"
+import { withSecretsMasked } from "./output.ts"
 
 /** Checks a call, and gives the way to run it. What it throws is a call that never ran. */
 export type Prepare = () => (onUpdate: (partial: Result) => void) => Promise<Result>
@@ -96,16 +97,17 @@ export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, p
   const fromNetwork = ran && tool.resultContentSource === "network"
   record(...factsOfEnd(params, call, { args, raw, result, isError, terminal, fromNetwork }))
 
-  const shown = sanitizeToolResult(result)
+  const safe = withSecretsMasked(result)
+  const shown = sanitizeToolResult(safe)
   const ending: Ending = {
     shown,
     text: textIn(shown),
     details: asArguments(shown)["details"],
     isError,
-    error: isError ? errorIn(result) : undefined,
+    error: isError ? errorIn(safe) : undefined,
     blocked: !ran,
   }
   await showEnd(turn, call, ending)
   await reportEnd(turn, { ...call, args }, ending)
-  return { ...outcome, result, isError }
+  return { ...outcome, result, safe, isError }
 }

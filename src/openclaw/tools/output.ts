@@ -7,8 +7,17 @@ import type { ToolOutput } from "../../domain/Tool.ts"
 import { asArguments, readContent } from "../messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 
-/** Masks secrets by the host's patterns and the operator's. */
-export const masked = (text: string): string => String(sanitizeToolResult(text))
+/**
+ * Masks secrets by the host's patterns and the operator's. Many tools answer in JSON, where a key that starts a line
+ * comes right after the `n` of `\n`, and matches no pattern. So each such escape is followed by a line break meanwhile.
+ */
+export const masked = (text: string): string =>
+  String(sanitizeToolResult(text.replace(/\\[nrt]/g, "$&\n"))).replace(/(\\[nrt])\n/g, "$1")
+
+export const withSecretsMasked = (result: Result): Result => ({
+  ...result,
+  content: result.content.map((part) => (part.type === "text" ? { ...part, text: masked(part.text) } : part)),
+})
 
 /** The host counts a CJK character as up to this many. */
 const heaviestCharacter = 4
@@ -36,12 +45,12 @@ const storable = (details: unknown) => {
   return { ...Record.fromEntries(short), persistedDetailsTruncated: true }
 }
 
-/** A result as the model and the transcript get it. It is masked first, because half a secret matches no pattern. */
+/** A result as the model and the transcript get it. Mask it first, because half a secret matches no pattern. */
 export const outputOf = ({ params, model }: HostTurn, { content, details }: Result): ToolOutput => {
   const { text, images } = readContent(content)
   const contextWindowTokens = params.contextTokenBudget ?? model.contextWindow ?? defaultPromptLimit
   return {
-    text: capped(masked(text), resolveLiveToolResultMaxChars({ contextWindowTokens })),
+    text: capped(text, resolveLiveToolResultMaxChars({ contextWindowTokens })),
     images,
     details: storable(details),
   }

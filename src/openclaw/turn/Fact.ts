@@ -26,6 +26,8 @@ export type Fact =
   | { readonly _tag: "PromptSent"; readonly text: string }
   | { readonly _tag: "PromptMeasured"; readonly report: Reported<"systemPromptReport"> }
   | { readonly _tag: "ToolsOffered"; readonly names: ReadonlySet<string>; readonly codeMode: boolean }
+  /** The transcript has rows after the prompt, from an earlier attempt. */
+  | { readonly _tag: "Begun" }
   /** An earlier attempt of the run has read text from the network. */
   | { readonly _tag: "Tainted" }
   | { readonly _tag: "ModelCalled"; readonly usage: Usage }

@@ -5,8 +5,6 @@ import { randomUUID } from "node:crypto"
 import {
   cancelPendingAgentQuestionForSession,
   claimPendingAgentQuestionAnswer,
-  clearActiveEmbeddedRun,
-  setActiveEmbeddedRun,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Steer } from "../../domain/Attempt.ts"
 import { defined } from "../defined.ts"
@@ -14,8 +12,7 @@ import { withoutMarkers } from "../markers.ts"
 import { enforceDeadline } from "./deadline.ts"
 import { emit } from "./events.ts"
 import type { HostTurn } from "./HostTurn.ts"
-
-type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
+import { type Handle, register } from "./registration.ts"
 
 const announceModel = (turn: HostTurn) => {
   const { provider, id: model } = turn.model
@@ -26,11 +23,12 @@ const announceModel = (turn: HostTurn) => {
 /** For the scope, lets the host stop the turn, steer it and answer its questions. Gives the attempt's `onStart`. */
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, signal } = turn
-  const { sessionId, sessionKey, sessionFile, agentId, replyOperation, permissionChange } = params
+  const { sessionKey, replyOperation, permissionChange } = params
   const started = yield* Deferred.make<void>()
   const run = yield* FiberSet.makeRuntimePromise()
   let steer: Steer | undefined
   let open = true
+  let waitsUntil = 0
 
   const claimAnswer: NonNullable<Handle["claimPendingUserInputAnswer"]> = async (text, options) =>
     options?.isInboundUserMessage === true &&
@@ -52,15 +50,20 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     if (!delivered) throw new Error("The turn ended before the message reached it.")
   }
 
-  const abort = () => {
-    host.enter(() => params.onAttemptAbort?.())
+  const abort: NonNullable<Handle["cancel"]> = (reason) => {
+    host.enter(() => (open ? params.onAttemptAbort?.() : params.onDeferredLifecycleAbort?.(reason)))
     turn.abort()
   }
   // Tools carry the permissions that they were built with. So this attempt ends, and the host starts the next.
   const applyPermissionMode: Handle["applyPermissionMode"] = async (mode, revokeApprovals) => {
-    if (!permissionChange || !open || signal.aborted) return false
-    if (mode === (params.permissionMode ?? null)) return true
+    if (!permissionChange) return false
+    if (open && !signal.aborted && mode === (params.permissionMode ?? null)) return true
     const applied = permissionChange.request(mode)
+    if (!open) {
+      // The host is between two attempts. No tool runs before the next, which may be a long wait away.
+      permissionChange.recordApplied(mode)
+      return true
+    }
     turn.record({ _tag: "PermissionsChanged" })
     turn.abort()
     revokeApprovals()
@@ -92,23 +95,13 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     isAborted: () => signal.aborted,
     isCompacting: () => false,
     // The stall watchdog is ours, so the host need not take a long turn for a stuck one.
-    ownsLiveness: () => open,
+    ownsLiveness: () => open || Date.now() < waitsUntil,
     abort,
     cancel: abort,
   } satisfies Handle
 
-  yield* Effect.acquireRelease(
-    host.call(() => {
-      replyOperation?.attachBackend(handle)
-      setActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile, agentId)
-    }),
-    () =>
-      host.tell(() => {
-        open = false
-        clearActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile)
-        replyOperation?.detachBackend(handle)
-      }),
-  )
+  yield* register(turn, handle, (untilMs) => void (waitsUntil = untilMs))
+  yield* Effect.addFinalizer(() => Effect.sync(() => (open = false)))
   // False if the permissions have changed again since the host prepared this attempt.
   if (permissionChange?.applied() === false) {
     turn.record({ _tag: "PermissionsChanged" })

@@ -14,6 +14,7 @@ import { bindingOf, earlierRows } from "../earlier.ts"
 import { openTools } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
 import { compactionOf } from "./compaction.ts"
+import { has } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 
@@ -31,9 +32,9 @@ const promptLimitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account
 }, Effect.scoped)
 
 /** The turns before which the host would flush. */
-const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools }, isRerun }: HostTurn) =>
+const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools }, facts }: HostTurn) =>
   trigger === "user" &&
-  !isRerun &&
+  !has(facts, "Begun") &&
   !disableTools &&
   !isIncognitoSessionKey(sessionKey) &&
   (!sandbox?.enabled || sandbox.workspaceAccess === "rw")

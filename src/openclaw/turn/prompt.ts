@@ -39,6 +39,7 @@ export const loadHistory = (turn: HostTurn) =>
     const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
     if (isRerun && endsTainted(stored.map(({ message }) => message))) record({ _tag: "Tainted" })
+    if (isRerun && stored.at(-1)?.id !== prompt) record({ _tag: "Begun" })
     const isOther = ({ id }: { readonly id: string }) => id !== prompt
     const before = repeatsPrompt(turn) ? takeWhile(stored, isOther) : stored.filter(isOther)
     const messages = before.map(({ message }) => message)

@@ -1,8 +1,10 @@
-import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { defined } from "../defined.ts"
 import { all, type Facts, has } from "./Fact.ts"
+
+export type RunParams = Pick<AgentHarnessAttemptParamsV2, "isFinalFallbackAttempt" | "permissionChange">
 
 /** A longer wait is a used-up allowance, which the user should hear of. */
 const longestWaitSeconds = 3600
@@ -27,15 +29,18 @@ const retriesAfter = (error: ModelCallFailed | RuntimeLost, hasFallback: boolean
 export const recoveryFrom = (
   error: unknown,
   facts: Facts,
-  { replaySafe, isLastModel }: { readonly replaySafe: boolean; readonly isLastModel: boolean },
+  { isFinalFallbackAttempt, permissionChange }: RunParams,
+  replaySafe: boolean,
 ): Pick<AgentHarnessAttemptResult, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
   const mayPass = error instanceof ModelCallFailed || error instanceof RuntimeLost
   if (!mayPass || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
-  // The host does not change the model once the user has had a part of the reply.
-  const hasFallback = !isLastModel && !has(facts, "BlockSent")
+  // The host would start a fallback with the permissions that the run began with.
+  const mayMoveOn = permissionChange?.notice === undefined
+  // It does not change the model once the user has had a part of the reply.
+  const hasFallback = mayMoveOn && isFinalFallbackAttempt === false && !has(facts, "BlockSent")
   return defined({
     providerRetryMaxRetries: retriesAfter(error, hasFallback, replaySafe),
-    // Without this the host would change neither the model nor the account, for fear of running a tool twice.
-    currentAttemptReplayMetadata: { replaySafe: true, hadPotentialSideEffects: false },
+    // The host changes the model or the account only if this says that no tool would run twice.
+    currentAttemptReplayMetadata: { replaySafe: mayMoveOn, hadPotentialSideEffects: !mayMoveOn },
   })
 }

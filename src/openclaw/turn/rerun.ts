@@ -1,5 +1,5 @@
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { Facts } from "./Fact.ts"
+import { type Facts, has } from "./Fact.ts"
 
 /*
  * After a rate limit, a server error or a change of permissions, the host starts another attempt, whose prompt asks
@@ -11,6 +11,13 @@ type Params = Omit<AgentHarnessAttemptParamsV2, "model">
 
 type Asked = Pick<Params, "prompt" | "skipPreparedUserTurnMessage" | "suppressNextUserMessagePersistence">
 
+const askedIn = (params: Params): Asked => {
+  const { prompt, skipPreparedUserTurnMessage = false, suppressNextUserMessagePersistence = false } = params
+  return { prompt, skipPreparedUserTurnMessage, suppressNextUserMessagePersistence }
+}
+
+/** The user's own prompt, where a later attempt has the host's nudge, as after an empty reply. */
+const firstAsked = new WeakMap<object, Asked>()
 const unfinished = new WeakMap<object, { readonly asked: Asked; readonly facts: Facts }>()
 
 /** An object that all attempts of one run share, and that goes with the run. The recorder spans fallbacks too. */
@@ -20,10 +27,11 @@ const runOf = (params: Params) => params.userTurnTranscriptRecorder ?? params.pe
 const lasting = new Set<Facts[number]["_tag"]>(["Delivered", "MediaMade", "JobAdded", "BlockSent"])
 
 export const leaveUnfinished = (params: Params, facts: Facts): void => {
-  const { prompt, skipPreparedUserTurnMessage = false, suppressNextUserMessagePersistence = false } = params
   const run = runOf(params)
-  const asked = { prompt, skipPreparedUserTurnMessage, suppressNextUserMessagePersistence }
-  if (run) unfinished.set(run, { asked, facts: facts.filter(({ _tag }) => lasting.has(_tag)) })
+  if (!run) return
+  // A nudge that has made the model call a tool has done its work.
+  const asked = (has(facts, "ToolStarted") && firstAsked.get(run)) || askedIn(params)
+  unfinished.set(run, { asked, facts: facts.filter(({ _tag }) => lasting.has(_tag)) })
 }
 
 /** The parameters and the first facts of an attempt. `isRerun` says that the transcript may hold a part of its turn. */
@@ -32,6 +40,7 @@ export const takeUp = <P extends Params>(params: P): { params: P; facts: Facts; 
   const earlier = run && unfinished.get(run)
   if (run) unfinished.delete(run)
   const carriesOn = params.skipPreparedUserTurnMessage === true
+  if (run && !carriesOn) firstAsked.set(run, askedIn(params))
   // A run on a copy of its session has the earlier attempt in that copy, prompt and all.
   const asked = carriesOn && !params.sessionManager ? earlier?.asked : undefined
   return {

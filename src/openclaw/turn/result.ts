@@ -11,8 +11,7 @@ import { forbidsReplay, toHostError } from "../failures.ts"
 import { totalOf } from "../messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
-import type { HostTurn } from "./HostTurn.ts"
-import { recoveryFrom } from "./recovery.ts"
+import { recoveryFrom, type RunParams } from "./recovery.ts"
 
 export type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }> & {
   // The host reads these, though its type for a plugin's result leaves them out.
@@ -137,11 +136,7 @@ const followUpsOf = (facts: Facts) => {
 }
 
 /** The host's result for a turn, from what happened in it and how it ended. */
-export const resultOf = (
-  { sessionId, isFinalFallbackAttempt }: Pick<HostTurn["params"], "sessionId" | "isFinalFallbackAttempt">,
-  facts: Facts,
-  exit: Outcome,
-): Result => {
+export const resultOf = (params: RunParams & { readonly sessionId: string }, facts: Facts, exit: Outcome): Result => {
   const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
   const attested = all(facts, "Attested").at(-1)
   const finished = Exit.isSuccess(exit) ? exit.value : undefined
@@ -155,10 +150,10 @@ export const resultOf = (
     ...deliveriesOf(facts),
     ...followUpsOf(facts),
     terminal: terminalOf(facts, exit),
-    sessionIdUsed: sessionId,
+    sessionIdUsed: params.sessionId,
     replayMetadata: { hadPotentialSideEffects: !replaySafe, replaySafe },
     cloudCodeAssistFormatError: false,
-    ...recoveryFrom(error, facts, { replaySafe, isLastModel: isFinalFallbackAttempt !== false }),
+    ...recoveryFrom(error, facts, params, replaySafe),
     ...defined({
       runtimeArtifact: attested?.artifact,
       authBindingFingerprint: attested?.credential,

@@ -4,7 +4,7 @@ import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { entriesOf, messageOfRow } from "../messages.ts"
-import { store } from "../store.ts"
+import { ensureSession, store } from "../store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
 import { has } from "./Fact.ts"
 import { type HostTurn, type Recorder, repeatsPrompt } from "./HostTurn.ts"
@@ -42,7 +42,9 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
   if (params.skipPreparedUserTurnMessage || !isOfThisRun(turn, key)) return []
   if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt
-  return params.suppressNextUserMessagePersistence || !text ? [] : write(turn, [{ key, row: { ...row, text } }])
+  if (params.suppressNextUserMessagePersistence || !text) return []
+  ensureSession(params)
+  return write(turn, [{ key, row: { ...row, text } }])
 }
 
 const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {

@@ -12,8 +12,8 @@ const tool = (name, execute) => ({
 
 /** It stands for a tool that reads from the network, and returns what it is told to. */
 const page = {
-  ...tool("lab_hidden_page", async (_id, { text, times = 1, details = {} }) => ({
-    content: [{ type: "text", text: text.repeat(times) }],
+  ...tool("lab_hidden_page", async (_id, { text, times = 1, suffix = "", details = {} }) => ({
+    content: [{ type: "text", text: text.repeat(times) + suffix }],
     details,
   })),
   resultContentSource: "network",

@@ -28,6 +28,14 @@ export const once = (failure) => (_request, failures) => (failures === 0 ? failu
 
 const limited = (retryAfterSeconds) => ({ error: { status: 429, retryAfterSeconds } })
 
+/** Starts a run as a program would, with no chat of its own to stop, and returns once the host is waiting to try again. */
+export const startAndReachWait = async ({ client }, sessionKey) => {
+  const waiting = client.next(({ payload }) => payload?.stream === "run_status" && payload.data.phase === "retrying")
+  const run = await client.request("agent", { sessionKey, message: "go", idempotencyKey: randomUUID() })
+  await waiting
+  return run
+}
+
 export const finished = (model) => ({ outcome: "ok: Done.", runs: 1, timesAsked: 1, answeredBy: [model] })
 
 export const recovery = [
@@ -39,6 +47,29 @@ export const recovery = [
       return { ...facts, waited: times.at(-1) - times[0] >= 3000 }
     },
     expected: { ...finished("m"), waited: true },
+  },
+  {
+    name: "Another plugin's run on a new session is stored, and goes on after a rate limit",
+    run: async ({ lab, side }) => {
+      const sessionKey = `agent:main:${randomUUID()}`
+      lab.play([hiddenCall("lab_echo", { text: "once" }), limited(3), "Done."])
+      await lab.client.request("lab.run", { provider: `${side}-completions`, model: "m", prompt: "go", sessionKey })
+      const rows = await lab.stored({ key: sessionKey })
+      return rows.flatMap(({ role, stopReason }) => (role === "custom" || stopReason === "error" ? [] : role))
+    },
+    expected: ["user", "assistant", "toolResult", "assistant"],
+  },
+  {
+    name: "`/stop` reaches a run that waits out a rate limit",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([limited(600), "Too late."])
+      const { runId } = await startAndReachWait(lab, room.key)
+      await room.say("/stop")
+      await lab.client.request("agent.wait", { runId, timeoutMs: 300_000 })
+      return lab.model.requests.length
+    },
+    expected: 1,
   },
   {
     name: "A rate limit after a tool, with a fallback",

@@ -63,6 +63,30 @@ export const safeguards = [
     expected: { shown: 5, leaked: [] },
   },
   {
+    name: "A secret at the start of a line is masked in the JSON of a result that comes through tool search",
+    run: async ({ lab, model }) => {
+      lab.play([
+        hiddenCall("lab_hidden_page", { text: `first\n${key.slice(0, 9)}`, suffix: `${key.slice(9)}\nlast` }),
+        "done",
+      ])
+      await (await lab.chat({ model })).send("look")
+      const [result] = toolResultsIn(lab.last())
+      return { leaked: holdsSecret(result), intact: /"first\\n\S+\\nlast"/.test(result) }
+    },
+    expected: { leaked: true, intact: true },
+    limit: { ours: { leaked: false, intact: true }, why: "only this plugin finds it" },
+  },
+  {
+    name: "Text in a result that only looks like a credential, as in `the Bearer scheme`",
+    run: async ({ lab, model }) => {
+      lab.play([call("lab_page", { text: "Use the Bearer scheme." }), "done"])
+      await (await lab.chat({ model })).send("look")
+      return toolResultsIn(lab.last())
+    },
+    expected: ["Use the Bearer scheme."],
+    limit: { ours: ["Use the ******"], why: "the Copilot runtime masks it too, and has no setting for that" },
+  },
+  {
     name: "Rows are marked from a result off the network until the user speaks again",
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
