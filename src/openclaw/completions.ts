@@ -14,6 +14,7 @@ import type { Host } from "./host.ts"
 import { assistantMessage, totalOf } from "./messages.ts"
 import type { HostChoice } from "./provider.ts"
 import { store } from "./store.ts"
+import { readMessages, targetOf } from "./transcript.ts"
 import { overTransport } from "./transport.ts"
 import { emit } from "./turn/events.ts"
 import { endsTainted, taintedMarks } from "./turn/taint.ts"
@@ -76,11 +77,12 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
 ) {
   const model = overridden(params.config, params.model, plugin.model)
   const account = yield* modelInputOf(model, params, host, plugin)
+  const stored = yield* host.call(() => readMessages(targetOf(params)))
   const request = {
     ...account,
     instructions:
       "You are an assistant in OpenClaw. Your tools have already run, and you have none now. Give the user your reply.",
-    earlier: yield* earlierRows(params, account, host),
+    earlier: yield* earlierRows(params, account, stored),
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
   }

@@ -3,9 +3,8 @@ import type { AccountInput } from "../domain/Attempt.ts"
 import { withSummaryInPlace } from "../domain/recall.ts"
 import { Auth } from "../services/Auth.ts"
 import { Bindings } from "../services/Bindings.ts"
-import type { Host } from "./host.ts"
 import { entriesOf } from "./messages.ts"
-import { readMessages, type SessionParams, targetOf } from "./transcript.ts"
+import type { SessionParams } from "./transcript.ts"
 
 /** A chat's binding as last saved. */
 export const bindingOf = Effect.fnUntraced(function* ({ sessionId }: SessionParams, account: AccountInput) {
@@ -13,14 +12,12 @@ export const bindingOf = Effect.fnUntraced(function* ({ sessionId }: SessionPara
   return yield* (yield* Bindings).peek({ id: sessionId, home })
 })
 
-/** What a chat's model knows, for a run that is not one of its turns. The entry `without` is left out. */
+/** What a chat's model knows of its stored messages, for a run that is not one of its turns. */
 export const earlierRows = Effect.fnUntraced(function* (
   params: SessionParams,
   account: AccountInput,
-  host: Host,
-  without?: string,
+  stored: Parameters<typeof entriesOf>[0],
 ) {
   const { summary } = yield* bindingOf(params, account)
-  const stored = yield* host.call(() => readMessages(targetOf(params)))
-  return withSummaryInPlace(summary, entriesOf(stored.filter(({ id }) => id !== without)))
+  return withSummaryInPlace(summary, entriesOf(stored))
 })

@@ -12,7 +12,7 @@ import {
 } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { ours, useLab } from "./lab.js"
-import { finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
+import { always, finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
 
 const lab = useLab()
 const killRuntimes = () => {
@@ -49,7 +49,6 @@ describe("when the runtime dies mid-turn", () => {
 })
 
 describe("a job that has run a tool finishes, and runs it once", () => {
-  const always = (failure) => (request) => (request.model === "m" ? failure : undefined)
   const overflow = { error: { status: 400, code: "context_length_exceeded" } }
 
   it.each([

@@ -6,7 +6,7 @@ import { channels, duringATurn } from "../host/parity/channels.js"
 import { checkAgainstBuiltin } from "../host/parity/compare.js"
 import { continuity } from "../host/parity/continuity.js"
 import { capabilities } from "../host/parity/harness.js"
-import { finished, jobThatFails, recovery } from "../host/parity/recovery.js"
+import { always, finished, jobThatFails, recovery } from "../host/parity/recovery.js"
 import { safeguards } from "../host/parity/safeguards.js"
 import { checkWhole } from "../host/parity/checkWhole.js"
 import { told } from "../host/parity/told.js"
@@ -50,8 +50,6 @@ it("OpenClaw reviews a long turn for a skill to learn", async () => {
 })
 
 describe("a job that has run a tool finishes, and runs it once", () => {
-  const failsOnM = (failure) => (request) => (request.model === "m" ? failure : undefined)
-
   it("after server errors that outlast the runtime's own retries, with no fallback", async () => {
     const outage = (_request, failures) => (failures < 8 ? { error: { status: 500, retryAfterSeconds: 1 } } : undefined)
     expect(await jobThatFails(lab, { model: "ours-completions/m" }, outage)).toEqual(finished("m"))
@@ -59,7 +57,7 @@ describe("a job that has run a tool finishes, and runs it once", () => {
 
   it("after a silent model, on the fallback", async () => {
     const job = { model: "ours-completions/m", fallbacks: ["ours-responses/other"] }
-    expect(await jobThatFails(lab, job, failsOnM({ ending: "hang" }))).toEqual(finished("other"))
+    expect(await jobThatFails(lab, job, always({ ending: "hang" }))).toEqual(finished("other"))
   })
 
   it("when it began on the built-in runtime, and the fallback has to wait", async () => {

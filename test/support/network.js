@@ -36,7 +36,7 @@ export const listen = async (server) => {
   return { port: server.address().port, close }
 }
 
-const joinTo = (port, socket) => {
+export const joinTo = (port, socket) => {
   const onward = connect(port, "127.0.0.1")
   for (const [from, to] of [
     [socket, onward],

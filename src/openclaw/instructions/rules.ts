@@ -9,7 +9,7 @@ export const section = (title: string, ...lines: ReadonlyArray<Line>): string =>
   return body && `## ${title}\n${body}`
 }
 
-type Names = ReadonlySet<string>
+export type Names = ReadonlySet<string>
 
 const forTools = (names: Names, advice: Record<string, string>) =>
   Object.entries(advice).map(([name, text]) => names.has(name) && text)

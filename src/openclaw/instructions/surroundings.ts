@@ -8,11 +8,9 @@ import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
 import { buildTtsSystemPromptHint } from "openclaw/plugin-sdk/tts-runtime"
 import { defined } from "../defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import { controlUi, section } from "./rules.ts"
+import { controlUi, type Names, section } from "./rules.ts"
 
 // The sections on where the turn runs, and who reads its reply. Names and paths are quoted, so that they stay text.
-
-type Names = ReadonlySet<string>
 
 const quoted = (text: string) => JSON.stringify(text)
 

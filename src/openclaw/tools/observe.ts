@@ -43,7 +43,7 @@ const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
   }
 }
 
-const errorIn = (result: Result) => extractToolErrorMessage(sanitizeToolResult(result)) ?? "The tool failed."
+const errorIn = (sanitized: unknown) => extractToolErrorMessage(sanitized) ?? "The tool failed."
 
 const reportEnd = async ({ params }: HostTurn, call: Call, { shown: result, isError, error }: Ending) => {
   const { runId, agentId, sessionId, sessionKey, currentChannelId: channelId } = params
@@ -82,7 +82,7 @@ export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, p
       executionStarted: outcome.started ? undefined : false,
       ownerMutation: ownerKey ? { ownerKey } : undefined,
       outcome: failed ? ("failure" as const) : ("success" as const),
-      failure: failed ? { error: errorIn(raw) } : undefined,
+      failure: failed ? { error: errorIn(sanitizeToolResult(raw)) } : undefined,
     }),
   )
   // A `before_tool_call` hook may have rewritten them.
@@ -104,7 +104,7 @@ export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, p
     text: textIn(shown),
     details: asArguments(shown)["details"],
     isError,
-    error: isError ? errorIn(safe) : undefined,
+    error: isError ? errorIn(shown) : undefined,
     blocked: !ran,
   }
   await showEnd(turn, call, ending)

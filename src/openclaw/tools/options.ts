@@ -7,7 +7,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defined, type Loose } from "../defined.ts"
 import { has } from "../turn/Fact.ts"
-import type { HostTurn } from "../turn/HostTurn.ts"
+import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
 
 type ToolOptions = Parameters<NonNullable<HostTurn["params"]["hostCapabilities"]["createToolSurface"]>>[0]
 
@@ -59,7 +59,7 @@ export const conversationOf = (turn: HostTurn): ToolOptions => {
     modelId: model.id,
     modelApi: model.api,
     modelBaseUrl: model.baseUrl,
-    modelContextWindowTokens: params.contextTokenBudget ?? model.contextWindow,
+    modelContextWindowTokens: contextWindowOf(turn),
     modelHasVision: model.input?.includes("image") ?? false,
     inputProvenance: params.inputProvenance,
     trustedInternalHandoff: params.trustedInternalHandoff,

@@ -5,7 +5,7 @@ import { resolveLiveToolResultMaxChars, sliceToolResultTextToBudget } from "open
 import { defaultPromptLimit } from "../../domain/Model.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
 import { asArguments, readContent } from "../messages.ts"
-import type { HostTurn } from "../turn/HostTurn.ts"
+import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
 
 /**
  * Masks secrets by the host's patterns and the operator's. Many tools answer in JSON, where a key that starts a line
@@ -46,9 +46,9 @@ const storable = (details: unknown) => {
 }
 
 /** A result as the model and the transcript get it. Mask it first, because half a secret matches no pattern. */
-export const outputOf = ({ params, model }: HostTurn, { content, details }: Result): ToolOutput => {
+export const outputOf = (turn: HostTurn, { content, details }: Result): ToolOutput => {
   const { text, images } = readContent(content)
-  const contextWindowTokens = params.contextTokenBudget ?? model.contextWindow ?? defaultPromptLimit
+  const contextWindowTokens = contextWindowOf(turn) ?? defaultPromptLimit
   return {
     text: capped(text, resolveLiveToolResultMaxChars({ contextWindowTokens })),
     images,

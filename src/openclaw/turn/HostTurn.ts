@@ -1,10 +1,11 @@
+import * as Exit from "effect/Exit"
 import type * as Redacted from "effect/Redacted"
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
 import { attemptModel, type HostModel, overridden } from "../endpoint.ts"
 import type { Host } from "../host.ts"
-import type { Fact, Facts } from "./Fact.ts"
+import { type Fact, type Facts, has } from "./Fact.ts"
 import { takeUp } from "./rerun.ts"
 
 /** The host's attempt parameters, and what a caller may add to them. */
@@ -75,3 +76,14 @@ export const isRawRun = ({ params }: HostTurn): boolean => params.modelRun === t
 
 /** The attempt has the run's own prompt, which an earlier one may have begun to answer. */
 export const repeatsPrompt = ({ isRerun, params }: HostTurn): boolean => isRerun && !params.skipPreparedUserTurnMessage
+
+/** The transcript's entry for the run's prompt, once the host has stored it. */
+export const promptEntryOf = ({ params }: HostTurn): string | undefined =>
+  params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+
+export const contextWindowOf = ({ params, model }: HostTurn): number | undefined =>
+  params.contextTokenBudget ?? model.contextWindow
+
+/** Whether the host may start another attempt after this end. It does not after a stop. */
+export const mayBeTriedAgain = ({ facts }: HostTurn, exit: Exit.Exit<unknown, unknown>): boolean =>
+  Exit.isFailure(exit) && (!Exit.isInterrupted(exit) || has(facts, "PermissionsChanged"))

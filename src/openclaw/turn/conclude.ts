@@ -18,7 +18,7 @@ import { targetOf } from "../transcript.ts"
 import { endOpenCompaction } from "./compaction.ts"
 import { emit } from "./events.ts"
 import { all, has } from "./Fact.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { contextWindowOf, type HostTurn } from "./HostTurn.ts"
 import { leaveUnfinished } from "./rerun.ts"
 import { type Outcome, type Result, resultOf } from "./result.ts"
 
@@ -45,17 +45,17 @@ const revisionOf = async (
 }
 
 /** What the host needs to learn a skill from a long turn: it looks at the turn again later, with the same prompt. */
-const lessonOf = ({ params, model, facts }: HostTurn) => {
+const lessonOf = (turn: HostTurn) => {
+  const { params, facts } = turn
   const { agentId, agentDir, authProfileId } = params
-  const ctx = defined({
+  return defined({
     foregroundPromptContext:
       agentId && agentDir ? buildEmbeddedForegroundPromptContext({ ...params, agentId }, agentDir) : undefined,
     authProfileId,
-    modelContextWindowTokens: params.contextTokenBudget ?? model.contextWindow,
+    modelContextWindowTokens: contextWindowOf(turn),
     skillWorkshopAvailable: all(facts, "ToolsOffered").some(({ names }) => names.has(SKILL_WORKSHOP_TOOL_NAME)),
     compacted: has(facts, "Compacted"),
   })
-  return { ctx, source: all(facts, "Stored").findLast(({ anchor }) => anchor)?.anchor }
 }
 
 const announceEnd = async (turn: HostTurn, result: Result) => {
@@ -80,10 +80,9 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   if (result.beforeAgentFinalizeRevisionReason || has(turn.facts, "PermissionsChanged")) return
 
   const error = terminal.kind === "failed" ? messageOf(terminal.error) : undefined
-  const lesson = lessonOf(turn)
   const end = {
-    ctx: { ...ctx, ...lesson.ctx },
-    ...defined({ skillExperienceReviewSource: lesson.source }),
+    ctx: { ...ctx, ...lessonOf(turn) },
+    ...defined({ skillExperienceReviewSource: result.contextEngineTerminalAnchor }),
     event: defined({
       messages: result.messagesSnapshot,
       success: terminal.kind === "ok",

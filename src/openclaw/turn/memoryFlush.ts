@@ -15,7 +15,7 @@ import { openTools } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
 import { compactionOf } from "./compaction.ts"
 import { has } from "./Fact.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { type HostTurn, promptEntryOf } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 
 /*
@@ -67,9 +67,9 @@ type Plan = NonNullable<Effect.Effect.Success<ReturnType<typeof planIfDue>>>
 /** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
 const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, instructions: string, plan: Plan) {
   const { params, host } = turn
-  const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
-  const stored = yield* host.call(() => readMessages(targetOf(params)))
-  const lastTurnWasTainted = endsTainted(stored.flatMap(({ id, message }) => (id === prompt ? [] : message)))
+  const prompt = promptEntryOf(turn)
+  const before = (yield* host.call(() => readMessages(targetOf(params)))).filter(({ id }) => id !== prompt)
+  const lastTurnWasTainted = endsTainted(before.map(({ message }) => message))
   const isTurnTainted = () => params.senderIsOwner !== true || lastTurnWasTainted || params.isTurnTainted?.() === true
   const flushing: HostTurn = {
     ...turn,
@@ -88,7 +88,7 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
   yield* attempt({
     ...account,
     instructions: `${instructions}\n\n${plan.systemPrompt}`,
-    earlier: yield* earlierRows(params, account, host, prompt),
+    earlier: yield* earlierRows(params, account, before),
     prompt: plan.prompt,
     tools: surface.offer().tools,
     workingDirectory: turn.cwd,

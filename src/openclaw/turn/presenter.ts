@@ -1,6 +1,5 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as FiberId from "effect/FiberId"
 import { randomUUID } from "node:crypto"
 import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
@@ -14,8 +13,8 @@ import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { assistantMessage } from "../messages.ts"
 import { emit } from "./events.ts"
-import { all, has } from "./Fact.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { all } from "./Fact.ts"
+import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
 
 /** Shows a turn to the user as it happens. */
 export interface Presenter {
@@ -139,10 +138,9 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   }
 
   // Another attempt may follow one that fails, and it starts its reply afresh.
-  yield* Effect.addFinalizer((exit) => {
-    const isStop = Exit.isInterrupted(exit) && !has(turn.facts, "PermissionsChanged")
-    return shown && Exit.isFailure(exit) && !isStop ? host.tell(() => showDraft("")) : Effect.void
-  })
+  yield* Effect.addFinalizer((exit) =>
+    shown && mayBeTriedAgain(turn, exit) ? host.tell(() => showDraft("")) : Effect.void,
+  )
   yield* host.tell(() => emit(turn, "lifecycle", { phase: "start", startedAt: Date.now() }))
   return { show, reached: (callId) => Deferred.await(gate(callId)) } satisfies Presenter
 })

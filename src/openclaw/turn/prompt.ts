@@ -16,7 +16,7 @@ import { reportOf } from "../instructions/report.ts"
 import { asRuntimeContext, withoutMarkers } from "../markers.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
-import { type HostTurn, isRawRun, repeatsPrompt } from "./HostTurn.ts"
+import { type HostTurn, isRawRun, promptEntryOf, repeatsPrompt } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 
 const hooksThatReadHistory = [
@@ -36,7 +36,7 @@ export const loadHistory = (turn: HostTurn) =>
       isActiveHarnessContextEngine(params.contextEngine) ||
       hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
     if (!wanted) return []
-    const prompt = params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+    const prompt = promptEntryOf(turn)
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
     if (isRerun && endsTainted(stored.map(({ message }) => message))) record({ _tag: "Tainted" })
     if (isRerun && stored.at(-1)?.id !== prompt) record({ _tag: "Begun" })

@@ -1,8 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import { clearActiveEmbeddedRun, setActiveEmbeddedRun } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { has } from "./Fact.ts"
-import type { HostTurn } from "./HostTurn.ts"
+import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
 
 export type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
 
@@ -28,8 +26,7 @@ export const register = (
     }),
     (_, exit) =>
       host.tell(() => {
-        const mayGoOn = Exit.isFailure(exit) && (!Exit.isInterrupted(exit) || has(turn.facts, "PermissionsChanged"))
-        if (!mayGoOn || !params.deferTerminalLifecycle || !handOver) return clear()
+        if (!mayBeTriedAgain(turn, exit) || !params.deferTerminalLifecycle || !handOver) return clear()
         handOver({ beginRetryWait: onWait, complete: async () => clear(), discard: clear })
       }),
   )

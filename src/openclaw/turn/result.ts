@@ -4,6 +4,7 @@ import {
   type AgentHarnessAttemptResult,
   classifyAgentHarnessTerminalOutcome,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import { addUsage, noUsage } from "../../domain/Row.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { defined } from "../defined.ts"
@@ -16,7 +17,7 @@ import { recoveryFrom, type RunParams } from "./recovery.ts"
 export type Result = Extract<AgentHarnessAttemptResult, { terminal: unknown }> & {
   // The host reads these, though its type for a plugin's result leaves them out.
   /** The turn's last row. Without it a context engine never hears of the turn. */
-  readonly contextEngineTerminalAnchor?: object
+  readonly contextEngineTerminalAnchor?: Anchor
   /** The tools that were called through tool search, for the run's receipt. */
   readonly successfulNestedToolNames?: ReadonlyArray<string>
   /** Where each answer but the last ends. Without it the host delivers only the last answer of a steered turn. */

@@ -7,7 +7,7 @@ import { entriesOf, messageOfRow } from "../messages.ts"
 import { ensureSession, store } from "../store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript.ts"
 import { has } from "./Fact.ts"
-import { type HostTurn, type Recorder, repeatsPrompt } from "./HostTurn.ts"
+import { type HostTurn, promptEntryOf, type Recorder, repeatsPrompt } from "./HostTurn.ts"
 import { marksOf, taintedMarks } from "./taint.ts"
 
 const isOfThisRun = ({ params }: HostTurn, key: string) => `:${key}`.includes(`:${params.runId}:`)
@@ -68,12 +68,12 @@ export const addToCopy = ({ params: { sessionManager }, model, record }: HostTur
 const maxChars = 200_000
 
 const attachMedia =
-  ({ params: { hostCapabilities, userTurnTranscriptRecorder } }: HostTurn): Attach =>
+  (turn: HostTurn): Attach =>
   async (entry, message) => {
     const { id, row } = entry
     // The turn has its own prompt's images already.
-    if (row.role !== "user" || id === userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId) return entry
-    const media = await hostCapabilities
+    if (row.role !== "user" || id === promptEntryOf(turn)) return entry
+    const media = await turn.params.hostCapabilities
       .prepareContextMedia?.({ message, maxChars })
       .catch(() => ({ text: "[Any files that came with this message could not be read.]", images: [] }))
     if (!media) return entry
@@ -105,7 +105,7 @@ export const turnTranscript = (
         .call(() => chosen(assembled))
         .pipe(Effect.mapError(({ cause }) => new TranscriptUnreadable({ cause })))
       // An engine chooses from what came before the prompt. What an earlier attempt did since must follow that.
-      const prompt = turn.params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
+      const prompt = promptEntryOf(turn)
       const own = repeatsPrompt(turn) ? dropWhile(page.entries, ({ id }) => id !== prompt) : []
       return { cursor: page.cursor, entries: [...entries, ...own], chosen: true }
     }),

@@ -26,6 +26,9 @@ export const jobThatFails = async (lab, payload, failureFor) => {
 
 export const once = (failure) => (_request, failures) => (failures === 0 ? failure : undefined)
 
+/** The first model keeps failing, and a fallback answers. */
+export const always = (failure) => (request) => (request.model === "m" ? failure : undefined)
+
 const limited = (retryAfterSeconds) => ({ error: { status: 429, retryAfterSeconds } })
 
 /** Starts a run as a program would, with no chat of its own to stop, and returns once the host is waiting to try again. */
