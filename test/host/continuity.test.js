@@ -59,7 +59,7 @@ describe("the model still knows the conversation", () => {
     const chat = await lab.chat({ model: ours })
     lab.play(["long ".repeat(3000), "SUMMARY: apple", "ok"])
     await chat.send("apple")
-    const { compacted, result } = await lab.client.request("sessions.compact", { key: chat.key })
+    const { compacted, result } = await lab.client.whenIdle("sessions.compact", { key: chat.key })
     expect(compacted).toBe(true)
     expect(result.tokensAfter).toBeLessThan(result.tokensBefore)
     await chat.send("banana")
@@ -73,7 +73,7 @@ describe("the model still knows the conversation", () => {
     lab.play(["long ".repeat(12_000)])
     for (const word of ["apple", "banana", "cherry"]) await chat.send(word)
     lab.play(["HOST-SUMMARY: apple"])
-    expect((await lab.client.request("sessions.compact", { key: chat.key })).compacted).toBe(true)
+    expect((await lab.client.whenIdle("sessions.compact", { key: chat.key })).compacted).toBe(true)
     await chat.use(ours)
     lab.play(["ok"])
     await chat.send("damson")
@@ -147,13 +147,13 @@ describe("what the user removed stays removed", () => {
     await chat.send("apple")
     await chat.send("banana")
     const entryId = (await chat.messages())[2]["__openclaw"].id
-    await lab.client.request("sessions.rewind", { sessionKey: chat.key, entryId })
+    await lab.client.whenIdle("sessions.rewind", { sessionKey: chat.key, entryId })
     await chat.send("cherry")
     expect(known()).toContain("apple")
     expect(known()).not.toContain("banana")
 
     const { branches } = await lab.client.request("sessions.branches.list", { sessionKey: chat.key })
-    await lab.client.request("sessions.branches.switch", {
+    await lab.client.whenIdle("sessions.branches.switch", {
       sessionKey: chat.key,
       leafEntryId: branches.find(({ active }) => !active).leafEntryId,
     })
@@ -167,7 +167,7 @@ describe("what the user removed stays removed", () => {
     const chat = await lab.chat()
     lab.play(["ok", word])
     await chat.send("apple")
-    await lab.client.request("sessions.compact", { key: chat.key })
+    await lab.client.whenIdle("sessions.compact", { key: chat.key })
     expect(filesHolding(home, word)).toHaveLength(1)
     await lab.client.request("sessions.delete", { key: chat.key })
     expect(filesHolding(home, word)).toEqual([])
@@ -188,7 +188,7 @@ describe("what the user removed stays removed", () => {
     expect(known()).toMatch(/prompt[^]*reply/)
     await Promise.all([stopped.abort(), stopped.done])
     await chat.send("again")
-    expect((await lab.client.request("sessions.compact", { key })).compacted).toBe(true)
+    expect((await lab.client.whenIdle("sessions.compact", { key })).compacted).toBe(true)
     expect(known()).toMatch(/prompt[^]*reply[^]*stop this/)
     expect((await chat.send("go on")).text).toBe("ok")
     expect(known()).toContain(`${word} digest`)

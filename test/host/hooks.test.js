@@ -13,7 +13,7 @@ describe("another plugin", () => {
     const chat = await lab.chat()
     lab.play([hiddenCall("lab_echo", { text: "hi" }), "done", "A summary."])
     await chat.send("go")
-    await lab.client.request("sessions.compact", { key: chat.key })
+    await lab.client.whenIdle("sessions.compact", { key: chat.key })
     await until(async () => (await kinds(chat)).includes("after_compaction"))
     expect([...new Set(await kinds(chat))].filter((kind) => kind.includes("_"))).toEqual([
       "before_prompt_build",

@@ -201,7 +201,7 @@ describe.each(["builtin", "ours"])("on the runtime %s", (side) => {
 
 const compactAfterTurns = async (chat) => {
   for (const seed of [1, 2]) expect((await chat.send(prose(200, seed))).text).toBe("ok")
-  expect(await client.request("sessions.compact", { key: chat.key })).toMatchObject({ ok: true, compacted: true })
+  expect(await client.whenIdle("sessions.compact", { key: chat.key })).toMatchObject({ ok: true, compacted: true })
 }
 
 it.each([

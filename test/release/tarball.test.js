@@ -88,7 +88,7 @@ describe("installed from copilot-plugin.tgz, the plugin", () => {
     fresh.openclaw.writeConfig(config)
     await fresh.start()
     fresh.model.play(["SUMMARY: apple, banana", "ok"])
-    const { result } = await fresh.client.request("sessions.compact", { key: fresh.chat.key })
+    const { result } = await fresh.client.whenIdle("sessions.compact", { key: fresh.chat.key })
     expect(result.tokensAfter).toBeLessThan(result.tokensBefore)
     await fresh.chat.send("cherry")
     expect(conversationIn(fresh.last())).toMatch(/SUMMARY: apple, banana[^]*cherry/)

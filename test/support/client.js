@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto"
 import { EventEmitter } from "node:events"
 import { GatewayClient } from "openclaw/plugin-sdk/gateway-runtime"
 import { gatewayToken } from "./openclaw.js"
+import { until } from "./system.js"
 
 const textOf = ({ content } = {}) =>
   typeof content === "string" ? content : (content ?? []).flatMap((part) => part.text ?? []).join("")
@@ -32,6 +33,14 @@ export const connect = async (port, scopes = ["operator.admin", "operator.read",
   client.start()
   await hello.promise
   const request = (method, params = {}) => client.request(method, params, { timeoutMs: 300_000 })
+
+  /** The host sends a turn's end before it lets go of the chat, and until then refuses to change the chat's history. */
+  const whenIdle = (method, params) =>
+    until(() =>
+      request(method, params).catch((error) => {
+        if (!/has an active run|while the agent is working/.test(error.message)) throw error
+      }),
+    )
 
   const next = (matches) =>
     new Promise((resolve) => {
@@ -77,5 +86,5 @@ export const connect = async (port, scopes = ["operator.admin", "operator.read",
     }
   }
 
-  return { request, events, next, chat, close: () => client.stop(), on: (listen) => bus.on("frame", listen) }
+  return { request, whenIdle, events, next, chat, close: () => client.stop(), on: (listen) => bus.on("frame", listen) }
 }

@@ -92,9 +92,9 @@ export const continuity = [
       const switched = await seenIn(chat)
 
       const entryId = (await chat.messages()).filter(({ role }) => role === "user")[1]["__openclaw"].id
-      const { sessionKey } = await lab.client.request("sessions.fork", { sessionKey: chat.key, entryId })
+      const { sessionKey } = await lab.client.whenIdle("sessions.fork", { sessionKey: chat.key, entryId })
       const forked = await seenIn(await lab.chat({ key: sessionKey, model }))
-      await lab.client.request("sessions.rewind", { sessionKey: chat.key, entryId })
+      await lab.client.whenIdle("sessions.rewind", { sessionKey: chat.key, entryId })
       return { stopped, switched, forked, rewound: await seenIn(chat) }
     },
     expected: { stopped: 1, switched: 1, forked: 1, rewound: 1 },
