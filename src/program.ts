@@ -7,13 +7,20 @@ import { openInbox } from "./attempt/inbox.ts"
 import { openProgress } from "./attempt/progress.ts"
 import { logFailure, retryOnce } from "./attempt/retry.ts"
 import { sessionSetup } from "./attempt/setup.ts"
+import { maxStepsOf, withStepLimit } from "./attempt/steps.ts"
+import { runTask } from "./attempt/task.ts"
 import { observeTurn, publisher } from "./attempt/telemetry.ts"
+import { oversizedPrompt } from "./domain/sizes.ts"
 import { Auth } from "./services/Auth.ts"
 import { ClientPool } from "./services/ClientPool.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
 const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string) {
+  // What is past a limit is refused before it costs anything.
+  yield* oversizedPrompt(input) ?? Effect.void
+  const maxSteps = yield* maxStepsOf(input)
+
   // Who pays, and where the state lives.
   const identity = yield* (yield* Auth).resolve(input)
 
@@ -32,7 +39,7 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
   const progress = yield* openProgress(inbox, journal, publisher(input))
-  const callbacks = yield* openCallbacks(input, inbox)
+  const callbacks = withStepLimit(yield* openCallbacks(input, inbox), inbox, maxSteps)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
   const request = { conversation, claim, lease, identity, setup, updateLater, ...beginning }
@@ -41,6 +48,7 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
 export const attempt = <R = never>(input: TurnInput<R>) =>
   Effect.suspend(() => retryOnce(turn(input, input.turnId ?? randomUUID()))).pipe(
+    runTask,
     Effect.tapError(logFailure),
     observeTurn(input),
     Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result })),

@@ -1,26 +1,41 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { AttemptInput } from "../domain/Attempt.ts"
+import { textLimitBytes } from "../domain/Limits.ts"
+import { clip } from "../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
+import type { Tool } from "../domain/Tool.ts"
+import { logCrash, logUnreadableEvent } from "../services/log.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
+import { asCallback } from "../waits/Task.ts"
 import type { Inbox } from "./inbox.ts"
+
+const awaited = <R>(tool: Tool<R>): Tool<R> => ({
+  ...tool,
+  run: (call, progress) => asCallback(() => tool.run(call, progress)),
+})
 
 /** What the session calls during a turn. Tool calls and questions are fibers of the scope, and end with it. */
 export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput<R>, inbox: Inbox) {
-  const { onQuestion, permissionPolicy = rejectAllPolicy } = input
-  const run = onQuestion && (yield* FiberSet.makeRuntimePromise<R>())
+  const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [] } = input
+  const run = yield* FiberSet.makeRuntimePromise<R>()
+  const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
 
   return {
     signal: inbox.signal,
     sent: (message) => inbox.put({ _tag: "Sent", message }),
-    callTool: yield* (yield* ToolBridge).open(input.tools ?? [], inbox.signal),
-    permit: (request) => askPolicy(permissionPolicy, request),
-    ask: async (question) =>
-      run?.(Effect.suspend(() => onQuestion?.(question) ?? Effect.succeed(""))).then(
-        (typed) => readAnswer(question, typed),
-        () => noAnswer,
-      ) ?? noAnswer,
+    unreadable: (type) => log(logUnreadableEvent(type)),
+    callTool: yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal),
+    permit: (request) =>
+      askPolicy(permissionPolicy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error)))),
+    ask: (question) =>
+      asCallback(() => onQuestion?.(question) ?? Effect.succeed("")).pipe(
+        Effect.map((typed) => readAnswer(question, clip(typed, textLimitBytes))),
+        Effect.tapErrorCause(logCrash("onQuestion")),
+        (asking) => run(asking).catch(() => noAnswer),
+      ),
   } satisfies Holder
 })

@@ -1,23 +1,24 @@
 import * as Effect from "effect/Effect"
 import type { CompactInput } from "../domain/Attempt.ts"
 import { Auth } from "../services/Auth.ts"
-import { Bindings } from "../services/Bindings.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { nothingToCompact, Sessions } from "../services/Sessions.ts"
 import { Transcript } from "../services/Transcript.ts"
-import { historyOf } from "./history.ts"
+import { claimConversation } from "./claim.ts"
+import { historyOf, unlessHung } from "./history.ts"
 import { sessionSetup } from "./setup.ts"
+import { runTask } from "./task.ts"
 
 /** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */
 export const compact = Effect.fn("compact")(
   function* ({ instructions, unlessJustCompacted = false, ...input }: CompactInput) {
     const identity = yield* (yield* Auth).resolve(input)
     const conversation = { id: input.conversation, home: identity.home }
-    const claim = yield* (yield* Bindings).claim(conversation)
+    const claim = yield* claimConversation(conversation)
     const { summary, epoch, server } = claim.get()
 
-    const page = yield* (yield* Transcript).read(conversation, { from: summary?.entry })
+    const page = yield* unlessHung((yield* Transcript).read(conversation, { from: summary?.entry }))
     if (page.entries.length === 0) return yield* nothingToCompact()
     const memory = (yield* SentMessages).of(conversation, epoch)
     const history = Effect.sync(() => historyOf({ conversation, claim, memory }, page))
@@ -29,5 +30,6 @@ export const compact = Effect.fn("compact")(
     return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })
   },
   Effect.scoped,
+  runTask,
   (effect, { conversation }) => Effect.annotateLogs(effect, "conversation", conversation),
 )

@@ -8,6 +8,7 @@ import { Bindings, type Claim } from "../services/Bindings.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Transcript } from "../services/Transcript.ts"
 import { TranscriptMirror } from "../services/TranscriptMirror.ts"
+import { claimConversation } from "./claim.ts"
 import { type Journal, openJournal } from "./journal.ts"
 
 export interface TurnInput<R> extends AttemptInput<R> {
@@ -60,7 +61,7 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInpu
 
   const conversation: Conversation = { id: input.conversation, home }
   const bindings = yield* Bindings
-  const claim = yield* bindings.claim(conversation)
+  const claim = yield* claimConversation(conversation)
   claim.update(withEpoch(input.historyEpoch))
   const entered = { conversation, claim, memory: (yield* SentMessages).of(conversation, input.historyEpoch) }
   const journal = yield* openJournal(entered, turnId, input)

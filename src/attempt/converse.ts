@@ -9,7 +9,7 @@ import { quoteHistory } from "../domain/quote.ts"
 import type { Row } from "../domain/Row.ts"
 import type { LeftOut, TurnResult } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
-import { logWarning } from "../services/log.ts"
+import { logCrash, logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
 import type { Inbox } from "./inbox.ts"
@@ -50,7 +50,10 @@ export const converse = Effect.fnUntraced(function* <R>(
   const scope = yield* Effect.scope
   const { images, endpoint, hooksConfig: hooks, historyEpoch, onCompaction } = input
   const prompt = promptWithContext(input)
-  const started = yield* Effect.once(input.onStart ? Effect.forkIn(input.onStart(inbox.steer), scope) : Effect.void)
+  const starting = Effect.suspend(() => input.onStart?.(inbox.steer) ?? Effect.void)
+  const started = yield* Effect.once(
+    input.onStart ? Effect.forkIn(Effect.catchAllCause(starting, logCrash("onStart")), scope) : Effect.void,
+  )
   let leftOut: LeftOut = { messages: 0, images: 0 }
 
   /** An app's own `Sessions` may leave the history to us. With no tokenizer at hand, two bytes count as a token. */
@@ -113,11 +116,11 @@ export const converse = Effect.fnUntraced(function* <R>(
     const { replaySafe } = yield* progress.turn
     if (error._tag === "RuntimeLost") return yield* new RuntimeLost({ replaySafe })
     if (error._tag !== "ModelCallFailed") return yield* Effect.fail(unwrapUnreadable(error))
-    const { reason, detail, status } = error
+    const { reason, detail, advice, status } = error
     // A second overflow is tried again only if the turn has got further since the first.
     if (reason !== "context-overflow" || (run.overflowed && journal.groups() === groups)) {
       const retryAfterSeconds = lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds
-      return yield* new ModelCallFailed({ reason, detail, status, replaySafe, retryAfterSeconds })
+      return yield* new ModelCallFailed({ reason, detail, advice, status, replaySafe, retryAfterSeconds })
     }
     yield* logRetry(error)
     run = { goesOn: run.goesOn || !replaySafe, overflowed: true }

@@ -9,6 +9,7 @@ import { makeWindow } from "../domain/Window.ts"
 import type { Claim } from "../services/Bindings.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
 import { type Page, TranscriptUnreadable } from "../services/Transcript.ts"
+import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
 
 /** A conversation that the caller has to itself. */
 export interface Entered {
@@ -87,6 +88,12 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
     summarizable: !page.chosen,
   }
 }
+
+/** A store that never answers would keep the conversation from every later turn. */
+export const unlessHung = timeLimit(
+  appTimeoutSeconds,
+  () => new TranscriptUnreadable({ cause: `no answer in ${appTimeoutSeconds} seconds. Check the store.` }),
+)
 
 // `Sessions` cannot fail with `TranscriptUnreadable`, so that error passes through it inside one that it can.
 

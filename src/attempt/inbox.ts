@@ -6,8 +6,11 @@ import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { ModelCallFailed, stalled } from "../domain/Failure.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
+import { excessOf } from "../domain/sizes.ts"
+import { logWarning } from "../services/log.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
+import { appTimeoutSeconds, untilOverdue } from "../waits/timeLimit.ts"
 
 export interface Steering {
   readonly _tag: "Steering"
@@ -15,7 +18,12 @@ export interface Steering {
   readonly delivered: Deferred.Deferred<boolean>
 }
 
-export type Arrival = Signal | Steering | { readonly _tag: "Sent"; readonly message: Message }
+export type Arrival =
+  | Signal
+  | Steering
+  | { readonly _tag: "Sent"; readonly message: Message }
+  /** The turn is past a limit of ours. */
+  | { readonly _tag: "Refused"; readonly error: ModelCallFailed }
 
 /** Everything that reaches a turn, in order of arrival. */
 export interface Inbox {
@@ -28,6 +36,23 @@ export interface Inbox {
   /** Fails when the model has been silent, or rate-limited, for too long. The SDK would wait for many minutes. */
   readonly watchdog: (retryAfterSeconds: () => number | undefined) => Effect.Effect<never, ModelCallFailed>
 }
+
+const limitReached = (retryAfterSeconds: number | undefined) =>
+  new ModelCallFailed({
+    reason: "rate-limit",
+    detail: "429 rate limit reached",
+    status: 429,
+    retryAfterSeconds,
+    replaySafe: true,
+  })
+
+const listenerHung = (seconds: number) =>
+  new ModelCallFailed({
+    reason: "stalled",
+    detail: `onEvent took over ${seconds} seconds with one event`,
+    advice: "Do slow work in a fiber of its own, and do not wait for steer there.",
+    replaySafe: true,
+  })
 
 export const openInbox = Effect.gen(function* () {
   const { rateLimitWaitSeconds, ...settings } = yield* Settings
@@ -43,6 +68,8 @@ export const openInbox = Effect.gen(function* () {
   let lastSign = clock.unsafeCurrentTimeMillis()
   let limitedSince: number | undefined
   let backingOff = false
+  /** The turn is busy with the last arrival, as with a slow listener. The model may long have finished. */
+  let handling = false
 
   const signal = (next: Signal | undefined) => {
     lastSign = clock.unsafeCurrentTimeMillis()
@@ -58,29 +85,38 @@ export const openInbox = Effect.gen(function* () {
     queue.unsafeOffer(next)
   }
 
-  const watchdog: Inbox["watchdog"] = Effect.fnUntraced(function* (retryAfter) {
-    lastSign = yield* Clock.currentTimeMillis
+  const setHandling = (now: boolean) =>
+    Effect.sync(() => {
+      handling = now
+      lastSign = clock.unsafeCurrentTimeMillis()
+    })
+  const take = Effect.zipLeft(Effect.zipRight(setHandling(false), Queue.take(queue)), setHandling(true))
+
+  const silence = Effect.gen(function* () {
+    yield* setHandling(false)
+    const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
+    // It looks again within the shorter limit, which may by then be the one that counts.
+    yield* untilOverdue((now) =>
+      Math.min(stallTimeoutSeconds * 1000, (awaited.size > 0 ? now : lastSign) + limit() * 1000 - now),
+    )
+    return yield* handling ? listenerHung(limit()) : stalled(limit())
+  })
+
+  const rateLimit = Effect.fnUntraced(function* (retryAfter: () => number | undefined) {
     for (;;) {
       const now = yield* Clock.currentTimeMillis
-      const silenceLeft = (awaited.size > 0 ? now : lastSign) + stallTimeoutSeconds * 1000 - now
       const patienceLeft = backingOff ? (limitedSince ?? now) + rateLimitWaitSeconds * 1000 - now : Infinity
-      if (patienceLeft <= (retryAfter() ?? 0) * 1000) {
-        const detail = "429 rate limit reached"
-        return yield* new ModelCallFailed({
-          reason: "rate-limit",
-          detail,
-          status: 429,
-          retryAfterSeconds: retryAfter(),
-          replaySafe: true,
-        })
-      }
-      if (silenceLeft <= 0) return yield* stalled(stallTimeoutSeconds)
+      if (patienceLeft <= (retryAfter() ?? 0) * 1000) return yield* limitReached(retryAfter())
       rateLimited.unsafeClose()
-      yield* Effect.timeoutOption(rateLimited.await, Math.min(silenceLeft, patienceLeft))
+      yield* backingOff ? Effect.timeoutOption(rateLimited.await, patienceLeft) : rateLimited.await
     }
   })
 
+  const watchdog: Inbox["watchdog"] = (retryAfter) => Effect.raceFirst(silence, rateLimit(retryAfter))
+
   const steer: Steer = Effect.fnUntraced(function* (message) {
+    const excess = excessOf(message)
+    if (excess) return yield* Effect.as(logWarning(`A message for the running turn has ${excess}.`), false)
     const delivered = yield* Deferred.make<boolean>()
     queue.unsafeOffer({ _tag: "Steering", message, delivered })
     return yield* Effect.raceFirst(
@@ -90,5 +126,5 @@ export const openInbox = Effect.gen(function* () {
   })
 
   const put = (arrival: Arrival) => void queue.unsafeOffer(arrival)
-  return { signal, steer, put, watchdog, take: Queue.take(queue), rest: Queue.takeAll(queue) } satisfies Inbox
+  return { signal, steer, put, watchdog, take, rest: Queue.takeAll(queue) } satisfies Inbox
 })

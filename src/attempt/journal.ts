@@ -10,7 +10,7 @@ import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
 import { type KeyedRow, keyer, type Row, type UserRow } from "../domain/Row.ts"
 import { Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
-import { type Entered, historyOf } from "./history.ts"
+import { type Entered, historyOf, unlessHung } from "./history.ts"
 import { makeNotes, type Note } from "./notes.ts"
 import { makeWriter } from "./writer.ts"
 
@@ -89,6 +89,7 @@ export const openJournal = Effect.fnUntraced(function* (
   const window = () => ({ from: claim.get().summary?.entry })
   const page = yield* Effect.cached(
     Effect.suspend(() => transcript.read(conversation, window())).pipe(
+      unlessHung,
       Effect.tap(({ cursor }) => claim.update(withRead(cursor, () => true))),
     ),
   )
@@ -112,7 +113,8 @@ export const openJournal = Effect.fnUntraced(function* (
 
   const begin = Effect.gen(function* () {
     const before = claim.get()
-    const news = before.cursor && (yield* transcript.since(conversation, before.cursor, { from: undefined }))
+    const news =
+      before.cursor && (yield* unlessHung(transcript.since(conversation, before.cursor, { from: undefined })))
     const reconciled = news && reconcile(before, news.entries)
     claim.update(withNewTurn(reconciled && news.cursor))
     storeAfter(reconciled?.owed ?? (before.cursor ? [] : before.unwritten))

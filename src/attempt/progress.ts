@@ -34,7 +34,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   const absorb = (arrival: Arrival): { events: ReadonlyArray<TurnEvent>; written?: Effect.Effect<unknown> } => {
     if (arrival._tag === "Sent") journal.sent(arrival.message)
     if (arrival._tag === "Steering") steering.set(arrival, arrival)
-    if (arrival._tag === "Sent" || arrival._tag === "Steering") return { events: [] }
+    if (arrival._tag === "Sent" || arrival._tag === "Steering" || arrival._tag === "Refused") return { events: [] }
     const steered = arrival._tag === "Prompted" && steering.get(arrival.messageId)
     if (steered) {
       const message: UserRow = { role: "user", ...steered.message }
@@ -81,6 +81,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       // A message that came just too late for one run starts another, unless a tool ended the turn.
       idle = arrival?._tag === "Idle"
       if (!arrival || (idle && steering.size === 0)) break
+      if (arrival._tag === "Refused") return yield* arrival.error
       if (arrival._tag === "Steering")
         steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
       else if (arrival._tag === "Failed" && !emptyAnswer.test(arrival.report.message)) {

@@ -9,6 +9,7 @@ import type { AttemptInput } from "../domain/Attempt.ts"
 import { tokens, turns } from "../domain/metrics.ts"
 import type { Usage } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
+import { asCallback } from "../waits/Task.ts"
 import { modelOf } from "./setup.ts"
 
 // Spans follow OpenTelemetry's GenAI conventions, and carry no text of the conversation.
@@ -44,9 +45,11 @@ const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "M
 
 /** Gives a turn's events to its listener. */
 export const publisher =
-  <R>({ onEvent = () => Effect.void }: AttemptInput<R>) =>
-  (event: TurnEvent): Effect.Effect<void, never, R> =>
-    event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), onEvent(event)) : onEvent(event)
+  <R>({ onEvent }: AttemptInput<R>) =>
+  (event: TurnEvent): Effect.Effect<void, never, R> => {
+    const told = onEvent ? asCallback(() => onEvent(event)) : Effect.void
+    return event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), told) : told
+  }
 
 /** The W3C header that makes the runtime's own spans children of ours. */
 export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan.pipe(

@@ -46,6 +46,8 @@ export interface AttemptInput<R = never> extends ModelInput {
   /** What changes each turn. The model reads it with the prompt; it is not stored. */
   readonly context?: string | undefined
   readonly tools?: ReadonlyArray<Tool<R>> | undefined
+  /** The most model calls of this turn. By default the layer's, which is 1,000. */
+  readonly maxSteps?: number | undefined
   readonly reasoningEffort?: ReasoningEffort | undefined
   readonly workingDirectory?: string | undefined
   /** Change it to say that the transcript now reads differently, and must be carried in afresh. */

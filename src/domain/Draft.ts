@@ -32,13 +32,14 @@ const correction = (shown: string, text: string): Array<TurnEvent> => {
 export const extend = (before: Draft, messageId: string, delta: string): [Draft, Array<TurnEvent>] => {
   const draft = at(before, messageId)
   const piece = draft.piece + delta
-  if (draft.shown.length === draft.kept.length + draft.piece.length) {
+  const position = draft.kept.length + draft.piece.length
+  if (draft.shown.length === position) {
     return [{ ...draft, piece, shown: draft.shown + delta }, delta ? [{ _tag: "TextDelta", delta }] : []]
   }
+  // All before the delta is known to match. To compare it again each time would be quadratic in a long reply.
+  if (draft.shown.startsWith(delta, position)) return [{ ...draft, piece }, []]
   const text = draft.kept + piece
-  return draft.shown.startsWith(text)
-    ? [{ ...draft, piece }, []]
-    : [{ ...draft, piece, shown: text }, correction(draft.shown, text)]
+  return [{ ...draft, piece, shown: text }, correction(draft.shown, text)]
 }
 
 /** The whole text of the reply, and what listeners still lack of it. */

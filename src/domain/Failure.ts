@@ -25,13 +25,15 @@ const advice: Record<FailureReason, string> = {
 export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
   readonly reason: FailureReason
   readonly detail: string
+  /** What to do, where the reason's usual advice would mislead. */
+  readonly advice?: string | undefined
   readonly status?: number | undefined
   readonly retryAfterSeconds?: number | undefined
   /** False once a tool has run or text has gone out: the same turn again would repeat them. */
   readonly replaySafe: boolean
 }> {
   override get message(): string {
-    return `The model call failed (${this.reason}): ${this.detail.replace(/\.?\s*$/, ".")} ${advice[this.reason]}`
+    return `The model call failed (${this.reason}): ${this.detail.replace(/\.?\s*$/, ".")} ${this.advice ?? advice[this.reason]}`
   }
 }
 

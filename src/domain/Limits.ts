@@ -8,6 +8,9 @@ export const Limits = Schema.Struct({
   stallTimeoutSeconds: seconds("End a turn when the model has been silent for this long."),
   rateLimitWaitSeconds: seconds("Give up on a rate-limited model call after this long."),
   idleTimeoutSeconds: seconds("Close a session, and stop a runtime, when unused for this long."),
+  queueTimeoutSeconds: seconds(
+    "End a turn that waits for a runtime, a session or its chat, when none is freed for this long.",
+  ),
   maxRuntimes: count("The most runtime processes at once."),
   maxLiveSessions: count("The most SDK sessions held open at once."),
 })
@@ -17,6 +20,21 @@ export const defaultLimits: Limits = {
   stallTimeoutSeconds: 300,
   rateLimitWaitSeconds: 15,
   idleTimeoutSeconds: 900,
+  queueTimeoutSeconds: 600,
   maxRuntimes: 8,
   maxLiveSessions: 128,
 }
+
+/** The most model calls of one turn. */
+export const defaultMaxSteps = 1000
+
+export const isStepLimit = (steps: number): boolean => steps === Infinity || (Number.isInteger(steps) && steps > 0)
+
+/** Of one prompt or tool result: about a million tokens. */
+export const textLimitBytes = 4 * 2 ** 20
+
+/** Of one prompt or tool result, in base64. Providers refuse a request from about 30 MB. */
+export const imageLimitBytes = 32 * 2 ** 20
+
+/** How many turns may run one inside another's tool. Each level has places of its own in the pools. */
+export const deepestNesting = 32

@@ -15,10 +15,12 @@ const knownKinds = new Set(["shell", "write", "read", "url", "mcp", "memory", "h
 export const askPolicy = async (
   policy: PermissionPolicy,
   request: PermissionRequest,
+  onThrow?: (error: unknown) => void,
 ): Promise<PermissionRequestResult> => {
   try {
     return knownKinds.has(request.kind) ? await policy(request) : rejection
-  } catch {
+  } catch (error) {
+    onThrow?.(error)
     return rejection
   }
 }

@@ -51,10 +51,12 @@ const json = Schema.optional(Schema.Unknown)
 
 const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal | undefined) => {
   const decode = Schema.decodeUnknownOption(schema)
-  return (data: unknown) => Option.getOrUndefined(Option.map(decode(data), toSignal))
+  return (data: unknown) => Option.map(decode(data), toSignal)
 }
 
-const decoders: Record<string, (data: unknown) => Signal | undefined> = {
+const always = (signal: Signal) => () => Option.some(signal)
+
+const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefined>> = {
   "assistant.message_delta": from(Schema.Struct({ messageId: text, deltaContent: text }), (data) => ({
     _tag: "Delta",
     messageId: data.messageId,
@@ -142,9 +144,9 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
       ? { _tag: "Failed", report: { message: `The request is over the context window of ${data.tokenLimit} tokens` } }
       : undefined,
   ),
-  "model.turn_retry": () => ({ _tag: "Retrying" }),
-  "assistant.turn_end": () => ({ _tag: "RoundEnded" }),
-  "session.compaction_start": () => ({ _tag: "CompactionStarted" }),
+  "model.turn_retry": always({ _tag: "Retrying" }),
+  "assistant.turn_end": always({ _tag: "RoundEnded" }),
+  "session.compaction_start": always({ _tag: "CompactionStarted" }),
   "session.compaction_complete": from(
     Schema.Struct({
       success: Schema.Boolean,
@@ -169,8 +171,9 @@ const decoders: Record<string, (data: unknown) => Signal | undefined> = {
     Schema.Struct({ message: text, errorType: maybeText, errorCode: maybeText, statusCode: maybeNumber }),
     (report) => ({ _tag: "Failed", report }),
   ),
-  "session.idle": () => ({ _tag: "Idle" }),
+  "session.idle": always({ _tag: "Idle" }),
 }
 
-/** Undefined for the many events that we have no use for. */
-export const decodeSignal = (event: SdkEvent): Signal | undefined => decoders[event.type]?.(event.data)
+/** Undefined for the many events that we have no use for, and for one that does not decode. */
+export const decodeSignal = ({ type, data }: SdkEvent, onUnreadable?: (type: string) => void): Signal | undefined =>
+  Option.getOrElse(decoders[type]?.(data) ?? Option.some(undefined), () => void onUnreadable?.(type))

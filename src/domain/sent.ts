@@ -58,7 +58,10 @@ const restoreArguments = (calls: Array<{ id: string; arguments: unknown }>, wire
 }
 
 /** Reads one session's events, in order. `model` names the origin of the messages. */
-export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArray<Message>) => {
+export const makeSentReader = (
+  model: string,
+  onUnreadable?: (type: string) => void,
+): ((event: SdkEvent) => ReadonlyArray<Message>) => {
   /** The newest reply as it came off the wire, until `assistant.message` reports it. */
   let unreported: typeof WireMessage.Type | undefined
   /** The two events of a reply come in either order. If the wire's form comes second, it mends these calls. */
@@ -120,5 +123,9 @@ export const makeSentReader = (model: string): ((event: SdkEvent) => ReadonlyArr
       ]),
   }
 
-  return ({ type, data }) => Option.getOrElse(readers[type]?.(data) ?? Option.none(), () => [])
+  return ({ type, data }) => {
+    const messages = readers[type]?.(data) ?? Option.some([])
+    if (Option.isNone(messages)) onUnreadable?.(type)
+    return Option.getOrElse(messages, () => [])
+  }
 }

@@ -9,7 +9,7 @@ import { access, readdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
 import { Binding, bindingVersion, type Conversation, emptyBinding, keyOf, withoutSession } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
-import { makeFileLocks } from "./shared/fileLock.ts"
+import { lockFile } from "./shared/fileLock.ts"
 import { fileOf, readIfPresent } from "./shared/files.ts"
 import { deleteSessionFolder } from "./shared/sessionFolders.ts"
 
@@ -92,23 +92,20 @@ const deleteNamedSessions = (home: string) =>
   }).pipe(Effect.ignore)
 
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
-const onDisk = Effect.map(
-  Effect.all([makeFileLocks, Effect.cachedFunction(deleteNamedSessions)]),
-  ([lock, cleanOnce]): Storage => ({
-    lock: (conversation) =>
-      Effect.zipRight(
-        Effect.uninterruptible(cleanOnce(conversation.home)),
-        lock(fileOf(conversation, "bindings", "lock")),
-      ),
-    read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
-    write: (conversation, json) => {
-      const path = fileOf(conversation, "bindings", "json")
-      if (json === undefined) return rmSync(path, { force: true })
-      writeFileSync(`${path}.new`, json, { mode: 0o600 })
-      renameSync(`${path}.new`, path)
-    },
-  }),
-)
+const onDisk = Effect.map(Effect.cachedFunction(deleteNamedSessions), (cleanOnce): Storage => ({
+  lock: (conversation) =>
+    Effect.zipRight(
+      Effect.uninterruptible(cleanOnce(conversation.home)),
+      lockFile(fileOf(conversation, "bindings", "held")),
+    ),
+  read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
+  write: (conversation, json) => {
+    const path = fileOf(conversation, "bindings", "json")
+    if (json === undefined) return rmSync(path, { force: true })
+    writeFileSync(`${path}.new`, json, { mode: 0o600 })
+    renameSync(`${path}.new`, path)
+  },
+}))
 
 /** Keeps each binding in a file under its conversation's home. */
 export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, Effect.flatMap(onDisk, make))

@@ -7,7 +7,7 @@ import { AuthIncomplete } from "../services/Auth.ts"
 import { Catalog } from "../services/Catalog.ts"
 import type { Runtime } from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
-import { unlessStalled } from "./shared/stall.ts"
+import { unlessStalled } from "../waits/timeLimit.ts"
 
 const signedOut = ({ home }: Identity) =>
   new AuthIncomplete({

@@ -1,4 +1,3 @@
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
@@ -14,36 +13,69 @@ import {
   type RuntimeSpec,
   RuntimeStartFailed,
 } from "../services/CopilotSdk.ts"
-import { Settings } from "../services/Settings.ts"
+import { type RuntimeServer, Settings } from "../services/Settings.ts"
 import { makeLeases } from "./shared/Leases.ts"
+
+interface Pooled {
+  readonly runtime: Runtime
+  /** The turns that it has been given, if it is a local one. */
+  turns: number
+}
+
+/** For this long, a server that could not be reached is tried last. One that never answers costs each try 30 seconds. */
+const avoidServerMillis = 60_000
 
 const make = Effect.gen(function* () {
   const sdk = yield* CopilotSdk
   const settings = yield* Settings
-  const leases = yield* makeLeases<Runtime, CopilotSdkMissing | RuntimeStartFailed>({
+  const clock = yield* Effect.clock
+  // A runtime's memory grows with each turn and never shrinks. Its successor must rebuild each live session,
+  // so it serves several turns for each of those first.
+  const wornAfter = Math.max(500, 4 * settings.maxLiveSessions)
+  const leases = yield* makeLeases<Pooled, CopilotSdkMissing | RuntimeStartFailed>({
     capacity: Math.max(settings.maxRuntimes, settings.servers.length),
-    idleTime: Duration.seconds(settings.idleTimeoutSeconds),
-    isUsable: (runtime) => runtime.isAlive(),
+    idleSeconds: settings.idleTimeoutSeconds,
+    isUsable: ({ runtime, turns }) => runtime.isAlive() && turns < wornAfter,
+    allBusy: (seconds) =>
+      new RuntimeStartFailed({
+        detail: `every runtime has been busy for ${seconds} seconds. Raise maxRuntimes or queueTimeoutSeconds.`,
+      }),
   })
 
   const counted = Effect.acquireRelease(Metric.incrementBy(runtimes, 1), () => Metric.incrementBy(runtimes, -1))
 
-  const leaseAt = (key: string, server: string | undefined, spec: () => RuntimeSpec) =>
-    leases
-      .lease(key, Effect.suspend(() => sdk.start(spec())).pipe(Effect.zipLeft(counted)))
-      .pipe(Effect.map((runtime) => ({ runtime, server, retain: leases.retain(key) })))
+  const leaseAt = (key: string, spec: () => RuntimeSpec) =>
+    leases.lease(
+      key,
+      Effect.suspend(() => sdk.start(spec())).pipe(
+        Effect.zipLeft(counted),
+        Effect.map((runtime) => ({ runtime, turns: 0 })),
+      ),
+    )
 
-  const local = (identity: Identity) => {
+  const local = (identity: Identity, placement: Placement | undefined) => {
     // Every session carries its own token, so a shared runtime needs none.
     const shared = settings.shareRuntime && identity.credential._tag === "Token"
     const owner: Identity = shared ? { ...identity, credential: { _tag: "None" } } : identity
-    return leaseAt(`${identityKey(owner)} ${owner.home}`, undefined, () => ({
+    return leaseAt(`${identityKey(owner)} ${owner.home}`, () => ({
       home: owner.home,
       environment: runtimeEnvironment(settings.environment, owner.home, owner.githubHost),
       token: sessionToken(owner),
       useLoggedInUser: owner.credential._tag === "LoggedInUser",
-    }))
+    })).pipe(
+      Effect.map(({ value, retain }) => {
+        if (placement) value.turns++
+        return { runtime: value.runtime, server: undefined, retain }
+      }),
+    )
   }
+
+  const failedAt = new Map<string, number>()
+  const onServer = (server: RuntimeServer) =>
+    leaseAt(server.url, () => ({ server })).pipe(
+      Effect.tapError(() => Effect.sync(() => failedAt.set(server.url, clock.unsafeCurrentTimeMillis()))),
+      Effect.map(({ value, retain }) => ({ runtime: value.runtime, server: server.url, retain })),
+    )
 
   // Ranking by hash spreads conversations evenly, and moves only those of a server that goes.
   const remote = (identity: Identity, placement: Placement | undefined) => {
@@ -51,14 +83,16 @@ const make = Effect.gen(function* () {
       const detail = "a runtime server cannot use this machine's login. Give the attempt a token."
       return Effect.fail(new RuntimeStartFailed({ detail }))
     }
-    const rank = (url: string) => (url === placement?.server ? "" : digest(url, placement?.conversation))
-    const ranked = settings.servers.toSorted((a, b) => rank(a.url).localeCompare(rank(b.url)))
-    return Effect.firstSuccessOf(ranked.map((server) => leaseAt(server.url, server.url, () => ({ server }))))
+    const avoided = (url: string) =>
+      clock.unsafeCurrentTimeMillis() - (failedAt.get(url) ?? -Infinity) < avoidServerMillis
+    const rank = ({ url }: RuntimeServer) =>
+      `${Number(avoided(url))}${url === placement?.server ? "" : digest(url, placement?.conversation)}`
+    return Effect.firstSuccessOf(settings.servers.toSorted((a, b) => rank(a).localeCompare(rank(b))).map(onServer))
   }
 
   return ClientPool.of({
     lease: Effect.fn("ClientPool.lease")((identity, placement) =>
-      settings.servers.length > 0 ? remote(identity, placement) : local(identity),
+      settings.servers.length > 0 ? remote(identity, placement) : local(identity, placement),
     ),
   })
 })

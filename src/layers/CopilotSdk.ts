@@ -5,6 +5,7 @@ import * as Redacted from "effect/Redacted"
 import { mkdir } from "node:fs/promises"
 import { messageOf } from "../domain/messageOf.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
+import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
@@ -56,10 +57,7 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
       ),
   )
   yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
-    Effect.timeoutFail({
-      duration: "30 seconds",
-      onTimeout: () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." }),
-    }),
+    timeLimit(30, () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." })),
   )
   return yield* watch(client, "home" in spec ? spec.home : undefined)
 })

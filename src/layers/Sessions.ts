@@ -1,5 +1,4 @@
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type Conversation, emptyBinding, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
@@ -12,14 +11,20 @@ import { imageAllowance, weightOf } from "../domain/Window.ts"
 import type { Bindings, Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { ClientPool } from "../services/ClientPool.ts"
-import { type HeldSession, nothingToCompact, Sessions, type TurnRequest } from "../services/Sessions.ts"
+import {
+  type HeldSession,
+  nothingToCompact,
+  Sessions,
+  SessionUnavailable,
+  type TurnRequest,
+} from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
+import { unlessStalled } from "../waits/timeLimit.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
 import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
 import { makeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
-import { unlessStalled } from "./shared/stall.ts"
 import { makeLeases } from "./shared/Leases.ts"
 
 const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest): Stamp => ({
@@ -54,10 +59,15 @@ const make = Effect.gen(function* () {
   const settings = yield* Settings
   const pool = yield* ClientPool
   const withServices = Effect.provide(Context.make(ByokProxy, yield* ByokProxy).pipe(Context.add(Settings, settings)))
-  const slots = yield* makeLeases<Slot, never>({
+  const slots = yield* makeLeases<Slot, SessionUnavailable>({
     capacity: settings.maxLiveSessions,
-    idleTime: Duration.seconds(settings.idleTimeoutSeconds),
+    idleSeconds: settings.idleTimeoutSeconds,
     isUsable: () => true,
+    allBusy: (seconds) =>
+      new SessionUnavailable({
+        reason: "refused",
+        detail: `every session has been busy for ${seconds} seconds. Raise maxLiveSessions or queueTimeoutSeconds.`,
+      }),
   })
   const compactor = yield* makeCompactor
   const slotOf = (conversation: Conversation) =>
@@ -76,7 +86,7 @@ const make = Effect.gen(function* () {
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
     const { conversation, claim, lease, setup, history } = request
-    const slot = yield* slotOf(conversation)
+    const { value: slot, retain } = yield* slotOf(conversation)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
     yield* Effect.addFinalizer(() =>
@@ -96,8 +106,7 @@ const make = Effect.gen(function* () {
 
     const crowded = wantsBackgroundSummary(marksOf(request), size) && slot.compaction()._tag === "None"
     const past = crowded && reusable && request.prompt && request.updateLater && history && (yield* history)
-    if (past && coverable(past) > 1)
-      yield* compactor.compactInBackground(slot, request, past, slots.retain(keyOf(conversation)))
+    if (past && coverable(past) > 1) yield* compactor.compactInBackground(slot, request, past, retain)
 
     const session = yield* sessionForTurn(live, request, size, imageWeight)
     const settle = Effect.sync(() => {
@@ -115,7 +124,7 @@ const make = Effect.gen(function* () {
 
   const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
     function* (request, { instructions, unlessJustCompacted }) {
-      const slot = yield* slotOf(request.conversation)
+      const { value: slot } = yield* slotOf(request.conversation)
       const earlier = yield* slot.awaitSummary
       if (earlier) request.claim.update(earlier.store)
       if (earlier && unlessJustCompacted) return earlier.compaction

@@ -2,43 +2,79 @@ import * as Config from "effect/Config"
 import * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
+import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { defaultLimits, Limits } from "../domain/Limits.ts"
+import { defaultLimits, defaultMaxSteps, isStepLimit, Limits } from "../domain/Limits.ts"
 import { Settings } from "../services/Settings.ts"
 
 type Values = typeof Settings.Service
 export type SettingsOptions = { readonly [Key in keyof Values]?: Values[Key] | undefined }
 
-const setting = <A>(given: A | undefined, config: Config.Config<A>): Effect.Effect<A, ConfigError.ConfigError> =>
-  given === undefined ? Config.nested(config, "COPILOT_EFFECT") : Effect.succeed(given)
+const prefix = "COPILOT_EFFECT"
 
-const limit = (options: SettingsOptions, key: keyof Limits) =>
-  setting(
-    options[key],
-    Config.number(key.replace(/[A-Z]/g, "_$&").toUpperCase()).pipe(Config.withDefault(defaultLimits[key])),
+/** A variable without the spaces around it. An empty one counts as unset. */
+const variable = (name: string) =>
+  Config.string(name).pipe(
+    Config.withDefault(""),
+    Config.map((typed) => typed.trim() || undefined),
+    Config.nested(prefix),
   )
 
-const servers = Config.all([
-  Config.array(Config.string(), "SERVERS").pipe(Config.withDefault([])),
-  Config.option(Config.redacted("SERVER_TOKEN")),
-]).pipe(Config.map(([urls, token]) => urls.map((url) => ({ url, connectionToken: Option.getOrUndefined(token) }))))
+interface Kind<A> {
+  readonly parse: (typed: string) => A | undefined
+  readonly isValid: (value: A) => boolean
+  readonly wanted: string
+}
+
+const checked = Effect.fnUntraced(function* <A>(key: string, given: A | undefined, kind: Kind<A>, byDefault: A) {
+  const name = key.replace(/[A-Z]/g, "_$&").toUpperCase()
+  const typed = given === undefined ? yield* variable(name) : undefined
+  const value = typed === undefined ? (given ?? byDefault) : kind.parse(typed)
+  if (value !== undefined && kind.isValid(value)) return value
+  const source = typed === undefined ? key : `${prefix}_${name}`
+  return yield* Effect.fail(
+    ConfigError.InvalidData([source], `${key} must be ${kind.wanted}, but ${source} is ${typed ?? String(given)}.`),
+  )
+})
+
+const count = "a whole number from 1 up"
+
+const limit = (options: SettingsOptions, key: keyof Limits) => {
+  const wanted = key.endsWith("Seconds") ? "a number from 1 to 86400" : count
+  return checked(
+    key,
+    options[key],
+    { parse: Number, isValid: Schema.is(Limits.fields[key]), wanted },
+    defaultLimits[key],
+  )
+}
+
+const steps: Kind<number> = { parse: Number, isValid: isStepLimit, wanted: count }
+
+const flag: Kind<boolean> = {
+  parse: (typed) => (/^(true|yes|on|1)$/i.test(typed) ? true : /^(false|no|off|0)$/i.test(typed) ? false : undefined),
+  isValid: () => true,
+  wanted: "true or false",
+}
+
+const servers = Effect.gen(function* () {
+  const urls = yield* Config.nested(Config.array(Config.string(), "SERVERS"), prefix).pipe(Config.withDefault([]))
+  const token = yield* variable("SERVER_TOKEN")
+  return urls.map((url) => ({ url, connectionToken: token === undefined ? undefined : Redacted.make(token) }))
+})
 
 const make = Effect.fnUntraced(function* (options: SettingsOptions) {
-  const limits = yield* Effect.all({
-    stallTimeoutSeconds: limit(options, "stallTimeoutSeconds"),
-    rateLimitWaitSeconds: limit(options, "rateLimitWaitSeconds"),
-    idleTimeoutSeconds: limit(options, "idleTimeoutSeconds"),
-    maxRuntimes: limit(options, "maxRuntimes"),
-    maxLiveSessions: limit(options, "maxLiveSessions"),
-  })
   return Settings.of({
-    ...(yield* Schema.validate(Limits)(limits).pipe(
-      Effect.mapError((error) => ConfigError.InvalidData([], error.message)),
-    )),
-    copilotHome: yield* setting(options.copilotHome, Config.string("HOME").pipe(Config.withDefault(undefined))),
-    shareRuntime: yield* setting(options.shareRuntime, Config.boolean("SHARE_RUNTIME").pipe(Config.withDefault(false))),
-    servers: (yield* setting<Values["servers"]>(options.servers, servers))
+    stallTimeoutSeconds: yield* limit(options, "stallTimeoutSeconds"),
+    rateLimitWaitSeconds: yield* limit(options, "rateLimitWaitSeconds"),
+    idleTimeoutSeconds: yield* limit(options, "idleTimeoutSeconds"),
+    queueTimeoutSeconds: yield* limit(options, "queueTimeoutSeconds"),
+    maxRuntimes: yield* limit(options, "maxRuntimes"),
+    maxLiveSessions: yield* limit(options, "maxLiveSessions"),
+    maxSteps: yield* checked("maxSteps", options.maxSteps, steps, defaultMaxSteps),
+    copilotHome: options.copilotHome ?? (yield* variable("HOME")),
+    shareRuntime: yield* checked("shareRuntime", options.shareRuntime, flag, false),
+    servers: (options.servers ?? (yield* servers))
       .map((server) => ({ ...server, url: server.url.trim().replace(/\/+$/, "") }))
       .filter((server) => server.url),
     environment: options.environment ?? process.env,

@@ -7,6 +7,7 @@ import * as Layer from "effect/Layer"
 import { messageOf } from "../domain/messageOf.ts"
 import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
+import { withinLimits } from "../domain/sizes.ts"
 import { definitionOf, flawOf, type Tool, type ToolDefinition, type ToolOutput } from "../domain/Tool.ts"
 import { ToolBridge, ToolSchemaInvalid } from "../services/ToolBridge.ts"
 import { bounded } from "./shared/bounded.ts"
@@ -20,6 +21,7 @@ const execute = <R>(tool: Tool<R>, call: ToolCall, report: (signal: Signal) => v
         Effect.as(failure(messageOf(Cause.squash(cause)))),
       ),
     ),
+    Effect.map(withinLimits),
     Effect.tap(({ text, isError = false, images, details }) =>
       report({
         _tag: "ToolFinished",
@@ -49,23 +51,24 @@ const describe = Effect.fnUntraced(function* (tools: ReadonlyArray<ToolDefinitio
 
 const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, report: (signal: Signal) => void) {
   const fork = yield* FiberSet.makeRuntime<R>()
-  const calls: Array<{ readonly fiber: Fiber.RuntimeFiber<ToolOutput>; readonly sequential: boolean }> = []
+  const running = new Map<Fiber.RuntimeFiber<ToolOutput>, { readonly sequential: boolean }>()
 
   return (request: ToolCall): Promise<ToolOutput> => {
     const tool = tools.find(({ name }) => name === request.name)
     if (!tool) return Promise.resolve(failure(`There is no tool named ${request.name}.`))
     const sequential = tool.sequential ?? false
-    const ahead = calls.filter((earlier) => sequential || earlier.sequential).map((earlier) => earlier.fiber)
+    const ahead = [...running].filter(([, earlier]) => sequential || earlier.sequential).map(([fiber]) => fiber)
     const inOrder = Effect.forEach(ahead, Fiber.await, { discard: true }).pipe(
       Effect.zipRight(execute(tool, request, report)),
     )
     // A fiber apart, so that a tool which ignores interruption cannot keep the turn from ending.
     const fiber = fork(
-      Effect.acquireUseRelease(Effect.forkDaemon(Effect.interruptible(inOrder)), Fiber.join, (running, exit) =>
-        Exit.isSuccess(exit) ? Effect.void : bounded(Fiber.interrupt(running)),
+      Effect.acquireUseRelease(Effect.forkDaemon(Effect.interruptible(inOrder)), Fiber.join, (call, exit) =>
+        Exit.isSuccess(exit) ? Effect.void : bounded(Fiber.interrupt(call)),
       ),
     )
-    calls.push({ fiber, sequential })
+    running.set(fiber, { sequential })
+    fiber.addObserver(() => running.delete(fiber))
     return new Promise((resolve) => {
       fiber.addObserver((exit) => resolve(Exit.getOrElse(exit, () => failure("The turn has ended."))))
     })

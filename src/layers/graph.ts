@@ -1,5 +1,5 @@
 import type { ConfigError } from "effect/ConfigError"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -25,6 +25,7 @@ import { layer as clientPool } from "./ClientPool.ts"
 import { layer as copilotSdk } from "./CopilotSdk.ts"
 import { layer as endpointClient } from "./EndpointClient.ts"
 import { layer as fileTranscript } from "./FileTranscript.ts"
+import { layer as lifetime } from "./Lifetime.ts"
 import { layer as sessions } from "./Sessions.ts"
 import { layer as settings, type SettingsOptions } from "./Settings.ts"
 import { layer as toolBridge } from "./ToolBridge.ts"
@@ -45,6 +46,11 @@ export type Copilot =
   | Transcript
   | TranscriptMirror
 
+/** The settings of an enclosing `layer()`, and the services that it built on them. The app supplied none of these. */
+class Configured extends Context.Reference<Configured>()("copilot/Configured", {
+  defaultValue: (): ReadonlySet<unknown> => new Set(),
+}) {}
+
 const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
   Layer.unwrapEffect(
     Effect.map(
@@ -53,27 +59,50 @@ const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E,
     ),
   )
 
-/** The whole graph. A service that is provided to this layer takes the place of our own. */
-export const layer = (options?: SettingsOptions): Layer.Layer<Copilot, ConfigError> =>
-  givenOr(Sessions, sessions).pipe(
+/** The services that no setting changes. Two graphs in one app share them. */
+const shared = () =>
+  Layer.mergeAll(
+    givenOr(CopilotSdk, copilotSdk),
+    givenOr(Bindings, bindings),
+    givenOr(ToolBridge, toolBridge),
+    givenOr(TranscriptMirror, transcriptMirror),
+    givenOr(Transcript, fileTranscript),
+    givenOr(EndpointClient, endpointClient),
+  )
+
+/** The services that depend on the settings. */
+const configured = (options: SettingsOptions, outer: Context.Context<never>) => {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined)
+  const inherited = Option.getOrUndefined(Context.getOption(outer, Settings))
+  const enclosing = Context.get(outer, Configured)
+  const isUnchanged = given.length === 0 && enclosing.has(inherited)
+  const built = new Set(enclosing)
+
+  const own = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> => {
+    const found = Option.getOrUndefined(Context.getOption(outer, tag))
+    if (found && (isUnchanged || !enclosing.has(found))) return Layer.succeed(tag, found)
+    return Layer.tap(fallback, (context) => Effect.sync(() => built.add(Context.unsafeGet(context, tag))))
+  }
+
+  return Layer.mergeAll(lifetime, Layer.succeed(Configured, built)).pipe(
+    Layer.provideMerge(own(Sessions, sessions)),
     Layer.provideMerge(
-      Layer.mergeAll(
-        givenOr(Auth, auth),
-        givenOr(Catalog, catalog),
-        givenOr(ClientPool, clientPool),
-        givenOr(ByokProxy, byokProxy),
-      ),
+      Layer.mergeAll(own(Auth, auth), own(Catalog, catalog), own(ClientPool, clientPool), own(ByokProxy, byokProxy)),
     ),
+    Layer.provideMerge(own(Settings, settings({ ...inherited, ...Object.fromEntries(given) }))),
     Layer.provideMerge(
-      Layer.mergeAll(
-        givenOr(Settings, settings(options)),
-        givenOr(CopilotSdk, copilotSdk),
-        givenOr(Bindings, bindings),
-        givenOr(ToolBridge, toolBridge),
-        givenOr(TranscriptMirror, transcriptMirror),
-        givenOr(Transcript, fileTranscript),
-        givenOr(EndpointClient, endpointClient),
-        Layer.sync(SentMessages, () => makeMemory()),
-      ),
+      Layer.sync(SentMessages, () => (enclosing.size > 0 ? Context.get(outer, SentMessages) : makeMemory())),
     ),
+    // Effect builds a layer once for an app, so a second graph would get the first one's token and home.
+    Layer.fresh,
+  )
+}
+
+/**
+ * The whole graph. A service that is provided to this layer takes the place of our own.
+ * Inside another `layer()`, its options replace those of the outer one.
+ */
+export const layer = (options: SettingsOptions = {}): Layer.Layer<Copilot, ConfigError> =>
+  Layer.unwrapEffect(
+    Effect.map(Effect.context<never>(), (outer) => Layer.provideMerge(configured(options, outer), shared())),
   )

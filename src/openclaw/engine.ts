@@ -58,9 +58,10 @@ export const startEngine = (
   acquireLocalService?: AcquireLocalService,
 ): Engine => {
   const config = Either.getOrThrowWith(decodeConfig(pluginConfig), refusal)
+  // The host has its own loop detection and run timeout, so a turn may take any number of steps.
   const runtime = ManagedRuntime.make(
     Layer.merge(AccountModels.Default, IncognitoBindings.Default).pipe(
-      Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false })),
+      Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false, maxSteps: Infinity })),
       Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
     ),
   )

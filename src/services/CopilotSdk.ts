@@ -39,9 +39,14 @@ export class RuntimeStartFailed extends Data.TaggedError("RuntimeStartFailed")<{
   }
 }
 
-export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{ readonly replaySafe: boolean }> {
+export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{
+  readonly replaySafe: boolean
+  readonly layerClosed?: boolean | undefined
+}> {
   override get message(): string {
-    return "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
+    return this.layerClosed
+      ? "The Copilot layer has closed. The conversation is intact: keep the layer open for as long as its turns run."
+      : "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
   }
 }
 

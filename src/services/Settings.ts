@@ -12,7 +12,10 @@ export interface RuntimeServer {
 
 export class Settings extends Context.Tag("copilot/Settings")<
   Settings,
-  Limits & {
+  Omit<Limits, "queueTimeoutSeconds"> & {
+    readonly queueTimeoutSeconds?: number | undefined
+    /** The most model calls of a turn that sets none. */
+    readonly maxSteps?: number | undefined
     /** The home of an attempt that names none. */
     readonly copilotHome: string | undefined
     /** Where token variables are looked up, and what the runtime's own variables are picked from. */

@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberRef from "effect/FiberRef"
 import * as HashSet from "effect/HashSet"
@@ -15,3 +16,12 @@ const offStdout = Effect.locallyWith(FiberRef.currentLoggers, (loggers) =>
 export const logInfo = (line: string): Effect.Effect<void> => offStdout(Effect.logInfo(line))
 
 export const logWarning = (line: string): Effect.Effect<void> => offStdout(Effect.logWarning(line))
+
+/** For a callback of the app whose failure does not fail the turn, and would otherwise show nowhere. */
+export const logCrash =
+  (callback: string) =>
+  (cause: Cause.Cause<unknown>): Effect.Effect<void> =>
+    Cause.isInterruptedOnly(cause) ? Effect.void : offStdout(Effect.logWarning(`${callback} crashed`, cause))
+
+export const logUnreadableEvent = (type: string): Effect.Effect<void> =>
+  logWarning(`The runtime's event ${type} could not be read. Use the runtime that comes with this package's SDK.`)

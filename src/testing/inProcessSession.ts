@@ -167,6 +167,7 @@ export const makeLoop = (
         ...before,
         said("user", `Please create a detailed summary of the conversation so far. ${instructions}`.trim()),
       ])
+      if (reply.ending === "hang") return yield* Effect.never
       const summaryContent = reply.deltas.join("")
       if (!reply.error) messages = [said("user", summaryContent)]
       const counts = {

@@ -33,7 +33,10 @@ export const layerInProcess = (
   Layer.suspend(() => {
     const player = makePlayer(script)
     return layer({ environment: token, servers: [], ...options }).pipe(
-      Layer.provide([Layer.succeed(CopilotSdk, makeInProcessSdk(player)), memoryBindings, memoryTranscript]),
+      Layer.provide([
+        Layer.succeed(CopilotSdk, makeInProcessSdk(player)),
+        Layer.fresh(Layer.merge(memoryBindings, memoryTranscript)),
+      ]),
       Layer.merge(Layer.succeed(ScriptedModel, player)),
     )
   })

@@ -24,9 +24,12 @@ describe("after a restart the model knows the conversation, at no extra call", (
   it.scopedLive.each([
     ["with nothing amiss", () => undefined],
     ["with the binding damaged", (home) => halve(binding(home))],
-    ["with a dead process's lock", (home) => writeFileSync(lock(home), `${2 ** 22 + 1} ${hostname()}`)],
     [
-      "with another machine's old lock",
+      "with the first release's lock of a dead process",
+      (home) => writeFileSync(lock(home), `${2 ** 22 + 1} ${hostname()}`),
+    ],
+    [
+      "with the first release's lock of another machine",
       (home) => (writeFileSync(lock(home), "1 elsewhere"), utimesSync(lock(home), 0, 0)),
     ],
     [

@@ -1,23 +1,14 @@
 // One suite for the real runtime and its in-process double, so that the double cannot drift.
-import { describe, expect, it } from "@effect/vitest"
+import { expect } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { attempt, compact, reset, stream } from "../../src/index.ts"
-import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/index.ts"
+import { onBoth } from "../support/both.js"
 import { eventually, plainTool, rowsOf, user } from "../support/core.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 
-describe.each([
-  ["the real runtime", layerRuntime],
-  ["the in-process SDK", layerInProcess],
-])("on %s", (_, makeLayer) => {
-  const test = (name, script, body) =>
-    it.live(name, () =>
-      Effect.flatMap(ScriptedModel, (model) =>
-        Effect.gen(() => body({ model, last: () => model.requests.at(-1) })),
-      ).pipe(Effect.provide(makeLayer(script))),
-    )
+onBoth((test) => {
   const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
   test(

@@ -6,7 +6,7 @@ import { once } from "node:events"
 import { globSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, compact, reset } from "../../src/index.ts"
-import { plainTool, user } from "../support/core.js"
+import { allAtOnce, plainTool, user } from "../support/core.js"
 import { logIn } from "../support/login.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding, freePort, root, runtimesUnder } from "../support/system.js"
@@ -93,6 +93,17 @@ describe("runtime servers", () => {
       sessions: () => globSync(join(env.COPILOT_HOME, "session-state/*/events.jsonl")),
     }
   })
+
+  it.scopedLive("serve every turn while one of two is down", () =>
+    Effect.gen(function* () {
+      const world = yield* makeWorld()
+      const servers = [yield* startServer(world), yield* startServer(world)]
+      world.options.servers = servers
+      yield* servers[0].kill
+      yield* world.app(allAtOnce(Array(60).keys(), (n) => say("go", { conversation: `c${n}` })))
+      expect(world.model.requests).toHaveLength(60)
+    }),
+  )
 
   it.scopedLive("keep a conversation on one, and rebuild it on the other when that is killed", () =>
     Effect.gen(function* () {

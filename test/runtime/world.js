@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { rmSync } from "node:fs"
 import { layer } from "../../src/index.ts"
@@ -38,7 +37,7 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
     options,
     last: () => model.requests.at(-1),
     /** Runs an effect as an app of its own would, from start to exit. */
-    app: (effect) => Effect.provide(effect, Layer.fresh(layer(options))).pipe(loggingTo(log)),
+    app: (effect) => Effect.provide(effect, layer(options)).pipe(loggingTo(log)),
     signalRuntimes: (signal) => runtimesUnder(home).map(({ pid }) => process.kill(pid, signal)),
     endpoint: (more) => ({
       api: "openai-completions",

@@ -45,3 +45,12 @@ export const loggingTo = (lines) =>
       Logger.make(({ message }) => lines.push(String(message))),
     ),
   )
+
+export const allAtOnce = (items, run) => Effect.forEach(items, run, { concurrency: "unbounded" })
+
+/** Gives an effect that waits until it has been started `count` times. */
+export const makeBarrier = (count) =>
+  Effect.map(Effect.makeLatch(), (latch) => {
+    let arrived = 0
+    return Effect.suspend(() => (++arrived >= count ? latch.open : latch.await))
+  })

@@ -109,9 +109,10 @@ describe("an attempt that is interrupted", () => {
   )
 
   it.effect.each([
-    ["a tool ignores it", [call("work")], undefined, 1],
-    ["the runtime does not answer the abort, and is killed", [{ ending: "hang" }], "abort", 0],
-  ])("ends in five seconds if %s", ([, script, deaf, alive]) =>
+    ["a tool ignores it", [call("work")], undefined],
+    ["the runtime does not answer the abort", [{ ending: "hang" }], "abort"],
+    ["the runtime does not close the session", [{ ending: "hang" }], "disconnect"],
+  ])("ends in five seconds, and kills no runtime, if %s", ([, script, deaf]) =>
     inWorld({ script, before: (step) => (step === deaf ? Effect.never : Effect.void) }, function* ({ sdk }) {
       const tools = [plainTool("work", () => Effect.uninterruptible(Effect.never))]
       const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools }))
@@ -120,7 +121,7 @@ describe("an attempt that is interrupted", () => {
       yield* settle
       yield* TestClock.adjust("5 seconds")
       yield* Fiber.join(stopping)
-      expect([...sdk.running].filter((runtime) => runtime.isAlive())).toHaveLength(alive)
+      expect([...sdk.running].filter((runtime) => runtime.isAlive())).toHaveLength(1)
     })(),
   )
 })

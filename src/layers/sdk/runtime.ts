@@ -27,19 +27,25 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   // The SDK's own switch against that is private, and it turns it on only while stopping.
   Object.assign(Reflect.get(client, "messageWriter") ?? {}, { suppressWriteErrors: true })
 
-  // Only `forceStop` settles the calls that were in flight when the runtime died.
-  const markLost = () => {
+  const declareLost = () => {
     alive = false
     Deferred.unsafeDone(lost, Exit.void)
+  }
+  yield* Effect.addFinalizer(() => Effect.sync(declareLost))
+
+  // Only `forceStop` settles the calls that were in flight when the runtime died.
+  const kill = () => {
+    declareLost()
     return client.forceStop()
   }
+  /** Pings since the runtime last said anything. A busy one answers late, because a ping waits behind its events. */
   let unanswered = 0
-  const probe = async () =>
-    ++unanswered > frozenAfterPings ? markLost() : client.ping().then(() => void (unanswered = 0), markLost)
+  const heard = () => void (unanswered = 0)
+  const probe = () => client.ping().then(heard, kill)
 
   // The SDK says nothing when its runtime dies, but any later call rejects at once.
   // A ping in flight at that moment never settles, so none is waited for.
-  yield* Effect.sync(() => void probe()).pipe(
+  yield* Effect.sync(() => void (++unanswered > frozenAfterPings ? kill() : probe())).pipe(
     Effect.schedule(Schedule.spaced("250 millis").pipe(Schedule.whileInput(() => alive))),
     Effect.interruptible,
     Effect.forkScoped,
@@ -47,7 +53,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
 
   const call = <A>(request: () => Promise<A>) =>
     Effect.tryPromise({ try: request, catch: messageOf }).pipe(
-      Effect.tapError(() => Effect.promise(probe)),
+      Effect.tapError(() => (alive ? Effect.promise(probe) : Effect.void)),
       Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
     )
 
@@ -55,7 +61,11 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
 
   const configOf = (spec: SessionSpec) => {
     const provider = files.get(spec.id)
-    return { ...sessionConfig(spec), ...(provider && { createSessionFsProvider: () => provider }) }
+    const onEvent: SessionSpec["onEvent"] = (event) => {
+      heard()
+      spec.onEvent(event)
+    }
+    return { ...sessionConfig({ ...spec, onEvent }), ...(provider && { createSessionFsProvider: () => provider }) }
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 
@@ -131,7 +141,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   const runtime: Runtime = {
     lost: Deferred.await(lost),
     isAlive: () => alive,
-    kill: Effect.promise(markLost),
+    kill: Effect.promise(kill),
     models: (token) =>
       call(() => client.rpc.models.list(asAccount(token))).pipe(
         Effect.map(({ models }) =>

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import { digest } from "../../domain/digest.ts"
@@ -23,8 +24,8 @@ import {
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
 import { type Holder, type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
+import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bounded } from "../shared/bounded.ts"
-import { unlessStalled } from "../shared/stall.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
 
 export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
@@ -66,6 +67,19 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
     Effect.tap(restore(opening), () => Effect.flatMap(Effect.scope, (scope) => Scope.addFinalizer(scope, close))),
   )
 
+/**
+ * The runtime answers an abort only when a running hook has returned, so that answer is not waited for.
+ * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
+ */
+const closeSession = (runtime: Runtime, id: string, sdk: SdkSession) =>
+  Effect.fork(Effect.ignore(sdk.abort)).pipe(
+    Effect.zipRight(Effect.all([Effect.yieldNow(), sdk.disconnect, runtime.remove(id)])),
+    Effect.raceFirst(runtime.lost),
+    Effect.interruptible,
+    Effect.forkDaemon,
+    Effect.flatMap((closing) => bounded(Fiber.await(closing))),
+  )
+
 const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
   const { lease, endpoint } = first
   const { runtime } = lease
@@ -73,15 +87,21 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const model = originOf(first)
   const history = seed ? seedEvents(given, { model, vision: first.setup.vision }) : []
   const missed = seed ? [] : given
-  const readSent = makeSentReader(model)
   const gauge = makeGauge(first.setup, given)
   const unsure = first.setup.vision === undefined
   const withheld = given.filter(({ origin }) => !seed || (unsure && origin?.model !== model)).flatMap(imagesOf).length
   let holder: Partial<Holder> | undefined
 
+  const unreadable = new Set<string>()
+  const onUnreadable = (type: string) => {
+    if (!unreadable.has(type)) holder?.unreadable?.(type)
+    unreadable.add(type)
+  }
+  const readSent = makeSentReader(model, onUnreadable)
+
   const onEvent = (event: SdkEvent) => {
     const sent = readSent(event)
-    const signal = decodeSignal(event)
+    const signal = decodeSignal(event, onUnreadable)
     gauge.observe(event, sent, signal)
     // A prompt with a quoted history ahead of it is not worth remembering.
     if (missed.length === 0) for (const message of sent) holder?.sent?.(message)
@@ -103,11 +123,9 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     permit: (request) => holder?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
   })
 
-  // A runtime that cannot stop and close a session in time is killed.
   const close = Effect.suspend(() => {
     holder = undefined
-    const steps = [Effect.ignore(sdk.abort), sdk.disconnect, runtime.remove(id)]
-    return runtime.isAlive() ? bounded(Effect.all(steps), runtime.kill) : Effect.void
+    return runtime.isAlive() ? closeSession(runtime, id, sdk) : Effect.void
   })
   let sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }

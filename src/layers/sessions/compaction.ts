@@ -7,7 +7,7 @@ import { type Summary, withLateSummary } from "../../domain/Binding.ts"
 import { coverable, type History, openTask, summaryPassage } from "../../domain/History.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
-import { logInfo, logWarning } from "../../services/log.ts"
+import { logCrash, logInfo, logWarning } from "../../services/log.ts"
 import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import { marksOf } from "./measure.ts"
@@ -30,7 +30,11 @@ export const makeCompactor = Effect.gen(function* () {
     const basis = request.claim.get()
     const entry = history.passages[count - 1]?.last
     if (entry === undefined) return yield* nothingToCompact()
-    const notify = (notice: CompactionNotice) => request.onCompaction && fork(request.onCompaction(notice))
+    const notify = (notice: CompactionNotice) =>
+      Effect.suspend(() => request.onCompaction?.(notice) ?? Effect.void).pipe(
+        Effect.catchAllCause(logCrash("onCompaction")),
+        fork,
+      )
 
     notify({ _tag: "Started" })
     const compaction = yield* summarize(request, history.passages.slice(0, count), options)
@@ -59,10 +63,9 @@ export const makeCompactor = Effect.gen(function* () {
         // A fiber apart: a turn that has the claim may be waiting for this one.
         if (request.updateLater) fork(request.updateLater(store))
       }),
-      Effect.catchAll((error) => {
-        slot.setCompaction({ _tag: "None" })
-        return Effect.as(logFailedSummary(error), undefined)
-      }),
+      Effect.tapError(logFailedSummary),
+      Effect.tapDefect(logCrash("The summary")),
+      Effect.catchAllCause(() => Effect.sync(() => void slot.setCompaction({ _tag: "None" }))),
       Effect.annotateLogs("conversation", request.conversation.id),
       Effect.provideService(EndpointClient, yield* EndpointClient),
     )

@@ -4,7 +4,7 @@ import { defaultPromptLimit } from "../../domain/Model.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { Tokens } from "../../services/CopilotSdk.ts"
 import type { SessionRequest } from "../../services/Sessions.ts"
-import { unlessStalled } from "../shared/stall.ts"
+import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { type LiveSession, openSession } from "./LiveSession.ts"
 

@@ -20,7 +20,7 @@ export const deleteOldSessions = Effect.fnUntraced(function* (claim: Claim, { ru
   claim.update(withoutSession)
   const left = yield* Effect.filter(
     claim.get().litter,
-    (id) => (runtime.isAlive() ? bounded(runtime.remove(id), runtime.kill) : Effect.succeed(false)),
+    (id) => (runtime.isAlive() ? bounded(runtime.remove(id)) : Effect.succeed(false)),
     { negate: true },
   )
   claim.update(withPendingDeletes(left, server))

@@ -1,5 +1,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
 import { classify, ModelCallFailed } from "../../domain/Failure.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
 import { sessionToken } from "../../domain/Identity.ts"
@@ -8,8 +9,9 @@ import { quoteHistory } from "../../domain/quote.ts"
 import type { Signal } from "../../domain/Signal.ts"
 import type { Compaction } from "../../domain/TurnEvent.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
+import { logUnreadableEvent } from "../../services/log.ts"
 import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
-import { unlessStalled } from "../shared/stall.ts"
+import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { explain, type LiveSession, openSession } from "./LiveSession.ts"
 import { tokensOf } from "./measure.ts"
@@ -33,7 +35,8 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
     const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
     end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: live.missed.length }))
   }
-  live.attend({ signal })
+  const fork = yield* FiberSet.makeRuntime()
+  live.attend({ signal, unreadable: (type) => void fork(logUnreadableEvent(type)) })
 
   const text = [quoteHistory(live.missed), quotedRequest, instructions].filter(Boolean).join("\n\n")
   const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
@@ -75,7 +78,9 @@ const modelFor = Effect.fnUntraced(function* ({ setup, endpoint, claim, lease, i
   if (endpoint || setup.model !== "auto") return { model: setup.model, promptLimit: setup.promptLimit }
   const { chosen } = claim.get()
   if (chosen) return chosen
-  const models = yield* lease.runtime.models(sessionToken(identity)).pipe(Effect.catchTag("SdkRefused", explain))
+  const models = yield* lease.runtime
+    .models(sessionToken(identity))
+    .pipe(Effect.catchTag("SdkRefused", explain), unlessStalled)
   const first = models.find(({ id }) => id !== "auto")
   return { model: first?.id ?? setup.model, promptLimit: first?.promptLimit }
 })

@@ -1,10 +1,18 @@
 import * as Deferred from "effect/Deferred"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
+import { makeLine } from "../../waits/Line.ts"
+import type { Task } from "../../waits/Task.ts"
+import { queueTimeoutSeconds } from "../../waits/timeLimit.ts"
+
+export interface Leased<A> {
+  readonly value: A
+  /** Keeps the resource for another scope. It never waits. */
+  readonly retain: Effect.Effect<void, never, Scope.Scope>
+}
 
 /**
  * Shared resources by key. `RcMap` would do, but at its capacity it fails where we must evict or wait,
@@ -12,136 +20,121 @@ import * as Scope from "effect/Scope"
  */
 export interface Leases<A, E> {
   /** `acquire` runs once for concurrent callers, outside any caller's fiber. A failure is not remembered. */
-  readonly lease: (key: string, acquire: Effect.Effect<A, E, Scope.Scope>) => Effect.Effect<A, E, Scope.Scope>
-  /** Keeps a resource that the caller has leased for another scope. It never waits. */
-  readonly retain: (key: string) => Effect.Effect<void, never, Scope.Scope>
+  readonly lease: (key: string, acquire: Effect.Effect<A, E, Scope.Scope>) => Effect.Effect<Leased<A>, E, Scope.Scope>
   readonly peek: (key: string) => A | undefined
 }
 
-interface Slot<A, E> {
+interface Resource<A, E> {
   readonly key: string
-  readonly scope: Scope.CloseableScope
+  readonly users: Set<{ readonly task: Task }>
+  /** Starts it, and keeps it open until this fiber is interrupted. */
+  readonly keeper: Fiber.RuntimeFiber<unknown, unknown>
   readonly ready: Deferred.Deferred<A, E>
   value?: A
-  users: number
   idleSince: number
-  starter?: Fiber.RuntimeFiber<unknown>
-  timer?: Fiber.RuntimeFiber<void>
 }
 
 export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   readonly capacity: number
-  readonly idleTime: Duration.DurationInput
+  readonly idleSeconds: number
+  /** One that is not goes to no further caller, and closes when its last user has left. */
   readonly isUsable: (value: A) => boolean
+  /** The error for a caller that has waited this long, while nothing was freed. */
+  readonly allBusy: (seconds: number) => E
 }) {
-  /** Least recently used first. */
-  const slots = new Map<string, Slot<A, E>>()
-  /** Counts against the capacity until it has closed. */
-  const open = new Set<Slot<A, E>>()
-  const changed = yield* Effect.makeLatch()
+  const { capacity, isUsable } = options
+  /** Those that are handed out, least recently used first. */
+  const byKey = new Map<string, Resource<A, E>>()
+  /** The keepers of those that are closing. Each still takes a place, so a newcomer that gets it waits for the keeper. */
+  const closing = new Set<Fiber.RuntimeFiber<unknown, unknown>>()
+  const line = makeLine()
   const fork = yield* FiberSet.makeRuntime()
-  const clock = yield* Effect.clock
-  const idleMillis = Duration.toMillis(options.idleTime)
-  let evicting = 0
+  const [clock, seconds] = [yield* Effect.clock, yield* queueTimeoutSeconds]
+  const idleMillis = options.idleSeconds * 1000
 
-  const forget = (slot: Slot<A, E>) => slots.get(slot.key) === slot && slots.delete(slot.key)
+  const withdraw = (resource: Resource<A, E>) => byKey.get(resource.key) === resource && byKey.delete(resource.key)
 
-  const close = (slot: Slot<A, E>) =>
-    Effect.suspend(() => {
-      forget(slot)
-      evicting++
-      return slot.starter ? Fiber.interrupt(slot.starter) : Effect.void
-    }).pipe(
-      Effect.zipRight(Scope.close(slot.scope, Exit.void)),
-      Effect.ensuring(
-        Effect.suspend(() => {
-          evicting--
-          open.delete(slot)
-          return changed.release
-        }),
-      ),
-      Effect.uninterruptible,
-    )
+  /** Hands it out no more, and closes it if nobody uses it. */
+  const retire = (resource: Resource<A, E>) => {
+    const { keeper, users } = resource
+    withdraw(resource)
+    if (users.size > 0) return
+    closing.add(keeper)
+    keeper.addObserver(() => closing.delete(keeper))
+    keeper.unsafeInterruptAsFork(keeper.id())
+  }
 
-  /** One timer for a slot's whole life: starting and stopping one for each lease would slow every turn. */
-  const closeWhenIdle = Effect.fnUntraced(function* (slot: Slot<A, E>) {
+  /** One timer for a resource's whole life: starting and stopping one for each lease would slow every turn. */
+  const retireWhenIdle = Effect.fnUntraced(function* (resource: Resource<A, E>) {
     for (let left = idleMillis; left > 0;) {
       yield* Effect.sleep(left)
-      left = slot.users > 0 ? idleMillis : slot.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
+      left = resource.users.size > 0 ? idleMillis : resource.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
     }
-    yield* close(slot)
+    retire(resource)
   })
 
-  const discard = (slot: Slot<A, E>) => {
-    forget(slot)
-    slot.timer?.unsafeInterruptAsFork(slot.timer.id())
-    fork(close(slot))
-  }
-
-  const start = (
-    key: string,
-    scope: Scope.CloseableScope,
-    ready: Deferred.Deferred<A, E>,
-    acquire: Effect.Effect<A, E, Scope.Scope>,
-  ) => {
-    const slot: Slot<A, E> = { key, scope, ready, users: 0, idleSince: 0 }
-    slots.set(key, slot)
-    open.add(slot)
-    slot.starter = fork(
-      Effect.yieldNow().pipe(
-        Effect.zipRight(Scope.extend(acquire, scope)),
-        Effect.map((value) => (slot.value = value)),
-        Effect.tapErrorCause(() => Effect.sync(() => forget(slot) && slot.users === 0 && discard(slot))),
-        Effect.onExit((exit) => Deferred.done(ready, exit)),
-        Effect.ignore,
-      ),
-    )
-    return slot
-  }
-
-  const addUser = (slot: Slot<A, E>) => {
-    slot.users++
-    return Effect.addFinalizer(() => {
-      if (--slot.users > 0 || !open.has(slot)) return Effect.void
-      if (!forget(slot)) return Effect.sync(() => discard(slot))
-      slots.set(slot.key, slot)
-      slot.idleSince = clock.unsafeCurrentTimeMillis()
-      slot.timer ??= fork(closeWhenIdle(slot))
-      return changed.release
+  const start = (key: string, acquire: Effect.Effect<A, E, Scope.Scope>, after: Effect.Effect<unknown>) => {
+    const ready = Deferred.unsafeMake<A, E>(FiberId.none)
+    const keeping = Effect.gen(function* () {
+      yield* Effect.uninterruptible(Effect.zipRight(Effect.yieldNow(), after))
+      resource.value = yield* Effect.onError(acquire, (cause) => {
+        withdraw(resource)
+        line.move()
+        return Deferred.failCause(ready, cause)
+      })
+      yield* Deferred.succeed(ready, resource.value)
+      yield* retireWhenIdle(resource)
     })
+    const keeper = fork(keeping.pipe(Effect.interruptible, Effect.scoped, Effect.ignore))
+    // When the layer has closed, the keeper ends before it can say anything.
+    keeper.addObserver(() => Deferred.unsafeDone(ready, Effect.interrupt))
+    const resource: Resource<A, E> = { key, users: new Set(), keeper, ready, idleSince: 0 }
+    byKey.set(key, resource)
+    return resource
   }
 
-  const lease: Leases<A, E>["lease"] = (key, acquire) =>
-    Effect.uninterruptibleMask((restore) =>
-      Effect.gen(function* () {
-        const [scope, ready] = [yield* Scope.make(), yield* Deferred.make<A, E>()]
-        for (;;) {
-          const known = slots.get(key)
-          if (known?.value !== undefined && !options.isUsable(known.value)) {
-            if (known.users === 0) discard(known)
-            else forget(known)
-          }
-          const slot = slots.get(key) ?? (open.size < options.capacity ? start(key, scope, ready, acquire) : undefined)
-          if (slot) {
-            yield* addUser(slot)
-            return yield* restore(Deferred.await(slot.ready))
-          }
-          const idle = slots.values().find(({ users }) => users === 0)
-          if (idle && evicting === 0) discard(idle)
-          if (open.size >= options.capacity) yield* restore(changed.await)
-        }
-      }),
+  const usedAt = (depth: number) =>
+    [...byKey.values()].filter(({ users }) => users.values().some(({ task }) => task.depth >= depth)).length
+
+  const startIfRoom = (key: string, acquire: Effect.Effect<A, E, Scope.Scope>, { depth }: Task) => {
+    const idle = byKey.size >= capacity && byKey.values().find(({ users }) => users.size === 0)
+    if (idle) retire(idle)
+    if (byKey.size >= capacity && usedAt(depth) >= capacity) return undefined
+    const [previous] = byKey.size + closing.size >= capacity ? closing : []
+    if (previous) closing.delete(previous)
+    return start(key, acquire, previous ? Fiber.await(previous) : Effect.void)
+  }
+
+  const use = (resource: Resource<A, E>, task: Task) => {
+    const user = { task }
+    resource.users.add(user)
+    const leave = () => {
+      resource.users.delete(user)
+      if (resource.users.size > 0) return
+      const keep = byKey.size <= capacity && (resource.value === undefined || isUsable(resource.value))
+      if (!withdraw(resource) || !keep) return retire(resource)
+      byKey.set(resource.key, resource)
+      resource.idleSince = clock.unsafeCurrentTimeMillis()
+    }
+    return { resource, task, leave }
+  }
+
+  const retain = (resource: Resource<A, E>, task: Task) =>
+    Effect.acquireRelease(
+      Effect.sync(() => use(resource, task)),
+      ({ leave }) => Effect.tap(Effect.sync(leave), line.move),
     )
 
-  yield* Effect.addFinalizer(() => Effect.forEach([...open], close, { concurrency: "unbounded", discard: true }))
+  const lease: Leases<A, E>["lease"] = Effect.fnUntraced(function* (key, acquire) {
+    const take = (task: Task) => {
+      const known = byKey.get(key)
+      if (known?.value !== undefined && !isUsable(known.value)) retire(known)
+      const resource = byKey.get(key) ?? startIfRoom(key, acquire, task)
+      return resource && use(resource, task)
+    }
+    const { resource, task } = yield* line.join(take, { seconds, onTimeout: () => options.allBusy(seconds) })
+    return { value: yield* Deferred.await(resource.ready), retain: Effect.asVoid(retain(resource, task)) }
+  })
 
-  return {
-    lease,
-    retain: (key) =>
-      Effect.suspend(() => {
-        const slot = slots.get(key)
-        return slot ? addUser(slot) : Effect.void
-      }).pipe(Effect.uninterruptible),
-    peek: (key) => slots.get(key)?.value,
-  } satisfies Leases<A, E>
+  return { lease, peek: (key) => byKey.get(key)?.value } satisfies Leases<A, E>
 })

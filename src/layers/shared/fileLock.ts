@@ -1,60 +1,77 @@
 import * as Effect from "effect/Effect"
-import * as Schedule from "effect/Schedule"
-import { mkdirSync, rmSync, statSync, unlinkSync, utimesSync, writeFileSync } from "node:fs"
-import { hostname } from "node:os"
+import * as Scope from "effect/Scope"
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { codeOf, readIfPresent } from "./files.ts"
+import { DatabaseSync } from "node:sqlite"
+import { codeOf } from "./files.ts"
 
-const owner = `${process.pid} ${hostname()}`
-const staleAfterMillis = 30_000
+// The system releases a file lock when its process dies, so none is ever stale. Node has such locks only in SQLite.
+// The file stays empty, and so a full disk leaves nothing half written.
 
-const hasExited = (pid: number) => {
-  try {
-    process.kill(pid, 0)
-    return false
-  } catch (error) {
-    return codeOf(error) === "ESRCH"
-  }
+const sqliteBusy = 5
+
+/** An inode's number may be used again, and its birth time tells the two files apart. */
+const identityOf = (path: string) => {
+  const stats = statSync(path, { bigint: true, throwIfNoEntry: false })
+  return stats && `${stats.ino} ${stats.birthtimeNs}`
 }
 
-/** A pid can be reused, or belong to another machine, so a lock that nobody touches is stale too. */
-const isStale = (path: string) => {
-  const [pid, host] = readIfPresent(path)?.split(" ") ?? []
-  const touched = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now()
-  return (host === hostname() && hasExited(Number(pid))) || Date.now() - touched > staleAfterMillis
-}
-
-const tryLock = (path: string): boolean => {
+const create = (path: string) => {
   try {
-    writeFileSync(path, owner, { flag: "wx" })
-    return true
+    // An existing file must not be opened: to close it would release this process's lock on it.
+    writeFileSync(path, "", { flag: "wx", mode: 0o600 })
   } catch (error) {
     if (codeOf(error) === "ENOENT") mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
     else if (codeOf(error) !== "EEXIST") throw error
-    else if (isStale(path)) rmSync(path, { force: true })
-    else return false
-    return tryLock(path)
   }
 }
 
-/** Gives a way to take a lock between processes for a scope. One fiber keeps all that are taken from going stale. */
-export const makeFileLocks = Effect.gen(function* () {
-  const locked = new Set<string>()
-  const touch = (path: string) => Effect.ignore(Effect.try(() => utimesSync(path, new Date(), new Date())))
-  yield* Effect.forEach(locked, touch).pipe(
-    Effect.schedule(Schedule.spaced("5 seconds")),
-    Effect.interruptible,
-    Effect.forkScoped,
+/** Undefined if someone else has the lock. */
+const tryLock = (path: string): DatabaseSync | undefined => {
+  create(path)
+  const file = identityOf(path)
+  if (!file) return tryLock(path)
+  const lock = new DatabaseSync(path)
+  try {
+    lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")
+    if (identityOf(path) === file) return lock
+  } catch (error) {
+    if (identityOf(path) === file) {
+      lock.close()
+      if (error instanceof Error && "errcode" in error && error.errcode === sqliteBusy) return undefined
+      throw error
+    }
+  }
+  // The last holder has deleted the file that we opened.
+  lock.close()
+  return tryLock(path)
+}
+
+const release = (path: string, lock: DatabaseSync) =>
+  Effect.try(() => rmSync(path, { force: true })).pipe(
+    Effect.ignore,
+    Effect.map(() => lock.close()),
   )
 
-  return Effect.fnUntraced(function* (path: string) {
-    const take = Effect.acquireRelease(
-      Effect.try({ try: () => tryLock(path) && locked.add(path), catch: (error) => error }),
-      (taken) =>
-        Effect.ignore(
-          Effect.try(() => taken && locked.delete(path) && readIfPresent(path) === owner && unlinkSync(path)),
-        ),
-    )
-    while (!(yield* take)) yield* Effect.sleep("100 millis")
-  })
+/** True if it has taken the lock for the scope. */
+const takeIfFree = (path: string) =>
+  Effect.try({ try: () => tryLock(path), catch: (error) => error }).pipe(
+    Effect.tap((lock) => lock && Effect.addFinalizer(() => release(path, lock))),
+    Effect.map((lock) => lock !== undefined),
+    Effect.uninterruptible,
+  )
+
+const take = Effect.fnUntraced(function* (path: string) {
+  while (!(yield* takeIfFree(path))) yield* Effect.sleep("10 millis")
+})
+
+/**
+ * Takes a lock between processes for the scope. One that has to wait holds a second lock meanwhile,
+ * behind which later ones wait. Otherwise a busy holder would always take the first one again before it.
+ */
+export const lockFile = Effect.fnUntraced(function* (path: string) {
+  const next = `${path}-next`
+  if (!existsSync(next) && (yield* takeIfFree(path))) return
+  const scope = yield* Effect.scope
+  yield* Effect.scoped(Effect.zipRight(take(next), Scope.extend(take(path), scope)))
 })

@@ -34,7 +34,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const onStart = yield* openControls(turn)
   const account = yield* modelInputOf(model, params, host, plugin)
   // A cold runtime starts while the tools and the prompt are built. The attempt reports it if that fails.
-  yield* Effect.forkScoped(Effect.ignore(leaseRuntime(account)))
+  // This lease ends at once: kept, it would make the attempt wait behind a turn that is waiting for it to end.
+  yield* Effect.forkScoped(Effect.ignore(Effect.scoped(leaseRuntime(account))))
 
   const presenter = yield* makePresenter(turn)
   const surface = yield* openTools(turn, presenter)

@@ -1,0 +1,70 @@
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import { type Conversation, keyOf } from "../domain/Binding.ts"
+import { Bindings } from "../services/Bindings.ts"
+import { SessionUnavailable } from "../services/Sessions.ts"
+import { type Line, makeLine } from "../waits/Line.ts"
+import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
+import { queueTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
+
+/** The task of this process that has a conversation, and those that wait for it. */
+interface Queue {
+  readonly line: Line
+  holder: Task | undefined
+  size: number
+}
+
+/** Two stores may each have a conversation of the same name. */
+const queuesByStore = new WeakMap<typeof Bindings.Service, Map<string, Queue>>()
+
+const refused = (detail: string) => new SessionUnavailable({ reason: "refused", detail })
+
+const circular = () =>
+  refused(
+    "the turn that has this conversation is waiting for the tool or listener that made this call, so neither could end. " +
+      "Use another conversation, or make the call after that turn.",
+  )
+
+const busy = (seconds: number, holder: string) =>
+  refused(`${holder} has had this conversation for ${seconds} seconds. Stop that turn, or raise queueTimeoutSeconds.`)
+
+/** A tool may fork its conversation's next turn and return. It gets a second of real time to do so, even on a `TestClock`. */
+const letCallerReturn = Effect.fnUntraced(function* ({ caller }: Task) {
+  if (!caller || (yield* isSurelyAwaited)) return
+  yield* Deferred.await(caller.returned).pipe(Effect.timeoutOption("1 second"), Effect.withClock(Clock.make()))
+})
+
+const queueOf = (queues: Map<string, Queue>, key: string) =>
+  Effect.acquireRelease(
+    Effect.sync(() => {
+      const queue = queues.get(key) ?? { line: makeLine(), holder: undefined, size: 0 }
+      queues.set(key, queue)
+      queue.size++
+      return queue
+    }),
+    (queue) => Effect.sync(() => --queue.size === 0 && queues.delete(key)),
+  )
+
+/** Takes a conversation for the scope: after the earlier callers of this process, and then from other processes. */
+export const claimConversation = Effect.fnUntraced(function* (conversation: Conversation) {
+  const [bindings, task, seconds] = [yield* Bindings, yield* currentTask, yield* queueTimeoutSeconds]
+  const queues = queuesByStore.get(bindings) ?? new Map<string, Queue>()
+  queuesByStore.set(bindings, queues)
+  const queue = yield* queueOf(queues, keyOf(conversation))
+
+  if (waitsFor(queue.holder, task)) yield* letCallerReturn(task)
+  if (waitsFor(queue.holder, task)) return yield* circular()
+  task.blocker = () => (queue.holder === task ? undefined : queue.holder)
+  yield* Effect.addFinalizer(() => Effect.sync(() => void (task.blocker = undefined)))
+
+  const take = () => {
+    if (queue.holder) return undefined
+    queue.holder = task
+    for (const { depth } of queue.line.waiting()) deepen(task, depth)
+    return { leave: () => void (queue.holder = undefined) }
+  }
+  deepen(queue.holder, task.depth)
+  yield* queue.line.join(take, { seconds, onTimeout: () => busy(seconds, "another turn") })
+  return yield* bindings.claim(conversation).pipe(timeLimit(seconds, () => busy(seconds, "another process")))
+})

@@ -1,0 +1,17 @@
+import * as Effect from "effect/Effect"
+import { deepestNesting } from "../domain/Limits.ts"
+import { Lifetime } from "../services/Lifetime.ts"
+import { SessionUnavailable } from "../services/Sessions.ts"
+import { asTask, currentTask, nestingOf } from "../waits/Task.ts"
+
+const tooDeep = () =>
+  new SessionUnavailable({
+    reason: "refused",
+    detail: `turns are nested more than ${deepestNesting} deep. Do not give a nested turn the tool that starts one.`,
+  })
+
+/** Runs a turn, a compaction or a reset as a task that ends when its layer closes. */
+export const runTask = Effect.fnUntraced(function* <A, E, R>(work: Effect.Effect<A, E, R>) {
+  if (nestingOf(yield* currentTask) > deepestNesting) return yield* tooDeep()
+  return yield* (yield* Lifetime).within(work)
+}, asTask)

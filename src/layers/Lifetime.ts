@@ -1,0 +1,26 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { Lifetime, type Within } from "../services/Lifetime.ts"
+
+const make = Effect.gen(function* () {
+  const running = yield* FiberSet.make()
+  let closed = false
+  yield* Effect.addFinalizer(() => Effect.sync(() => void (closed = true)))
+
+  const within: Within = <A, E, R>(work: Effect.Effect<A, E, R>) =>
+    Effect.acquireUseRelease(
+      Effect.tap(Effect.fork(Effect.interruptible(work)), (fiber) => FiberSet.add(running, fiber)),
+      (fiber) =>
+        Effect.flatMap(Fiber.await(fiber), (exit): Effect.Effect<A, E | RuntimeLost> =>
+          closed && Exit.isInterrupted(exit) ? new RuntimeLost({ replaySafe: false, layerClosed: true }) : exit,
+        ),
+      Fiber.interrupt,
+    )
+  return { within }
+})
+
+export const layer: Layer.Layer<Lifetime> = Layer.scoped(Lifetime, make)

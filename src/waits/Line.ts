@@ -1,0 +1,91 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Scope from "effect/Scope"
+import { currentTask, type Task } from "./Task.ts"
+import { untilOverdue } from "./timeLimit.ts"
+
+export interface Place {
+  readonly leave: () => void
+}
+
+/**
+ * First come, first served. Effect's `Semaphore` lets a newcomer take a permit before those that wait are woken,
+ * and it knows nothing of places that several tasks share.
+ */
+export interface Line {
+  /** Waits until `take` gives a place, and keeps that for the scope. It fails once the line has stood still for `seconds`. */
+  readonly join: <P extends Place, E>(
+    take: (task: Task) => P | undefined,
+    limit: { readonly seconds: number; readonly onTimeout: () => E },
+  ) => Effect.Effect<P, E, Scope.Scope>
+  /** Says that there may be room now. A place that `join` gave says so itself when it is left. */
+  readonly move: () => void
+  readonly waiting: () => Array<Task>
+}
+
+interface Waiter {
+  readonly task: Task
+  readonly tryToEnter: () => boolean
+  readonly onMove: () => void
+}
+
+export const makeLine = (): Line => {
+  const waiters = new Set<Waiter>()
+
+  // Nobody passes an earlier task of the same depth. One of another depth may be waiting for this very task.
+  const admit = () => {
+    const stopped = new Set<number>()
+    for (const waiter of waiters) {
+      if (stopped.has(waiter.task.depth)) continue
+      if (waiter.tryToEnter()) waiters.delete(waiter)
+      else stopped.add(waiter.task.depth)
+    }
+  }
+
+  const move = () => {
+    for (const waiter of waiters) waiter.onMove()
+    admit()
+  }
+
+  const join: Line["join"] = Effect.fnUntraced(function* (take, { seconds, onTimeout }) {
+    const [task, clock, entered] = [yield* currentTask, yield* Effect.clock, yield* Deferred.make<void>()]
+    let place: ReturnType<typeof take>
+    let movedAt = clock.unsafeCurrentTimeMillis()
+    const waiter: Waiter = {
+      task,
+      onMove: () => void (movedAt = clock.unsafeCurrentTimeMillis()),
+      tryToEnter: () => {
+        place = take(task)
+        if (place) Deferred.unsafeDone(entered, Exit.void)
+        return place !== undefined
+      },
+    }
+    const stepOut = () => {
+      task.onDeeper = undefined
+      if (waiters.delete(waiter)) admit()
+    }
+
+    yield* Effect.acquireRelease(
+      Effect.sync(() => {
+        waiters.add(waiter)
+        admit()
+      }),
+      () =>
+        Effect.sync(() => {
+          if (!place) return stepOut()
+          place.leave()
+          move()
+        }),
+    )
+    if (place) return place
+
+    task.onDeeper = admit
+    admit()
+    const stoodStill = untilOverdue((now) => movedAt + seconds * 1000 - now)
+    yield* Effect.ensuring(Effect.raceFirst(Deferred.await(entered), stoodStill), Effect.sync(stepOut))
+    return place ?? (yield* Effect.failSync(onTimeout))
+  })
+
+  return { join, move, waiting: () => [...waiters].map(({ task }) => task) }
+}

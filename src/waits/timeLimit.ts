@@ -1,0 +1,55 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { type ModelCallFailed, stalled } from "../domain/Failure.ts"
+import { defaultLimits } from "../domain/Limits.ts"
+import { ProviderTimeout } from "../services/ProviderTimeout.ts"
+import { Settings } from "../services/Settings.ts"
+
+const lastStretchMillis = 500
+
+/**
+ * Completes once `millisLeft` has run out. When the app has blocked the process, timers fire before the answers that
+ * came meanwhile are read. So the last half second counts only if the process was running in it.
+ */
+export const untilOverdue = Effect.fnUntraced(function* (millisLeft: (now: number) => number) {
+  for (;;) {
+    const before = yield* Clock.currentTimeMillis
+    const untilLastStretch = millisLeft(before) - lastStretchMillis
+    yield* Effect.sleep(untilLastStretch > 0 ? untilLastStretch : lastStretchMillis)
+    const now = yield* Clock.currentTimeMillis
+    if (untilLastStretch <= 0 && millisLeft(now) <= 0 && now - before < 2 * lastStretchMillis) return
+  }
+}, Effect.interruptible)
+
+/** `Effect.timeoutFail`, but a pause of our own process is not held against what is waited for. */
+export const timeLimit =
+  <Late>(seconds: number, onTimeout: () => Late) =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E | Late, R> =>
+    Effect.flatMap(Clock.currentTimeMillis, (start) =>
+      Effect.raceFirst(
+        effect,
+        Effect.zipRight(
+          untilOverdue((now) => start + seconds * 1000 - now),
+          Effect.failSync(onTimeout),
+        ),
+      ),
+    )
+
+/** Ends a wait for the runtime or the model. This limits the whole wait, so a provider's timeout can only lengthen it. */
+export const unlessStalled = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E | ModelCallFailed, R | Settings> =>
+  Effect.flatMap(Effect.all([Settings, ProviderTimeout]), ([{ stallTimeoutSeconds }, timeout = 0]) => {
+    const seconds = Math.max(stallTimeoutSeconds, timeout)
+    return timeLimit(seconds, () => stalled(seconds))(effect)
+  })
+
+/** `compact` and `reset` do not require `Settings`, and an app's own may lack this one. */
+export const queueTimeoutSeconds: Effect.Effect<number> = Effect.map(
+  Effect.serviceOption(Settings),
+  (settings) => Option.getOrUndefined(settings)?.queueTimeoutSeconds ?? defaultLimits.queueTimeoutSeconds,
+)
+
+/** How long a turn waits for one call of the app's listener, or one read of its transcript. */
+export const appTimeoutSeconds = 600

@@ -1,0 +1,190 @@
+// What one turn or one layer does costs no other its runtime or its credential.
+import { describe, expect, it } from "@effect/vitest"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
+import { attempt, ClientPool, compact, CopilotSdk, layer, layers, Settings } from "../../src/index.ts"
+import { allAtOnce, loggingTo, plainTool, quietly, rowsOf } from "../support/core.js"
+import { call, isSummaryRequest } from "../support/script.js"
+import { filesHolding, runtimesUnder, until } from "../support/system.js"
+import { makeWorld, onRuntime, waitFor } from "./world.js"
+
+const say = (conversation, prompt, more) => attempt({ conversation, prompt, tools: [plainTool("work")], ...more })
+const pidsUnder = (home) => runtimesUnder(home).map(({ pid }) => pid)
+
+describe("layers in one app", () => {
+  const worldOf = (token) => makeWorld(["ok"], { environment: { COPILOT_GITHUB_TOKEN: token } })
+  const seenBy = ({ model, home }) => ({
+    tokens: model.requests.map(({ headers }) => headers.authorization),
+    words: ["apple", "banana"].filter((word) => filesHolding(home, word).length > 0),
+  })
+  const apart = [
+    { tokens: ["Bearer alice"], words: ["apple"] },
+    { tokens: ["Bearer bob"], words: ["banana"] },
+  ]
+  /** A service of the app, which is all of the graph that it was built on. */
+  const serviceOn = (tag, graph) => Layer.provide(Layer.effect(tag, Effect.context()), graph)
+  const [First, Second] = ["First", "Second"].map((name) => Context.GenericTag(name))
+
+  it.scopedLive("each have their own token and home", () =>
+    Effect.gen(function* () {
+      const worlds = [yield* worldOf("alice"), yield* worldOf("bob")]
+      const app = yield* Layer.build(
+        Layer.merge(serviceOn(First, layer(worlds[0].options)), serviceOn(Second, layer(worlds[1].options))),
+      )
+      yield* Effect.provide(say("c", "apple"), Context.get(app, First))
+      yield* Effect.provide(say("c", "banana"), Context.get(app, Second))
+      expect(worlds.map(seenBy)).toEqual(apart)
+    }),
+  )
+
+  it.scopedLive("also if one is inside the other", () =>
+    Effect.gen(function* () {
+      const [outer, inner] = [yield* worldOf("alice"), yield* worldOf("bob")]
+      yield* outer.app(Effect.zipRight(inner.app(say("c", "banana")), say("c", "apple")))
+      expect([outer, inner].map(seenBy)).toEqual(apart)
+    }),
+  )
+
+  it.scopedLive("an inner one keeps the options that it does not name, and the services that the app supplied", () =>
+    Effect.gen(function* () {
+      const world = yield* worldOf("alice")
+      const inner = Effect.provide(Effect.zipRight(say("c", "apple"), Settings), layer({ maxRuntimes: 3 }))
+      const [settings, rows] = yield* world
+        .app(Effect.all([inner, rowsOf("c")]))
+        .pipe(Effect.provide(layers.memoryTranscript))
+      expect(settings).toMatchObject({ maxRuntimes: 3, copilotHome: world.home })
+      expect(rows).toEqual(["user: apple", "assistant: ok"])
+      expect(seenBy(world)).toEqual({ tokens: ["Bearer alice"], words: [] })
+    }),
+  )
+
+  it.scopedLive("share a pool if they are the same value, or if the inner one has no options", () =>
+    Effect.gen(function* () {
+      const graph = layer({ maxRuntimes: 3 })
+      const app = yield* Layer.build(Layer.merge(serviceOn(First, graph), serviceOn(Second, graph)))
+      const [first, second] = [First, Second].map((tag) => Context.get(app, tag))
+      expect(Context.get(second, ClientPool)).toBe(Context.get(first, ClientPool))
+      const inner = yield* ClientPool.pipe(Effect.provide(layer()), Effect.provide(first))
+      expect(inner).toBe(Context.get(first, ClientPool))
+    }),
+  )
+})
+
+describe("a runtime that answers is not killed", () => {
+  /** A turn that is in the middle of its reply for as long as `trouble` runs. It must then end well, on the same process. */
+  const besideATurn = (settings, trouble) =>
+    onRuntime({ settings }, function* (world) {
+      const { promise: over, resolve } = Promise.withResolvers()
+      world.model.play([{ text: ["One, ", "two."], beforeDelta: (index) => index > 0 && over }])
+      const blameless = yield* Effect.fork(say("blameless", "count"))
+      yield* waitFor(world.last)
+      const pids = pidsUnder(world.home)
+      yield* Effect.gen(() => trouble(world, resolve))
+      resolve()
+      expect((yield* Fiber.join(blameless)).text).toBe("One, two.")
+      expect(pidsUnder(world.home)).toEqual(pids)
+    })
+
+  it.live.each(["onUserPromptSubmitted", "onPreToolUse", "onPostToolUse"])("for an abort during %s", (hook) =>
+    besideATurn({}, function* ({ model }) {
+      const [entered, held] = [Promise.withResolvers(), Promise.withResolvers()]
+      model.play([call("work")])
+      const hooksConfig = { [hook]: () => (entered.resolve(), held.promise) }
+      const turn = yield* Effect.fork(say("c", "go", { hooksConfig }))
+      yield* Effect.promise(() => entered.promise)
+      yield* Fiber.interrupt(turn)
+
+      // When the hook returns at last, the stopped turn must not call the model again.
+      const requests = model.requests.length
+      held.resolve()
+      model.play(["ok"])
+      expect((yield* say("c", "on")).text).toBe("ok")
+      expect(model.requests).toHaveLength(requests + 1)
+    })(),
+  )
+
+  it.live(
+    "for an abort while the app blocks for longer than any limit",
+    besideATurn({ stallTimeoutSeconds: 4 }, function* ({ model }, finishReply) {
+      model.play([{ ending: "hang" }])
+      const turn = yield* Effect.fork(say("c", "go"))
+      yield* waitFor(() => model.requests.length === 2)
+      const stopping = yield* Effect.fork(Fiber.interrupt(turn))
+      yield* Effect.promise(() => new Promise(setImmediate))
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500)
+      finishReply()
+      yield* Fiber.join(stopping)
+    }),
+  )
+
+  it.live(
+    "for aborts in a fifth of 100 chats",
+    besideATurn({}, function* ({ model }) {
+      const stopped = (prompt) => waitFor(() => model.requests.some(({ last }) => last.endsWith(prompt)))
+      model.play(({ last }) => (last.endsWith("stop") ? { text: "Well", ending: "hang" } : "ok"))
+      const chat = (n) =>
+        n % 5 === 0
+          ? Effect.raceFirst(say(`c${n}`, `#${n} stop`), Effect.as(stopped(`#${n} stop`), { text: "stopped" }))
+          : say(`c${n}`, "go")
+      const results = yield* allAtOnce(Array(100).keys(), chat)
+      expect(results.filter(({ text }) => text === "ok")).toHaveLength(80)
+    }),
+  )
+})
+
+it.live(
+  "a compaction whose runtime dies fails with RuntimeLost, and frees the conversation",
+  onRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
+    yield* say("c", "one")
+    const compacting = yield* Effect.fork(Effect.flip(compact({ conversation: "c" })))
+    yield* waitFor(() => isSummaryRequest(world.last()))
+    world.signalRuntimes("SIGKILL")
+    expect((yield* Fiber.join(compacting))._tag).toBe("RuntimeLost")
+    expect((yield* say("c", "two")).text).toBe("ok")
+  }),
+)
+
+/** The real SDK, with `change` applied to each session's spec. */
+const withSpecs = (change) =>
+  Layer.effect(
+    CopilotSdk,
+    Effect.map(CopilotSdk, (sdk) => ({
+      start: (spec) =>
+        Effect.map(sdk.start(spec), (runtime) => ({ ...runtime, create: (it) => runtime.create(change(it)) })),
+    })),
+  ).pipe(Layer.provide(layers.copilotSdk))
+
+it.scopedLive("a known event that does not decode is logged once, without its text", () =>
+  Effect.gen(function* () {
+    const { options, log } = yield* makeWorld([{ text: ["PRIVATE ", "words"] }])
+    const garble = ({ type, data }) => ({
+      type,
+      data: type.endsWith("message_delta") ? { ...data, messageId: 1 } : data,
+    })
+    const sdk = withSpecs((spec) => ({ ...spec, onEvent: (event) => spec.onEvent(garble(event)) }))
+    const { text } = yield* say("c", "go").pipe(Effect.provide(Layer.provide(layer(options), sdk)), loggingTo(log))
+    expect(text).toBe("PRIVATE words")
+    expect(log).toEqual([expect.stringContaining("assistant.message_delta")])
+    expect(log[0]).not.toContain("PRIVATE")
+  }),
+)
+
+it.scopedLive("sessions that were evicted leave the heap", () =>
+  Effect.gen(function* () {
+    const { options } = yield* makeWorld([call("work"), "ok"], { maxLiveSessions: 2 })
+    setFlagsFromString("--expose-gc")
+    const collect = runInNewContext("gc")
+    const listeners = []
+    const sdk = withSpecs((spec) => (listeners.push(new WeakRef(spec.onEvent)), spec))
+    const inHeap = () => (collect(), listeners.filter((listener) => listener.deref()).length)
+    yield* Effect.gen(function* () {
+      for (let n = 0; n < 12; n++) yield* say(`c${n}`, "go")
+      yield* Effect.promise(() => until(() => inHeap() === 2, 20_000))
+      expect(listeners).toHaveLength(12)
+    }).pipe(Effect.provide(Layer.provide(layer(options), sdk)), quietly)
+  }),
+)
