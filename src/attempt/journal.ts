@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { randomUUID } from "node:crypto"
 import { type Prompt, promptWithContext } from "../domain/Attempt.ts"
-import { withNewTurn, withoutSession, withOwed, withRead, withWorkOn } from "../domain/Binding.ts"
+import { withNewTurn, withoutSession, withOwed, withRead, withStoredPrompt, withWorkOn } from "../domain/Binding.ts"
 import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
 import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
@@ -49,8 +49,9 @@ export const openJournal = Effect.fnUntraced(function* (
   const writer = yield* makeWriter(conversation, claim)
   const prompt: UserRow = { role: "user", text: input.prompt, images: input.images }
   let keyed = keyer(conversation.id, turnId)
-  const notes = makeNotes(keyed(prompt))
-  const promptKey = notes.prompt.group[0]?.key
+  const keyedPrompt = keyed(prompt)
+  const notes = makeNotes(keyedPrompt)
+  const promptKey = keyedPrompt.key
   let begun = false
   let promptId: string | undefined
 
@@ -123,10 +124,12 @@ export const openJournal = Effect.fnUntraced(function* (
     if (reconciled) claim.update(withRead(news.cursor, (id) => news.entries.some((entry) => entry.id === id)))
     else yield* page
 
+    if (reconciled && before.prompt?.key === promptKey) notes.prompt.ids ??= [before.prompt.id]
     promptId = notes.prompt.ids?.[0]
     const missed = reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row)
     const beginning = { missed, entry: promptId ?? news?.entries.at(-1)?.id, resumes: false }
     if (promptId === undefined) return beginning
+    claim.update(withStoredPrompt(promptKey, promptId))
 
     const workedOn = promptId === before.workedOn
     if (input.goesOnIfBegun && (yield* hasBegun(promptId, workedOn))) {

@@ -54,6 +54,8 @@ export const Binding = Schema.Struct({
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),
+  /** The newest prompt that was stored. Another try of its turn does not owe it, even if the store is then down. */
+  prompt: Schema.optional(Schema.Struct({ key: Schema.String, id: Schema.String })),
   /** The newest prompt whose turn has stored more than the prompt. */
   workedOn: Schema.optional(Schema.String),
   /** Groups that the mirror failed to write. */
@@ -111,6 +113,14 @@ export const withLateSummary =
 export const withStored =
   (ids: ReadonlyArray<string>): Change =>
   (binding) => ({ ...binding, seen: [...binding.seen, ...ids] })
+
+export const withStoredPrompt =
+  (key: string, id: string): Change =>
+  (binding) => ({
+    ...binding,
+    prompt: { key, id },
+    unwritten: binding.unwritten.filter(([first]) => first?.key !== key),
+  })
 
 export const withWorkOn =
   (prompt: string | undefined): Change =>

@@ -33,7 +33,7 @@ const checked = Effect.fnUntraced(function* <A>(key: string, given: A | undefine
   if (value !== undefined && kind.isValid(value)) return value
   const source = typed === undefined ? key : `${prefix}_${name}`
   return yield* Effect.fail(
-    ConfigError.InvalidData([source], `${key} must be ${kind.wanted}, but ${source} is ${typed ?? String(given)}.`),
+    ConfigError.InvalidData([source], `${source} must be ${kind.wanted}, not ${typed ?? String(given)}.`),
   )
 })
 

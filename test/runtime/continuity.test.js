@@ -120,14 +120,22 @@ describe("two processes on one home", () => {
   )
 })
 
-it.scopedLive.each([1, 2, 3])("the model-based check holds on the real runtime with seed %i", (seed) =>
+it.scopedLive.each([
+  ["for one chat, with seed 1", sequences(1, 1, 14)],
+  ["for one chat, with seed 2", sequences(2, 1, 14)],
+  [
+    "for four chats under small caps",
+    sequences(Number(process.env.SEED ?? 3), 4, 7),
+    { maxRuntimes: 2, maxLiveSessions: 2 },
+  ],
+])("the model-based check holds on the real runtime %s", ([, plays, caps]) =>
   Effect.gen(function* () {
     const { model, options, home } = yield* makeWorld()
     const sdk = observe(yield* Effect.provide(CopilotSdk, layers.copilotSdk))
-    yield* check(sequences(seed, 1, 14)[0], {
+    yield* check(plays, {
       model,
       sdk,
-      settings: options,
+      settings: { ...options, ...caps },
       stores: yield* Layer.build(layers.fileTranscript),
     })
     yield* waitFor(() => runtimesUnder(home).length === 0)

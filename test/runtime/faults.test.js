@@ -149,6 +149,19 @@ describe("text is shown and stored once", () => {
     })(),
   )
 
+  const flood = Array.from({ length: 10_000 }, (_, n) => `${n} `)
+
+  it.live(
+    "when the cut stream is so long that the runtime repeats its own events",
+    onRuntime({ script: [{ text: flood, ending: "cut" }, { text: flood }, "next"] }, function* () {
+      for (const whole of [flood.join(""), "next"]) {
+        const events = [...(yield* Stream.runCollect(stream({ conversation: "c", prompt: "count" })))]
+        expect(events.filter(({ _tag }) => _tag === "TextReplaced")).toHaveLength(0)
+        expect(events.map(({ delta }) => delta).join("")).toBe(whole)
+      }
+    }),
+  )
+
   it.live(
     "when a turn follows an aborted one, or a resume",
     onRuntime({ script: [{ text: Array(500).fill("old "), pauseMillis: 1 }, "new"] }, function* () {

@@ -67,6 +67,18 @@ describe("rows that could not be written", () => {
     }),
   )
 
+  it.scopedLive("do not include a prompt that an earlier try of the turn has stored", () =>
+    Effect.gen(function* () {
+      const { app, last } = yield* makeWorld([{ error: { status: 400 } }, "1", "2"])
+      yield* app(Effect.flip(say("one", { turnId: "same" })))
+      const whileDown = (turn) => withStore({ fails: () => true })(app(turn))
+      yield* whileDown(say("one", { turnId: "same" }))
+      expect(last().messages).toHaveLength(1)
+      yield* whileDown(say("two"))
+      expect(last().messages.map(({ text }) => text.split("\n").at(-1))).toEqual(["one", "1", "two"])
+    }),
+  )
+
   it.scopedLive("are kept in memory when the binding cannot be saved either", () =>
     Effect.gen(function* () {
       const { app, home } = yield* makeWorld(["1", "2", "3"])

@@ -137,6 +137,18 @@ describe("a runtime that answers is not killed", () => {
 })
 
 it.live(
+  "a worn runtime is replaced while turns run, and each conversation goes on whole",
+  onRuntime({ settings: { maxLiveSessions: 10 } }, function* ({ home, last }) {
+    yield* say("c0", "first")
+    const [worn] = pidsUnder(home)
+    yield* allAtOnce(Array(10).keys(), (n) => Effect.repeatN(say(`c${n}`, "go"), 50))
+    yield* waitFor(() => !pidsUnder(home).includes(worn))
+    yield* say("c0", "last")
+    expect([last().messages.length, pidsUnder(home).length]).toEqual([2 * 52 + 1, 1])
+  }),
+)
+
+it.live(
   "a compaction whose runtime dies fails with RuntimeLost, and frees the conversation",
   onRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
     yield* say("c", "one")

@@ -149,11 +149,12 @@ onBoth((test, makeLayer) => {
   )
 
   test(
-    "a compaction with a silent model stalls, and frees the conversation",
+    "a compaction with a silent model stalls, hangs up, and frees the conversation",
     (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok"),
-    function* () {
+    function* ({ last }) {
       yield* say("c", "one")
       expect((yield* Effect.flip(compact({ conversation: "c" }))).reason).toBe("stalled")
+      yield* eventually(() => last().signal.aborted)
       expect((yield* say("c", "two")).text).toBe("ok")
     },
     { stallTimeoutSeconds: 2 },

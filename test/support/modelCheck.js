@@ -1,90 +1,113 @@
-// A model-based check of continuity. The model of the system is two lists: what must be known, in order, and what must not.
+// A model-based check of continuity and isolation. Each chat plays its own actions, and all play at once.
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as FastCheck from "effect/FastCheck"
 import * as Fiber from "effect/Fiber"
-import * as Layer from "effect/Layer"
-import * as Scope from "effect/Scope"
 import { expect } from "vitest"
-import { attempt, CopilotSdk, layer, MirrorWriteFailed, reset, Transcript } from "../../src/index.ts"
-import { conversationOf, eventually, plainTool, quietly, rowsOf, user } from "./core.js"
-import { call, conversationIn, occurrences } from "./script.js"
+import { reset } from "../../src/index.ts"
+import { allAtOnce, conversationOf, eventually, quietly, rowsOf, settle } from "./core.js"
+import { expectToKnow, makeWorld, reply } from "./modelWorld.js"
+import { call } from "./script.js"
 
-/** In a script, the next unique word. It is drawn when the model says it, which keeps the words in order. */
-const reply = Symbol("reply")
+const accounts = ["alice", "bob", "carol"]
+const withTool = [call("work"), reply]
 
-const failWrites = (world, fails) =>
-  Effect.suspend(() => {
+const say = (world, ...planned) => world.within(world.plan(...planned).run)
+
+/** Starts a turn, and waits until the model has come to the step of its script that hangs. */
+const hang = Effect.fnUntraced(function* (world, chat, before, after) {
+  const turn = world.plan(chat, [...before, { ending: "hang" }, ...after])
+  const fiber = yield* Effect.fork(Effect.merge(world.within(turn.run)))
+  yield* eventually(() => turn.requests.length > before.length || fiber.unsafePoll())
+  return { turn, fiber }
+})
+
+const failWrites = (fails) =>
+  function* (world, chat) {
     let writes = 0
-    world.failsWrite = () => fails(writes++)
-    return world.say([call("work"), reply])
-  }).pipe(Effect.tap(() => void (world.failsWrite = undefined)))
+    chat.failsWrite = () => fails(writes++)
+    yield* say(world, chat, withTool)
+    chat.failsWrite = undefined
+  }
 
-const expectInOrder = (world, text, words) => {
-  expect(words.filter((word) => occurrences(text, word) !== 1)).toEqual([])
-  expect(world.removed.filter((word) => text.includes(word))).toEqual([])
-  const ordered = words.filter((word) => !world.unordered.has(word))
-  expect(ordered.toSorted((a, b) => text.indexOf(a) - text.indexOf(b))).toEqual(ordered)
-}
+/** A turn for a tool to run. Its failure is handed on to the check, since the model would only be told of it. */
+const inTool = (world, ...planned) =>
+  Effect.suspend(() => world.plan(...planned).run).pipe(
+    Effect.tapErrorCause((cause) => Effect.sync(() => world.nestedFailures.push(cause))),
+    Effect.ignore,
+  )
 
 const actions = {
-  *turn(world) {
-    yield* world.say([reply])
+  *turn(world, chat) {
+    yield* say(world, chat, [reply])
   },
-  *tool(world) {
-    yield* world.say([call("work"), reply])
+  *tool(world, chat) {
+    yield* say(world, chat, withTool)
   },
-  *abort(world) {
-    const { fiber } = yield* world.hang([])
+  *slowListener(world, chat) {
+    yield* say(world, chat, withTool, { onEvent: () => settle })
+  },
+  *nested(world, chat) {
+    const grandchild = inTool(world, world.chatOf(`${chat.id}-grandchild`, "bob"), [reply])
+    const child = inTool(world, world.chatOf(`${chat.id}-child`, "carol"), withTool, { work: grandchild })
+    yield* say(world, chat, withTool, { work: child })
+  },
+  *common(world) {
+    yield* say(world, world.chatOf("common", "carol"), [reply])
+  },
+  *nestedInCommon(world, chat) {
+    yield* say(world, chat, withTool, { work: inTool(world, world.chatOf("common", "carol"), [reply]) })
+  },
+  *abort(world, chat) {
+    const { turn, fiber } = yield* hang(world, chat, [], [])
+    turn.stopped = true
     yield* Fiber.interrupt(fiber)
   },
-  *crash(world) {
-    const { fiber } = yield* world.hang([], [reply])
-    yield* world.crash
-    yield* Fiber.join(fiber)
+  *crash(world, chat) {
+    const { turn, fiber } = yield* hang(world, chat, [], [reply])
+    yield* world.crash(turn)
+    const outcome = yield* Fiber.join(fiber)
+    if (!turn.hit) expect(outcome.text).toBe(turn.words.at(-1))
   },
-  *crashAfterTool(world) {
-    const { fiber } = yield* world.hang([call("work")])
-    yield* world.crash
-    expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
+  *crashAfterTool(world, chat) {
+    const { turn, fiber } = yield* hang(world, chat, [call("work")], [reply])
+    yield* world.crash(turn)
+    const outcome = yield* Fiber.join(fiber)
+    if (!turn.hit) expect(outcome).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
   },
-  *refusal(world) {
-    expect((yield* Effect.flip(world.say([{ error: { status: 400 } }]))).reason).toBe("rejected")
+  *refusal(world, chat) {
+    const turn = world.plan(chat, [{ error: { status: 400 } }])
+    const outcome = yield* Effect.merge(world.within(turn.run))
+    if (!turn.hit) expect(outcome.reason).toBe("rejected")
   },
-  *mirrorDown(world) {
-    yield* failWrites(world, () => true)
-  },
-  *firstWriteFails(world) {
-    yield* failWrites(world, (write) => write === 0)
-  },
-  *secondWriteFails(world) {
-    yield* failWrites(world, (write) => write === 1)
-  },
-  *thirdWriteFails(world) {
-    yield* failWrites(world, (write) => write === 2)
-  },
-  *elsewhere(world) {
+  mirrorDown: failWrites(() => true),
+  firstWriteFails: failWrites((write) => write === 0),
+  secondWriteFails: failWrites((write) => write === 1),
+  thirdWriteFails: failWrites((write) => write === 2),
+  *elsewhere(world, chat) {
     // Rows that are still owed are stored behind one that someone else wrote in the meantime.
-    const text = world.word()
-    world.unordered.add(text)
-    const conversation = yield* world.within(conversationOf("c"))
+    const text = world.wordFor(chat)
+    chat.known.push(text)
+    chat.unordered.add(text)
+    const conversation = yield* world.within(conversationOf(chat.id))
     yield* world.transcript.append(conversation, [{ key: text, row: { role: "user", text } }])
   },
-  *rotate(world) {
-    world.input.credential = user(`token-${world.words}`)
-    yield* actions.turn(world)
+  *rotate(world, chat) {
+    chat.token = accounts[(accounts.indexOf(chat.token) + 1) % accounts.length]
+    yield* say(world, chat, [reply])
   },
-  *otherModel(world) {
-    world.input.model = world.input.model === "scripted" ? "scripted-reasoning" : "scripted"
-    yield* actions.turn(world)
+  *otherModel(world, chat) {
+    chat.model = chat.model === "scripted" ? "scripted-reasoning" : "scripted"
+    yield* say(world, chat, [reply])
   },
-  *reset(world) {
-    yield* world.within(reset({ conversation: "c" }))
-    world.removed.push(...world.known.splice(0))
+  *reset(world, chat) {
+    const layerClosed = ({ message }) => message.includes("layer has closed")
+    yield* Effect.retry(world.within(reset({ conversation: chat.id })), { while: layerClosed })
+    chat.removed.push(...chat.known.splice(0), ...chat.possible.splice(0))
   },
   *restart(world) {
-    yield* world.stop()
-    yield* world.start()
+    yield* world.oneAtATime(Effect.zipRight(world.stop, world.start))
   },
 }
 
@@ -96,74 +119,36 @@ export const sequences = (seed, count, length) =>
     numRuns: count,
   })
 
-const makeWorld = ({ model, sdk, stores, settings }) =>
-  Effect.gen(function* () {
-    const world = {
-      known: [],
-      removed: [],
-      unordered: new Set(),
-      words: 0,
-      input: { model: "scripted", credential: user("token") },
-      transcript: yield* Effect.provide(Transcript, stores),
-    }
-    let scope, context
-    const flaky = {
-      ...world.transcript,
-      append: (...args) =>
-        world.failsWrite?.() ? new MirrorWriteFailed({ cause: "down" }) : world.transcript.append(...args),
-    }
-    const given = Layer.mergeAll(
-      Layer.succeedContext(stores),
-      Layer.succeed(Transcript, flaky),
-      Layer.succeed(CopilotSdk, sdk.service),
-    )
+const neverEnded = Effect.dieMessage("a turn never ended").pipe(
+  Effect.delay("100 seconds"),
+  Effect.withClock(Clock.make()),
+)
 
-    world.start = Effect.fnUntraced(function* () {
-      scope = yield* Scope.make()
-      context = yield* Layer.buildWithScope(Layer.provide(layer(settings), given), scope)
-    })
-    world.stop = () => Effect.tap(Scope.close(scope, Exit.void), () => expect(sdk.running.size).toBe(0))
-    world.within = (effect) => Effect.provide(effect, context)
-    world.crash = Effect.suspend(() => Effect.forEach([...sdk.running], (runtime) => runtime.kill))
-    world.word = () => {
-      world.known.push(`word${world.words++}x`)
-      return world.known.at(-1)
-    }
-    world.say = (script) => {
-      const prompt = world.word()
-      const expected = [...world.known]
-      const first = model.requests.length
-      model.play(() => {
-        const step = script[Math.min(model.requests.length - first, script.length) - 1]
-        return step === reply ? world.word() : step
-      })
-      const check = Effect.sync(() => expectInOrder(world, conversationIn(model.requests[first]), expected))
-      const tools = [plainTool("work", () => Effect.sync(world.word))]
-      return world.within(attempt({ ...world.input, conversation: "c", prompt, tools })).pipe(Effect.ensuring(check))
-    }
-    world.hang = Effect.fnUntraced(function* (before, after = []) {
-      const count = model.requests.length + before.length + 1
-      const fiber = yield* Effect.fork(world.say([...before, { ending: "hang" }, ...after]))
-      yield* eventually(() => model.requests.length === count)
-      return { fiber }
-    })
-    return world
-  })
-
-/** Plays the actions. `stores` holds the transcript and whatever else outlasts a restart. */
-export const check = (names, parts) =>
+/** Plays one list of actions for each chat. `stores` holds the transcript and whatever else outlasts a restart. */
+export const check = (plays, parts) =>
   Effect.gen(function* () {
-    const world = yield* makeWorld(parts)
-    yield* world.start()
+    const { maxRuntimes = 8, maxLiveSessions = 128 } = parts.settings
+    const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    const world = { ...(yield* makeWorld(parts)), oneAtATime, nestedFailures: [] }
+    const play = ([at, names]) =>
+      Effect.forEach(names, (name) => Effect.gen(() => actions[name](world, world.chatOf(`c${at}`, accounts[at % 2]))))
+
+    yield* world.start
     yield* Effect.gen(function* () {
-      for (const name of [...names, "turn"]) yield* Effect.gen(() => actions[name](world))
-      const stored = (yield* world.within(rowsOf("c"))).join("\n")
-      expectInOrder(world, stored, world.known)
-      expect(parts.sdk.openSessions()).toBe(1)
-    }).pipe(Effect.ensuring(Effect.suspend(world.stop)))
+      yield* allAtOnce(plays.entries(), play)
+      expect(world.nestedFailures.filter((cause) => !Cause.isInterruptedOnly(cause)).map(String)).toEqual([])
+      for (const chat of world.chats.values()) {
+        yield* say(world, chat, [reply])
+        expectToKnow(chat, (yield* world.within(rowsOf(chat.id))).join("\n"))
+      }
+      const sessions = Math.min(world.chats.size, maxLiveSessions)
+      yield* eventually(() => parts.sdk.openSessions() <= sessions && parts.sdk.running.size <= maxRuntimes)
+    }).pipe(Effect.raceFirst(neverEnded), Effect.ensuring(world.stop))
+    return world.counts
   }).pipe(
-    Effect.catchAllDefect((defect) =>
-      Effect.die(new Error(`After ${names.join(", ")}: ${defect.message}`, { cause: defect })),
-    ),
+    Effect.catchAllCause((cause) => {
+      const played = plays.map((names) => names.join(", ")).join("; ")
+      return Effect.die(new Error(`After ${played}: ${Cause.squash(cause).message}`, { cause: Cause.squash(cause) }))
+    }),
     quietly,
   )

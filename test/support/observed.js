@@ -6,16 +6,18 @@ import * as Effect from "effect/Effect"
  */
 export const observe = (sdk, before = () => Effect.void) => {
   const seen = { starts: [], running: new Set(), sessions: new Map(), created: [] }
-  const step = (name, effect) =>
+  const specs = new WeakMap()
+  const step = (name, effect, spec) =>
     Effect.zipRight(
-      Effect.suspend(() => before(name)),
+      Effect.suspend(() => before(name, spec)),
       effect,
     )
 
   const start = (spec) =>
     Effect.gen(function* () {
-      const runtime = yield* step("start", sdk.start(spec))
+      const runtime = yield* step("start", sdk.start(spec), spec)
       seen.starts.push(spec)
+      specs.set(runtime, spec)
       seen.running.add(runtime)
       yield* Effect.addFinalizer(() => Effect.sync(() => seen.running.delete(runtime)))
 
@@ -48,6 +50,7 @@ export const observe = (sdk, before = () => Effect.void) => {
   return {
     ...seen,
     service: { start },
+    specOf: (runtime) => specs.get(runtime),
     openSessions: () => [...seen.sessions.values()].filter((runtime) => runtime.isAlive()).length,
   }
 }

@@ -3,12 +3,14 @@ import { describe, expect, it } from "@effect/vitest"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
 import { answer, attempt, layers, Settings, tool } from "../../src/index.ts"
 import { fromToolkit } from "../../src/library/ai.ts"
-import { plainTool } from "../support/core.js"
+import { layerInProcess } from "../../src/testing/index.ts"
+import { plainTool, rowsOf } from "../support/core.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
@@ -132,10 +134,56 @@ describe("settings", () => {
     ),
   )
 
-  it.effect("that are out of range are named", () =>
-    Effect.map(Effect.flip(read({ maxRuntimes: 0 }, {})), ({ message }) => expect(message).toContain("maxRuntimes")),
+  it.effect("are read as people type them", () =>
+    Effect.gen(function* () {
+      const flags = { TRUE: true, "true ": true, " On": true, 1: true, False: false, "": false }
+      for (const [typed, shareRuntime] of Object.entries(flags))
+        expect(yield* read({}, { COPILOT_EFFECT_SHARE_RUNTIME: typed })).toMatchObject({ shareRuntime })
+      expect((yield* read({}, { COPILOT_EFFECT_MAX_STEPS: " 50\r" })).maxSteps).toBe(50)
+    }),
   )
+
+  it.effect.each(["", "  "])("count as unset if they are %j", (typed) =>
+    Effect.gen(function* () {
+      const names = ["HOME", "MAX_RUNTIMES", "QUEUE_TIMEOUT_SECONDS", "SERVERS", "SERVER_TOKEN"]
+      const empty = Object.fromEntries(names.map((name) => [`COPILOT_EFFECT_${name}`, typed]))
+      expect(yield* read({}, empty)).toEqual(yield* read({}, {}))
+      const { servers } = yield* read({}, { ...empty, COPILOT_EFFECT_SERVERS: "a:1" })
+      expect(servers).toEqual([{ url: "a:1", connectionToken: undefined }])
+    }),
+  )
+
+  it.effect.each([
+    [{ maxRuntimes: 0 }, {}, "maxRuntimes must be a whole number from 1 up, not 0."],
+    [{}, { MAX_RUNTIMES: "0" }, "COPILOT_EFFECT_MAX_RUNTIMES must be a whole number from 1 up, not 0."],
+    [
+      {},
+      { STALL_TIMEOUT_SECONDS: "5m" },
+      "COPILOT_EFFECT_STALL_TIMEOUT_SECONDS must be a number from 1 to 86400, not 5m.",
+    ],
+    [{}, { SHARE_RUNTIME: "maybe" }, "COPILOT_EFFECT_SHARE_RUNTIME must be true or false, not maybe."],
+  ])("that are out of range are named: %j %j", ([options, variables, message]) => {
+    const prefixed = Object.entries(variables).map(([name, value]) => [`COPILOT_EFFECT_${name}`, value])
+    return Effect.map(Effect.flip(read(options, Object.fromEntries(prefixed))), (error) =>
+      expect(error.message).toBe(message),
+    )
+  })
 })
+
+it.effect("two test layers in one app each have their own model and conversations", () =>
+  Effect.gen(function* () {
+    const serviceOn = (name) =>
+      Layer.provide(Layer.effect(Context.GenericTag(name), Effect.context()), layerInProcess([name]))
+    const app = yield* Layer.build(Layer.merge(serviceOn("one"), serviceOn("two")))
+    for (const name of ["one", "two"]) {
+      const turn = Effect.zipRight(attempt({ conversation: "c", prompt: "go" }), rowsOf("c"))
+      expect(yield* Effect.provide(turn, Context.get(app, Context.GenericTag(name)))).toEqual([
+        "user: go",
+        `assistant: ${name}`,
+      ])
+    }
+  }).pipe(Effect.scoped),
+)
 
 it("exports just this, on purpose: a name may be added, and never removed", async () => {
   const entries = {

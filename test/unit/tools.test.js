@@ -4,7 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Logger from "effect/Logger"
 import * as TestClock from "effect/TestClock"
 import { attempt } from "../../src/index.ts"
-import { plainTool, settle } from "../support/core.js"
+import { loggingTo, plainTool, settle } from "../support/core.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
@@ -85,8 +85,10 @@ describe("the SDK's own permission requests", () => {
   ])("get %s %s", ([expected, , permissionPolicy, kind]) =>
     inWorld({ script: [call("work"), "done"] }, function* ({ sdk, last }) {
       const tools = [plainTool("work", () => Effect.promise(async () => (await sdk.created[0].permit({ kind })).kind))]
-      yield* attempt({ prompt: "go", tools, permissionPolicy })
+      const log = []
+      yield* attempt({ prompt: "go", tools, permissionPolicy }).pipe(loggingTo(log))
       expect(toolResultsIn(last())).toEqual([expected])
+      expect(log).toEqual(permissionPolicy === crash ? ["permissionPolicy crashed"] : [])
     })(),
   )
 })

@@ -25,3 +25,16 @@ it.each([
   }
   expect([shown, turn.text]).toEqual(["One, two.", "One, two."])
 })
+
+// It would time out if each delta were compared with all the text before it.
+it("a retry catches up with a reply of 400,000 deltas, and shows none again", () => {
+  let [turn, shown] = [emptyTurn, 0]
+  for (const messageId of ["cut", "retried"]) {
+    for (let n = 0; n < 400_000; n++) {
+      const next = step(turn, { _tag: "Delta", messageId, delta: "word " })
+      turn = next.turn
+      shown += next.events.length
+    }
+  }
+  expect([shown, turn.draft.piece.length]).toEqual([400_000, 2_000_000])
+})

@@ -1,4 +1,4 @@
-import type { CopilotClient, CopilotSession, SessionFsProvider } from "@github/copilot-sdk"
+import type { CopilotClient, CopilotSession, SessionEvent, SessionFsProvider } from "@github/copilot-sdk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -7,6 +7,7 @@ import * as Schedule from "effect/Schedule"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import { makeRepeatDetector } from "./repeats.ts"
 import { sessionConfig } from "./sessionConfig.ts"
 import { sessionFiles } from "./sessionFiles.ts"
 import { wellFormed } from "./wellFormed.ts"
@@ -58,14 +59,16 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     )
 
   const files = new Map<string, SessionFsProvider>()
+  const isRepeat = makeRepeatDetector()
 
   const configOf = (spec: SessionSpec) => {
     const provider = files.get(spec.id)
-    const onEvent: SessionSpec["onEvent"] = (event) => {
+    const onEvent = (event: SessionEvent) => {
       heard()
-      spec.onEvent(event)
+      // This type is half of all events, and only a sign of life to us.
+      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) spec.onEvent(event)
     }
-    return { ...sessionConfig({ ...spec, onEvent }), ...(provider && { createSessionFsProvider: () => provider }) }
+    return { ...sessionConfig(spec), onEvent, ...(provider && { createSessionFsProvider: () => provider }) }
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 
@@ -107,8 +110,10 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
       }),
     abort: call(() => session.abort()),
     compact: (customInstructions) =>
-      Effect.asVoid(
-        call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {})),
+      call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {})).pipe(
+        // Neither an abort nor a disconnect ends a compaction's model call.
+        Effect.onInterrupt(() => Effect.sync(() => void session.rpc.history.abortManualCompaction().catch(() => 0))),
+        Effect.asVoid,
       ),
     events: call(() => session.getEvents()),
     tokens: call(async () => {

@@ -43,7 +43,6 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
     handler: (args: unknown, { toolCallId }) =>
       spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then((output) => wellFormed(toolResult(output))),
   })),
-  onEvent: spec.onEvent,
   onPermissionRequest: spec.permit,
   ...(spec.asksUser && {
     onUserInputRequest: ({ question, choices, allowFreeform }) =>

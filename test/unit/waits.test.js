@@ -1,0 +1,134 @@
+import { describe, expect, it } from "@effect/vitest"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import * as TestClock from "effect/TestClock"
+import { attempt, compact, reset, Settings, Transcript } from "../../src/index.ts"
+import { allAtOnce, eventually, plainTool, quietly, settle, user } from "../support/core.js"
+import { call } from "../support/script.js"
+import { inWorld } from "./world.js"
+
+const say = (conversation, prompt, more) => attempt({ conversation, prompt, ...more })
+const callsOnce = ({ messages }) => (messages.at(-1).role === "tool" ? "ok" : call("work"))
+const taking = (time) => ({ tools: [plainTool("work", () => Effect.as(Effect.sleep(time), "done"))] })
+const pass = (time) => Effect.all([settle, TestClock.adjust(time), settle])
+
+// What is capped, and the conversation and the account of the nth turn that needs it.
+const scarce = [
+  ["a runtime", { maxRuntimes: 1 }, (n) => [`c${n}`, `user${n}`], "RuntimeStartFailed", "maxRuntimes"],
+  ["a session", { maxLiveSessions: 1 }, (n) => [`c${n}`, "user"], "SessionUnavailable", "maxLiveSessions"],
+  ["its conversation", {}, () => ["c", "user"], "SessionUnavailable", "another turn"],
+]
+
+describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words) => {
+  const start = (n, time) => {
+    const [conversation, token] = nth(n)
+    return Effect.fork(say(conversation, `turn ${n}`, { credential: user(token), ...taking(time) }))
+  }
+  const test = (name, body) => it.effect(name, () => quietly(inWorld({ settings, script: callsOnce }, body)()))
+
+  test("keeps its place in a queue that moves, however long that takes", function* ({ model }) {
+    const turns = yield* Effect.forEach([0, 1, 2, 3, 4, 5], (n) => Effect.zipLeft(start(n, "9 minutes"), settle))
+    yield* Fiber.interrupt(turns.splice(2, 1)[0])
+    yield* Effect.repeatN(pass("9 minutes"), 4)
+    yield* Fiber.joinAll(turns)
+    expect(model.requests.flatMap(({ last }) => /^turn (\d)/.exec(last)?.[1] ?? [])).toEqual([..."01345"])
+  })
+
+  test("fails after ten minutes in which nothing is freed, and names the setting", function* () {
+    const holder = yield* Effect.zipLeft(start(0, "1 hour"), settle)
+    const waiter = yield* start(1, 0)
+    yield* pass("599 seconds")
+    expect(waiter.unsafePoll()).toBeNull()
+    yield* pass("1 second")
+    const message = expect.stringMatching(new RegExp(`${words}.*queueTimeoutSeconds`))
+    expect(yield* Effect.flip(Fiber.join(waiter))).toMatchObject({ _tag, message })
+    yield* pass("1 hour")
+    expect((yield* Fiber.join(holder)).text).toBe("ok")
+  })
+})
+
+it.effect(
+  "turns behind one that gives up go on, if their runtime is running",
+  inWorld({ settings: { maxRuntimes: 1 }, script: callsOnce }, function* () {
+    const turns = []
+    for (const [name, token, time] of [
+      ["a", "one", "1 hour"],
+      ["b", "two", 0],
+      ["c", "one", 0],
+    ]) {
+      turns.push(yield* Effect.fork(quietly(say(name, "go", { credential: user(token), ...taking(time) }))))
+      yield* settle
+    }
+    yield* pass("10 minutes")
+    expect(turns.map((turn) => turn.unsafePoll()?._tag)).toEqual([undefined, "Failure", "Success"])
+  }),
+)
+
+describe("nested turns", () => {
+  it.effect(
+    "have a cap of their own, and the pool shrinks again after them",
+    inWorld({ settings: { maxRuntimes: 2 }, script: callsOnce }, function* ({ sdk }) {
+      const running = []
+      const counting = {
+        tools: [plainTool("work", () => Effect.map(settle, () => `${running.push(sdk.running.size)}`))],
+      }
+      const children = allAtOnce(Array(10).keys(), (n) => say(`c${n}`, "go", { credential: user(`${n}`), ...counting }))
+      yield* say("parent", "go", { tools: [plainTool("work", () => Effect.as(Effect.orDie(children), "done"))] })
+      expect([running.length, Math.max(...running)]).toEqual([10, 3])
+      yield* eventually(() => sdk.running.size <= 2)
+    }),
+  )
+
+  it.effect(
+    "end at a depth of 32",
+    inWorld({ settings: { maxLiveSessions: 1 }, script: callsOnce }, function* ({ model }) {
+      const outcome = { onSuccess: ({ text }) => text, onFailure: ({ message }) => message }
+      const recurse = () =>
+        attempt({ prompt: "go", tools: [plainTool("work", () => Effect.match(recurse(), outcome))] })
+      yield* quietly(recurse())
+      expect(model.requests.findIndex(({ last }) => last.includes("nested more than 32 deep"))).toBe(33)
+    }),
+  )
+})
+
+describe("after ten minutes a turn gives up on", () => {
+  const givesUp = Effect.fnUntraced(function* (effect) {
+    const fiber = yield* Effect.fork(Effect.flip(quietly(effect)))
+    yield* pass("599 seconds")
+    expect(fiber.unsafePoll()).toBeNull()
+    yield* pass("1 second")
+    return yield* Fiber.join(fiber)
+  })
+
+  it.effect(
+    "a listener that does not return",
+    inWorld({}, function* () {
+      const error = yield* givesUp(say("c", "go", { onEvent: () => Effect.never }))
+      expect(error).toMatchObject({ reason: "stalled", message: expect.stringContaining("onEvent took over") })
+    }),
+  )
+
+  it.effect.each([
+    ["since", () => say("c", "go"), "TranscriptUnreadable"],
+    ["read", () => say("new", "go"), "TranscriptUnreadable"],
+    ["read", () => compact({ conversation: "c" }), "TranscriptUnreadable"],
+    ["clear", () => reset({ conversation: "c" }), "MirrorWriteFailed"],
+  ])("a store whose %s does not answer (%#)", ([member, run, _tag]) =>
+    inWorld({}, function* () {
+      yield* say("c", "first")
+      const hung = Effect.updateService(run(), Transcript, (inner) => ({ ...inner, [member]: () => Effect.never }))
+      expect(yield* givesUp(hung)).toMatchObject({ _tag, message: expect.stringContaining("no answer in 600 seconds") })
+      expect((yield* say("c", "again")).text).toBe("ok")
+    })(),
+  )
+})
+
+it.effect("a model that loops is stopped after 1,000 calls, also with an app's own settings that name no limit", () => {
+  const limits = { stallTimeoutSeconds: 9, rateLimitWaitSeconds: 9, idleTimeoutSeconds: 9, maxRuntimes: 9 }
+  const own = { ...limits, maxLiveSessions: 9, environment: { GH_TOKEN: "made-up" }, servers: [] }
+  return inWorld({ script: [call("w")], replace: Layer.succeed(Settings, own) }, function* ({ model }) {
+    const error = yield* Effect.flip(quietly(attempt({ prompt: "go", tools: [plainTool("w")] })))
+    expect([error.reason, model.requests.length]).toEqual(["rejected", 1000])
+  })()
+})
