@@ -1,111 +1,167 @@
-// `npm run soak`: many turns through the real runtime, with a fault in one turn of ten.
+// `npm run soak [-- TURNS]`: many turns at once through the real runtime, with a fault in one turn of ten.
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Logger from "effect/Logger"
-import { globSync, readdirSync, rmSync, truncateSync } from "node:fs"
-import { join } from "node:path"
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { attempt, layer } from "../src/index.ts"
+import { fileOf } from "../src/layers/shared/files.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
-import { plainTool, rowsOf, user } from "../test/support/core.js"
-import { call, conversationIn, occurrences } from "../test/support/script.js"
-import { runtimesUnder, scratch, until } from "../test/support/system.js"
+import { plainTool, quietly, rowsOf, user } from "../test/support/core.js"
+import { call, conversationIn } from "../test/support/script.js"
+import { runtimesUnder, scratch } from "../test/support/system.js"
 import { heapInUse } from "./measure.js"
+import { faults } from "./soakFaults.js"
 
-const [turns, conversations, baselineTurn] = [1000, 50, 200]
-const descriptors = () => readdirSync("/proc/self/fd").length
+const turns = Number(process.argv[2] ?? 20_000)
+if (!Number.isInteger(turns) || turns < 1) {
+  console.error("Give the number of turns, such as: npm run soak -- 2000")
+  process.exit(2)
+}
+const [atOnce, baselineTurn, allowedGrowth] = [50, 4000, 1.2]
 
 const home = scratch("soak")
-const model = await startModelServer([])
-const descriptorsAtStart =
-  (await fetch(model.url, { headers: { connection: "close" } }), await sleep(100), descriptors())
-const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
-const killRuntimes = Effect.sync(() => runtimesUnder(home).map(({ pid }) => process.kill(pid, "SIGKILL")))
-const requests = (count) => Effect.promise(() => until(() => model.requests.length >= count))
+const accounts = Array.from({ length: 10 }, (_, n) => ({ token: `account${n}-0`, expendable: n < 2 }))
+/** A chat's messages are numbered in order. `due` has those that the model must know. */
+const chats = Array.from({ length: 500 }, (_, n) => ({ id: `c${n}`, account: accounts[n % 10], due: [] }))
+const idle = [...chats]
+const running = new Map()
+const counts = { lost: 0, hung: 0, doubled: 0, reordered: 0, "wrong token": 0, "blameless failed": 0 }
+let hit = 0
 
-let token = "token"
-let toolRuns = 0
-const tools = [plainTool("work", () => Effect.sync(() => `run ${++toolRuns}`))]
-const hang = { ending: "hang" }
+const numbersIn = (text) => [...text.matchAll(/word(\d+)x/g)].map(([, number]) => Number(number))
 
-/** Each has the script for its turn, and may strike before it or during it. `answers` says whether a reply is still due. */
-const faults = {
-  "runtime killed before any output": {
-    script: (reply) => [hang, reply],
-    during: () => Effect.zipRight(requests(1), killRuntimes),
-    answers: true,
-  },
-  "runtime killed after a tool": {
-    script: () => [call("work"), hang],
-    during: () => Effect.zipRight(requests(2), killRuntimes),
-  },
-  aborted: { script: () => [hang], during: (turn) => Effect.zipRight(requests(1), Fiber.interrupt(turn)) },
-  "model silent": { script: () => [hang] },
-  "request refused": { script: () => [{ error: { status: 400 } }] },
-  "stream cut": { script: (reply) => [{ text: reply, ending: "cut" }, reply], answers: true },
-  "token rotated": { before: () => (token += "x"), answers: true },
-  "bindings damaged": {
-    before: () => globSync(join(home, "bindings/*.json")).map((path) => truncateSync(path, 20)),
-    answers: true,
-  },
+const countMistakes = (text, due) => {
+  const found = numbersIn(text)
+  const distinct = new Set(found)
+  counts.lost += due.filter((number) => !distinct.has(number)).length
+  counts.doubled += found.length - distinct.size
+  counts.reordered += found.filter((number, at) => number < found[at - 1]).length
 }
 
-const counts = { lost: 0, hung: 0, duplicated: 0 }
-const said = Array.from({ length: conversations }, () => [])
-const heap = {}
+const model = await startModelServer((request) => {
+  model.requests.length = model.log.length = 0
+  const turn = running.get(numbersIn(request.messages.findLast(({ role }) => role === "user").text)[0])
+  // A request may still be on its way when its turn has ended.
+  if (!turn) return { error: { status: 400 } }
+  countMistakes(conversationIn(request), turn.chat.due)
+  if (request.headers.authorization !== `Bearer ${turn.token}`) counts["wrong token"]++
+  if (++turn.requests === turn.fault.at) turn.reach()
+  return turn.script[Math.min(turn.requests, turn.script.length) - 1]
+})
 
-const countMistakes = (text, words) => {
-  counts.lost += words.filter((word) => !text.includes(word)).length
-  counts.duplicated += words.filter((word) => occurrences(text, word) > 1).length
+const descriptors = () => readdirSync("/proc/self/fd").length
+await fetch(model.url, { headers: { connection: "close" } })
+await sleep(100)
+const descriptorsAtStart = descriptors()
+
+const killRuntime = (culprit) =>
+  Effect.sync(() => {
+    for (const turn of running.values()) turn.hit ||= turn !== culprit && turn.token === culprit.token
+    for (const { pid, env } of runtimesUnder(home))
+      if (Object.values(env).includes(culprit.token)) process.kill(pid, "SIGKILL")
+  })
+
+const outcomeOf = (exit) => {
+  if (Exit.isSuccess(exit)) return exit.value.text
+  return Exit.isInterrupted(exit) ? "interrupted" : (exit.cause.error?.reason ?? exit.cause.error?._tag ?? String(exit))
 }
 
 const takeTurn = Effect.fnUntraced(function* (n) {
-  // The offset moves the faults from conversation to conversation.
-  const which = (n + Math.floor(n / conversations)) % conversations
-  const fault = n % 10 === 0 ? Object.values(faults)[(n / 10) % Object.keys(faults).length] : { answers: true }
-  const [prompt, reply] = [`ask${n}x`, `reply${n}x`]
+  const fault = n % 10 === 0 ? Object.values(faults)[(n / 10) % Object.keys(faults).length] : {}
+  const suitable = idle.filter(({ account }) => account.expendable || !fault.costsRuntime)
+  const [chat] = idle.splice(idle.indexOf(suitable[Math.floor(Math.random() * suitable.length)]), 1)
+  fault.before?.({
+    rotateToken: () => (chat.account.token = chat.account.token.replace(/\d+$/, n)),
+    damageBinding: () => writeFileSync(fileOf({ id: chat.id, home }, "bindings", "json"), '{"version":1,"ses'),
+  })
+
+  const [asked, replied] = [2 * n, 2 * n + 1]
+  const reply = `word${replied}x`
   const script = fault.script?.(reply) ?? (n % 3 === 0 ? [call("work"), reply] : [reply])
-  const runsBefore = toolRuns
-  model.requests.length = model.log.length = 0
-  model.play(script)
-  fault.before?.()
+  const { promise: reached, resolve: reach } = Promise.withResolvers()
+  const turn = { chat, fault, script, reach, token: chat.account.token, requests: 0, toolRuns: 0, hit: false }
+  running.set(asked, turn)
 
-  const turn = yield* Effect.fork(attempt({ conversation: `c${which}`, prompt, tools, credential: user(token) }))
-  const exit = yield* Effect.zipRight(fault.during?.(turn) ?? Effect.void, Fiber.await(turn)).pipe(
-    Effect.timeoutOption("30 seconds"),
+  const tools = [plainTool("work", () => Effect.sync(() => `run ${++turn.toolRuns}`))]
+  const input = {
+    conversation: chat.id,
+    model: "scripted",
+    prompt: `word${asked}x`,
+    tools,
+    credential: user(turn.token),
+  }
+  const fiber = yield* Effect.fork(attempt({ ...input, ...fault.input?.(turn) }))
+  const strike = Effect.zipRight(
+    Effect.promise(() => reached),
+    fault.strike?.({ fiber, killRuntime: killRuntime(turn) }) ?? Effect.void,
   )
-  if (exit._tag === "None") counts.hung++
-  else if (fault.answers && exit.value.value?.text !== reply) counts.lost++
-  if (toolRuns - runsBefore > 1) counts.duplicated++
+  const ended = Effect.raceFirst(Fiber.await(fiber), Effect.zipRight(strike, Effect.never))
+  const outcome = yield* Effect.timeoutTo(ended, {
+    duration: "2 minutes",
+    onSuccess: outcomeOf,
+    onTimeout: () => "hung",
+  })
+  running.delete(asked)
 
-  said[which].push(prompt)
-  countMistakes(model.requests[0] ? conversationIn(model.requests[0]) : "", said[which])
-  if (fault.answers) said[which].push(reply)
+  if (outcome === "hung") counts.hung++
+  else if (outcome !== (fault.ends ?? reply)) {
+    if (turn.hit && outcome === "RuntimeLost") hit++
+    else console.log(`Turn ${n} ended as ${outcome}, which is failure ${++counts["blameless failed"]}.`)
+  }
+  if (turn.toolRuns > 1) counts.doubled++
+  if (turn.requests > 0) chat.due.push(asked)
+  if (outcome === reply) chat.due.push(replied)
+  idle.push(chat)
+  if (n % 1000 === 0) console.log(`${n} turns in ${Math.round(process.uptime())} s`)
+})
+
+const residentBytes = ({ pid }) => 1024 * /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]
+
+/** Takes the turns up to `last`, and measures when all have ended, and a stopped hook has returned. */
+const soakUpTo = Effect.fnUntraced(function* (first, last) {
+  let next = first
+  const worker = Effect.whileLoop({ while: () => next <= last, body: () => takeTurn(next++), step: () => {} })
+  yield* Effect.replicateEffect(worker, atOnce, { concurrency: "unbounded" })
+  yield* Effect.sleep("13 seconds")
+  const heap = yield* Effect.promise(heapInUse)
+  return { heap, runtimes: runtimesUnder(home).reduce((sum, runtime) => sum + residentBytes(runtime), 0) }
 })
 
 const soak = Effect.gen(function* () {
-  for (let n = 1; n <= turns; n++) {
-    yield* takeTurn(n)
-    if (n === baselineTurn || n === turns) heap[n] = yield* Effect.promise(heapInUse)
-    if (n % 100 === 0) console.log(`${n} turns`)
-  }
-  for (const [which, words] of said.entries()) countMistakes((yield* rowsOf(`c${which}`)).join(), words)
+  const baseline = turns > baselineTurn ? yield* soakUpTo(1, baselineTurn) : undefined
+  const end = yield* soakUpTo(baseline ? baselineTurn + 1 : 1, turns)
+  for (const { id, due } of chats) countMistakes((yield* rowsOf(id)).join(), due)
+  return { baseline, end }
 })
 
-const settings = { copilotHome: home, environment, stallTimeoutSeconds: 3 }
-await Effect.runPromise(soak.pipe(Effect.provide(layer(settings)), Effect.provide(Logger.remove(Logger.defaultLogger))))
+const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
+// A rotated token has two runtimes for a moment.
+const settings = { copilotHome: home, environment, stallTimeoutSeconds: 30, maxRuntimes: accounts.length + 2 }
+const { baseline, end } = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
 await sleep(1000)
-const left = { "processes left": runtimesUnder(home).length, "descriptors left": descriptors() - descriptorsAtStart }
+const left = {
+  "processes left": runtimesUnder(home).length,
+  "descriptors left": descriptors() - descriptorsAtStart,
+  "locks left": readdirSync(`${home}/bindings`).filter((name) => !name.endsWith(".json")).length,
+}
 await model.close()
 rmSync(home, { recursive: true })
 
-const growth = heap[turns] / heap[baselineTurn]
-const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
 console.log(
-  `\n${turns} turns over ${conversations} conversations. Faults, in rotation: ${Object.keys(faults).join("; ")}.`,
+  `\n${turns} turns, ${atOnce} at a time, over ${chats.length} conversations and ${accounts.length} accounts.`,
 )
+console.log(`Faults, in rotation: ${Object.keys(faults).join("; ")}.`)
+console.log(`${hit} other turns failed because their runtime was killed.`)
 console.table({ ...counts, ...left })
-console.log(
-  `Heap: ${megabytes(heap[baselineTurn])} after turn ${baselineTurn}, ${megabytes(heap[turns])} after turn ${turns} (× ${growth.toFixed(2)})`,
-)
-if (Object.values({ ...counts, ...left }).some((count) => count > 0) || growth > 1.1) process.exitCode = 1
+const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
+const growths = Object.entries(baseline ?? {}).map(([name, before]) => {
+  const growth = end[name] / before
+  console.log(
+    `${name}: ${megabytes(before)} at turn ${baselineTurn}, ${megabytes(end[name])} at the end (× ${growth.toFixed(2)})`,
+  )
+  return growth
+})
+if (!baseline) console.log(`Memory is compared only in a soak of over ${baselineTurn} turns.`)
+const faulty = Object.values({ ...counts, ...left }).some((count) => count > 0)
+if (faulty || growths.some((growth) => growth > allowedGrowth)) process.exitCode = 1

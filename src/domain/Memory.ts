@@ -1,12 +1,5 @@
 import { type Conversation, keyOf } from "./Binding.ts"
-import { imagesOf, type Message } from "./Message.ts"
-
-/** A stored group of rows as the model was sent it: before any masking, and with the prompt's context. */
-export interface Remembered {
-  /** How many rows the transcript has for it. */
-  readonly rows: number
-  readonly messages: ReadonlyArray<Message>
-}
+import { makeShelf, type Remembered, type Shelf } from "./Shelf.ts"
 
 /** One conversation's groups, each named by the id of its first entry, or by its key while it is not stored. */
 export interface Recollection {
@@ -24,68 +17,51 @@ export interface Memory {
   readonly forget: (conversation: Conversation) => void
 }
 
-const overhead = 300
-
-const sizeOf = (remembered: Remembered | undefined) =>
-  (remembered?.messages ?? []).reduce(
-    (sum, message) =>
-      sum +
-      overhead +
-      message.text.length +
-      imagesOf(message).reduce((bytes, { data }) => bytes + data.length, 0) +
-      (message.role === "assistant" ? JSON.stringify([message.toolCalls, message.origin]).length : 0),
-    0,
-  )
-
 /** Past `capacity` characters, the conversations that have been idle longest are forgotten. */
 export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
-  const conversations = new Map<
-    string,
-    { readonly epoch: string | undefined; readonly groups: Map<string, Remembered> }
-  >()
+  const conversations = new Map<string, { readonly epoch: string | undefined; readonly shelf: Shelf }>()
   let size = 0
 
   const drop = (key: string) => {
-    for (const group of conversations.get(key)?.groups.values() ?? []) size -= sizeOf(group)
+    size -= conversations.get(key)?.shelf.size() ?? 0
     conversations.delete(key)
   }
 
   const of: Memory["of"] = (conversation, epoch) => {
     const key = keyOf(conversation)
     if (conversations.get(key)?.epoch !== epoch) drop(key)
-    const groups = () => conversations.get(key)?.groups ?? new Map<string, Remembered>()
 
-    const remove = (name: string) => {
-      size -= sizeOf(groups().get(name))
-      groups().delete(name)
-    }
-
-    const set: Recollection["set"] = (name, remembered) => {
-      const own = groups()
-      size += sizeOf(remembered) - sizeOf(own.get(name))
-      conversations.delete(key)
-      conversations.set(key, { epoch, groups: own.set(name, remembered) })
+    const update = (change: (shelf: Shelf) => void) => {
+      const shelf = conversations.get(key)?.shelf ?? makeShelf()
+      drop(key)
+      change(shelf)
+      if (shelf.size() > 0) conversations.set(key, { epoch, shelf })
+      size += shelf.size()
       for (const idlest of conversations.keys()) {
         if (size <= capacity) break
         drop(idlest)
       }
     }
+    const edit: Shelf["edit"] = (change) => update((shelf) => shelf.edit(change))
+
     return {
-      set,
-      get: (name) => groups().get(name),
-      rename: (from, to) => {
-        const group = groups().get(from)
-        remove(from)
-        if (group) set(to, group)
-      },
-      keepOnly: (names) => {
-        for (const name of groups().keys()) if (!names.has(name)) remove(name)
-        if (groups().size === 0) drop(key)
-      },
-      forgetOrigins: () => {
-        for (const [name, { rows, messages }] of new Map(groups()))
-          set(name, { rows, messages: messages.map(({ origin: _, ...message }) => message) })
-      },
+      set: (name, remembered) => update((shelf) => shelf.add(name, remembered)),
+      get: (name) => conversations.get(key)?.shelf.get(name),
+      rename: (from, to) =>
+        edit((groups) => {
+          const group = groups.get(from)
+          groups.delete(from)
+          if (group) groups.set(to, group)
+        }),
+      keepOnly: (names) =>
+        edit((groups) => {
+          for (const name of groups.keys()) if (!names.has(name)) groups.delete(name)
+        }),
+      forgetOrigins: () =>
+        edit((groups) => {
+          for (const [name, { rows, messages }] of groups)
+            groups.set(name, { rows, messages: messages.map(({ origin: _, ...message }) => message) })
+        }),
     }
   }
 

@@ -175,5 +175,8 @@ const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefin
 }
 
 /** Undefined for the many events that we have no use for, and for one that does not decode. */
-export const decodeSignal = ({ type, data }: SdkEvent, onUnreadable?: (type: string) => void): Signal | undefined =>
-  Option.getOrElse(decoders[type]?.(data) ?? Option.some(undefined), () => void onUnreadable?.(type))
+export const decodeSignal = ({ type, data }: SdkEvent, onUnreadable?: (type: string) => void): Signal | undefined => {
+  const signal = decoders[type]?.(data) ?? Option.some(undefined)
+  if (Option.isNone(signal)) onUnreadable?.(type)
+  return Option.getOrUndefined(signal)
+}

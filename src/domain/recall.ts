@@ -1,8 +1,8 @@
 import type { Summary } from "./Binding.ts"
 import type { Passage } from "./History.ts"
-import type { Remembered } from "./Memory.ts"
 import { imageNotes, imagesOf, type Message } from "./Message.ts"
 import type { Entry, Row } from "./Row.ts"
+import type { Remembered } from "./Shelf.ts"
 import { weightOf } from "./Window.ts"
 
 /** An entry, or a row that is still to be stored. That has a key, and an empty id. */

@@ -130,12 +130,12 @@ it.scopedLive.each([
   ],
 ])("the model-based check holds on the real runtime %s", ([, plays, caps]) =>
   Effect.gen(function* () {
-    const { model, options, home } = yield* makeWorld()
+    const { model, options, home } = yield* makeWorld([], caps)
     const sdk = observe(yield* Effect.provide(CopilotSdk, layers.copilotSdk))
     yield* check(plays, {
       model,
       sdk,
-      settings: { ...options, ...caps },
+      settings: options,
       stores: yield* Layer.build(layers.fileTranscript),
     })
     yield* waitFor(() => runtimesUnder(home).length === 0)

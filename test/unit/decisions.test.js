@@ -67,6 +67,15 @@ it("the process's memory forgets the conversation that has been idle longest", (
   expect(["a", "b", "c"].filter((id) => of(id).get("entry"))).toEqual(["a", "c"])
 })
 
+it("the memory gives back a long conversation's groups as they were last set", () => {
+  const memory = makeMemory().of({ id: "c", home: "/" })
+  const groupOf = (n) => ({ rows: 1, messages: [userRow(n === 5 ? "large ".repeat(20_000) : `${n} \ud83d 漢`)] })
+  for (const n of Array(30).keys()) memory.set(`entry${n % 25}`, groupOf(n))
+  memory.rename("entry6", "renamed")
+  const names = ["entry0", "entry5", "entry6", "renamed", "entry24"]
+  expect(names.map(memory.get)).toEqual([groupOf(25), groupOf(5), undefined, groupOf(6), groupOf(24)])
+})
+
 describe("an endpoint's URL", () => {
   const urlOf = (api, baseUrl, more) => String(Either.merge(targetOf({ api, baseUrl, ...more })))
 

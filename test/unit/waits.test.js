@@ -15,9 +15,21 @@ const pass = (time) => Effect.all([settle, TestClock.adjust(time), settle])
 
 // What is capped, and the conversation and the account of the nth turn that needs it.
 const scarce = [
-  ["a runtime", { maxRuntimes: 1 }, (n) => [`c${n}`, `user${n}`], "RuntimeStartFailed", "maxRuntimes"],
-  ["a session", { maxLiveSessions: 1 }, (n) => [`c${n}`, "user"], "SessionUnavailable", "maxLiveSessions"],
-  ["its conversation", {}, () => ["c", "user"], "SessionUnavailable", "another turn"],
+  [
+    "a runtime",
+    { maxRuntimes: 1 },
+    (n) => [`c${n}`, `user${n}`],
+    "RuntimeStartFailed",
+    /maxRuntimes or queueTimeoutSeconds/,
+  ],
+  [
+    "a session",
+    { maxLiveSessions: 1 },
+    (n) => [`c${n}`, "user"],
+    "SessionUnavailable",
+    /maxLiveSessions or queueTimeoutSeconds/,
+  ],
+  ["its conversation", {}, () => ["c", "user"], "SessionUnavailable", /another turn.*queueTimeoutSeconds/],
 ]
 
 describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words) => {
@@ -32,7 +44,7 @@ describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words
     yield* Fiber.interrupt(turns.splice(2, 1)[0])
     yield* Effect.repeatN(pass("9 minutes"), 4)
     yield* Fiber.joinAll(turns)
-    expect(model.requests.flatMap(({ last }) => /^turn (\d)/.exec(last)?.[1] ?? [])).toEqual([..."01345"])
+    expect(model.requests.flatMap(({ last }) => /^turn (\d)/.exec(last)?.[1] ?? [])).toEqual(["0", "1", "3", "4", "5"])
   })
 
   test("fails after ten minutes in which nothing is freed, and names the setting", function* () {
@@ -41,7 +53,7 @@ describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words
     yield* pass("599 seconds")
     expect(waiter.unsafePoll()).toBeNull()
     yield* pass("1 second")
-    const message = expect.stringMatching(new RegExp(`${words}.*queueTimeoutSeconds`))
+    const message = expect.stringMatching(words)
     expect(yield* Effect.flip(Fiber.join(waiter))).toMatchObject({ _tag, message })
     yield* pass("1 hour")
     expect((yield* Fiber.join(holder)).text).toBe("ok")

@@ -65,7 +65,10 @@ export const makeCompactor = Effect.gen(function* () {
       }),
       Effect.tapError(logFailedSummary),
       Effect.tapDefect(logCrash("The summary")),
-      Effect.catchAllCause(() => Effect.sync(() => void slot.setCompaction({ _tag: "None" }))),
+      Effect.catchAllCause(() => {
+        slot.setCompaction({ _tag: "None" })
+        return Effect.succeed(undefined)
+      }),
       Effect.annotateLogs("conversation", request.conversation.id),
       Effect.provideService(EndpointClient, yield* EndpointClient),
     )
