@@ -12,7 +12,7 @@ import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
 import { eventually } from "../support/core.js"
 import { call } from "../support/script.js"
 import { inWorld } from "../unit/world.js"
-import { turnInFullChat } from "./calls.js"
+import { calls, turnInFullChat } from "./calls.js"
 
 const hostTool = (name, execute) => ({ name, label: name, description: name, parameters: { type: "object" }, execute })
 
@@ -51,6 +51,25 @@ it.effect(
     expect(String(changed)).toContain("runtime has changed")
   }),
 )
+
+it.effect(
+  "turns of three accounts share the one runtime that is allowed",
+  inWorld({ settings: { maxRuntimes: 1 } }, function* () {
+    const as = (name) => startTurn([], { gitHubToken: name, profileId: name, profileVersion: "1" })
+    const results = yield* Effect.all(yield* Effect.forEach(["alice", "bob", "carol"], as))
+    expect(results.map(({ assistantTexts }) => assistantTexts)).toEqual([["ok"], ["ok"], ["ok"]])
+  }),
+)
+
+it("the library's limit on model calls does not hold for the host's turns", async () => {
+  vi.stubEnv("COPILOT_EFFECT_MAX_STEPS", "1")
+  const server = await startModelServer([call("read"), "ok"])
+  const harness = createCopilotAgentHarness()
+  onTestFinished(() => (vi.unstubAllEnvs(), harness.dispose().then(server.close)))
+  const own = { baseUrl: server.url, api: "openai-completions", request: { allowPrivateNetwork: true }, models: [] }
+  const given = { config: { models: { providers: { own } } }, model: { provider: "own", id: "m" } }
+  expect(await calls.turn(harness, given)).toBe("ok")
+})
 
 it.each([
   [true, { assistant: { turnTainted: true } }],

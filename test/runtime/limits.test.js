@@ -50,6 +50,11 @@ onBoth((test) => {
     expect([model.requests, yield* rowsOf("c")]).toEqual([[], []])
   })
 
+  test("an endpoint with a larger window has a higher limit", ["ok"], function* () {
+    const endpoint = { api: "openai-completions", baseUrl: "http://127.0.0.1", maxPromptTokens: 1e6 }
+    expect((yield* Effect.flip(say(megabytes(7), { endpoint }))).message).toContain("the limit is 5.8 MiB")
+  })
+
   test("a tool's result past a limit becomes an error that the model reads", [], function* ({ model, last }) {
     for (const output of [{ text: `START${megabytes(50)}END` }, { text: "START END", images: [hugeImage()] }]) {
       model.play([call("work"), "ok"])

@@ -6,7 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { attempt, compact, reset, stream } from "../../src/index.ts"
+import { attempt, compact, layers, reset, stream } from "../../src/index.ts"
 import { onBoth } from "../support/both.js"
 import { allAtOnce, eventually, makeBarrier, plainTool, quietly, rowsOf, settle, user } from "../support/core.js"
 import { call, isSummaryRequest, toolResultsIn } from "../support/script.js"
@@ -119,7 +119,10 @@ onBoth((test, makeLayer) => {
   it.live("closing the layer ends a turn in its tool, the turns that wait, and any later one", () =>
     Effect.gen(function* () {
       const scope = yield* Scope.make()
-      const app = yield* Layer.buildWithScope(makeLayer(obliging, { maxLiveSessions: 1 }), scope)
+      const app = yield* Layer.buildWithScope(
+        Layer.provide(makeLayer(obliging, { maxLiveSessions: 1 }), layers.memoryTranscript),
+        scope,
+      )
       const start = (...args) => Effect.fork(Effect.flip(Effect.provide(say(...args), app)))
       const tool = []
       const endless = Effect.sync(() => tool.push("started")).pipe(
@@ -132,6 +135,7 @@ onBoth((test, makeLayer) => {
       yield* settle
       yield* Scope.close(scope, Exit.void)
       expect(tool).toEqual(["started", "stopped"])
+      expect(yield* Effect.provide(rowsOf("a"), app)).toContainEqual(expect.stringContaining("The turn ended before"))
       turns.push(yield* start("c", "too late"))
       for (const error of yield* Fiber.joinAll(turns))
         expect(error).toMatchObject({ _tag: "RuntimeLost", message: expect.stringContaining("layer has closed") })
