@@ -7,7 +7,7 @@ import { clip } from "../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
 import type { Tool } from "../domain/Tool.ts"
-import { logCrash, logUnreadableEvent } from "../services/log.ts"
+import { logCrash } from "../services/log.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import { asCallback } from "../waits/Task.ts"
@@ -27,7 +27,7 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
   return {
     signal: inbox.signal,
     sent: (message) => inbox.put({ _tag: "Sent", message }),
-    unreadable: (type) => log(logUnreadableEvent(type)),
+    log,
     callTool: yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal),
     permit: (request) =>
       askPolicy(permissionPolicy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error)))),

@@ -31,6 +31,8 @@ export interface Inbox {
   readonly steer: Steer
   readonly put: (arrival: Arrival) => void
   readonly take: Effect.Effect<Arrival>
+  /** While the turn stores or publishes an arrival, the model is not silent: it may long have finished. */
+  readonly setHandling: (handling: boolean) => void
   /** All that has arrived and was not taken. */
   readonly rest: Effect.Effect<Iterable<Arrival>>
   /** Fails when the model has been silent, or rate-limited, for too long. The SDK would wait for many minutes. */
@@ -68,7 +70,6 @@ export const openInbox = Effect.gen(function* () {
   let lastSign = clock.unsafeCurrentTimeMillis()
   let limitedSince: number | undefined
   let backingOff = false
-  /** The turn is busy with the last arrival, as with a slow listener. The model may long have finished. */
   let handling = false
 
   const signal = (next: Signal | undefined) => {
@@ -85,15 +86,13 @@ export const openInbox = Effect.gen(function* () {
     queue.unsafeOffer(next)
   }
 
-  const setHandling = (now: boolean) =>
-    Effect.sync(() => {
-      handling = now
-      lastSign = clock.unsafeCurrentTimeMillis()
-    })
-  const take = Effect.zipLeft(Effect.zipRight(setHandling(false), Queue.take(queue)), setHandling(true))
+  const setHandling = (now: boolean) => {
+    handling = now
+    lastSign = clock.unsafeCurrentTimeMillis()
+  }
 
   const silence = Effect.gen(function* () {
-    yield* setHandling(false)
+    setHandling(false)
     const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
     // It looks again within the shorter limit, which may by then be the one that counts.
     yield* untilOverdue((now) =>
@@ -126,5 +125,13 @@ export const openInbox = Effect.gen(function* () {
   })
 
   const put = (arrival: Arrival) => void queue.unsafeOffer(arrival)
-  return { signal, steer, put, watchdog, take, rest: Queue.takeAll(queue) } satisfies Inbox
+  return {
+    signal,
+    steer,
+    put,
+    watchdog,
+    setHandling,
+    take: Queue.take(queue),
+    rest: Queue.takeAll(queue),
+  } satisfies Inbox
 })

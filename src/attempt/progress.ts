@@ -88,8 +88,10 @@ export const openProgress = Effect.fnUntraced(function* <R>(
         return yield* classify({ ...arrival.report, message: session.lastRefusal()?.message ?? arrival.report.message })
       } else {
         const { events, written } = absorb(arrival)
+        inbox.setHandling(true)
         if (written) yield* written
         for (const event of events) yield* publish(event)
+        inbox.setHandling(false)
       }
     }
     // A session that still has a message of ours queued would answer it in the next turn.

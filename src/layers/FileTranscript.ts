@@ -62,8 +62,8 @@ const pageOf = Effect.fnUntraced(function* (path: string, start: number, end: Cu
     const entries = entriesIn(line)
     if (!entries) return unreadable(notATranscript(path))
     for (const { key, ...entry } of entries) {
-      if (!seen.has(idOf(key))) kept.add(entry)
-      seen.add(idOf(key))
+      if (!seen.has(key)) kept.add(entry)
+      seen.add(key)
     }
     return Effect.void
   })

@@ -39,8 +39,8 @@ export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   readonly signal: (signal: Signal | undefined) => void
   /** A message has joined the session's history, in this form. It comes ahead of its signal. */
   readonly sent?: ((message: Message) => void) | undefined
-  /** An event of a type that we use did not decode. A session says so once for each type. */
-  readonly unreadable?: ((type: string) => void) | undefined
+  /** Logs what goes wrong in a call from the SDK, which runs in no fiber. */
+  readonly log?: ((line: Effect.Effect<void>) => void) | undefined
 }
 
 export interface SessionRequest {

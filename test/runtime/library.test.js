@@ -22,6 +22,14 @@ it.live(
   }),
 )
 
+it.live(
+  "one that throws is logged",
+  onRuntime({}, function* ({ log }) {
+    yield* say("go", { hooksConfig: { onUserPromptSubmitted: () => Promise.reject(new Error("a bug")) } })
+    expect(log).toEqual(["onUserPromptSubmitted crashed"])
+  }),
+)
+
 it.live("with telemetry on, the runtime's spans join the attempt's trace", () =>
   Effect.scoped(
     Effect.gen(function* () {

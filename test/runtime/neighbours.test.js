@@ -160,6 +160,25 @@ it.live(
   }),
 )
 
+it.scopedLive("a graph that was built by hand ends its turn too, when it closes during a tool", () =>
+  Effect.gen(function* () {
+    const { options } = yield* makeWorld([call("work")])
+    const { settings, sessions, auth, catalog, clientPool, byokProxy, memoryBindings, memoryTranscript } = layers
+    const leaves = [layers.copilotSdk, layers.toolBridge, layers.transcriptMirror, layers.endpointClient]
+    const graph = sessions.pipe(
+      Layer.provideMerge(Layer.mergeAll(auth, catalog, clientPool, byokProxy)),
+      Layer.provideMerge(Layer.mergeAll(settings(options), memoryBindings, memoryTranscript, ...leaves)),
+    )
+    const inTool = yield* Effect.makeLatch()
+    const tools = [plainTool("work", () => Effect.zipRight(inTool.open, Effect.never))]
+    const turn = yield* Effect.forkDaemon(quietly(say("c", "go", { tools }))).pipe(
+      Effect.zipLeft(inTool.await),
+      Effect.provide(graph),
+    )
+    expect(yield* Effect.flip(Fiber.join(turn))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
+  }),
+)
+
 /** The real SDK, with `change` applied to each session's spec. */
 const withSpecs = (change) =>
   Layer.effect(

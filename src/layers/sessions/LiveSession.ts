@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
@@ -23,10 +24,12 @@ import {
   type SessionSpec,
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
+import { logCrash, logUnreadableEvent } from "../../services/log.ts"
 import { type Holder, type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bounded } from "../shared/bounded.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
+import { watchedHooks } from "./watchedHooks.ts"
 
 export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
 
@@ -94,7 +97,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
 
   const unreadable = new Set<string>()
   const onUnreadable = (type: string) => {
-    if (!unreadable.has(type)) holder?.unreadable?.(type)
+    if (!unreadable.has(type)) holder?.log?.(logUnreadableEvent(type))
     unreadable.add(type)
   }
   const readSent = makeSentReader(model, onUnreadable)
@@ -114,7 +117,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
-    hooks,
+    hooks: hooks && watchedHooks(hooks, (name, error) => holder?.log?.(logCrash(name)(Cause.die(error)))),
     token: sessionToken(identity),
     provider: route?.provider,
     onEvent,

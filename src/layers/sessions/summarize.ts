@@ -9,7 +9,6 @@ import { quoteHistory } from "../../domain/quote.ts"
 import type { Signal } from "../../domain/Signal.ts"
 import type { Compaction } from "../../domain/TurnEvent.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
-import { logUnreadableEvent } from "../../services/log.ts"
 import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
@@ -36,7 +35,7 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
     end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: live.missed.length }))
   }
   const fork = yield* FiberSet.makeRuntime()
-  live.attend({ signal, unreadable: (type) => void fork(logUnreadableEvent(type)) })
+  live.attend({ signal, log: (line) => void fork(line) })
 
   const text = [quoteHistory(live.missed), quotedRequest, instructions].filter(Boolean).join("\n\n")
   const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
