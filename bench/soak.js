@@ -56,11 +56,18 @@ await sleep(100)
 const descriptorsAtStart = descriptors()
 
 const killRuntime = (culprit) =>
-  Effect.sync(() => {
+  Effect.try(() => {
+    culprit.chat.account.killedAt = Date.now()
     for (const turn of running.values()) turn.hit ||= turn !== culprit && turn.token === culprit.token
     for (const { pid, env } of runtimesUnder(home))
       if (Object.values(env).includes(culprit.token)) process.kill(pid, "SIGKILL")
-  })
+  }).pipe(Effect.ignore)
+
+/** A runtime may be killed while it starts, and a turn may still join that start a moment later. */
+const isExcused = (turn, outcome) =>
+  outcome === "RuntimeStartFailed"
+    ? turn.chat.account.killedAt > turn.startedAt - 2000
+    : outcome === "RuntimeLost" && turn.hit
 
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
@@ -80,7 +87,16 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   const reply = `word${replied}x`
   const script = fault.script?.(reply) ?? (n % 3 === 0 ? [call("work"), reply] : [reply])
   const { promise: reached, resolve: reach } = Promise.withResolvers()
-  const turn = { chat, fault, script, reach, token: chat.account.token, requests: 0, toolRuns: 0, hit: false }
+  const turn = {
+    chat,
+    fault,
+    script,
+    reach,
+    token: chat.account.token,
+    requests: 0,
+    toolRuns: 0,
+    startedAt: Date.now(),
+  }
   running.set(asked, turn)
 
   const tools = [plainTool("work", () => Effect.sync(() => `run ${++turn.toolRuns}`))]
@@ -106,7 +122,7 @@ const takeTurn = Effect.fnUntraced(function* (n) {
 
   if (outcome === "hung") counts.hung++
   else if (outcome !== (fault.ends ?? reply)) {
-    if (turn.hit && outcome === "RuntimeLost") hit++
+    if (isExcused(turn, outcome)) hit++
     else console.log(`Turn ${n} ended as ${outcome}, which is failure ${++counts["blameless failed"]}.`)
   }
   if (turn.toolRuns > 1) counts.doubled++

@@ -26,7 +26,7 @@ export const faults = {
   "token rotated": { before: ({ rotateToken }) => rotateToken(), costsRuntime: true },
   aborted: { script: () => [hang], at: 1, strike: stop, ends: "interrupted" },
   "aborted in a 12 s hook": {
-    script: () => [call("work"), hang],
+    script: () => [call("work")],
     input: ({ reach }) => ({
       hooksConfig: { onPreToolUse: () => (reach(), Effect.runPromise(Effect.sleep("12 seconds"))) },
     }),

@@ -2,7 +2,8 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
-import { writeFileSync } from "node:fs"
+import { subscribe, unsubscribe } from "node:diagnostics_channel"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
@@ -63,6 +64,22 @@ describe("a runtime", () => {
       signalRuntimes("SIGKILL")
       yield* Fiber.join(turn)
       expect(filesHolding(home, "apple")).toEqual([])
+    }),
+  )
+
+  it.live(
+    "that dies before our first write to it fails the turn, and not the app",
+    onRuntime({}, function* () {
+      const killAtOnce = ({ process: child }) =>
+        queueMicrotask(() => {
+          unsubscribe("child_process", killAtOnce)
+          child.kill("SIGKILL")
+          // Node must not hear of the exit first, so this waits without its event loop. A zombie has closed its pipes.
+          while (!readFileSync(`/proc/${child.pid}/stat`, "utf8").includes(") Z "));
+        })
+      subscribe("child_process", killAtOnce)
+      expect((yield* Effect.flip(say("apple")))._tag).toBe("RuntimeStartFailed")
+      expect((yield* say("banana")).text).toBe("ok")
     }),
   )
 

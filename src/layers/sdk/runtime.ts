@@ -24,10 +24,6 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   const lost = yield* Deferred.make<void>()
   let alive = true
 
-  // A write that meets a runtime's death is an unhandled rejection inside the SDK, which would end our process.
-  // The SDK's own switch against that is private, and it turns it on only while stopping.
-  Object.assign(Reflect.get(client, "messageWriter") ?? {}, { suppressWriteErrors: true })
-
   const declareLost = () => {
     alive = false
     Deferred.unsafeDone(lost, Exit.void)
