@@ -9,6 +9,8 @@ export const withoutWriteErrors = (client: CopilotClient): CopilotClient => {
   let writer: object | null = null
   return Object.defineProperty(client, "messageWriter", {
     get: () => writer,
-    set: (next: object | null) => void (writer = next && Object.assign(next, { suppressWriteErrors: true })),
+    set: (next: object | null) => {
+      writer = next && Object.assign(next, { suppressWriteErrors: true })
+    },
   })
 }
