@@ -27,6 +27,7 @@ const chats = Array.from({ length: 500 }, (_, n) => ({ id: `c${n}`, account: acc
 const idle = [...chats]
 const running = new Map()
 const counts = { lost: 0, hung: 0, doubled: 0, reordered: 0, "wrong token": 0, "blameless failed": 0 }
+const kills = []
 let hit = 0
 
 const numbersIn = (text) => [...text.matchAll(/word(\d+)x/g)].map(([, number]) => Number(number))
@@ -57,17 +58,15 @@ const descriptorsAtStart = descriptors()
 
 const killRuntime = (culprit) =>
   Effect.try(() => {
-    culprit.chat.account.killedAt = Date.now()
-    for (const turn of running.values()) turn.hit ||= turn !== culprit && turn.token === culprit.token
+    kills.push({ by: culprit.number, token: culprit.token, at: Date.now() })
     for (const { pid, env } of runtimesUnder(home))
       if (Object.values(env).includes(culprit.token)) process.kill(pid, "SIGKILL")
   }).pipe(Effect.ignore)
 
-/** A runtime may be killed while it starts, and a turn may still join that start a moment later. */
+/** Another turn killed its runtime. That may have been just before it began, since a death takes a moment to notice. */
 const isExcused = (turn, outcome) =>
-  outcome === "RuntimeStartFailed"
-    ? turn.chat.account.killedAt > turn.startedAt - 2000
-    : outcome === "RuntimeLost" && turn.hit
+  ["RuntimeLost", "RuntimeStartFailed"].includes(outcome) &&
+  kills.some(({ by, token, at }) => by !== turn.number && token === turn.token && at > turn.startedAt - 2000)
 
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
@@ -88,6 +87,7 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   const script = fault.script?.(reply) ?? (n % 3 === 0 ? [call("work"), reply] : [reply])
   const { promise: reached, resolve: reach } = Promise.withResolvers()
   const turn = {
+    number: n,
     chat,
     fault,
     script,

@@ -9,7 +9,6 @@ import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
-import { withoutWriteErrors } from "./sdk/writeErrors.ts"
 import { bounded } from "./shared/bounded.ts"
 
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
@@ -47,7 +46,7 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   const client = yield* Effect.acquireRelease(
     // "empty": no instruction file, hook, skill or MCP server is loaded unless we ask for it.
     Effect.try({
-      try: () => withoutWriteErrors(new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) })),
+      try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }),
       catch: startFailed,
     }),
     (started) =>

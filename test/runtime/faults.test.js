@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Stream from "effect/Stream"
 import { subscribe, unsubscribe } from "node:diagnostics_channel"
-import { readFileSync, writeFileSync } from "node:fs"
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
@@ -12,6 +12,17 @@ import { filesHolding, runtimesUnder } from "../support/system.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
+
+/** Shows each child process before it is spawned, until the returned function is called or the scope ends. */
+const onSpawn = (listener) => {
+  const hear = ({ process: child }) => listener(child)
+  const stop = () => unsubscribe("child_process", hear)
+  subscribe("child_process", hear)
+  return Effect.as(
+    Effect.addFinalizer(() => Effect.sync(stop)),
+    stop,
+  )
+}
 
 describe("a runtime", () => {
   it.live(
@@ -68,19 +79,31 @@ describe("a runtime", () => {
   )
 
   it.live(
-    "that dies before our first write to it fails the turn, and not the app",
+    "that dies as it starts fails that turn alone",
     onRuntime({}, function* () {
-      const killAtOnce = ({ process: child }) =>
-        queueMicrotask(() => {
-          unsubscribe("child_process", killAtOnce)
-          child.kill("SIGKILL")
-          // Node must not hear of the exit first, so this waits without its event loop. A zombie has closed its pipes.
-          while (!readFileSync(`/proc/${child.pid}/stat`, "utf8").includes(") Z "));
-        })
-      subscribe("child_process", killAtOnce)
+      const stopWatching = yield* onSpawn((child) => queueMicrotask(() => child.kill("SIGKILL")))
       expect((yield* Effect.flip(say("apple")))._tag).toBe("RuntimeStartFailed")
+      stopWatching()
       expect((yield* say("banana")).text).toBe("ok")
     }),
+  )
+
+  it.live(
+    "that dies while a turn waits for a session is not brought back by the SDK, beside its successor",
+    onRuntime(
+      { script: [{ ending: "hang" }, "ok"], settings: { maxLiveSessions: 1 } },
+      function* ({ last, signalRuntimes }) {
+        const started = []
+        yield* onSpawn((child) => started.push(child))
+        const first = yield* Effect.fork(say("apple"))
+        yield* waitFor(last)
+        const second = yield* Effect.fork(say("banana", { conversation: "d" }))
+        yield* Effect.repeat(rowsOf("d"), { until: (rows) => rows.length > 0 })
+        signalRuntimes("SIGKILL")
+        expect((yield* Fiber.joinAll([first, second])).map(({ text }) => text)).toEqual(["ok", "ok"])
+        expect(started).toHaveLength(2)
+      },
+    ),
   )
 
   it.scopedLive("that will not stop is killed", () =>

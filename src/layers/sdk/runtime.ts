@@ -24,6 +24,10 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   const lost = yield* Deferred.make<void>()
   let alive = true
 
+  // A write that meets a runtime's death is an unhandled rejection inside the SDK, which would end our process.
+  // The SDK's own switch against that is private, and it turns it on only while stopping.
+  Object.assign(Reflect.get(client, "messageWriter") ?? {}, { suppressWriteErrors: true })
+
   const declareLost = () => {
     alive = false
     Deferred.unsafeDone(lost, Exit.void)
@@ -124,6 +128,8 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
   const opening = (open: () => Promise<CopilotSession>) =>
     Effect.suspend(() => {
+      // Asked for a session, a stopped client starts a new process, which nobody would watch.
+      if (!alive) return new RuntimeLost({ replaySafe: true })
       const opened = open()
       const discard = () =>
         opened
