@@ -6,13 +6,12 @@ import { converse } from "./attempt/converse.ts"
 import { openInbox } from "./attempt/inbox.ts"
 import { openProgress } from "./attempt/progress.ts"
 import { logFailure, retryOnce } from "./attempt/retry.ts"
-import { sessionSetup } from "./attempt/setup.ts"
+import { leaseWithSetup } from "./attempt/setup.ts"
 import { maxStepsOf, withStepLimit } from "./attempt/steps.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn, publisher } from "./attempt/telemetry.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
 import { Auth } from "./services/Auth.ts"
-import { ClientPool } from "./services/ClientPool.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
@@ -29,9 +28,8 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
   // A runtime, and what to tell it about the model and the tools. A turn that is refused here has stored nothing.
   const placement = { conversation: conversation.id, server: claim.get().server }
-  const lease = yield* (yield* ClientPool).lease(identity, placement)
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
-  const setup = yield* sessionSetup(input, lease.runtime, identity, tools)
+  const { lease, setup } = yield* leaseWithSetup(input, identity, placement, tools)
 
   // Store the prompt, and learn what has happened since our last turn.
   const beginning = yield* journal.begin

@@ -26,6 +26,7 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
 
   return {
     signal: inbox.signal,
+    keptAlive: inbox.keptAlive,
     sent: (message) => inbox.put({ _tag: "Sent", message }),
     log,
     callTool: yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal),

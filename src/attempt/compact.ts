@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
 import type { CompactInput } from "../domain/Attempt.ts"
 import { Auth } from "../services/Auth.ts"
-import { ClientPool } from "../services/ClientPool.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { nothingToCompact, Sessions } from "../services/Sessions.ts"
 import { Transcript } from "../services/Transcript.ts"
 import { claimConversation } from "./claim.ts"
 import { historyOf, unlessHung } from "./history.ts"
-import { sessionSetup } from "./setup.ts"
+import { leaseWithSetup } from "./setup.ts"
 import { runTask } from "./task.ts"
 
 /** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */
@@ -23,8 +22,7 @@ export const compact = Effect.fn("compact")(
     const memory = (yield* SentMessages).of(conversation, epoch)
     const history = Effect.sync(() => historyOf({ conversation, claim, memory }, page))
 
-    const lease = yield* (yield* ClientPool).lease(identity, { conversation: conversation.id, server })
-    const setup = yield* sessionSetup(input, lease.runtime, identity, [])
+    const { lease, setup } = yield* leaseWithSetup(input, identity, { conversation: conversation.id, server }, [])
     const { endpoint, onCompaction } = input
     const request = { conversation, claim, lease, identity, setup, history, endpoint, onCompaction }
     return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import { type AttemptInput, promptWithContext } from "../domain/Attempt.ts"
+import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
+import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { leaveOutOldest, viewOf } from "../domain/History.ts"
 import { bytesOf } from "../domain/Message.ts"
 import { defaultPromptLimit } from "../domain/Model.ts"
@@ -11,6 +12,8 @@ import type { LeftOut, TurnResult } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
+import type { TurnInput } from "./conversation.ts"
+import { withFailures } from "./failures.ts"
 import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
 import type { Inbox } from "./inbox.ts"
 import type { Beginning, Journal } from "./journal.ts"
@@ -36,7 +39,7 @@ type Request = Pick<
 
 /** Sends the prompt, and follows the turn to its end: on one session, or on the next each time that the window is full. */
 export const converse = Effect.fnUntraced(function* <R>(
-  input: AttemptInput<R>,
+  input: TurnInput<R>,
   request: Request,
   parts: {
     readonly journal: Journal
@@ -77,7 +80,6 @@ export const converse = Effect.fnUntraced(function* <R>(
     yield* started
   })
 
-  let lastRefusal: HeldSession["lastRefusal"] = () => undefined
   const runOnSession = Effect.fnUntraced(function* (run: Run) {
     const session = yield* sessions.hold({
       ...request,
@@ -91,19 +93,19 @@ export const converse = Effect.fnUntraced(function* <R>(
       fits: (rows) => bytesOf(rows) <= room() / 2,
       onLeftOut: (reported) => void (leftOut = reported),
     })
-    lastRefusal = session.lastRefusal
-    session.attend(callbacks)
+    session.attend(yield* withFailures(callbacks, session, inbox))
     const unknown = yield* unknownTo(session, run)
     // The model may go silent, or the runtime die, before the run ends.
     return yield* Effect.raceFirst(
-      Effect.zipRight(send(session, unknown, run), progress.follow(session)),
+      Effect.zipRight(send(session, unknown, run), progress.follow(session, input.mayBeEmpty ?? false)),
       Effect.raceFirst(
-        inbox.watchdog(() => lastRefusal()?.retryAfterSeconds),
+        inbox.watchdog,
         Effect.zipRight(request.lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
       ),
     )
   }, Effect.scoped)
 
+  let forgotOrigins = false
   for (let run: Run = { goesOn: request.resumes, overflowed: false }; ;) {
     const groups = journal.groups()
     const outcome = yield* Effect.either(runOnSession(run))
@@ -116,14 +118,17 @@ export const converse = Effect.fnUntraced(function* <R>(
     const { replaySafe } = yield* progress.turn
     if (error._tag === "RuntimeLost") return yield* new RuntimeLost({ replaySafe })
     if (error._tag !== "ModelCallFailed") return yield* Effect.fail(unwrapUnreadable(error))
-    const { reason, detail, advice, status } = error
     // A second overflow is tried again only if the turn has got further since the first.
-    if (reason !== "context-overflow" || (run.overflowed && journal.groups() === groups)) {
-      const retryAfterSeconds = lastRefusal()?.retryAfterSeconds ?? error.retryAfterSeconds
-      return yield* new ModelCallFailed({ reason, detail, advice, status, replaySafe, retryAfterSeconds })
+    const overflowed = needsShorterHistory(error) && !(run.overflowed && journal.groups() === groups)
+    if (refusesOrigin(error) && !forgotOrigins) {
+      journal.forgetOrigins()
+      forgotOrigins = true
+    } else if (!overflowed) {
+      const { reason, detail, advice, status, retryAfterSeconds } = error
+      return yield* new ModelCallFailed({ reason, detail, advice, status, retryAfterSeconds, replaySafe })
     }
     yield* logRetry(error)
-    run = { goesOn: run.goesOn || !replaySafe, overflowed: true }
+    run = { goesOn: run.goesOn || !replaySafe, overflowed }
   }
 
   const result: TurnResult = yield* progress.result

@@ -1,9 +1,9 @@
-import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { ModelCallFailed, stalled } from "../domain/Failure.ts"
+import { keepAliveFactor } from "../domain/Limits.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { excessOf } from "../domain/sizes.ts"
@@ -22,7 +22,7 @@ export type Arrival =
   | Signal
   | Steering
   | { readonly _tag: "Sent"; readonly message: Message }
-  /** The turn is past a limit of ours. */
+  /** The run has failed, or the turn is past a limit of ours. */
   | { readonly _tag: "Refused"; readonly error: ModelCallFailed }
 
 /** Everything that reaches a turn, in order of arrival. */
@@ -35,16 +35,15 @@ export interface Inbox {
   readonly setHandling: (handling: boolean) => void
   /** All that has arrived and was not taken. */
   readonly rest: Effect.Effect<Iterable<Arrival>>
-  /** Fails when the model has been silent, or rate-limited, for too long. The SDK would wait for many minutes. */
-  readonly watchdog: (retryAfterSeconds: () => number | undefined) => Effect.Effect<never, ModelCallFailed>
+  readonly keptAlive: () => void
+  /** Fails when the model has been silent for too long. The SDK would wait for many minutes. */
+  readonly watchdog: Effect.Effect<never, ModelCallFailed>
 }
 
-const limitReached = (retryAfterSeconds: number | undefined) =>
+const onlyKeptAlive = (seconds: number) =>
   new ModelCallFailed({
-    reason: "rate-limit",
-    detail: "429 rate limit reached",
-    status: 429,
-    retryAfterSeconds,
+    reason: "stalled",
+    detail: `it sent only keep-alives for ${seconds} seconds`,
     replaySafe: true,
   })
 
@@ -57,32 +56,23 @@ const listenerHung = (seconds: number) =>
   })
 
 export const openInbox = Effect.gen(function* () {
-  const { rateLimitWaitSeconds, ...settings } = yield* Settings
-  const stallTimeoutSeconds = (yield* ProviderTimeout) ?? settings.stallTimeoutSeconds
+  const stallTimeoutSeconds = (yield* ProviderTimeout) ?? (yield* Settings).stallTimeoutSeconds
   const clock = yield* Effect.clock
   const queue = yield* Queue.unbounded<Arrival>()
   const closed = yield* Deferred.make<void>()
-  const rateLimited = yield* Effect.makeLatch()
   yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
 
   /** Tool calls, questions and approvals that the model is waiting for. */
   const awaited = new Set<string>()
   let lastSign = clock.unsafeCurrentTimeMillis()
-  let limitedSince: number | undefined
-  let backingOff = false
+  let lastKeepAlive = 0
   let handling = false
 
   const signal = (next: Signal | undefined) => {
     lastSign = clock.unsafeCurrentTimeMillis()
     if (!next) return
-    backingOff = next._tag === "CallFailed" && next.status === 429
     if (next._tag === "ToolStarted") awaited.add(next.call.id)
     else if (next._tag === "ToolClosed") awaited.delete(next.callId)
-    else if (next._tag === "Billed") limitedSince = undefined
-    else if (backingOff) {
-      limitedSince ??= lastSign
-      rateLimited.unsafeOpen()
-    }
     queue.unsafeOffer(next)
   }
 
@@ -91,27 +81,18 @@ export const openInbox = Effect.gen(function* () {
     lastSign = clock.unsafeCurrentTimeMillis()
   }
 
-  const silence = Effect.gen(function* () {
+  const watchdog = Effect.gen(function* () {
     setHandling(false)
     const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
+    const lastCounted = () => lastSign + (keepAliveFactor - 1) * stallTimeoutSeconds * 1000
+    const quietSince = () => (handling ? lastSign : Math.max(lastSign, Math.min(lastKeepAlive, lastCounted())))
     // It looks again within the shorter limit, which may by then be the one that counts.
     yield* untilOverdue((now) =>
-      Math.min(stallTimeoutSeconds * 1000, (awaited.size > 0 ? now : lastSign) + limit() * 1000 - now),
+      Math.min(stallTimeoutSeconds * 1000, (awaited.size > 0 ? now : quietSince()) + limit() * 1000 - now),
     )
-    return yield* handling ? listenerHung(limit()) : stalled(limit())
+    if (handling) return yield* listenerHung(limit())
+    return yield* lastKeepAlive > lastCounted() ? onlyKeptAlive(keepAliveFactor * limit()) : stalled(limit())
   })
-
-  const rateLimit = Effect.fnUntraced(function* (retryAfter: () => number | undefined) {
-    for (;;) {
-      const now = yield* Clock.currentTimeMillis
-      const patienceLeft = backingOff ? (limitedSince ?? now) + rateLimitWaitSeconds * 1000 - now : Infinity
-      if (patienceLeft <= (retryAfter() ?? 0) * 1000) return yield* limitReached(retryAfter())
-      rateLimited.unsafeClose()
-      yield* backingOff ? Effect.timeoutOption(rateLimited.await, patienceLeft) : rateLimited.await
-    }
-  })
-
-  const watchdog: Inbox["watchdog"] = (retryAfter) => Effect.raceFirst(silence, rateLimit(retryAfter))
 
   const steer: Steer = Effect.fnUntraced(function* (message) {
     const excess = excessOf(message)
@@ -127,6 +108,7 @@ export const openInbox = Effect.gen(function* () {
   const put = (arrival: Arrival) => void queue.unsafeOffer(arrival)
   return {
     signal,
+    keptAlive: () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis()),
     steer,
     put,
     watchdog,

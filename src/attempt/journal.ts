@@ -1,11 +1,9 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { randomUUID } from "node:crypto"
 import { type Prompt, promptWithContext } from "../domain/Attempt.ts"
 import { withNewTurn, withoutSession, withOwed, withRead, withStoredPrompt, withWorkOn } from "../domain/Binding.ts"
 import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
-import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
 import { type KeyedRow, keyer, type Row, type UserRow } from "../domain/Row.ts"
@@ -34,6 +32,8 @@ export interface Journal {
   /** How many groups of rows the turn has. */
   readonly groups: () => number
   readonly sent: (message: Message) => void
+  /** From here no history has what a model sent for itself alone, such as its opaque reasoning. */
+  readonly forgetOrigins: () => void
   /** Starts the write at once. The effect gives the first row's key, if the write was confirmed. */
   readonly write: (rows: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
 }
@@ -79,11 +79,8 @@ export const openJournal = Effect.fnUntraced(function* (
       if (!begun) return
       yield* writer.flush
       notes.commit(memory, Exit.isSuccess(exit))
-      if (Exit.isSuccess(exit)) return
       // The binding counts this turn's rows as seen, which is only true of a session that finished the turn.
-      claim.update(withoutSession)
-      const error = Cause.squash(exit.cause)
-      if (error instanceof ModelCallFailed && refusesOrigin(error)) memory.forgetOrigins()
+      if (Exit.isFailure(exit)) claim.update(withoutSession)
     }),
   )
 
@@ -145,6 +142,10 @@ export const openJournal = Effect.fnUntraced(function* (
     begin,
     startRun: notes.startRun,
     sent: notes.sent,
+    forgetOrigins: () => {
+      memory.forgetOrigins()
+      notes.forgetOrigins()
+    },
     groups: () => notes.groups().length,
     history: (goesOn) =>
       Effect.map(Effect.zipRight(writer.flush, page), (read) =>

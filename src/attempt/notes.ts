@@ -1,6 +1,6 @@
 import { takeWhile } from "effect/Array"
 import type { Recollection } from "../domain/Memory.ts"
-import type { Message } from "../domain/Message.ts"
+import { type Message, withoutOrigin } from "../domain/Message.ts"
 import { completed } from "../domain/recall.ts"
 import type { KeyedRow } from "../domain/Row.ts"
 import type { OwnGroup } from "./history.ts"
@@ -70,6 +70,11 @@ export const makeNotes = (prompt: KeyedRow) => {
     sent,
     file,
     commit,
+    /** The turn's own images stay: a message that has no origin loses them on an endpoint that may not see any. */
+    forgetOrigins: () => {
+      for (const note of notes)
+        note.sent = note.sent.map((message) => (message.role === "assistant" ? withoutOrigin(message) : message))
+    },
     /** For a turn that goes on from an earlier try. Its prompt is then history like any other. */
     leavePrompt: () => void notes.shift(),
     /** Says that a session starts a run, with the prompt or without it. */

@@ -3,16 +3,12 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
-import { classify } from "../domain/Failure.ts"
 import type { UserRow } from "../domain/Row.ts"
-import { emptyTurn, leftovers, onNewSession, step } from "../domain/Turn.ts"
+import { emptyReply, emptyTurn, leftovers, onNewSession, step } from "../domain/Turn.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import type { HeldSession } from "../services/Sessions.ts"
 import type { Arrival, Inbox, Steering } from "./inbox.ts"
 import type { Journal } from "./journal.ts"
-
-/** The runtime reports an answer without text as an error. After a tool has sent the reply, it is none. */
-const emptyAnswer = /No response was returned/
 
 const nextRunLimit = "2 seconds"
 
@@ -67,7 +63,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   )
 
   /** Follows a session's run to its end, or until it is paused because the model's window is full. */
-  const follow = Effect.fnUntraced(function* (session: HeldSession) {
+  const follow = Effect.fnUntraced(function* (session: HeldSession, mayBeEmpty: boolean) {
     turn = onNewSession(turn)
     // What an earlier session had queued went with it.
     for (const undelivered of steering.values()) inbox.put(undelivered)
@@ -84,9 +80,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       if (arrival._tag === "Refused") return yield* arrival.error
       if (arrival._tag === "Steering")
         steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
-      else if (arrival._tag === "Failed" && !emptyAnswer.test(arrival.report.message)) {
-        return yield* classify({ ...arrival.report, message: session.lastRefusal()?.message ?? arrival.report.message })
-      } else {
+      else {
         const { events, written } = absorb(arrival)
         inbox.setHandling(true)
         if (written) yield* written
@@ -94,6 +88,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
         inbox.setHandling(false)
       }
     }
+    yield* (!mayBeEmpty && emptyReply(turn)) || Effect.void
     // A session that still has a message of ours queued would answer it in the next turn.
     if (steering.size === 0) yield* session.settle
     return "over"
@@ -101,8 +96,8 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
   const result = Effect.suspend(() =>
     Effect.map(replyKey, (key): TurnResult => {
-      const { text, usage, model, cost } = turn
-      return { text, usage, model, cost, replyKey: key }
+      const { text, finishReason, usage, model, cost } = turn
+      return { text, finishReason, usage, model, cost, replyKey: key }
     }),
   )
   return { follow, result, turn: soFar }

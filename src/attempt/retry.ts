@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { ModelCallFailed, refusesOrigin } from "../domain/Failure.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logWarning } from "../services/log.ts"
 
@@ -16,11 +16,9 @@ export const logFailure = (error: { readonly _tag: string }): Effect.Effect<void
 export const logRetry = (error: { readonly _tag: string }): Effect.Effect<void> =>
   logWarning(`Trying the turn again: ${nameOf(error)}.`)
 
-/** A new runtime mends the one, and a history without the model's opaque reasoning the other. */
-const isMendable = (error: unknown) =>
-  (error instanceof RuntimeLost || (error instanceof ModelCallFailed && refusesOrigin(error))) && error.replaySafe
+const isMendable = (error: unknown) => error instanceof RuntimeLost && error.replaySafe
 
-/** A second try, if the first ended before any tool ran or any text went out. */
+/** A second try on a new runtime, if the first was lost before any tool ran or any text went out. */
 export const retryOnce = <A, E extends { readonly _tag: string }, R>(
   turn: Effect.Effect<A, E, R>,
 ): Effect.Effect<A, E, R> => Effect.catchIf(turn, isMendable, (error) => Effect.zipRight(logRetry(error), turn))

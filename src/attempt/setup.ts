@@ -1,16 +1,20 @@
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
 import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { clampEffort } from "../domain/Model.ts"
 import type { ToolDefinition } from "../domain/Tool.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
+import { ClientPool, type Placement } from "../services/ClientPool.ts"
 import type { Runtime, SessionSetup } from "../services/CopilotSdk.ts"
 
 export const modelOf = (input: ModelInput): string => input.model?.trim() || "auto"
 
 /** The session's config: the endpoint checked, or the model against the account and the effort against the model. */
-export const sessionSetup = Effect.fnUntraced(function* <R>(
+const sessionSetup = Effect.fnUntraced(function* <R>(
   input: ModelInput & Partial<AttemptInput<R>>,
   runtime: Runtime,
   identity: Identity,
@@ -32,4 +36,20 @@ export const sessionSetup = Effect.fnUntraced(function* <R>(
     infiniteSessions: input.infiniteSessionConfig,
     telemetry: input.enableSessionTelemetry,
   } satisfies SessionSetup
+})
+
+/** A runtime for the scope, and the session's config. A runtime that is too old to know the model is left for a new one. */
+export const leaseWithSetup = Effect.fnUntraced(function* <R>(
+  input: ModelInput & Partial<AttemptInput<R>>,
+  identity: Identity,
+  placement: Placement,
+  tools: ReadonlyArray<ToolDefinition>,
+) {
+  for (let mayChange = true; ; mayChange = false) {
+    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
+    const lease = yield* Scope.extend((yield* ClientPool).lease(identity, placement), scope)
+    const setup = yield* Effect.either(sessionSetup(input, lease.runtime, identity, tools))
+    if (setup._tag === "Right" || !mayChange || !lease.runtime.isRetired?.()) return { lease, setup: yield* setup }
+    yield* Scope.close(scope, Exit.void)
+  }
 })

@@ -1,6 +1,5 @@
 import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
-import * as Schema from "effect/Schema"
 import { BlockList, isIP } from "node:net"
 import { digest } from "./digest.ts"
 import type { EndpointApi } from "./endpointApis.ts"
@@ -22,7 +21,7 @@ export interface Endpoint {
   readonly maxTokensField?: "max_tokens" | "max_completion_tokens" | undefined
   readonly vision?: boolean | undefined
   readonly azureApiVersion?: string | undefined
-  /** Fields to set in every request body, such as `temperature`. */
+  /** Fields to set in every request body, such as `temperature`. One that is `undefined` is left out. */
   readonly extraBody?: Readonly<Record<string, unknown>> | undefined
 }
 
@@ -36,7 +35,7 @@ const wires: Record<EndpointApi, Wire> = {
   "anthropic-messages": "messages",
 }
 
-export const wireOf = (endpoint: Endpoint): Wire => wires[endpoint.api]
+export const wireOf = ({ api }: Pick<Endpoint, "api">): Wire => wires[api]
 
 /** What the runtime appends to its base URL on each wire. */
 export const wirePaths: Record<Wire, string> = {
@@ -104,18 +103,19 @@ export const headersOf = (endpoint: Endpoint): Record<string, string> => {
   }
 }
 
-/** Endpoints quote a bad key in their errors, and the runtime would write that to its files. */
-export const scrub = (endpoint: Endpoint, text: string): string =>
-  Object.values(headersOf(endpoint))
-    .map((value) => value.replace(/^Bearer /i, ""))
-    .filter((secret) => secret.length >= 6)
-    .reduce((clean, secret) => clean.replaceAll(secret, "<redacted>"), text)
-
-/** OpenAI picks a cache by this key. The runtime would give each session another. */
-export const withCacheKey = (endpoint: Endpoint, key: string): Endpoint =>
-  wireOf(endpoint) === "responses"
-    ? { ...endpoint, extraBody: { prompt_cache_key: key, ...endpoint.extraBody } }
-    : endpoint
+/** All that an endpoint is sent that may be a credential. A header's may follow a scheme, as in `Api-Key abc`. */
+export const secretsOf = (endpoint: Endpoint): Array<string> => {
+  const values = Object.values(headersOf(endpoint))
+  const logins = values.flatMap((value) => /^Basic +(\S+)$/i.exec(value)?.[1] ?? [])
+  const query = [...(URL.parse(endpoint.baseUrl.trim())?.searchParams ?? [])]
+  return [
+    reveal(endpoint.apiKey),
+    ...values.map((value) => value.replace(/^[\w-]+ +(?=\S{6})/, "")),
+    ...logins.flatMap((login) => Buffer.from(login, "base64").toString().split(":")),
+    // A server may or may not read a plus sign in a query as a space.
+    ...query.flatMap(([name, value]) => (name === "api-version" ? [] : [value, value.replaceAll(" ", "+")])),
+  ]
+}
 
 export const endpointKey = (endpoint: Endpoint): string =>
   digest(
@@ -123,40 +123,3 @@ export const endpointKey = (endpoint: Endpoint): string =>
     String(Either.merge(targetOf(endpoint))),
     Object.entries(headersOf(endpoint)).toSorted(([a], [b]) => a.localeCompare(b)),
   )
-
-type Body = Readonly<Record<string, unknown>>
-
-/** Anthropic wants a thinking budget of 1,024 or more, and below the output limit. */
-const fitThinking = (thinking: unknown, limit: number) => {
-  if (typeof thinking !== "object" || thinking === null || !("budget_tokens" in thinking)) return thinking
-  return limit < 2048
-    ? undefined
-    : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
-}
-
-const isMessages = Schema.is(Schema.Array(Schema.Object))
-
-/** A rebuilt session has its fields in another order than a live one, and each adds one that says nothing. */
-const evenedOut = (message: object) =>
-  Object.fromEntries(
-    Object.entries(message)
-      .filter(([name, value]) => name !== "__copilotMessageSource" && !(name === "refusal" && value === null))
-      .toSorted(([a], [b]) => (a < b ? 1 : -1)),
-  )
-
-/** The runtime leaves out the output limit, and adds a temperature that nobody chose and some models refuse. */
-export const adaptBody = (endpoint: Endpoint, { temperature: _, ...body }: Body): Body => {
-  const limit = endpoint.maxOutputTokens
-  const limitField = {
-    completions: endpoint.maxTokensField ?? (endpoint.api === "ollama" ? "max_tokens" : "max_completion_tokens"),
-    responses: "max_output_tokens",
-    messages: "max_tokens",
-  }[wireOf(endpoint)]
-  return {
-    ...body,
-    ...(wireOf(endpoint) === "completions" &&
-      isMessages(body["messages"]) && { messages: body["messages"].map(evenedOut) }),
-    ...(limit && { [limitField]: limit, thinking: fitThinking(body["thinking"], limit) }),
-    ...endpoint.extraBody,
-  }
-}

@@ -40,51 +40,26 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
 export const stalled = (seconds: number): ModelCallFailed =>
   new ModelCallFailed({ reason: "stalled", detail: `it sent nothing for ${seconds} seconds`, replaySafe: true })
 
-/** What the runtime reports of a failure. */
+export const atOutputLimit = (detail: string): ModelCallFailed =>
+  new ModelCallFailed({
+    reason: "rejected",
+    detail,
+    advice: "Raise the output limit (maxOutputTokens, or the model's maxTokens), or ask for less at a time.",
+    replaySafe: true,
+  })
+
+/** All that is known of a failure. `failure/classify.ts` decides its reason. */
 export interface FailureReport {
   readonly message: string
   readonly errorType?: string | undefined
   readonly errorCode?: string | undefined
   readonly statusCode?: number | undefined
+  /** The server's error as it came, without secrets. */
+  readonly body?: string | undefined
+  readonly retryAfterSeconds?: number | undefined
 }
 
-const overflow =
-  /max_prompt_tokens|context.(length|window|size)|prompt [ia]s too long|prompt token count|too many tokens/i
-const noSuchModel =
-  /model.{0,80}(not.(found|supported|available|enabled)|does not exist)|(unknown|unsupported|invalid).model/i
-
-// The runtime files most failures under "query", so the status and the wording have to decide.
-const reasonOf = ({ message, errorType, errorCode, statusCode: status }: FailureReport): FailureReason => {
-  const text = `${errorCode ?? ""} ${message}`
-  if (status === 402 || errorType === "quota" || text.includes("insufficient_quota")) return "quota"
-  if (status === 429 || errorType === "rate_limit") return "rate-limit"
-  if (status !== undefined && (status >= 500 || status === 408)) return "transient"
-  if (status === 413 || overflow.test(text)) return "context-overflow"
-  if (status === 404 || (status !== 401 && noSuchModel.test(text))) return "model-unavailable"
-  if (status === 401 || status === 403 || errorType?.startsWith("auth")) return "auth"
-  if (status !== undefined) return "rejected"
-  return /\b40[13]\b|not authenticated|No GitHub OAuth token/i.test(text) ? "auth" : "transient"
-}
-
-const unitSeconds: Record<string, number> = { second: 1, minute: 60, hour: 3600, day: 86_400 }
-
-/** The runtime gives the wait only in its message: "reset in 1 hour 5 minutes". */
-const waitIn = (message: string) => {
-  const spans = [...message.matchAll(/(\d+) (second|minute|hour|day)/g)]
-  return spans.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitSeconds[unit] ?? 0), 0) || undefined
-}
-
-/** The provider refused what it is sent only because it took it before: its own opaque reasoning, or an image. */
-export const refusesOrigin = ({ reason, detail }: ModelCallFailed): boolean =>
-  reason === "rejected" && /encrypted|signature|image/i.test(detail)
-
-export const classify = (report: FailureReport): ModelCallFailed => {
-  const reason = reasonOf(report)
-  return new ModelCallFailed({
-    reason,
-    detail: report.message,
-    status: report.statusCode,
-    retryAfterSeconds: reason === "rate-limit" ? waitIn(report.message) : undefined,
-    replaySafe: true,
-  })
+/** Why the last request to a BYOK endpoint failed, as the proxy saw it. */
+export interface EndpointRefusal extends Pick<FailureReport, "message" | "statusCode" | "body"> {
+  readonly retryAfterSeconds: number | undefined
 }

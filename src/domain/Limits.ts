@@ -25,6 +25,9 @@ export const defaultLimits: Limits = {
   maxLiveSessions: 128,
 }
 
+/** An endpoint that sends only keep-alives has this many times the stall limit. */
+export const keepAliveFactor = 10
+
 /** The most model calls of one turn. */
 export const defaultMaxSteps = 1000
 

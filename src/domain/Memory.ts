@@ -1,4 +1,5 @@
 import { type Conversation, keyOf } from "./Binding.ts"
+import { withoutOrigin } from "./Message.ts"
 import { makeShelf, type Remembered, type Shelf } from "./Shelf.ts"
 
 /** One conversation's groups, each named by the id of its first entry, or by its key while it is not stored. */
@@ -60,7 +61,7 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
       forgetOrigins: () =>
         edit((groups) => {
           for (const [name, { rows, messages }] of groups)
-            groups.set(name, { rows, messages: messages.map(({ origin: _, ...message }) => message) })
+            groups.set(name, { rows, messages: messages.map(withoutOrigin) })
         }),
     }
   }

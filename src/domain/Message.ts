@@ -11,6 +11,8 @@ export interface Origin {
 /** What a model is sent: a stored row, or a message that is remembered as it went out. */
 export type Message = Row & { readonly origin?: Origin | undefined }
 
+export const withoutOrigin = ({ origin: _, ...message }: Message): Message => message
+
 export const imagesOf = (message: Row): ReadonlyArray<Image> => ("images" in message && message.images) || []
 
 /** A provider charges about 1,600 tokens for a large image, whatever its size in bytes. */

@@ -14,7 +14,13 @@ export interface AccountModel {
   readonly promptLimit: number | undefined
 }
 
-export const findModel = (models: ReadonlyArray<AccountModel>, typed: string): AccountModel | undefined =>
+/** A model that GitHub lists for an account. */
+export interface ListedModel extends AccountModel {
+  /** By a policy of the account or its organization. */
+  readonly disabled: boolean
+}
+
+export const findModel = <Model extends AccountModel>(models: ReadonlyArray<Model>, typed: string): Model | undefined =>
   models.find((model) => model.id.toLowerCase() === typed.toLowerCase())
 
 /** The runtime fails the turn on an effort that the model lacks: take the nearest one below, else the lowest. */

@@ -1,6 +1,8 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { classify, type FailureReport } from "./Failure.ts"
+import type { FailureReport } from "./Failure.ts"
+import { brokenOff } from "./failure/classify.ts"
+import { quoteError } from "./failure/errorBody.ts"
 import type { ToolCall, Usage } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -16,6 +18,8 @@ export type Signal =
       readonly millis: number
       readonly premiumRequests: number
       readonly nanoAiu: number
+      /** As on the completions wire. */
+      readonly finishReason?: string | undefined
     }
   | {
       readonly _tag: "Message"
@@ -27,9 +31,12 @@ export type Signal =
   | { readonly _tag: "Prompted"; readonly messageId: string }
   /** The runtime's word on a tool call. It is all there is for a call that never reached a handler of ours. */
   | { readonly _tag: "ToolClosed"; readonly callId: string; readonly text: string; readonly isError: boolean }
+  | { readonly _tag: "CallStarted" }
   /** One HTTP attempt failed. The runtime may try again. */
-  | { readonly _tag: "CallFailed"; readonly status: number | undefined }
+  | { readonly _tag: "CallFailed"; readonly status: number | undefined; readonly report?: FailureReport | undefined }
   | { readonly _tag: "Retrying" }
+  /** How long a rate limit lasts that the runtime will not sit out. */
+  | { readonly _tag: "WaitStated"; readonly seconds: number }
   /** One model call, with its retries and its tools, is over. */
   | { readonly _tag: "RoundEnded" }
   | { readonly _tag: "CompactionStarted" }
@@ -56,7 +63,15 @@ const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal |
 
 const always = (signal: Signal) => () => Option.some(signal)
 
-const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefined>> = {
+const callFailed = (statusCode: number | undefined, errorCode: string | undefined, body = ""): Signal => ({
+  _tag: "CallFailed",
+  status: statusCode,
+  report: { statusCode, errorCode, body, message: quoteError(body) },
+})
+
+type Decoders = Record<string, (data: unknown) => Option.Option<Signal | undefined>>
+
+const decoders: Decoders = {
   "assistant.message_delta": from(Schema.Struct({ messageId: text, deltaContent: text }), (data) => ({
     _tag: "Delta",
     messageId: data.messageId,
@@ -76,6 +91,10 @@ const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefin
       duration: count,
       cost: count,
       initiator: maybeText,
+      finishReason: maybeText,
+      apiEndpoint: maybeText,
+      apiCallId: maybeText,
+      isByok: Schema.optional(Schema.Boolean),
       copilotUsage: Schema.optionalWith(Schema.Struct({ totalNanoAiu: count }), { nullable: true }),
     }),
     (data) => ({
@@ -88,6 +107,11 @@ const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefin
         cacheWrite: data.cacheWriteTokens,
       },
       millis: data.duration,
+      // The runtime takes a Responses stream that fails after a whole item for finished. Only its usage is missing.
+      finishReason:
+        data.apiEndpoint === "/responses" && !data.isByok && data.apiCallId && data.inputTokens === 0
+          ? "error"
+          : data.finishReason,
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
       premiumRequests: data.initiator === "user" ? data.cost : 0,
       nanoAiu: data.copilotUsage?.totalNanoAiu ?? 0,
@@ -131,13 +155,29 @@ const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefin
       isError: !data.success,
     }),
   ),
+  "model.call_start": always({ _tag: "CallStarted" }),
   "model.call_failure": from(
     Schema.Struct({ statusCode: maybeNumber, errorCode: maybeText, errorMessage: maybeText }),
-    ({ statusCode, errorCode, errorMessage: message = "" }) =>
-      // After this one failure the runtime tries again without the oldest messages, and tells no one.
-      classify({ statusCode, errorCode, message }).reason === "context-overflow"
-        ? { _tag: "Failed", report: { statusCode, errorCode, message } }
-        : { _tag: "CallFailed", status: statusCode },
+    ({ statusCode, errorCode, errorMessage }) => callFailed(statusCode, errorCode, errorMessage),
+  ),
+  "auto_mode_switch.requested": from(Schema.Struct({ retryAfterSeconds: maybeNumber }), ({ retryAfterSeconds }) =>
+    retryAfterSeconds ? { _tag: "WaitStated", seconds: retryAfterSeconds } : undefined,
+  ),
+  // The runtime takes these two for an empty reply. On BYOK the proxy has dealt with them.
+  "model.model_call_success": from(
+    Schema.Struct({ responseChunk: Schema.optionalWith(Schema.Struct({ error: json }), { nullable: true }) }),
+    ({ responseChunk }) => {
+      const body = responseChunk?.error ? JSON.stringify(responseChunk) : undefined
+      return body ? { _tag: "Failed", report: { statusCode: 200, body, message: quoteError(body) } } : undefined
+    },
+  ),
+  "model.message": from(Schema.Struct({ message: Schema.Struct({ refusal: maybeText }) }), ({ message: { refusal } }) =>
+    refusal ? { _tag: "Failed", report: { message: `the model refused: ${refusal}`, body: "refusal" } } : undefined,
+  ),
+  "session.warning": from(Schema.Struct({ warningType: maybeText }), ({ warningType: errorCode }) =>
+    errorCode === "compaction_static_context_blocked"
+      ? { _tag: "Failed", report: { errorCode, message: "the instructions and the tools leave no room for the turn" } }
+      : undefined,
   ),
   "session.truncation": from(Schema.Struct({ tokenLimit: count, messagesRemovedDuringTruncation: count }), (data) =>
     data.messagesRemovedDuringTruncation > 0
@@ -169,14 +209,37 @@ const decoders: Record<string, (data: unknown) => Option.Option<Signal | undefin
   ),
   "session.error": from(
     Schema.Struct({ message: text, errorType: maybeText, errorCode: maybeText, statusCode: maybeNumber }),
-    (report) => ({ _tag: "Failed", report }),
+    // The runtime takes a reply without text for an error. After a tool has sent the answer, it is none.
+    (report) => (report.message.startsWith("No response was returned") ? undefined : { _tag: "Failed", report }),
   ),
   "session.idle": always({ _tag: "Idle" }),
 }
 
+/** A request for a summary has none of a turn's events for a model call, and only these in their place. */
+const summaryDecoders: Decoders = {
+  ...decoders,
+  "model.model_call_failure": from(
+    Schema.Struct({ modelCall: Schema.Struct({ status: maybeNumber, errorCode: maybeText, error: maybeText }) }),
+    ({ modelCall: { status, errorCode, error } }) => callFailed(status, errorCode, error),
+  ),
+  "model.model_call_success": from(
+    Schema.Struct({
+      responseChunk: Schema.Struct({ choices: Schema.Array(Schema.Struct({ finish_reason: maybeText })) }),
+    }),
+    ({ responseChunk }) => {
+      const report = brokenOff(responseChunk.choices.at(-1)?.finish_reason)
+      return report && { _tag: "Failed", report }
+    },
+  ),
+}
+
 /** Undefined for the many events that we have no use for, and for one that does not decode. */
-export const decodeSignal = ({ type, data }: SdkEvent, onUnreadable?: (type: string) => void): Signal | undefined => {
-  const signal = decoders[type]?.(data) ?? Option.some(undefined)
+export const decodeSignal = (
+  { type, data }: SdkEvent,
+  onUnreadable?: (type: string) => void,
+  summarizing = false,
+): Signal | undefined => {
+  const signal = (summarizing ? summaryDecoders : decoders)[type]?.(data) ?? Option.some(undefined)
   if (Option.isNone(signal)) onUnreadable?.(type)
   return Option.getOrUndefined(signal)
 }

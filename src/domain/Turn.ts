@@ -1,4 +1,5 @@
 import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
+import { atOutputLimit, ModelCallFailed } from "./Failure.ts"
 import { addUsage, type AssistantRow, noUsage, type Row, type ToolCall, type ToolRow, type Usage } from "./Row.ts"
 import type { Signal } from "./Signal.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
@@ -17,6 +18,7 @@ export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut"> {
 
 export const emptyTurn: Turn = {
   text: "",
+  finishReason: "stop",
   usage: noUsage,
   model: undefined,
   cost: { premiumRequests: 0, nanoAiu: 0 },
@@ -62,7 +64,14 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Ste
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const { toolCalls, reasoning } = message
   const reply: AssistantRow = { role: "assistant", text, toolCalls, reasoning, model: turn.model, usage: turn.lastCall }
-  const next: Turn = { ...turn, text, draft: emptyDraft, reasoning: "none", replaySafe: false }
+  const next: Turn = {
+    ...turn,
+    text,
+    finishReason: toolCalls.length > 0 ? "tool-calls" : turn.finishReason,
+    draft: emptyDraft,
+    reasoning: "none",
+    replaySafe: turn.replaySafe && !text && toolCalls.length === 0,
+  }
   const events = [...corrections, { _tag: "Replied", reply } as const]
   if (toolCalls.length > 0) return { turn: { ...next, open: { reply, results: [] } }, events }
   return text ? { turn: next, events, group: [reply] } : { turn: next, events }
@@ -86,8 +95,9 @@ export const step = (turn: Turn, signal: Signal): Step => {
         premiumRequests: turn.cost.premiumRequests + signal.premiumRequests,
         nanoAiu: turn.cost.nanoAiu + signal.nanoAiu,
       }
+      const finishReason = /length|max_tokens/i.test(signal.finishReason ?? "") ? "length" : "stop"
       return {
-        turn: { ...turn, model, cost, usage: addUsage(turn.usage, usage), lastCall: usage },
+        turn: { ...turn, model, cost, finishReason, usage: addUsage(turn.usage, usage), lastCall: usage },
         events: [{ _tag: "ModelCalled", model, usage, millis }],
       }
     }
@@ -105,6 +115,13 @@ export const step = (turn: Turn, signal: Signal): Step => {
     default:
       return { turn, events: [] }
   }
+}
+
+/** The failure of a turn that has ended with no word and no tool call. */
+export const emptyReply = ({ replaySafe, finishReason }: Turn): ModelCallFailed | undefined => {
+  if (!replaySafe) return undefined
+  if (finishReason === "length") return atOutputLimit("the model reached its output limit before its first word")
+  return new ModelCallFailed({ reason: "transient", detail: "the model's reply was empty", replaySafe })
 }
 
 /** A new session knows nothing of a reply that the last one left unfinished, and starts it again. */

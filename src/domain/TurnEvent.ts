@@ -16,6 +16,8 @@ export interface LeftOut {
 export interface TurnResult {
   /** The final reply. */
   readonly text: string
+  /** `length` if the reply was still unfinished at the output limit, and `tool-calls` if a tool ended the turn. */
+  readonly finishReason?: "stop" | "length" | "tool-calls" | undefined
   /** Summed over the turn's model calls. */
   readonly usage: Usage
   /** The model that answered, which tells what `auto` chose. */

@@ -1,6 +1,7 @@
 import { digest } from "./digest.ts"
 import { imagesOf, type Message, withoutImages } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
+import { partsOf } from "./replyParts.ts"
 import type { AssistantRow, ToolRow } from "./Row.ts"
 import type { SdkEvent } from "./Signal.ts"
 
@@ -41,7 +42,7 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
   /** The calls of the last reply that have no result yet: their ids as stored, and as sent. */
   let open: Array<readonly [string, string]> = []
 
-  const reply = ({ text, toolCalls }: AssistantRow, opaque: object | undefined, place: number): SdkEvent => {
+  const reply = ({ text, toolCalls }: AssistantRow, opaque: object | undefined, place: number): Array<SdkEvent> => {
     const toolRequests = toolCalls.map(({ id, name, arguments: args }, index) => {
       const kept = opaque || (validId.test(id) && !usedIds.has(id))
       const toolCallId = kept ? id : `call_${digest(id, place, index).slice(0, 24)}`
@@ -49,10 +50,13 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
       open.push([id, toolCallId])
       return { toolCallId, name: opaque ? name : validName(name), arguments: args ?? {} }
     })
-    return { type: "assistant.message", data: { ...opaque, messageId: `seeded-${place}`, content: text, toolRequests } }
+    return partsOf(text, toolRequests, opaque).map((part, index) => ({
+      type: "assistant.message",
+      data: { ...part, messageId: `seeded-${place}-${index}` },
+    }))
   }
 
-  const eventOf = (given: Message, place: number): SdkEvent => {
+  const eventsOf = (given: Message, place: number): SdkEvent | Array<SdkEvent> => {
     const opaque = given.origin?.model === reader.model ? given.origin.opaque : undefined
     const message = (reader.vision ?? opaque) ? given : withoutImages(given, "blind")
     const attachments = imagesOf(message).map((image) => ({ type: "blob", ...image }))
@@ -75,7 +79,7 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
     })
   }
 
-  const events = messages.map(eventOf)
+  const events = messages.flatMap(eventsOf)
   // Some providers refuse a conversation that starts with a reply.
   return events[0]?.type === "assistant.message" ? [user("[The conversation starts here.]"), ...events] : events
 }

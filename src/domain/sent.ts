@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
-import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import type { Message } from "./Message.ts"
+import { opaqueFieldsOf } from "./replyParts.ts"
 import type { SdkEvent } from "./Signal.ts"
 
 // The runtime's events as the messages that it sends from then on. `seed.ts` goes the other way.
@@ -43,10 +43,8 @@ const WireMessage = Schema.Struct({
   encrypted_content: maybe(text),
   reasoningBlocks: Schema.optional(Schema.Unknown),
 })
-const decodeWire = Schema.decodeUnknownOption(Schema.Struct({ message: WireMessage, source: maybe(text) }))
-const isRecord = Schema.is(Schema.Record({ key: text, value: Schema.Unknown }))
-
-const opaqueField = /^(reasoning|encryptedContent$|serverTools$|responsesReasoning$|phase$|model$|chunk)/
+const WireEvent = Schema.Struct({ message: WireMessage, source: maybe(text), chunkIndex: maybe(Schema.Number) })
+const decodeWire = Schema.decodeUnknownOption(WireEvent)
 
 /** `assistant.message` has a call's arguments parsed, but the model is sent them as it wrote them, spaces and all. */
 const restoreArguments = (calls: Array<{ id: string; arguments: unknown }>, wire: typeof WireMessage.Type) => {
@@ -62,37 +60,33 @@ export const makeSentReader = (
   model: string,
   onUnreadable?: (type: string) => void,
 ): ((event: SdkEvent) => ReadonlyArray<Message>) => {
-  /** The newest reply as it came off the wire, until `assistant.message` reports it. */
-  let unreported: typeof WireMessage.Type | undefined
+  /** The newest reply as it came off the wire, part by part, until `assistant.message` reports it. */
+  let unreported: Array<typeof WireMessage.Type> = []
   /** The two events of a reply come in either order. If the wire's form comes second, it mends these calls. */
   let reported: { readonly apiCallId: string; readonly toolCalls: Parameters<typeof restoreArguments>[0] } | undefined
 
-  const originOf = (data: unknown) => ({
-    model,
-    opaque: isRecord(data) ? Record.filter(data, (value, name) => value !== undefined && opaqueField.test(name)) : {},
-  })
+  const originOf = (data: unknown) => ({ model, opaque: opaqueFieldsOf(data) })
 
-  /** What the runtime adds itself, such as a hook's context, has no other event. Nor has a reply that hit the output limit. */
-  const hidden = (message: typeof WireMessage.Type, source: string | undefined): Array<Message> => {
-    const piece = unreported
-    if (reported && reported.apiCallId === message.apiCallId) restoreArguments(reported.toolCalls, message)
-    else if (message.role === "assistant") unreported = message
-    if (message.role !== "user" || !source || typeof message.content !== "string") return []
-    const added: Message = { role: "user", text: message.content, origin: originOf({}) }
-    if (!piece) return [added]
-    unreported = undefined
-    const { content, reasoning_text, reasoning_opaque, encrypted_content, reasoningBlocks } = piece
+  const pieceOf = ({ content, reasoningBlocks, ...wire }: typeof WireMessage.Type): Message => {
     const origin = originOf({
-      reasoningText: reasoning_text,
-      reasoningOpaque: reasoning_opaque,
-      encryptedContent: encrypted_content,
+      reasoningText: wire.reasoning_text,
+      reasoningOpaque: wire.reasoning_opaque,
+      encryptedContent: wire.encrypted_content,
       reasoningBlocks,
     })
-    return [{ role: "assistant", text: typeof content === "string" ? content : "", toolCalls: [], origin }, added]
+    return { role: "assistant", text: typeof content === "string" ? content : "", toolCalls: [], origin }
+  }
+
+  /** What the runtime adds itself, such as a hook's context, has no other event. Nor has a reply that hit the output limit. */
+  const hidden = ({ message, source, chunkIndex }: typeof WireEvent.Type): Array<Message> => {
+    if (reported && reported.apiCallId === message.apiCallId) restoreArguments(reported.toolCalls, message)
+    else if (message.role === "assistant") unreported = chunkIndex ? [...unreported, message] : [message]
+    if (message.role !== "user" || !source || typeof message.content !== "string") return []
+    return [...unreported.splice(0).map(pieceOf), { role: "user", text: message.content, origin: originOf({}) }]
   }
 
   const readers: Record<string, (data: unknown) => Option.Option<Array<Message>>> = {
-    "model.message": (data) => Option.map(decodeWire(data), ({ message, source }) => hidden(message, source)),
+    "model.message": (data) => Option.map(decodeWire(data), hidden),
     "user.message": (data) =>
       Option.map(decodeUser(data), ({ content, transformedContent, attachments }) => [
         { role: "user", text: transformedContent ?? content, images: imagesIn(attachments), origin: originOf(data) },
@@ -104,8 +98,7 @@ export const makeSentReader = (
           name: call.name,
           arguments: call.arguments,
         }))
-        if (unreported) restoreArguments(toolCalls, unreported)
-        unreported = undefined
+        for (const part of unreported.splice(0)) restoreArguments(toolCalls, part)
         reported = apiCallId === undefined ? undefined : { apiCallId, toolCalls }
         return [{ role: "assistant", text: content, toolCalls, origin: originOf(data) }]
       }),

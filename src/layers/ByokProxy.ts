@@ -9,10 +9,11 @@ import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { createServer, type RequestListener, validateHeaderName, validateHeaderValue } from "node:http"
 import { type Endpoint, headersOf, targetOf, wireOf, wirePaths } from "../domain/Endpoint.ts"
-import { ByokProxy, type EndpointRefusal, EndpointRefused, type Route } from "../services/ByokProxy.ts"
+import type { EndpointRefusal } from "../domain/Failure.ts"
+import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { Settings } from "../services/Settings.ts"
-import { forward, refuse, type Upstream } from "./proxy/forward.ts"
+import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
 import { bounded } from "./shared/bounded.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
@@ -64,6 +65,8 @@ const make = Effect.gen(function* () {
     const inFlight = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(inFlight)()
     let lastRefusal: EndpointRefusal | undefined
+    let listener: (() => void) | undefined
+    const watcher: Watcher = { onRefusal: (refusal) => (lastRefusal = refusal), onBytes: () => listener?.() }
 
     const serve: RequestListener = (request, response) => {
       const upstream = upstreams.at(-1)
@@ -72,9 +75,7 @@ const make = Effect.gen(function* () {
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire])
         return refuse(response, 404, "There is no such path.")
       // A route may be opened where interruption is off, and a fiber would inherit that.
-      const fiber = fork(
-        Effect.interruptible(forward(upstream, request, response, (refusal) => (lastRefusal = refusal))),
-      )
+      const fiber = fork(Effect.interruptible(forward(upstream, request, response, watcher)))
       response.once("close", () => fiber.unsafeInterruptAsFork(fiber.id()))
     }
     yield* Effect.acquireRelease(
@@ -85,6 +86,7 @@ const make = Effect.gen(function* () {
     return {
       provider: { wire, baseUrl: yield* origin, token: Redacted.make(token) },
       lastRefusal: () => lastRefusal,
+      onBytes: (next) => void (listener = next),
       hold: (endpoint) =>
         Effect.acquireRelease(
           Effect.map(EndpointClient, (clients) => ({ endpoint, url, client: clients.for(endpoint) })).pipe(

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { classify, ModelCallFailed } from "../domain/Failure.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { classify } from "../domain/failure/classify.ts"
 import { type Identity, identityKey, sessionToken, tokenVariables } from "../domain/Identity.ts"
 import { type AccountModel, findModel } from "../domain/Model.ts"
 import { AuthIncomplete } from "../services/Auth.ts"
@@ -28,10 +29,40 @@ const list = (runtime: Runtime, identity: Identity) =>
       ),
     )
 
+const unavailable = (detail: string, advice?: string) =>
+  new ModelCallFailed({ reason: "model-unavailable", detail, advice, replaySafe: true })
+
+/** The runtime's list may be old. If the account has gained the model since, only a new runtime can run it. */
+const explainAbsence = Effect.fnUntraced(function* (
+  runtime: Runtime,
+  identity: Identity,
+  id: string,
+  usable: ReadonlyArray<AccountModel>,
+) {
+  const current = yield* (runtime.currentModels?.(sessionToken(identity)) ?? Effect.succeed([])).pipe(
+    unlessStalled,
+    Effect.orElseSucceed(() => []),
+  )
+  const listed = findModel(current, id)
+  if (!listed) {
+    const ids = new Set([...usable, ...current.filter(({ disabled }) => !disabled)].map((model) => model.id))
+    return yield* unavailable(`This Copilot account has no model "${id}". It has: ${[...ids].join(", ")}`)
+  }
+  if (listed.disabled) {
+    return yield* unavailable(
+      `The model "${listed.id}" is disabled by policy for this Copilot account`,
+      "Enable it in the Copilot settings on GitHub, or ask the organization's owner to.",
+    )
+  }
+  runtime.retire?.()
+  return yield* unavailable(`The runtime started before this account had the model "${listed.id}"`, "Restart it.")
+})
+
 const accountsRemembered = 1000
 
 const make = Effect.map(Settings, (settings) => {
   const known = new WeakMap<Runtime, Map<string, ReadonlyArray<AccountModel>>>()
+  const withSettings = Effect.provideService(Settings, settings)
 
   return Catalog.of({
     find: Effect.fn("Catalog.find")(function* (runtime, identity, id) {
@@ -40,13 +71,10 @@ const make = Effect.map(Settings, (settings) => {
       const remembered = findModel(accounts.get(key) ?? [], id)
       if (remembered) return remembered
 
-      const models = yield* list(runtime, identity).pipe(unlessStalled, Effect.provideService(Settings, settings))
+      const models = yield* list(runtime, identity).pipe(unlessStalled, withSettings)
       if (accounts.size >= accountsRemembered) accounts.clear()
       known.set(runtime, accounts.set(key, models))
-      const detail = `This Copilot account has no model "${id}". It has: ${models.map((model) => model.id).join(", ")}`
-      return (
-        findModel(models, id) ?? (yield* new ModelCallFailed({ reason: "model-unavailable", detail, replaySafe: true }))
-      )
+      return findModel(models, id) ?? (yield* explainAbsence(runtime, identity, id, models).pipe(withSettings))
     }),
   })
 })

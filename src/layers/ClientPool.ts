@@ -35,7 +35,7 @@ const make = Effect.gen(function* () {
   const leases = yield* makeLeases<Pooled, CopilotSdkMissing | RuntimeStartFailed>({
     capacity: Math.max(settings.maxRuntimes, settings.servers.length),
     idleSeconds: settings.idleTimeoutSeconds,
-    isUsable: ({ runtime, turns }) => runtime.isAlive() && turns < wornAfter,
+    isUsable: ({ runtime, turns }) => runtime.isAlive() && !runtime.isRetired?.() && turns < wornAfter,
     allBusy: (seconds) =>
       new RuntimeStartFailed({
         detail: `every runtime has been busy for ${seconds} seconds. Raise maxRuntimes or queueTimeoutSeconds.`,

@@ -1,9 +1,12 @@
 import * as Effect from "effect/Effect"
+import { constVoid } from "effect/Function"
 import * as Layer from "effect/Layer"
 import * as Dns from "node:dns"
 import * as Http from "node:http"
 import * as Https from "node:https"
 import type { LookupFunction } from "node:net"
+import { pipeline, type Transform } from "node:stream"
+import * as Zlib from "node:zlib"
 import { isPrivateAddress, privateNetworkFix } from "../domain/Endpoint.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { httpClientFrom, NotWorthRetrying } from "./proxy/httpClientFrom.ts"
@@ -18,6 +21,28 @@ const publicOnly: LookupFunction = (hostname, options, callback) =>
     callback(error ?? refusal, found, family)
   })
 
+const decoders: Readonly<Record<string, () => Transform>> = {
+  gzip: Zlib.createUnzip,
+  "x-gzip": Zlib.createUnzip,
+  deflate: Zlib.createUnzip,
+  br: Zlib.createBrotliDecompress,
+  zstd: Zlib.createZstdDecompress,
+}
+
+const toResponse = (answer: Http.IncomingMessage) => {
+  const { statusCode: status = 0 } = answer
+  // `Response` throws for such a status, or for a body with it.
+  if (status < 200 || status > 599 || [204, 205, 304].includes(status)) {
+    answer.socket.destroy()
+    throw new NotWorthRetrying(`it answered with status ${status}, as no model server does. Check baseUrl.`)
+  }
+  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
+  const decoder = decoders[answer.headers["content-encoding"]?.toLowerCase() ?? ""]
+  // An error of either stream reaches the reader through the last.
+  const body = decoder ? pipeline(answer, decoder(), constVoid) : answer
+  return new Response(ReadableStream.from(body), { status, headers })
+}
+
 const clientOver = Effect.fnUntraced(function* (options: Http.AgentOptions) {
   const agents = yield* Effect.acquireRelease(
     Effect.sync(() => ({
@@ -26,23 +51,17 @@ const clientOver = Effect.fnUntraced(function* (options: Http.AgentOptions) {
     })),
     ({ http, https }) => Effect.sync(() => [http.destroy(), https.destroy()]),
   )
-  return httpClientFrom(
-    (url, { body, ...request }) =>
-      new Promise((resolve, reject) => {
-        const [send, agent] = url.protocol === "https:" ? [Https.request, agents.https] : [Http.request, agents.http]
-        send(url, { ...request, agent }, (answer) => {
-          const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)])
-          // Response throws for a status that may have no body, and no such status is a model's answer.
-          const status =
-            answer.statusCode && ![204, 205, 304].includes(answer.statusCode) && answer.statusCode < 600
-              ? answer.statusCode
-              : 502
-          resolve(new Response(ReadableStream.from(answer), { status, headers }))
-        })
-          .on("error", reject)
-          .end(body)
-      }),
-  )
+  return httpClientFrom(async (url, { body, ...request }) => {
+    const [send, agent] = url.protocol === "https:" ? [Https.request, agents.https] : [Http.request, agents.http]
+    const answer = await new Promise<Http.IncomingMessage>((resolve, reject) => {
+      send(url, { ...request, agent }, resolve)
+        // Without this listener, Node ends a request that gets status 101 and reports nothing.
+        .on("upgrade", resolve)
+        .on("error", reject)
+        .end(body)
+    })
+    return toResponse(answer)
+  })
 })
 
 const make = Effect.gen(function* () {

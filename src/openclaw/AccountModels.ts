@@ -7,9 +7,13 @@ import type { AccountModel } from "../domain/Model.ts"
 import { Auth } from "../services/Auth.ts"
 
 const ask = Effect.fnUntraced(
-  function* (input: AccountInput) {
+  function* (input: AccountInput, pastTheCache = false) {
     const { identity, runtime } = yield* leaseRuntime(input)
-    return yield* runtime.models(sessionToken(identity))
+    const cached = yield* runtime.models(sessionToken(identity))
+    if (!pastTheCache || !runtime.currentModels) return cached
+    const current = yield* runtime.currentModels(sessionToken(identity))
+    const listed = new Set(current.map(({ id }) => id))
+    return [...cached.filter(({ id }) => !listed.has(id)), ...current.filter(({ disabled }) => !disabled)]
   },
   Effect.scoped,
   Effect.timeout("20 seconds"),
@@ -29,7 +33,7 @@ const make = Effect.gen(function* () {
       byHome.set(identity.home, { account, models })
       return models
     }
-    const renew = ask(input).pipe(
+    const renew = ask(input, true).pipe(
       Effect.tap((models) => void (known.models = models)),
       Effect.ignore,
       Effect.zipRight(Effect.sleep("1 minute")),

@@ -30,7 +30,7 @@ type Answering<Name extends Method> = (
 ) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
 const answer = (input: TurnInput<never>, model: HostModel, params: HostChoice & { timeoutMs: number }, host: Host) =>
-  attempt(input).pipe(
+  attempt({ ...input, mayBeEmpty: true }).pipe(
     overTransport(model, input.endpoint, params, host),
     Effect.timeoutFail({
       duration: params.timeoutMs,

@@ -15,6 +15,7 @@ import { messageOf } from "../domain/messageOf.ts"
 import type { ModelOverride } from "./config.ts"
 import { defined, type Loose } from "./defined.ts"
 import { Refused } from "./host.ts"
+import { requestFields } from "./modelParams.ts"
 import {
   type HostChoice,
   isHostsChoice,
@@ -112,9 +113,6 @@ const authHeaders = (auth: ProviderRequest["auth"]) => {
 const hasLimitField = Schema.is(
   Schema.Struct({ maxTokensField: Schema.Literal("max_tokens", "max_completion_tokens") }),
 )
-const decodeTuning = Schema.decodeUnknownOption(
-  Schema.Struct({ temperature: Schema.optional(Schema.Number), maxTokens: Schema.optional(Schema.Number) }),
-)
 
 export type EndpointParams = HostChoice &
   Loose<Partial<Pick<AgentHarnessAttemptParamsV2, "agentId" | "contextTokenBudget" | "streamParams">>>
@@ -135,14 +133,14 @@ export const endpointOf = Effect.fnUntraced(function* (
   const defaults = config?.agents?.defaults
   const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
   const ref = `${model.provider}/${model.id}`
-  const tuning = decodeTuning({
-    ...defaults?.params,
-    ...defaults?.models?.[ref]?.params,
-    ...agent?.models?.[ref]?.params,
-    ...agent?.params,
-    ...defined({ ...streamParams }),
-  })
-  const { temperature, maxTokens = model.maxTokens } = tuning._tag === "Some" ? tuning.value : {}
+  const layers = [
+    defaults?.params,
+    defaults?.models?.[ref]?.params,
+    agent?.models?.[ref]?.params,
+    agent?.params,
+    streamParams,
+  ]
+  const { maxTokens = model.maxTokens, extraBody } = requestFields(api, layers, model.compat)
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }
   const endpoint: Endpoint = {
     api,
@@ -157,7 +155,7 @@ export const endpointOf = Effect.fnUntraced(function* (
     maxTokensField: hasLimitField(model.compat) ? model.compat.maxTokensField : undefined,
     vision: model.input?.includes("image"),
     azureApiVersion: process.env["AZURE_OPENAI_API_VERSION"]?.trim() || undefined,
-    extraBody: temperature === undefined ? undefined : { temperature },
+    extraBody,
   }
   return endpoint
 })

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
-import { type Endpoint, headersOf, scrub } from "../domain/Endpoint.ts"
+import { type Endpoint, headersOf, secretsOf } from "../domain/Endpoint.ts"
+import { scrub } from "../domain/failure/scrub.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import type { Host } from "./host.ts"
 import { type HostChoice, providerEntry, providerKey } from "./provider.ts"
@@ -27,7 +28,7 @@ export const holdLocalService = Effect.fnUntraced(function* (
   const target = { providerId, baseUrl: entry.baseUrl || endpoint.baseUrl, headers: headersOf(endpoint) }
   return yield* call((signal) => acquireLocalService(target, signal)).pipe(
     Effect.mapError(({ message }) => {
-      const detail = `${setting} did not start: ${scrub(endpoint, message)}`
+      const detail = `${setting} did not start: ${scrub(secretsOf(endpoint), message)}`
       return new ModelCallFailed({ reason: "transient", detail, replaySafe: true })
     }),
   )

@@ -3,6 +3,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Endpoint } from "../domain/Endpoint.ts"
+import type { EndpointRefusal } from "../domain/Failure.ts"
 import type { Provider } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
 
@@ -12,17 +13,13 @@ export class EndpointRefused extends Data.TaggedError("EndpointRefused")<{ reado
   }
 }
 
-/** Why the last request failed. The runtime drops the wait, and blames the proxy's address and variables that we never set. */
-export interface EndpointRefusal {
-  readonly message: string
-  readonly retryAfterSeconds: number | undefined
-}
-
 export interface Route {
   readonly provider: Provider
   /** Forwards requests for as long as the scope lasts. When the last hold ends, so do requests in flight. */
   readonly hold: (endpoint: Endpoint) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   readonly lastRefusal: () => EndpointRefusal | undefined
+  /** Names who is told whenever the endpoint sends anything. The runtime reports no keep-alive. */
+  readonly onBytes?: ((listener: () => void) => void) | undefined
 }
 
 /** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */

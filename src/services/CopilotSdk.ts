@@ -11,7 +11,7 @@ import type * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { Environment } from "../domain/Identity.ts"
-import type { AccountModel, ReasoningEffort } from "../domain/Model.ts"
+import type { AccountModel, ListedModel, ReasoningEffort } from "../domain/Model.ts"
 import type { Answer, Question } from "../domain/Question.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
@@ -135,7 +135,13 @@ export interface Runtime {
   readonly lost: Effect.Effect<void>
   readonly isAlive: () => boolean
   readonly kill: Effect.Effect<void>
+  /** Those that it can run. It asks GitHub once in its life. */
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
+  /** Those that GitHub lists now, which leaves out `auto`. */
+  readonly currentModels?: ((token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>) | undefined
+  /** Has later turns go to a new runtime, while those on this one finish. Only a local one has this. */
+  readonly retire?: (() => void) | undefined
+  readonly isRetired?: (() => boolean) | undefined
   readonly create: (spec: SessionSpec) => Call<SdkSession>
   /** Gives a live session a new config. */
   readonly resume: (spec: SessionSpec) => Call<SdkSession>

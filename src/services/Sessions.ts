@@ -7,7 +7,7 @@ import type { CompactionNotice } from "../domain/Attempt.ts"
 import type { Binding, Conversation } from "../domain/Binding.ts"
 import type { Plan } from "../domain/Continuity.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
-import type { ModelCallFailed } from "../domain/Failure.ts"
+import type { EndpointRefusal, ModelCallFailed } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { Message } from "../domain/Message.ts"
@@ -15,7 +15,7 @@ import type { Row, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
 import type { Claim, HomeNotWritable } from "./Bindings.ts"
-import type { EndpointRefusal, EndpointRefused } from "./ByokProxy.ts"
+import type { EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
 import type { Outgoing, RuntimeLost, SessionCallbacks, SessionSetup } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
@@ -37,6 +37,8 @@ export const nothingToCompact = (): SessionUnavailable =>
 export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   /** Undefined is a sign of life and no more. */
   readonly signal: (signal: Signal | undefined) => void
+  /** A BYOK endpoint has sent something, if only a keep-alive. */
+  readonly keptAlive?: (() => void) | undefined
   /** A message has joined the session's history, in this form. It comes ahead of its signal. */
   readonly sent?: ((message: Message) => void) | undefined
   /** Logs what goes wrong in a call from the SDK, which runs in no fiber. */
@@ -78,6 +80,8 @@ export interface HeldSession {
   readonly attend: (holder: Holder) => void
   readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
   readonly lastRefusal: () => EndpointRefusal | undefined
+  /** Stops a run that has failed, ahead of the session's release. */
+  readonly abort?: Effect.Effect<void> | undefined
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
   readonly settle: Effect.Effect<void>
 }

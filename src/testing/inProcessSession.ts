@@ -40,6 +40,8 @@ export const makeLoop = (
 ) => {
   let spec = first
   let running: Fiber.RuntimeFiber<void> | undefined
+  /** The runtime has a reply go on past the output limit twice. */
+  let cutShort = 0
   const queue: Array<Outgoing & { readonly id: string }> = []
 
   const read = makeSentReader("")
@@ -113,9 +115,11 @@ export const makeLoop = (
       cacheReadTokens,
       cost: 1,
       initiator,
+      finishReason: reply.ending ?? "stop",
     })
     const content = reply.deltas.join("")
-    if (reply.ending === "length") {
+    cutShort = reply.ending === "length" ? cutShort + 1 : 0
+    if (cutShort % 3 > 0) {
       emit("model.message", { message: { role: "assistant", content } })
       emit("model.message", { message: { role: "user", content: "Continue." }, source: "continuation" })
       return true

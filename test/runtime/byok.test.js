@@ -91,10 +91,7 @@ describe("a BYOK turn", () => {
       { script: [{ error: { status: 401, message: `${apiKey} has expired` } }] },
       function* ({ endpoint, model }) {
         const { reason, detail } = yield* Effect.flip(say("go", { endpoint: endpoint() }))
-        expect([reason, detail]).toEqual([
-          "auth",
-          `${model.url} answered 401: {"error":{"message":"<redacted> has expired"}}`,
-        ])
+        expect([reason, detail]).toEqual(["auth", `${model.url} answered 401: <redacted> has expired`])
       },
     ),
   )

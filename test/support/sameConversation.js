@@ -87,8 +87,9 @@ const take = Effect.fnUntraced(function* (drawn, model, input) {
       onEvent: ({ delta }) => (delta === `${drawn.reply}!` ? Deferred.succeed(streaming, true) : Effect.void),
     }),
   )
+  const fails = drawn.ending === "refused" || (drawn.ending === "empty" && drawn.rounds.length === 0)
   if (drawn.ending === "stopped") yield* Effect.zipRight(streaming, Fiber.interrupt(fiber))
-  else expect((yield* Fiber.await(fiber))._tag).toBe(drawn.ending === "refused" ? "Failure" : "Success")
+  else expect((yield* Fiber.await(fiber))._tag).toBe(fails ? "Failure" : "Success")
 })
 
 const probe = { prompt: "probe", images: [], rounds: [], ending: "refused" }

@@ -1,5 +1,6 @@
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as Clock from "effect/Clock"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
@@ -7,9 +8,14 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { IncomingMessage, ServerResponse } from "node:http"
 import { text } from "node:stream/consumers"
-import { adaptBody, type Endpoint, headersOf, scrub } from "../../domain/Endpoint.ts"
+import { type Endpoint, headersOf, secretsOf, wireOf } from "../../domain/Endpoint.ts"
+import type { EndpointRefusal } from "../../domain/Failure.ts"
+import { quoteError } from "../../domain/failure/errorBody.ts"
+import { waitInHeaders } from "../../domain/failure/retryAfter.ts"
+import { scrub } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
-import type { EndpointRefusal } from "../../services/ByokProxy.ts"
+import { adaptRequest } from "../../domain/wire/request.ts"
+import { relay, write } from "./relay.ts"
 
 /** What one forwarded request needs. It comes from whoever holds the route. */
 export interface Upstream {
@@ -18,10 +24,17 @@ export interface Upstream {
   readonly client: HttpClient.HttpClient
 }
 
+/** Is told what becomes of a request. */
+export interface Watcher {
+  /** Undefined once a later request has been accepted. */
+  readonly onRefusal: (refusal: EndpointRefusal | undefined) => void
+  readonly onBytes: () => void
+}
+
 class Refusal extends Data.TaggedError("Refusal")<{ readonly status: number; readonly message: string }> {}
 
 const requestLimitMiB = 64
-const errorBodyChunks = 16
+const errorBodyCharacters = 2 ** 15
 
 export const refuse = (response: ServerResponse, status: number, message: string): void => {
   response.writeHead(status, { "content-type": "application/json", connection: "close" })
@@ -47,16 +60,23 @@ const readBody = (request: IncomingMessage) => {
 }
 
 const passedUp = /^(accept|user-agent|anthropic-.*|traceparent|tracestate)$/
-const passedDown = /^(content-type|retry-after(-ms)?|(x-)?request-id)$/
+const passedDown = /^(content-type|retry-after(-ms)?)$/
 
 const pick = (headers: Readonly<Record<string, unknown>>, names: RegExp) =>
   Record.filter(headers, (value, name): value is string => typeof value === "string" && names.test(name))
 
-/** Waits for the socket to drain, so a slow reader slows the endpoint instead of filling our memory. */
-const write = (response: ServerResponse, chunk: Uint8Array) =>
-  response.write(chunk)
-    ? Effect.void
-    : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
+/** What has come of an error's body within five seconds. */
+const readError = Effect.fnUntraced(function* <E>(body: Stream.Stream<Uint8Array, E>) {
+  let said = ""
+  yield* body.pipe(
+    Stream.decodeText(),
+    Stream.runForEachWhile((piece) => Effect.succeed((said += piece).length < errorBodyCharacters)),
+    Effect.disconnect,
+    Effect.timeout("5 seconds"),
+    Effect.ignore,
+  )
+  return said
+})
 
 /**
  * The runtime hangs up after ten minutes without headers, however long the timeout is, and a slow local server sends none
@@ -73,10 +93,12 @@ export const forward = Effect.fnUntraced(
     { endpoint, url, client }: Upstream,
     request: IncomingMessage,
     response: ServerResponse,
-    onRefusal: (refusal: EndpointRefusal | undefined) => void,
+    { onRefusal, onBytes }: Watcher,
   ) {
-    const body = adaptBody(endpoint, yield* readBody(request))
-    yield* Effect.forkScoped(promiseSuccess(response, body["stream"] === true))
+    const body = adaptRequest(endpoint, yield* readBody(request))
+    const streamed = body["stream"] === true
+    const withoutSecrets = (said: string) => scrub(secretsOf(endpoint), said.slice(0, errorBodyCharacters))
+    yield* Effect.forkScoped(promiseSuccess(response, streamed))
     // A client span would record the headers, and so the key.
     const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
     const answer = yield* HttpClientRequest.post(url).pipe(
@@ -84,7 +106,7 @@ export const forward = Effect.fnUntraced(
       HttpClientRequest.setHeaders({ ...pick(request.headers, passedUp), ...headersOf(endpoint) }),
       untraced.execute,
       Effect.mapError((error) => {
-        const cause = scrub(endpoint, messageOf(error.cause ?? error))
+        const cause = withoutSecrets(messageOf(error.cause ?? error))
         // The runtime retries a 502, and not a 400.
         return new Refusal({
           status: error.reason === "InvalidUrl" ? 400 : 502,
@@ -99,36 +121,41 @@ export const forward = Effect.fnUntraced(
       })
     }
 
-    // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
     const headers = pick(answer.headers, passedDown)
-    if (answer.status < 300) {
-      onRefusal(undefined)
-      if (!response.headersSent) response.writeHead(answer.status, headers)
-      yield* Effect.disconnect(Stream.runForEach(answer.stream, (chunk) => write(response, chunk)))
-      return void response.end()
+    const report = Effect.fnUntraced(function* (said: string, statusCode: number | undefined) {
+      const error = withoutSecrets(said)
+      const how = statusCode ? `answered ${statusCode}` : "broke its reply off"
+      const retryAfterSeconds = waitInHeaders(headers, yield* Clock.currentTimeMillis)
+      onRefusal({ message: `${url.origin} ${how}: ${quoteError(error)}`, statusCode, body: error, retryAfterSeconds })
+      return error
+    })
+
+    if (answer.status >= 400) {
+      const error = yield* report(yield* readError(answer.stream), answer.status)
+      if (response.headersSent) return void response.destroy()
+      return void response.writeHead(answer.status, headers).end(error)
     }
-    const said = answer.stream.pipe(Stream.take(errorBodyChunks), Stream.decodeText(), Stream.mkString)
-    const error = scrub(
-      endpoint,
-      yield* said.pipe(
-        Effect.disconnect,
-        Effect.timeout("5 seconds"),
-        Effect.orElseSucceed(() => ""),
+    onRefusal(undefined)
+    const bytes = Stream.tap(answer.stream, () => Effect.sync(onBytes))
+    if (!streamed && !response.headersSent) response.writeHead(answer.status, headers)
+    const passOn = streamed
+      ? relay(wireOf(endpoint), bytes, response)
+      : Stream.runForEach(bytes, (chunk) => write(response, chunk))
+    // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
+    yield* Effect.disconnect(passOn).pipe(
+      // The runtime overlooks some errors inside a reply, but reports every cut connection. The turn then asks us why.
+      Effect.tapError((error) =>
+        "whole" in error ? report(error.body, error.whole ? answer.status : undefined) : Effect.void,
       ),
     )
-    onRefusal({
-      message: `${url.origin} answered ${answer.status}: ${error.slice(0, 500)}`,
-      retryAfterSeconds: Number(headers["retry-after"]) || undefined,
-    })
-    if (response.headersSent) return void response.destroy()
-    return void response.writeHead(answer.status, headers).end(error)
+    return void response.end()
   },
   Effect.scoped,
-  (effect, _upstream, _request, response, onRefusal) =>
+  (effect, _upstream, _request, response, { onRefusal }) =>
     effect.pipe(
       Effect.catchTag("Refusal", ({ status, message }) =>
         Effect.sync(() => {
-          onRefusal({ message, retryAfterSeconds: undefined })
+          onRefusal({ message, statusCode: status, retryAfterSeconds: undefined })
           if (response.headersSent) response.destroy()
           else refuse(response, status, message)
         }),

@@ -4,11 +4,14 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
+import { randomUUID } from "node:crypto"
+import { withoutToken } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import { listedModels, usableModels } from "./models.ts"
 import { makeRepeatDetector } from "./repeats.ts"
-import { sessionConfig } from "./sessionConfig.ts"
+import { bareConfig, sessionConfig } from "./sessionConfig.ts"
 import { sessionFiles } from "./sessionFiles.ts"
 import { wellFormed } from "./wellFormed.ts"
 
@@ -22,7 +25,7 @@ const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
 /** A started client as a `Runtime`. A local one has a `home`, and keeps its sessions' files in our memory. */
 export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: string | undefined) {
   const lost = yield* Deferred.make<void>()
-  let alive = true
+  let [alive, retired] = [true, false]
 
   // A write that meets a runtime's death is an unhandled rejection inside the SDK, which would end our process.
   // The SDK's own switch against that is private, and it turns it on only while stopping.
@@ -52,8 +55,8 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     Effect.forkScoped,
   )
 
-  const call = <A>(request: () => Promise<A>) =>
-    Effect.tryPromise({ try: request, catch: messageOf }).pipe(
+  const call = <A>(request: () => Promise<A>, token?: Redacted.Redacted) =>
+    Effect.tryPromise({ try: request, catch: (error) => withoutToken(token, messageOf(error)) }).pipe(
       Effect.tapError(() => (alive ? Effect.promise(probe) : Effect.void)),
       Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
     )
@@ -95,7 +98,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
 
   const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))
 
-  const wrap = (session: CopilotSession): SdkSession => ({
+  const wrap = (session: CopilotSession, token: Redacted.Redacted | undefined): SdkSession => ({
     send: ({ text, images = [], steering, goOn, traceparent }) =>
       call(async () => {
         const traced = traceparent ? { traceparent } : {}
@@ -110,7 +113,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
       }),
     abort: call(() => session.abort()),
     compact: (customInstructions) =>
-      call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {})).pipe(
+      call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {}), token).pipe(
         // Neither an abort nor a disconnect ends a compaction's model call.
         Effect.onInterrupt(() => Effect.sync(() => void session.rpc.history.abortManualCompaction().catch(() => 0))),
         Effect.asVoid,
@@ -125,47 +128,54 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     disconnect: call(() => session.disconnect()).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
   })
 
+  const discard = (opened: Promise<CopilotSession>) =>
+    opened
+      .then(async (session) => {
+        await session.disconnect()
+        forget(session)
+        await remove(session.sessionId)
+      })
+      .catch(() => undefined)
+
   /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
-  const opening = (open: () => Promise<CopilotSession>) =>
+  const opening = (open: () => Promise<CopilotSession>, token: Redacted.Redacted | undefined) =>
     Effect.suspend(() => {
       // Asked for a session, a stopped client starts a new process, which nobody would watch.
       if (!alive) return new RuntimeLost({ replaySafe: true })
       const opened = open()
-      const discard = () =>
-        opened
-          .then(async (session) => {
-            await session.disconnect()
-            forget(session)
-            await remove(session.sessionId)
-          })
-          .catch(() => undefined)
-      return call(() => opened).pipe(
-        Effect.map(wrap),
-        Effect.onInterrupt(() => Effect.sync(() => void discard())),
-      )
+      return call(() => opened, token).pipe(Effect.onInterrupt(() => Effect.sync(() => void discard(opened))))
     })
+
+  /** Only a session can ask past the runtime's cache, and what it learns stays its own. */
+  const currentModels = (token: Redacted.Redacted | undefined) => {
+    const sessionId = randomUUID()
+    const inMemory = home !== undefined && { createSessionFsProvider: () => sessionFiles(sessionId, []).provider }
+    const config = { ...bareConfig, ...asAccount(token), ...inMemory, sessionId }
+    return Effect.acquireUseRelease(
+      Effect.interruptible(opening(() => client.createSession(config), token)),
+      (session) => call(() => session.rpc.model.list({ skipCache: true }), token),
+      (session) => Effect.sync(() => void discard(Promise.resolve(session))),
+    ).pipe(Effect.map(({ list }) => listedModels(list)))
+  }
 
   const runtime: Runtime = {
     lost: Deferred.await(lost),
     isAlive: () => alive,
     kill: Effect.promise(kill),
-    models: (token) =>
-      call(() => client.rpc.models.list(asAccount(token))).pipe(
-        Effect.map(({ models }) =>
-          models
-            .filter((model) => model.policy?.state !== "disabled")
-            .map(({ id, name, capabilities, supportedReasoningEfforts }) => ({
-              id,
-              name,
-              efforts: supportedReasoningEfforts ?? [],
-              vision: capabilities.supports?.vision ?? false,
-              contextWindow: capabilities.limits?.max_context_window_tokens,
-              promptLimit: capabilities.limits?.max_prompt_tokens ?? capabilities.limits?.max_context_window_tokens,
-            })),
-        ),
+    models: (token) => call(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
+    currentModels,
+    retire: home === undefined ? undefined : () => void (retired = true),
+    isRetired: () => retired,
+    create: (spec) =>
+      Effect.map(
+        opening(() => create(spec), spec.token),
+        (session) => wrap(session, spec.token),
       ),
-    create: (spec) => opening(() => create(spec)),
-    resume: (spec) => opening(() => resume(spec)),
+    resume: (spec) =>
+      Effect.map(
+        opening(() => resume(spec), spec.token),
+        (session) => wrap(session, spec.token),
+      ),
     remove: (id) =>
       call(() => remove(id)).pipe(
         Effect.catchIf(

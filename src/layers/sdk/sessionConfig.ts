@@ -20,17 +20,28 @@ const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number 
   ...(promptLimit && { maxPromptTokens: promptLimit }),
 })
 
+/** The least that any session is given. */
+export const bareConfig: SessionConfigBase = {
+  availableTools: [],
+  // Even in "empty" mode the runtime would contact GitHub's MCP server with the token.
+  disabledMcpServers: ["github-mcp-server"],
+  enableSessionTelemetry: false,
+}
+
 /** The whole config, each time: a session that gets a new one remembers neither its instructions nor its token. */
 export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
+  ...bareConfig,
   model: spec.model,
   streaming: true,
   systemMessage: { mode: "replace", content: wellFormed(spec.instructions) },
   availableTools: spec.asksUser ? ["custom:*", "builtin:ask_user"] : ["custom:*"],
-  // Even in "empty" mode the runtime would contact GitHub's MCP server with the token.
-  disabledMcpServers: ["github-mcp-server"],
   // It would swap a large result for the path of a file that the model has no tool to read.
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
+  // All that we know of replies and failures was seen over HTTP.
+  capi: { enableWebSocketResponses: false },
+  // Only with this handler does the runtime say how long a rate limit lasts. The model is the caller's choice.
+  onAutoModeSwitchRequest: () => "no",
   // We decide when to summarize. The runtime would do so once in a session's life, and drop what its request cannot hold.
   infiniteSessions: { backgroundCompactionThreshold: 1, bufferExhaustionThreshold: 1 },
   enableSessionTelemetry: spec.telemetry ?? false,

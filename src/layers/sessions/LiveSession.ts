@@ -6,16 +6,15 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import { digest } from "../../domain/digest.ts"
-import { withCacheKey } from "../../domain/Endpoint.ts"
-import { classify, type ModelCallFailed } from "../../domain/Failure.ts"
+import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
+import { classify } from "../../domain/failure/classify.ts"
 import { sessionToken } from "../../domain/Identity.ts"
 import { imagesOf, type Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
 import { holdsAll, seedEvents } from "../../domain/seed.ts"
-import { makeSentReader } from "../../domain/sent.ts"
-import { decodeSignal, type SdkEvent } from "../../domain/Signal.ts"
-import { ByokProxy, type EndpointRefusal } from "../../services/ByokProxy.ts"
+import { forSession } from "../../domain/wire/request.ts"
+import { ByokProxy } from "../../services/ByokProxy.ts"
 import {
   type Runtime,
   type RuntimeLost,
@@ -24,10 +23,11 @@ import {
   type SessionSpec,
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
-import { logCrash, logUnreadableEvent } from "../../services/log.ts"
+import { logCrash } from "../../services/log.ts"
 import { type Holder, type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bounded } from "../shared/bounded.ts"
+import { makeEventReader } from "./eventReader.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
 import { watchedHooks } from "./watchedHooks.ts"
 
@@ -95,34 +95,33 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const withheld = given.filter(({ origin }) => !seed || (unsure && origin?.model !== model)).flatMap(imagesOf).length
   let holder: Partial<Holder> | undefined
 
-  const unreadable = new Set<string>()
-  const onUnreadable = (type: string) => {
-    if (!unreadable.has(type)) holder?.log?.(logUnreadableEvent(type))
-    unreadable.add(type)
-  }
-  const readSent = makeSentReader(model, onUnreadable)
-
-  const onEvent = (event: SdkEvent) => {
-    const sent = readSent(event)
-    const signal = decodeSignal(event, onUnreadable)
-    gauge.observe(event, sent, signal)
+  const events = makeEventReader({
+    model,
+    token: sessionToken(first.identity),
+    byok: endpoint !== undefined,
+    gauge,
     // A prompt with a quoted history ahead of it is not worth remembering.
-    if (missed.length === 0) for (const message of sent) holder?.sent?.(message)
-    holder?.signal?.(signal)
-    // The runtime would now drop the oldest messages and go on. Nothing that comes of that must count.
-    if (signal?._tag === "Failed" && classify(signal.report).reason === "context-overflow") holder = undefined
-  }
+    remembers: missed.length === 0,
+    holder: () => holder,
+  })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
+  route?.onBytes?.(() => holder?.keptAlive?.())
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
     hooks: hooks && watchedHooks(hooks, (name, error) => holder?.log?.(logCrash(name)(Cause.die(error)))),
     token: sessionToken(identity),
     provider: route?.provider,
-    onEvent,
-    callTool: async (call) => holder?.callTool?.(call) ?? { text: "No turn is running.", isError: true },
-    ask: async (question) => holder?.ask?.(question) ?? noAnswer,
+    onEvent: events.take,
+    callTool: async (call) => {
+      events.flush()
+      return holder?.callTool?.(call) ?? { text: "No turn is running.", isError: true }
+    },
+    ask: async (question) => {
+      events.flush()
+      return holder?.ask?.(question) ?? noAnswer
+    },
     permit: (request) => holder?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
   })
 
@@ -147,8 +146,10 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
     attend: (next) => void (holder = next),
-    connect: ({ endpoint: current, conversation }) =>
-      route && current ? route.hold(withCacheKey(current, digest(conversation).slice(0, 32))) : Effect.void,
+    connect: ({ endpoint: current, conversation, setup }) => {
+      const session = { cacheKey: digest(conversation).slice(0, 32), reasons: setup.reasoningEffort !== undefined }
+      return route && current ? route.hold(forSession(current, session)) : Effect.void
+    },
     configure: Effect.fnUntraced(function* (request) {
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
       if (wanted.setup === config.setup && wanted.hooks === config.hooks) return false

@@ -1,7 +1,9 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { classify, ModelCallFailed } from "../../domain/Failure.ts"
+import { ModelCallFailed } from "../../domain/Failure.ts"
+import { classify, isLastingLimit } from "../../domain/failure/classify.ts"
+import { makeJudge, withRefusal } from "../../domain/failure/judge.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
 import { sessionToken } from "../../domain/Identity.ts"
 import { bytesOf, type Message } from "../../domain/Message.ts"
@@ -10,6 +12,7 @@ import type { Signal } from "../../domain/Signal.ts"
 import type { Compaction } from "../../domain/TurnEvent.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
+import { Settings } from "../../services/Settings.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { explain, type LiveSession, openSession } from "./LiveSession.ts"
@@ -27,8 +30,11 @@ const refused = (detail: string) => new SessionUnavailable({ reason: "refused", 
 const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string | undefined, tokensBefore: number) {
   const outcome = yield* Deferred.make<Compaction | undefined, ModelCallFailed>()
   const end = (result: Effect.Effect<Compaction | undefined, ModelCallFailed>) => Deferred.unsafeDone(outcome, result)
+  const judge = makeJudge(live.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
+  const clock = yield* Effect.clock
   const signal = (next: Signal | undefined) => {
-    if (next?._tag === "Failed") end(classify(next.report))
+    const verdict = next && judge(next, clock.unsafeCurrentTimeMillis())
+    if (verdict && (verdict.patienceMillis === 0 || isLastingLimit(verdict.error))) end(verdict.error)
     if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
     if (next?._tag !== "Message" || live.missed.length === 0) return
     const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
@@ -41,10 +47,13 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
   const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
   const compaction = yield* start.pipe(
     Effect.catchTag("SdkRefused", (error) => {
-      const failure = classify(error)
-      return failure.reason === "context-overflow" ? failure : explain(error)
+      const failure = classify(withRefusal({ message: error.message }, live.lastRefusal()))
+      // Without a status, the words may be about the session.
+      return Effect.fail(failure.reason === "transient" && !failure.status ? refused(error.message) : failure)
     }),
     Effect.zipRight(Deferred.await(outcome)),
+    // The runtime would go on after a failed call, and after an overflow without the oldest messages.
+    Effect.raceFirst(Effect.zipRight(Deferred.await(outcome), Effect.never)),
     Effect.raceFirst(Effect.zipRight(live.runtime.lost, new RuntimeLost({ replaySafe: true }))),
   )
   return compaction?.summary.trim() ? compaction : yield* refused("the compaction did not succeed. Try again.")

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { classify } from "../../domain/Failure.ts"
+import { classify } from "../../domain/failure/classify.ts"
 import { bytesOf, withoutImages } from "../../domain/Message.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
@@ -71,5 +71,6 @@ export const sessionForTurn = Effect.fnUntraced(function* (
 
   yield* live.connect(request)
   yield* Effect.addFinalizer(() => Effect.sync(() => live.attend(undefined)))
-  return { attend, send, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
+  const abort = Effect.suspend(() => Effect.ignore(live.sdk().abort))
+  return { attend, send, abort, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
 })

@@ -58,6 +58,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     earlier: copy && rowsOf(copy),
     onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
     turnId: params.runId,
+    // The host knows when silence is an answer, and otherwise asks the model again.
+    mayBeEmpty: true,
     goesOnIfBegun: turn.isRerun,
     historyEpoch: assembled?.epoch,
     images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),

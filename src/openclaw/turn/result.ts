@@ -54,9 +54,10 @@ const segmentsIn = (facts: Facts) => {
   })
 }
 
-const repliesOf = (facts: Facts) => {
+const repliesOf = (facts: Facts, finished: TurnResult | undefined) => {
   const replies = all(facts, "Replied")
-  const lastAssistant = replies.at(-1)?.message
+  const last = replies.at(-1)?.message
+  const lastAssistant = last && finished?.finishReason === "length" ? { ...last, stopReason: "length" as const } : last
   const usage = all(facts, "ModelCalled").reduce((sum, call) => addUsage(sum, call.usage), noUsage)
   return {
     assistantTexts: answersIn(facts),
@@ -141,7 +142,7 @@ export const resultOf = (params: RunParams & { readonly sessionId: string }, fac
   const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
   const attested = all(facts, "Attested").at(-1)
   const finished = Exit.isSuccess(exit) ? exit.value : undefined
-  const replies = repliesOf(facts)
+  const replies = repliesOf(facts, finished)
   const calls = toolCallsOf(facts)
   const replaySafe = calls.toolMetas.every((call) => call.replaySafe) && !forbidsReplay(error)
   return {

@@ -6,8 +6,8 @@ const each = (prefixes, names) => prefixes.flatMap((prefix) => names.map((name) 
 const lastReply = ["lastAssistant", "currentAttemptAssistant", "currentAttemptCompletedAssistant"]
 
 export const reasons = {
-  "The runtime builds the request. It adds its own sampling defaults, and moves a schema's limits into its description.":
-    ["- request.*.tool_choice", ...each(["+ request.*."], ["top_p", "frequency_penalty", "presence_penalty"])],
+  "The runtime builds the request. It leaves `tool_choice` at the server's default, and moves a schema's limits into its description.":
+    ["- request.*.tool_choice"],
   "The prompt comes with the date and time, and without the host's list of running commands and sub-agents, which the host does not export.":
     ["~ request.*.user.*.content", "- request.*.user.*"],
   "A reply's row lacks the provider's id for it.": [

@@ -1,0 +1,113 @@
+import { type FailureReason, type FailureReport, ModelCallFailed } from "../Failure.ts"
+import { clip } from "../Message.ts"
+import { readErrorBody } from "./errorBody.ts"
+import { waitInWords } from "./retryAfter.ts"
+
+interface Rule {
+  readonly reason: FailureReason
+  /** The rule holds for any of these statuses, and for any error whose codes or words match `says`. */
+  readonly statuses?: ReadonlyArray<number> | RegExp
+  readonly says?: ReadonlyArray<RegExp>
+  readonly advice?: string
+}
+
+const shortenTheSetup = "Shorten the instructions, offer fewer tools, or use a model with a larger context window."
+
+/**
+ * The first rule that holds decides. Servers disagree on statuses, so an exact code comes before a status,
+ * and a status before words that other errors use too.
+ */
+const rules: ReadonlyArray<Rule> = [
+  { reason: "context-overflow", says: [/static_context_blocked/], advice: shortenTheSetup },
+  { reason: "context-overflow", statuses: [413], says: [/request_too_large/] },
+  // Google words each rate limit as a quota.
+  { reason: "rate-limit", says: [/RESOURCE_EXHAUSTED/] },
+  {
+    reason: "quota",
+    statuses: [402],
+    says: [
+      /^quota\b|quota_exceeded|exceeded your current quota|billing_(hard_limit|not_active|error)/i,
+      /insufficient.(\w+ )?(quota|credit|balance|funds)|credit balance|(out of|more|all available) credits/i,
+      /spend(ing)? limit|specified API usage limits|budget.(has been )?exceeded|余额不足|欠费/i,
+    ],
+  },
+  { reason: "rate-limit", statuses: [429], says: [/rate.?limit(ed|_|error)|too_many_requests|throttling/i] },
+  { reason: "auth", statuses: [401], says: [/invalid_api_key|authentication_error|API key not valid/i] },
+  {
+    reason: "context-overflow",
+    says: [
+      /max_prompt_tokens|context.(length|window|size|limit)|max(imum)?.(prompt|model|sequence).len/i,
+      /(prompt|input) (is |was )?too (long|large)|(prompt|input) (token count|length).{0,40}exceed/i,
+      /too many (input )?tokens|exceeded model token limit|too large for model|reduce the length of the/i,
+      /range of input length|上下文.{0,4}(过长|超)/i,
+    ],
+  },
+  {
+    reason: "rejected",
+    says: [
+      /content.?(filter|policy|management policy)|moderation|\brefusal\b/i,
+      /reason (\w*safety|sensitive|recitation|prohibited|blocklist)/i,
+    ],
+    advice: "Put the request another way, or use another model.",
+  },
+  { reason: "rejected", says: [/(unsupported|unknown)_(parameter|value)/] },
+  {
+    reason: "model-unavailable",
+    statuses: [404],
+    says: [/no_available_model_endpoints|model_(not_found|not_supported|decommissioned)|DeploymentNotFound/i],
+  },
+  { reason: "transient", statuses: /^(5..|408|425)$/, says: [/overloaded_error|server_error|tool_use_failed/] },
+  { reason: "rate-limit", says: [/rate limit|too many requests/i] },
+  {
+    reason: "model-unavailable",
+    says: [
+      /model.{0,80}(not.(found|supported|available|enabled)|does not exist)/i,
+      /(unknown|unsupported|invalid|not a valid|no such).model/i,
+    ],
+  },
+  { reason: "auth", statuses: [403], says: [/^auth|permission_error|not authenticated|No GitHub OAuth token/i] },
+  { reason: "rejected", statuses: /^\d/, says: [/invalid_(request|prompt|argument)/i] },
+  // The runtime names the status of its own calls to GitHub only in words.
+  { reason: "auth", says: [/\b40[13]\b/] },
+]
+
+const longestDetail = 1000
+
+const holds = ({ statuses = [], says = [] }: Rule, status: number | undefined, text: string) =>
+  (statuses instanceof RegExp ? statuses.test(String(status)) : statuses.some((each) => each === status)) ||
+  says.some((pattern) => pattern.test(text))
+
+/** The one place that decides why a model call failed. Given `now`, it also reads a wait that is stated as a date. */
+export const classify = (report: FailureReport, now?: number): ModelCallFailed => {
+  const { message, errorType, errorCode, statusCode, body } = report
+  const said = body ? readErrorBody(body) : { words: message, codes: [], status: undefined }
+  const status = statusCode === undefined || statusCode < 300 ? (said.status ?? statusCode) : statusCode
+  const text = [errorType, errorCode, ...said.codes, said.words].filter(Boolean).join(" ")
+  const { reason = "transient", advice } = rules.find((rule) => holds(rule, status, text)) ?? {}
+  const waits = reason === "rate-limit" || reason === "quota"
+  return new ModelCallFailed({
+    reason,
+    advice,
+    status,
+    detail: clip(message, longestDetail),
+    retryAfterSeconds: report.retryAfterSeconds ?? (waits ? waitInWords(`${body} ${message}`, now) : undefined),
+    replaySafe: true,
+  })
+}
+
+/** A reply that ends for such a reason has failed, though its stream is whole. */
+export const brokenOff = (finishReason = ""): FailureReport | undefined =>
+  /error|content_filter|safety|sensitive|recitation|prohibited|blocklist|malformed|insufficient/i.test(finishReason)
+    ? { message: `the provider broke the reply off (finish reason ${finishReason})` }
+    : undefined
+
+/** A limit for the day or longer, which no turn can sit out. */
+export const isLastingLimit = ({ detail }: ModelCallFailed): boolean =>
+  /daily|weekly|monthly|per.?(day|week|month)|usage.limit/i.test(detail)
+
+export const needsShorterHistory = ({ reason, advice }: ModelCallFailed): boolean =>
+  reason === "context-overflow" && advice !== shortenTheSetup
+
+/** The provider refused what it is sent only because it took it before: its own opaque reasoning, or an image. */
+export const refusesOrigin = ({ reason, detail }: ModelCallFailed): boolean =>
+  reason === "rejected" && /encrypted|signature|thinking.{0,40}block|reasoning.{0,3} item|image/i.test(detail)

@@ -1,0 +1,38 @@
+const secondsUntil = (time: number, now: number) => (time > now ? Math.ceil((time - now) / 1000) : undefined)
+
+const unitSeconds: ReadonlyArray<readonly [RegExp, number]> = [
+  [/^(ms|milli)/i, 0.001],
+  [/^s/i, 1],
+  [/^m/i, 60],
+  [/^h/i, 3600],
+  [/^d/i, 86_400],
+  [/^w/i, 604_800],
+]
+
+const span = String.raw`(\d{1,9}(?:\.\d{1,9})?) ?((?:millisecond|second|sec|minute|min|hour|hr|day|week)s?|ms|[smhd])(?![a-z])`
+
+/** A bare span may be the limit's own period, as in "10 requests per 1 minute". */
+const announcedWait = new RegExp(
+  String.raw`(?:(?:again|retry|resets?|available) (?:in|after)|wait(?: for)?|retryDelay\W{1,8})(?: about)? ?((?:${span}(?:,? and |, | )?)+)`,
+  "i",
+)
+
+/** The wait that a server states in words, such as "try again in 1h5m". A date needs `now`. */
+export const waitInWords = (text: string, now: number | undefined): number | undefined => {
+  const spans = [...(announcedWait.exec(text)?.[1] ?? "").matchAll(new RegExp(span, "gi"))]
+  const seconds = spans.reduce(
+    (sum, [, count, unit = ""]) => sum + Number(count) * (unitSeconds.find(([name]) => name.test(unit))?.[1] ?? 0),
+    Number(/(?:retry_after|resets_in_seconds)\W{1,4}(\d+)/.exec(text)?.[1] ?? 0),
+  )
+  // The runtime's own form for a wait of more than a day, in local time.
+  const [, day, time] = /reset on (\w+ \d+, \d{4}) at (\d+:\d+ [AP]M)/.exec(text) ?? []
+  return Math.ceil(seconds) || (day && now ? secondsUntil(Date.parse(`${day} ${time}`), now) : undefined)
+}
+
+/** `Retry-After` is a number of seconds or a date. */
+export const waitInHeaders = (headers: Readonly<Record<string, string>>, now: number): number | undefined => {
+  const { "retry-after": after = "", "retry-after-ms": millis } = headers
+  const seconds = Number(millis) / 1000 || Number(after)
+  if (Number.isNaN(seconds)) return secondsUntil(Date.parse(after), now)
+  return seconds > 0 && Number.isFinite(seconds) ? Math.ceil(seconds) : undefined
+}

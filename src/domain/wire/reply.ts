@@ -1,0 +1,119 @@
+import * as Either from "effect/Either"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import type { Wire } from "../Endpoint.ts"
+import { completions } from "./completions.ts"
+import type { Json } from "./Dialect.ts"
+import { messages } from "./messages.ts"
+import { responses } from "./responses.ts"
+
+/** An answer with status 200 that is an error all the same. */
+export interface FailedReply {
+  readonly body: string
+  /** The whole body is no reply. Otherwise a stream went wrong, which it may not do again. */
+  readonly whole: boolean
+}
+
+/** Server-sent events for the runtime. */
+type Frames = Either.Either<string, FailedReply>
+
+export interface ReplyReader {
+  readonly line: (line: string) => Frames
+  readonly end: () => Frames
+}
+
+const nothing: Frames = Either.right("")
+const failed = (body: string, whole = false): Frames => Either.left({ body, whole })
+
+const frameOf = (event: Json) =>
+  `${typeof event["type"] === "string" ? `event: ${event["type"].replace(/\s/g, "")}\n` : ""}data: ${JSON.stringify(event)}\n\n`
+
+const isError = ({ error, type, object }: Json) =>
+  (Predicate.isRecord(error) ? Object.values(error).some(Boolean) : Boolean(error)) ||
+  type === "error" ||
+  object === "error"
+
+/** Parses a stream's events. The runtime refuses half a surrogate pair, so that waits for its other half. */
+const makeParser = () => {
+  let half = ""
+  const joinPairs = (_: string, value: unknown) => {
+    if (typeof value !== "string") return value
+    const text = /^[\udc00-\udfff]/.test(value) ? half + value : value
+    if (!/[\ud800-\udbff]$/.test(text)) return text.toWellFormed()
+    half = text.slice(-1)
+    return text.slice(0, -1).toWellFormed()
+  }
+  const parse = Option.liftThrowable((data: string): unknown =>
+    JSON.parse(data, /\\ud[89a-f]/i.test(data) ? joinPairs : undefined),
+  )
+  return (data: string): Json | undefined => Option.getOrUndefined(Option.filter(parse(data), Predicate.isRecord))
+}
+
+/** Reads one answer of an endpoint, line by line. Its content says whether it is a stream, because its headers may lie. */
+export const makeReplyReader = (wire: Wire): ReplyReader => {
+  const dialect = { completions, responses, messages }[wire]()
+  const parse = makeParser()
+  let state: "new" | "streaming" | "done" = "new"
+  let name = ""
+  /** The lines of an event that is not whole yet, and those that belong to no event. */
+  const data: Array<string> = []
+  const stray: Array<string> = []
+
+  const framesOf = (events: ReadonlyArray<Json>) => events.map((event) => frameOf(dialect.mend(event))).join("")
+
+  const done = () => {
+    state = "done"
+    return Either.right(wire === "completions" ? `${framesOf(dialect.closing?.() ?? [])}data: [DONE]\n\n` : "")
+  }
+
+  const dispatch = (event: Json): Frames => {
+    if (name === "error" || isError(event) || dialect.isFailure(event)) return failed(JSON.stringify(event))
+    state = "streaming"
+    return Either.right(framesOf([event]))
+  }
+
+  const endEvent = (): Frames => {
+    const text = data.splice(0).join("\n")
+    const event = text && parse(text)
+    if (event) return dispatch(event)
+    if (text && name === "error") return failed(text)
+    if (text.startsWith("{")) return failed("An event of the reply is not JSON.")
+    if (text) stray.push(text)
+    name = ""
+    return nothing
+  }
+
+  const line: ReplyReader["line"] = (given) => {
+    if (state === "done") return nothing
+    if (given.trim() === "") return endEvent()
+    const [prefix = "", field] = /^(data|event|error|id|retry|): ?/.exec(given) ?? []
+    const value = given.slice(prefix.length).trimEnd()
+    if (field === undefined) stray.push(given)
+    if (field === "event") name = value
+    if (field === "error") return failed(value)
+    // A comment keeps the runtime's connection alive too.
+    if (field !== "data") return field === "" ? Either.right(":\n\n") : nothing
+    if (value === "[DONE]") return state === "new" ? nothing : done()
+    const event = data.length === 0 && parse(value)
+    if (!event) data.push(value)
+    return event ? dispatch(event) : nothing
+  }
+
+  const readStray = (): Frames => {
+    const text = stray.join("\n")
+    const body = parse(text)
+    // Some servers break a stream off with a plain error body.
+    if (state !== "new" && /^\[?\s*\{\s*"error"/.test(text)) return failed(text)
+    if (state !== "new")
+      return state !== "done" && dialect.isUnfinished?.() ? failed("The stream ended early.") : nothing
+    if (!text) return failed("The reply is empty.")
+    const events = body && !isError(body) ? dialect.eventsOf(body) : undefined
+    if (!events || events.some(dialect.isFailure)) return failed(text, true)
+    return Either.zipWith(Either.right(framesOf(events)), done(), (frames, last) => frames + last)
+  }
+
+  return {
+    line,
+    end: () => Either.flatMap(endEvent(), (last) => Either.map(readStray(), (rest) => last + rest)),
+  }
+}

@@ -1,0 +1,79 @@
+import * as Schema from "effect/Schema"
+import { type Endpoint, wireOf } from "../Endpoint.ts"
+
+// A BYOK request has only what was asked for. The runtime adds what suits GitHub's models, and strict servers refuse it.
+
+type Body = Readonly<Record<string, unknown>>
+
+const unasked = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls)$/
+
+/** A request for a summary lists the tools, for the prompt cache's sake, and forbids their use. */
+const forbidsTools = Schema.is(Schema.Union(Schema.Literal("none"), Schema.Struct({ type: Schema.Literal("none") })))
+
+const noReasoning = Object.fromEntries(
+  ["reasoning_effort", "reasoning", "include", "thinking", "output_config"].map((name) => [name, undefined]),
+)
+
+/** The endpoint as one session uses it. */
+export const forSession = (endpoint: Endpoint, session: { cacheKey: string; reasons: boolean }): Endpoint => ({
+  ...endpoint,
+  extraBody: {
+    // OpenAI picks a cache by this key. The runtime would give each session another.
+    ...(wireOf(endpoint) === "responses" && { prompt_cache_key: session.cacheKey }),
+    // The runtime chooses an effort by itself for a model whose name it knows.
+    ...(!session.reasons && noReasoning),
+    ...endpoint.extraBody,
+  },
+})
+
+/** Anthropic wants a thinking budget of 1,024 or more, and below the output limit. */
+const fitThinking = (thinking: unknown, limit: number) => {
+  if (typeof thinking !== "object" || thinking === null || !("budget_tokens" in thinking)) return thinking
+  return limit < 2048
+    ? undefined
+    : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
+}
+
+const isMessages = Schema.is(Schema.Array(Schema.Object))
+
+/** A rebuilt session has its fields in another order than a live one, and each adds one that says nothing. */
+const evenedOut = (message: object) =>
+  Object.fromEntries(
+    Object.entries(message)
+      .filter(([name, value]) => !/^_*copilot/.test(name) && !(name === "refusal" && value === null))
+      .toSorted(([a], [b]) => (a < b ? 1 : -1)),
+  )
+
+const isBareReasoning = Schema.is(
+  Schema.Struct({
+    type: Schema.Literal("reasoning"),
+    encrypted_content: Schema.optional(Schema.Null),
+    content: Schema.optional(Schema.Null),
+  }),
+)
+
+/** A server that stores nothing refuses a reasoning item that is little more than its id. */
+const withoutBareReasoning = (input: ReadonlyArray<object>) => input.filter((item) => !isBareReasoning(item))
+
+export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
+  const wire = wireOf(endpoint)
+  // The runtime leaves the output limit out.
+  const limit = endpoint.maxOutputTokens
+  const limitField = {
+    completions: endpoint.maxTokensField ?? (endpoint.api === "ollama" ? "max_tokens" : "max_completion_tokens"),
+    responses: "max_output_tokens",
+    messages: "max_tokens",
+  }[wire]
+  const body: Body = {
+    ...Object.fromEntries(Object.entries(given).filter(([name]) => !unasked.test(name))),
+    tool_choice: forbidsTools(given["tool_choice"]) ? given["tool_choice"] : undefined,
+    ...(wire === "completions" && isMessages(given["messages"]) && { messages: given["messages"].map(evenedOut) }),
+    ...(isMessages(given["input"]) && { input: withoutBareReasoning(given["input"]) }),
+    ...(limit && { [limitField]: limit, thinking: fitThinking(given["thinking"], limit) }),
+    ...endpoint.extraBody,
+  }
+  // Anthropic refuses a temperature while the model thinks.
+  return wire === "messages" && body["thinking"] && !endpoint.extraBody?.["thinking"]
+    ? { ...body, temperature: undefined }
+    : body
+}

@@ -1,0 +1,51 @@
+import * as Schema from "effect/Schema"
+import { argumentsText, type Dialect, type Json, makeCallIds, maybe, open } from "./Dialect.ts"
+
+const Item = open({ content: maybe(Schema.Array(open({}))) })
+const Response = open({
+  output: maybe(Schema.Array(Item)),
+  incomplete_details: maybe(open({ reason: maybe(Schema.String) })),
+})
+const isResponse = Schema.is(Response)
+const isItem = Schema.is(Item)
+
+/** The runtime reads no refusal. */
+const asText = (part: Json) =>
+  part["type"] === "refusal" ? { type: "output_text", text: part["refusal"], annotations: [] } : part
+
+const mendItem = (item: typeof Item.Type, ownId: (given: unknown) => string) =>
+  item["type"] === "function_call"
+    ? { ...item, call_id: ownId(item["call_id"]), arguments: argumentsText(item["arguments"]) }
+    : { ...item, content: item.content?.map(asText) }
+
+export const responses = (): Dialect => {
+  const streamedId = makeCallIds()
+  const done: Array<typeof Item.Type> = []
+  let finished = false
+
+  return {
+    isUnfinished: () => !finished,
+    isFailure: ({ type, response }) =>
+      type === "response.failed" ||
+      (isResponse(response) &&
+        (response["status"] === "failed" || /error/.test(response.incomplete_details?.reason ?? ""))),
+    mend: (event) => {
+      const { type, item, response } = event
+      if (type === "response.refusal.delta") return { ...event, type: "response.output_text.delta" }
+      if (type === "response.output_item.done" && isItem(item)) {
+        done.push(item)
+        return { ...event, item: mendItem(item, streamedId) }
+      }
+      if ((type !== "response.completed" && type !== "response.incomplete") || !isResponse(response)) return event
+      finished = true
+      // The runtime takes the reply from this event, in which some servers do not repeat it.
+      const ownId = makeCallIds()
+      const output = (response.output?.length ? response.output : done).map((each) => mendItem(each, ownId))
+      return { ...event, response: { ...response, output } }
+    },
+    eventsOf: (response) =>
+      isResponse(response) && response.output
+        ? [{ type: response["status"] === "incomplete" ? "response.incomplete" : "response.completed", response }]
+        : undefined,
+  }
+}
