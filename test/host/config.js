@@ -36,10 +36,26 @@ const models = [
   model("m"),
   model("other"),
   model("thinker", { reasoning: true }),
+  model("tuned"),
   model("blind", { input: ["text"] }),
   model("medium", { contextWindow: 128_000 }),
   model("small", { contextWindow: 64_000 }),
 ]
+
+const tuning = {
+  temperature: 0.3,
+  topP: 0.8,
+  max_tokens: 777,
+  frequency_penalty: 0.1,
+  presencePenalty: 0.2,
+  seed: 7,
+  stop: "END",
+  parallelToolCalls: false,
+  responseFormat: { type: "json_schema", json_schema: { name: "n", schema: { type: "object" } } },
+  chat_template_kwargs: { enable_thinking: false },
+  extra_body: { top_k: 20, seed: 8 },
+  unheardOf: 1,
+}
 
 /** OpenClaw has its own idea of this model's window, far above what the account allows in a prompt. */
 export const sonnet = { id: "claude-sonnet-4.6", contextWindow: 200_000, promptLimit: 128_000 }
@@ -84,12 +100,13 @@ export const labConfig = ({ home, modelUrl, extras }) => {
       ownership: "explicit",
       defaults: {
         model: "github-copilot/auto",
-        models: Object.fromEntries(
-          Object.entries(subscription).map(([id, runtime]) => [
+        models: Object.fromEntries([
+          ...Object.entries(subscription).map(([id, runtime]) => [
             `github-copilot/${id}`,
             { agentRuntime: { id: runtime } },
           ]),
-        ),
+          ...pairs.map(([id]) => [`${id}/tuned`, { params: tuning }]),
+        ]),
         modelPolicy: { allow: [] },
         silentReply: { group: "allow" },
         systemAgent: { agentId: "main" },

@@ -1,8 +1,10 @@
 import { createServer } from "node:http"
+import { gzipSync } from "node:zlib"
 import { afterAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest"
 import { makeHarness } from "../../src/openclaw/harness.ts"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { listen, makeCertificates, startProxy, startTlsFront } from "../support/network.js"
+import { eventsOf, frameOf } from "../support/wires.js"
 import { calls } from "./calls.js"
 
 const model = await startModelServer(["ok"])
@@ -110,6 +112,53 @@ it("the environment's proxy carries the request, unless NO_PROXY names the host"
   for (const host of ["localhost", "127.0.0.1"])
     expect(await calls.turn(harness, on({ baseUrl: `http://${host}:${plainPort}/v1` }))).toBe("ok")
   expect(proxy.asked).toEqual([`127.0.0.1:${plainPort}`])
+})
+
+it("a gzipped reply is read", async () => {
+  const frames = eventsOf("completions", [{ text: "ok" }]).map(frameOf)
+  const zipping = await listen(
+    createServer((_, response) =>
+      response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(frames.join(""))),
+    ),
+  )
+  onTestFinished(zipping.close)
+  expect(await calls.turn(harness, on({ baseUrl: `http://127.0.0.1:${zipping.port}` }))).toBe("ok")
+})
+
+it.each(["101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket", "099 Odd"])(
+  "the status %j fails one call, and not the gateway",
+  async (line) => {
+    let asked = 0
+    const frames = eventsOf("completions", [{ text: "ok" }]).map(frameOf)
+    const odd = await listen(
+      createServer((_, response) =>
+        asked++ === 0 ? response.socket.end(`HTTP/1.1 ${line}\r\n\r\n`) : response.end(frames.join("")),
+      ),
+    )
+    onTestFinished(odd.close)
+    expect([await calls.turn(harness, on({ baseUrl: `http://127.0.0.1:${odd.port}` })), asked]).toEqual(["ok", 2])
+  },
+)
+
+it("a used-up quota that is told as a 429 reaches the host as one, after one request", async () => {
+  model.play([{ error: { status: 429, code: "insufficient_quota", message: "All gone." } }])
+  await expect(calls.turn(harness, on({}))).rejects.toMatchObject({
+    status: 402,
+    message: expect.stringContaining("All gone."),
+  })
+  expect(model.requests).toHaveLength(1)
+})
+
+it("what a model's compat rules out is not sent", async () => {
+  const compat = { supportsUsageInStreaming: false, supportsReasoningEffort: false }
+  for (const more of [{}, { compat }]) {
+    const given = on({})
+    await calls.turn(harness, { ...given, thinkLevel: "high", model: { ...given.model, reasoning: true, ...more } })
+  }
+  expect(model.requests.map(({ body }) => ["stream_options" in body, "reasoning_effort" in body])).toEqual([
+    [true, true],
+    [false, false],
+  ])
 })
 
 it.each([302, 307])("a %i redirect is refused, and is followed nowhere", async (status) => {

@@ -52,9 +52,9 @@ describe("a response of several items", () => {
     const chat = open(reply([{ reasoning: "a" }, weatherIn("Oslo"), { reasoning: "b" }, weatherIn("Lima")]), says("ok"))
     expect((yield* withWeather(chat)).ran).toEqual(["Lima", "Oslo"])
     expect(yield* rowsOf(chat.id)).toEqual(bothCities)
-    expect(tagsOf(chat).filter((tag) => /Replied|Tool/.test(tag))).toEqual([
-      ..."Replied ToolStarted ToolStarted ToolFinished ToolFinished Replied".split(" "),
-    ])
+    expect(tagsOf(chat).filter((tag) => /Replied|Tool/.test(tag))).toEqual(
+      "Replied ToolStarted ToolStarted ToolFinished ToolFinished Replied".split(" "),
+    )
   })
 
   test("goes to another model as one message", over("responses", byok), function* (open, { url }) {

@@ -55,7 +55,7 @@ export const status = (code, body, headers) => (response) =>
     .end(typeof body === "string" ? body : JSON.stringify(body))
 
 /** One server for many chats at once. A request belongs to the chat whose name is in its instructions. */
-export const startRudeServer = Effect.gen(function* () {
+const startRudeServer = Effect.gen(function* () {
   const catalog = Object.entries(wires).map(([wire, { path }]) => catalogEntry(wire, [path]))
   const chats = new Map()
   const upgrades = []

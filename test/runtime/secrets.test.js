@@ -82,7 +82,7 @@ const failedTurn = Effect.fnUntraced(function* (chat, more) {
 })
 
 test("no encoding of a key is left in an error, an event, the log or a file", byok, function* (open, world) {
-  const key = keyOf(constantFrom(...'/+="\\&%<:'))
+  const key = keyOf(constantFrom("/", "+", "=", '"', "\\", "&", "%", "<", ":"))
   const cases = draw(key, Object.values(quotes), world.wire.length)
   const outcomes = yield* Effect.forEach(cases, ({ key: secret, encode, place, quote }) => {
     const chat = open(quote(`Bad key ${encode(secret)} given`))

@@ -1,5 +1,6 @@
 // A job that has run a tool, and whose model then fails.
 import { randomUUID } from "node:crypto"
+import { expect } from "vitest"
 import { conversationIn, hiddenCall, occurrences, toolResultsIn } from "../../support/script.js"
 
 /** A model that calls its tool whenever it is prompted, as a job's would, and first fails as `failureFor` says. */
@@ -80,5 +81,18 @@ export const recovery = [
       jobThatFails(lab, { model, fallbacks: [`${side}-responses/other`] }, once(limited(20))),
     expected: finished("m"),
     limit: { ours: finished("other"), why: "the fallback takes over at once, where the built-in runtime waits" },
+  },
+  {
+    name: "A reply that stays unfinished at the output limit is shown as such",
+    run: async ({ lab, model }) => {
+      const room = await lab.room({ model })
+      lab.play([
+        { text: "Half", ending: "length" },
+        { text: [], ending: "length" },
+      ])
+      await room.say("hello")
+      return room.texts("final")
+    },
+    expected: ["Half", expect.stringContaining("Reply truncated")],
   },
 ]

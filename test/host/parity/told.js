@@ -101,4 +101,40 @@ export const told = [
     },
     expected: ["high", "low", "none"],
   },
+  {
+    name: "A model's `params`, on each wire",
+    run: async ({ lab, side }) => {
+      const facts = {}
+      for (const shape of ["completions", "responses", "anthropic"]) {
+        await (await lab.chat({ model: `${side}-${shape}/tuned` })).send("hello")
+        const usual =
+          /^(model|messages|input|instructions|system|tools|tool_choice|stream|store|prompt_cache_key|metadata)/
+        facts[shape] = Object.fromEntries(Object.entries(lab.last().body).filter(([name]) => !usual.test(name)))
+      }
+      return facts
+    },
+    expected: {
+      completions: {
+        temperature: 0.3,
+        top_p: 0.8,
+        max_completion_tokens: 777,
+        frequency_penalty: 0.1,
+        presence_penalty: 0.2,
+        seed: 8,
+        stop: ["END"],
+        parallel_tool_calls: false,
+        response_format: { type: "json_schema", json_schema: { name: "n", schema: { type: "object" } } },
+        chat_template_kwargs: { enable_thinking: false },
+        top_k: 20,
+      },
+      responses: {
+        temperature: 0.3,
+        top_p: 0.8,
+        max_output_tokens: 777,
+        parallel_tool_calls: false,
+        text: { format: { type: "json_schema", name: "n", schema: { type: "object" } } },
+      },
+      anthropic: { temperature: 0.3, max_tokens: 777, stop_sequences: ["END"] },
+    },
+  },
 ]
