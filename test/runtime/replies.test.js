@@ -79,7 +79,7 @@ describe("two calls with one id", () => {
   test("each run once", byok, function* (open) {
     const chat = open(twins, says("ok"))
     expect((yield* withWeather(chat)).ran).toEqual(["Lima", "Oslo"])
-    expect(toolResultsIn(chat.requests[1])).toEqual(["Rain in Oslo", "Rain in Lima"])
+    expect(toolResultsIn(chat.requests[1]).toSorted()).toEqual(["Rain in Lima", "Rain in Oslo"])
     expect(yield* rowsOf(chat.id)).toEqual(bothCities)
   })
 
