@@ -105,7 +105,7 @@ export const labConfig = ({ home, modelUrl, extras }) => {
             `github-copilot/${id}`,
             { agentRuntime: { id: runtime } },
           ]),
-          ...pairs.map(([id]) => [`${id}/tuned`, { params: tuning }]),
+          ...Object.keys(Object.fromEntries(pairs)).map((id) => [`${id}/tuned`, { params: tuning }]),
         ]),
         modelPolicy: { allow: [] },
         silentReply: { group: "allow" },

@@ -25,7 +25,12 @@ const withRoute = (serve, body) => () =>
       allowPrivateNetwork: true,
     }
     const { provider, hold } = yield* (yield* ByokProxy).open(endpoint)
-    const post = ({ path = "/chat/completions", token = Redacted.value(provider.token), length = 2 } = {}) =>
+    const post = ({
+      path = "/chat/completions",
+      token = Redacted.value(provider.token),
+      sent = "{}",
+      length = sent.length,
+    } = {}) =>
       Effect.promise(async () => {
         const outgoing = request(provider.baseUrl, {
           method: "POST",
@@ -33,7 +38,7 @@ const withRoute = (serve, body) => () =>
           agent: false,
           headers: { authorization: `Bearer ${token}`, "content-length": length },
         })
-        outgoing.on("error", () => undefined).write("{}")
+        outgoing.on("error", () => undefined).write(sent)
         return (await once(outgoing, "response"))[0]
       })
     yield* Effect.gen(() => body({ post, seen, endpoint, hold: hold(endpoint) }))
@@ -147,20 +152,24 @@ describe("the BYOK proxy", () => {
     )(),
   )
 
-  it.live("reads from the endpoint no faster than the runtime reads from it", () => {
-    let written = 0
-    const flood = async (response) => {
-      for (; written < 400; written++) if (!response.write(Buffer.alloc(2 ** 20))) await once(response, "drain")
-    }
-    return withRoute(flood, function* ({ post, hold }) {
-      yield* hold
-      yield* post()
-      yield* Effect.promise(async () => {
-        for (let before = -1; before !== written; await sleep(300)) before = written
-      })
-      expect(written).toBeLessThan(100)
-    })()
-  })
+  it.live.each([false, true])(
+    "reads from the endpoint no faster than the runtime reads from it (stream: %s)",
+    (stream) => {
+      const event = `data: {"padding":"${"x".repeat(2 ** 20)}"}\n\n`
+      let written = 0
+      const flood = async (response) => {
+        for (; written < 400; written++) if (!response.write(event)) await once(response, "drain")
+      }
+      return withRoute(flood, function* ({ post, hold }) {
+        yield* hold
+        yield* post({ sent: JSON.stringify({ stream }) })
+        yield* Effect.promise(async () => {
+          for (let before = -1; before !== written; await sleep(300)) before = written
+        })
+        expect(written).toBeLessThan(100)
+      })()
+    },
+  )
 })
 
 it.live(
