@@ -2,15 +2,14 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
-import { ModelCallFailed, stalled } from "../domain/Failure.ts"
-import { keepAliveFactor } from "../domain/Limits.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { excessOf } from "../domain/sizes.ts"
 import { logWarning } from "../services/log.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
-import { appTimeoutSeconds, untilOverdue } from "../waits/timeLimit.ts"
+import { afterSilence, appTimeoutSeconds, silentSince, untilOverdue } from "../waits/timeLimit.ts"
 
 export interface Steering {
   readonly _tag: "Steering"
@@ -39,13 +38,6 @@ export interface Inbox {
   /** Fails when the model has been silent for too long. The SDK would wait for many minutes. */
   readonly watchdog: Effect.Effect<never, ModelCallFailed>
 }
-
-const onlyKeptAlive = (seconds: number) =>
-  new ModelCallFailed({
-    reason: "stalled",
-    detail: `it sent only keep-alives for ${seconds} seconds`,
-    replaySafe: true,
-  })
 
 const listenerHung = (seconds: number) =>
   new ModelCallFailed({
@@ -84,14 +76,12 @@ export const openInbox = Effect.gen(function* () {
   const watchdog = Effect.gen(function* () {
     setHandling(false)
     const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
-    const lastCounted = () => lastSign + (keepAliveFactor - 1) * stallTimeoutSeconds * 1000
-    const quietSince = () => (handling ? lastSign : Math.max(lastSign, Math.min(lastKeepAlive, lastCounted())))
+    const quietSince = () => (handling ? lastSign : silentSince(lastSign, lastKeepAlive, limit()))
     // It looks again within the shorter limit, which may by then be the one that counts.
     yield* untilOverdue((now) =>
       Math.min(stallTimeoutSeconds * 1000, (awaited.size > 0 ? now : quietSince()) + limit() * 1000 - now),
     )
-    if (handling) return yield* listenerHung(limit())
-    return yield* lastKeepAlive > lastCounted() ? onlyKeptAlive(keepAliveFactor * limit()) : stalled(limit())
+    return yield* handling ? listenerHung(limit()) : afterSilence(lastSign, lastKeepAlive, limit())
   })
 
   const steer: Steer = Effect.fnUntraced(function* (message) {

@@ -111,7 +111,8 @@ export const secretsOf = (endpoint: Endpoint): Array<string> => {
   return [
     reveal(endpoint.apiKey),
     ...values.map((value) => value.replace(/^[\w-]+ +(?=\S{6})/, "")),
-    ...logins.flatMap((login) => Buffer.from(login, "base64").toString().split(":")),
+    ...logins.flatMap((login) => Buffer.from(login, "base64").toString().split(/:(.*)/)),
+    ...(headersOf(endpoint)["cookie"]?.match(/(?<==)[^;]+/g) ?? []),
     // A server may or may not read a plus sign in a query as a space.
     ...query.flatMap(([name, value]) => (name === "api-version" ? [] : [value, value.replaceAll(" ", "+")])),
   ]

@@ -37,8 +37,8 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
   }
 }
 
-export const stalled = (seconds: number): ModelCallFailed =>
-  new ModelCallFailed({ reason: "stalled", detail: `it sent nothing for ${seconds} seconds`, replaySafe: true })
+export const stalled = (seconds: number, sent = "nothing"): ModelCallFailed =>
+  new ModelCallFailed({ reason: "stalled", detail: `it sent ${sent} for ${seconds} seconds`, replaySafe: true })
 
 export const atOutputLimit = (detail: string): ModelCallFailed =>
   new ModelCallFailed({

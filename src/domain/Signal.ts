@@ -109,7 +109,10 @@ const decoders: Decoders = {
       millis: data.duration,
       // The runtime takes a Responses stream that fails after a whole item for finished. Only its usage is missing.
       finishReason:
-        data.apiEndpoint === "/responses" && !data.isByok && data.apiCallId && data.inputTokens === 0
+        data.apiEndpoint === "/responses" &&
+        !data.isByok &&
+        data.apiCallId &&
+        data.inputTokens + data.outputTokens === 0
           ? "error"
           : data.finishReason,
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.

@@ -12,6 +12,8 @@ export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut"> {
   readonly lastCall: Usage | undefined
   /** A reply whose tool calls are not all answered yet. */
   readonly open: { readonly reply: AssistantRow; readonly results: ReadonlyArray<ToolRow> } | undefined
+  /** The model has given a reply with a word or a tool call in it. */
+  readonly answered: boolean
   /** No tool has started and no text has gone out. */
   readonly replaySafe: boolean
 }
@@ -26,6 +28,7 @@ export const emptyTurn: Turn = {
   reasoning: "none",
   lastCall: undefined,
   open: undefined,
+  answered: false,
   replaySafe: true,
 }
 
@@ -64,13 +67,15 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Ste
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const { toolCalls, reasoning } = message
   const reply: AssistantRow = { role: "assistant", text, toolCalls, reasoning, model: turn.model, usage: turn.lastCall }
+  const isEmpty = !text && toolCalls.length === 0
   const next: Turn = {
     ...turn,
     text,
     finishReason: toolCalls.length > 0 ? "tool-calls" : turn.finishReason,
     draft: emptyDraft,
     reasoning: "none",
-    replaySafe: turn.replaySafe && !text && toolCalls.length === 0,
+    answered: turn.answered || !isEmpty,
+    replaySafe: turn.replaySafe && isEmpty,
   }
   const events = [...corrections, { _tag: "Replied", reply } as const]
   if (toolCalls.length > 0) return { turn: { ...next, open: { reply, results: [] } }, events }
@@ -118,8 +123,8 @@ export const step = (turn: Turn, signal: Signal): Step => {
 }
 
 /** The failure of a turn that has ended with no word and no tool call. */
-export const emptyReply = ({ replaySafe, finishReason }: Turn): ModelCallFailed | undefined => {
-  if (!replaySafe) return undefined
+export const emptyReply = ({ answered, replaySafe, finishReason }: Turn): ModelCallFailed | undefined => {
+  if (answered) return undefined
   if (finishReason === "length") return atOutputLimit("the model reached its output limit before its first word")
   return new ModelCallFailed({ reason: "transient", detail: "the model's reply was empty", replaySafe })
 }

@@ -41,14 +41,21 @@ const read = ({ at, held }: Reading, delta: string): { next: Reading; reasoning:
     : { next: { at: "answer", held: "" }, reasoning: "", text: kept }
 }
 
-/** Some chat templates write the opening tag themselves. After a space or a quote, the closing one is being talked about. */
-const lacksOpeningTag = (text: string) => /(?<![ `"'(])<\/think>/.test(text) && !text.includes("<think>")
+/**
+ * Some chat templates write the opening tag themselves, and an answer then follows the closing one at once.
+ * In JSON or code, or set off by spaces or marks, the tag is only being talked about.
+ */
+const lacksOpeningTag = (text: string) => {
+  const at = text.search(/(?<![ `"'(*])<\/think>(?=\s*\n|[\p{L}\p{N}{[#])/u)
+  if (at < 0 || text.includes("<think>") || /^\s*[{["]/.test(text)) return false
+  return text.slice(0, at).split("`").length % 2 === 1
+}
 
 const split = (whole: string) => {
-  const { next, reasoning, text } = read(fresh, lacksOpeningTag(whole) ? `<think>${whole}` : whole)
-  return typeof next.at === "object"
-    ? { reasoning: reasoning + next.held, text }
-    : { reasoning, text: text + next.held }
+  const { next, reasoning, text } = read(fresh, whole)
+  if (typeof next.at !== "object") return { reasoning, text: text + next.held }
+  // A sentence that starts with the tag's name.
+  return /^ \w/.test(reasoning) ? { reasoning: "", text: whole } : { reasoning: reasoning + next.held, text }
 }
 
 /** Takes one session's signals in order, and gives them with what stands between the tags as reasoning. */
@@ -57,7 +64,7 @@ export const makeThinkTagReader = (): ((signal: Signal) => ReadonlyArray<Signal>
 
   return (signal) => {
     if (signal._tag === "Message") {
-      const { reasoning, text } = split(signal.text)
+      const { reasoning, text } = split(lacksOpeningTag(signal.text) ? `<think>${signal.text}` : signal.text)
       return [{ ...signal, text, reasoning: (signal.reasoning ?? "") + reasoning.trim() || undefined }]
     }
     if (signal._tag === "CompactionEnded" && signal.compaction) {

@@ -76,7 +76,7 @@ const make = Effect.gen(function* () {
         return refuse(response, 404, "There is no such path.")
       // A route may be opened where interruption is off, and a fiber would inherit that.
       const fiber = fork(Effect.interruptible(forward(upstream, request, response, watcher)))
-      response.once("close", () => fiber.unsafeInterruptAsFork(fiber.id()))
+      response.once("close", () => response.writableEnded || fiber.unsafeInterruptAsFork(fiber.id()))
     }
     yield* Effect.acquireRelease(
       Effect.sync(() => routes.set(`Bearer ${token}`, serve)),

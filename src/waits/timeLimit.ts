@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type ModelCallFailed, stalled } from "../domain/Failure.ts"
-import { defaultLimits } from "../domain/Limits.ts"
+import { defaultLimits, keepAliveFactor } from "../domain/Limits.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
@@ -36,14 +36,33 @@ export const timeLimit =
       ),
     )
 
-/** Ends a wait for the runtime or the model. This limits the whole wait, so a provider's timeout can only lengthen it. */
-export const unlessStalled = <A, E, R>(
-  effect: Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | ModelCallFailed, R | Settings> =>
-  Effect.flatMap(Effect.all([Settings, ProviderTimeout]), ([{ stallTimeoutSeconds }, timeout = 0]) => {
-    const seconds = Math.max(stallTimeoutSeconds, timeout)
-    return timeLimit(seconds, () => stalled(seconds))(effect)
-  })
+/** When silence counts from. Keep-alives put that off, but only for so long after the last real sign of life. */
+export const silentSince = (lastSign: number, lastKeepAlive: number, limitSeconds: number): number =>
+  Math.max(lastSign, Math.min(lastKeepAlive, lastSign + (keepAliveFactor - 1) * limitSeconds * 1000))
+
+export const afterSilence = (lastSign: number, lastKeepAlive: number, limitSeconds: number): ModelCallFailed =>
+  silentSince(lastSign, lastKeepAlive, limitSeconds) < lastKeepAlive
+    ? stalled(keepAliveFactor * limitSeconds, "only keep-alives")
+    : stalled(limitSeconds)
+
+/** Ends a wait in which the model's progress cannot be seen. So a provider's timeout can only lengthen it. */
+export const unlessSilent =
+  (lastKeepAlive: () => number) =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E | ModelCallFailed, R | Settings> =>
+    Effect.flatMap(
+      Effect.all([Settings, ProviderTimeout, Clock.currentTimeMillis]),
+      ([settings, timeout = 0, start]) => {
+        const seconds = Math.max(settings.stallTimeoutSeconds, timeout)
+        const overdue = untilOverdue((now) => silentSince(start, lastKeepAlive(), seconds) + seconds * 1000 - now)
+        return Effect.raceFirst(
+          effect,
+          Effect.flatMap(overdue, () => afterSilence(start, lastKeepAlive(), seconds)),
+        )
+      },
+    )
+
+/** Ends a wait for the runtime. */
+export const unlessStalled = unlessSilent(() => 0)
 
 /** `compact` and `reset` do not require `Settings`, and an app's own may lack this one. */
 export const queueTimeoutSeconds: Effect.Effect<number> = Effect.map(

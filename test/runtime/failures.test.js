@@ -79,6 +79,18 @@ describe("an error inside a stream", () => {
     failsAtOnce(`with the code ${code}`, seenInStream, failsInStream({ code, message: words }), { reason, words })
   }
 
+  for (const event of [
+    { message: "Top up.", code: 402 },
+    { choices: [], base_resp: { status_code: 1008, status_msg: "Top up: insufficient balance" } },
+  ]) {
+    failsAtOnce(
+      JSON.stringify(event),
+      over("completions", byok),
+      streamOf(() => [event]),
+      { reason: "quota", words: "Top up" },
+    )
+  }
+
   const late = (response, request) => {
     const end = response.end.bind(response)
     response.end = (frames) => {
@@ -179,7 +191,8 @@ describe("a rate limit", () => {
   })
 
   test("that is brief is sat out", everyRoute, function* (open) {
-    const chat = open(http(429, { message: "Slow down." }, { "retry-after": 1 }), says("ok"))
+    const message = "The quota is 20 requests per minute and 1000 per day. Try again in 1s."
+    const chat = open(http(429, { message, code: "request_quota_exceeded" }, { "retry-after": 1 }), says("ok"))
     expect((yield* chat.say()).text).toBe("ok")
   })
 })
@@ -268,6 +281,12 @@ describe("reasoning that the provider no longer accepts", () => {
     const chat = open(work, unlessSealed(says("ok")))
     const { text } = yield* chat.say("go", { tools: [plainTool("work", () => Effect.sync(() => `run ${++runs}`))] })
     expect([text, runs, toolResultsIn(chat.requests.at(-1))]).toEqual(["ok", 1, ["run 1"]])
+  })
+
+  test("is left out of a summary's request too", sealing, function* (open) {
+    const chat = open(reply([{ reasoning: "Hmm." }, { text: "First." }]), unlessSealed(says("Short.")))
+    yield* chat.say()
+    expect((yield* compact(chat.input)).summary).toBe("Short.")
   })
 
   test("gets no third try", over("messages", everyRoute), function* (open) {

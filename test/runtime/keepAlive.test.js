@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { expect } from "vitest"
+import { compact } from "../../src/index.ts"
 import { eventsOf, frameOf } from "../support/wires.js"
-import { byok, over, sse, useRudeServer } from "./rude.js"
+import { byok, over, says, sse, useRudeServer } from "./rude.js"
 
 const test = useRudeServer({ stallTimeoutSeconds: 1 })
 
@@ -28,3 +29,9 @@ for (const [ping, routes] of [
     expect((yield* open(keepingAlive(ping, 30)).say()).text).toBe("At last.")
   })
 }
+
+test("keep-alives carry a summary past the stall limit", over("completions", byok), function* (open) {
+  const chat = open(says("ok"), keepingAlive(": ping\n\n", 30))
+  yield* chat.say()
+  expect((yield* compact(chat.input)).summary).toBe("At last.")
+})

@@ -107,6 +107,25 @@ describe("calls in the deltas of", () => {
       id: city,
       function: { name: "weather", arguments: { city } },
     })),
+    "a server that opens each with its name alone, under one index and one id": [oslo, lima].flatMap((whole) => [
+      { index: 0, id: "a", function: { name: "weather", arguments: "" } },
+      { index: 0, function: { arguments: whole.arguments } },
+    ]),
+    "a server that starts each with {}, and ends with all of it again": [oslo, lima].flatMap((whole, index) =>
+      ["{}", whole.arguments, whole.arguments, ""].map((json) => ({
+        index,
+        id: `c${index}`,
+        function: { ...whole, arguments: json },
+      })),
+    ),
+    "a server that gives the index only at first": [oslo, lima].flatMap((whole, index) => [
+      { index, id: `c${index}`, function: { name: "weather" } },
+      { index: null, function: { arguments: whole.arguments } },
+    ]),
+    "a server that interleaves them by id alone": [
+      ...["a", "b"].map((id) => ({ id, function: { name: "weather" } })),
+      ...[oslo, lima].map((whole, at) => ({ id: "ab"[at], function: { arguments: whole.arguments } })),
+    ],
     "a server that interleaves them and repeats each name": ['{"city":', "CITY", "}"].flatMap((piece) =>
       ["Oslo", "Lima"].map((id, index) => ({
         index,
@@ -126,6 +145,16 @@ describe("calls in the deltas of", () => {
       expect(yield* rowsOf(chat.id)).toEqual(bothCities)
     })
   }
+})
+
+test("calls in a choice of their own are run", over("completions", byok), function* (open) {
+  const call = { id: "a", function: { name: "weather", arguments: '{"city":"Oslo"}' } }
+  const choices = [{ content: "Let me look." }, { tool_calls: [call] }].map((message) => ({
+    message,
+    finish_reason: "tool_calls",
+  }))
+  const chat = open(status(200, { choices }), says("ok"))
+  expect([(yield* withWeather(chat)).ran, chat.deltas("TextDelta")]).toEqual([["Oslo"], "Let me look.ok"])
 })
 
 describe("reasoning between tags", () => {
@@ -149,6 +178,11 @@ describe("reasoning between tags", () => {
     ["The template opened the tag.\n</think>\n\nFour.", "Four."],
     ["Models write <think>this</think> first.", undefined],
     ["It ends at `</think>`.", undefined],
+    ['two and two</think>{"n":4}', '{"n":4}'],
+    ["It ends with **</think>** and then answers.", undefined],
+    ['{"pattern":"^.+</think>x"}', undefined],
+    ["Like this:\n```\n</think>\n```", undefined],
+    ["<think> is the tag that it uses.", undefined],
     ["<thin", undefined],
     ["  <b>Bold</b>", undefined],
   ]) {
@@ -236,6 +270,10 @@ describe("a reply is read", () => {
     "with pings, and JSON over several lines": sentAs((frames) =>
       frames.replaceAll("\n\n", "\n\n: ping\n\ndata: ping\n\n").replace(/^data: \{/gm, "data: {\ndata: "),
     ),
+    "from a connection that stays open": (response, request) =>
+      response.writeHead(200, sse).write(framesFor(request).join("")),
+    "from a connection that is then reset": (response, request) =>
+      response.writeHead(200, sse).write(framesFor(request).join(""), () => response.destroy()),
     "in one piece": (response, { wire }) => {
       const content = [{ type: "text", text: "It is fine." }]
       const whole = {
@@ -257,11 +295,17 @@ describe("a reply is read", () => {
     expect((yield* open(streamOf(() => [chunk({ content: "Fine." }), "[DONE]"])).say()).text).toBe("Fine.")
   })
 
-  test("if its last event does not repeat it", over("responses", byok), function* (open) {
-    const events = eventsOf("responses", [{ text: "Fine." }])
-    events.at(-1).response.output = []
-    expect((yield* open(streamOf(() => events)).say()).text).toBe("Fine.")
-  })
+  for (const [what, kept, dropped] of [
+    ["does not repeat it", 0, undefined],
+    ["repeats only its reasoning", 1, undefined],
+    ["does not repeat it, and no item was done", 0, "response.output_item.done"],
+  ]) {
+    test(`if its last event ${what}`, over("responses", byok), function* (open) {
+      const events = eventsOf("responses", [{ reasoning: "Hmm." }, { text: ["Fi", "ne."] }])
+      events.at(-1).response.output.length = kept
+      expect((yield* open(streamOf(() => events.filter(({ type }) => type !== dropped))).say()).text).toBe("Fine.")
+    })
+  }
 
   test("only up to 32 MiB an event", over("completions", byok), function* (open) {
     const chat = open(sentAs(() => gzipSync(Buffer.alloc(2 ** 26, "data: ")), { "content-encoding": "gzip" }))

@@ -6,7 +6,7 @@ import { inspect } from "node:util"
 import { expect } from "vitest"
 import { compact } from "../../src/index.ts"
 import { user } from "../support/core.js"
-import { filesHolding } from "../support/system.js"
+import { filesHolding, readOrEmpty } from "../support/system.js"
 import { byok, failsInStream, notOver, over, says, status, subscription, useRudeServer } from "./rude.js"
 
 const test = useRudeServer()
@@ -30,7 +30,7 @@ const encodings = {
     key.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll('"', "&quot;").replaceAll("/", "&#x2F;"),
   base64: (key) => Buffer.from(`user:${key}`).toString("base64"),
   hex: (key) => Buffer.from(key).toString("hex"),
-  "cut short": (key) => key.slice(0, 24),
+  "cut short": (key) => key.slice(0, 23),
 }
 
 const places = {
@@ -38,6 +38,7 @@ const places = {
   scheme: (key) => ({ headers: { Authorization: Redacted.make(`Api-Key ${key}`) } }),
   header: (key) => ({ headers: { "x-goog-api-key": key } }),
   login: (key) => ({ headers: { Authorization: `Basic ${Buffer.from(`me:${key}`).toString("base64")}` } }),
+  cookie: (key) => ({ headers: { Cookie: `theme=dark; session=${key}` } }),
   query: (key, url) => ({ baseUrl: `${url}/?key=${encodeURIComponent(key)}` }),
 }
 
@@ -66,13 +67,15 @@ const draw = (key, kinds, salt) => {
 /** A part from the middle is enough to count as a leak, and is the same however much more JSON is put around it. */
 const tracesOf = (key, encode) => [
   key.slice(3, 13),
-  key.slice(14, 24),
+  key.slice(15, 23),
   ...(encode(key).match(/[A-Za-z0-9]{20}/g) ?? []),
 ]
 
 const expectNoTrace = (traces, outcomes, { log, home }) => {
   const told = inspect([outcomes, log], { depth: null, maxStringLength: null, maxArrayLength: null })
-  expect(traces.filter((trace) => told.includes(trace) || filesHolding(home, trace).length > 0)).toEqual([])
+  const stored = filesHolding(home, "").map(readOrEmpty).join("\n")
+  expect(stored).toContain('"go"')
+  expect(traces.filter((trace) => told.includes(trace) || stored.includes(trace))).toEqual([])
 }
 
 const failedTurn = Effect.fnUntraced(function* (chat, more) {

@@ -29,7 +29,7 @@ export const until = async (check, millis = 150_000) => {
   }
 }
 
-const readOrEmpty = (path) => {
+export const readOrEmpty = (path) => {
   try {
     return readFileSync(path, "latin1")
   } catch {

@@ -36,7 +36,15 @@ describe("an error's reason", () => {
       400,
       said("Provider returned error", { metadata: { raw: JSON.stringify(said("prompt is too long")) } }),
     ],
+    ["context-overflow", 400, said("Prompt exceeds max length", { code: "1261" })],
+    ["context-overflow", 422, { error: "`inputs` tokens + `max_new_tokens` must be <= 8192." }],
     ["context-overflow", 413, ""],
+    ["quota", 403, said("Key limit exceeded.")],
+    ["quota", 429, said("Your prepayment credits are depleted.", { status: "RESOURCE_EXHAUSTED" })],
+    ["rate-limit", 429, { message: "Tokens per minute limit exceeded.", code: "token_quota_exceeded" }],
+    ["rate-limit", 429, said("Add more credits to raise your limit.", { code: "rate_limit_exceeded" })],
+    ["transient", 503, said("The moderation service is unavailable.")],
+    ["model-unavailable", undefined, said("model: m", { type: "not_found_error" })],
     ["quota", 429, said("You exceeded your current quota, please check your plan and billing details.")],
     ["quota", 403, said("Insufficient Balance")],
     ["quota", 400, said("You have reached your specified API usage limits.", { type: "invalid_request_error" })],
@@ -79,6 +87,14 @@ describe("a rate limit", () => {
   })
 
   it.each([
+    said("Per day.", { metadata: { headers: { "X-RateLimit-Reset": "1798761600000" } } }),
+    said("Your limit will reset at 2027-01-01T00:00:00Z."),
+  ])("that ends at the time in %j has the wait until then", (error) => {
+    const report = { statusCode: 429, message: "", body: JSON.stringify(error) }
+    expect(classify(report, Date.UTC(2026, 11, 31)).retryAfterSeconds).toBe(86_400)
+  })
+
+  it.each([
     [{ "retry-after": "1.5" }, 2],
     [{ "retry-after": "9", "retry-after-ms": "2500" }, 3],
     [{ "retry-after": "-1" }, undefined],
@@ -87,7 +103,7 @@ describe("a rate limit", () => {
   ])("with the headers %j has a wait of %s", (headers, seconds) => expect(waitInHeaders(headers, 0)).toBe(seconds))
 
   it("is not sat out if it is for the day", () => {
-    const limits = ["RequestsPerDayPerProject", "RequestsPerMinutePerProject"].map(googleLimit)
+    const limits = ["Requests per day exceeded.", "Requests per minute exceeded."]
     expect(limits.map((error) => isLastingLimit(failureOf(429, error)))).toEqual([true, false])
   })
 })

@@ -20,15 +20,19 @@ const shortenTheSetup = "Shorten the instructions, offer fewer tools, or use a m
 const rules: ReadonlyArray<Rule> = [
   { reason: "context-overflow", says: [/static_context_blocked/], advice: shortenTheSetup },
   { reason: "context-overflow", statuses: [413], says: [/request_too_large/] },
-  // Google words each rate limit as a quota.
-  { reason: "rate-limit", says: [/RESOURCE_EXHAUSTED/] },
   {
     reason: "quota",
     statuses: [402],
+    says: [/insufficient_quota|billing_(hard_limit|not_active|error)|credits are depleted/i],
+  },
+  // Several providers call a limit for the minute a quota, or advise buying credits.
+  { reason: "rate-limit", says: [/RESOURCE_EXHAUSTED|rate_limit_(exceeded|error)/, /per.?(second|minute|hour)/i] },
+  {
+    reason: "quota",
     says: [
-      /^quota\b|quota_exceeded|exceeded your current quota|billing_(hard_limit|not_active|error)/i,
+      /^quota\b|quota_exceeded|exceeded your current quota|(spend(ing)?|key) limit|specified API usage limits/i,
       /insufficient.(\w+ )?(quota|credit|balance|funds)|credit balance|(out of|more|all available) credits/i,
-      /spend(ing)? limit|specified API usage limits|budget.(has been )?exceeded|余额不足|欠费/i,
+      /budget.(has been )?exceeded|余额不足|欠费/i,
     ],
   },
   { reason: "rate-limit", statuses: [429], says: [/rate.?limit(ed|_|error)|too_many_requests|throttling/i] },
@@ -39,24 +43,26 @@ const rules: ReadonlyArray<Rule> = [
       /max_prompt_tokens|context.(length|window|size|limit)|max(imum)?.(prompt|model|sequence).len/i,
       /(prompt|input) (is |was )?too (long|large)|(prompt|input) (token count|length).{0,40}exceed/i,
       /too many (input )?tokens|exceeded model token limit|too large for model|reduce the length of the/i,
-      /range of input length|上下文.{0,4}(过长|超)/i,
+      /range of input length|prompt exceeds max|inputs. tokens \+ .max_new_tokens|上下文.{0,4}(过长|超)/i,
     ],
-  },
-  {
-    reason: "rejected",
-    says: [
-      /content.?(filter|policy|management policy)|moderation|\brefusal\b/i,
-      /reason (\w*safety|sensitive|recitation|prohibited|blocklist)/i,
-    ],
-    advice: "Put the request another way, or use another model.",
   },
   { reason: "rejected", says: [/(unsupported|unknown)_(parameter|value)/] },
   {
     reason: "model-unavailable",
     statuses: [404],
-    says: [/no_available_model_endpoints|model_(not_found|not_supported|decommissioned)|DeploymentNotFound/i],
+    says: [
+      /no_available_model_endpoints|model_(not_found|not_supported|decommissioned)|DeploymentNotFound|not_found_error/i,
+    ],
   },
   { reason: "transient", statuses: /^(5..|408|425)$/, says: [/overloaded_error|server_error|tool_use_failed/] },
+  {
+    reason: "rejected",
+    says: [
+      /content.?(filter|policy|management policy)|moderation|\brefusal\b/i,
+      /reason (safety|sensitive|recitation|prohibited|blocklist)/i,
+    ],
+    advice: "Put the request another way, or use another model.",
+  },
   { reason: "rate-limit", says: [/rate limit|too many requests/i] },
   {
     reason: "model-unavailable",
@@ -96,14 +102,17 @@ export const classify = (report: FailureReport, now?: number): ModelCallFailed =
 }
 
 /** A reply that ends for such a reason has failed, though its stream is whole. */
-export const brokenOff = (finishReason = ""): FailureReport | undefined =>
-  /error|content_filter|safety|sensitive|recitation|prohibited|blocklist|malformed|insufficient/i.test(finishReason)
-    ? { message: `the provider broke the reply off (finish reason ${finishReason})` }
-    : undefined
+export const brokenOff = (finishReason = ""): FailureReport | undefined => {
+  const [cause] =
+    /error|abort|content_filter|safety|sensitive|recitation|prohibited|blocklist|malformed|insufficient/i.exec(
+      finishReason,
+    ) ?? []
+  return cause ? { message: `the provider broke the reply off (finish reason ${cause})` } : undefined
+}
 
-/** A limit for the day or longer, which no turn can sit out. */
-export const isLastingLimit = ({ detail }: ModelCallFailed): boolean =>
-  /daily|weekly|monthly|per.?(day|week|month)|usage.limit/i.test(detail)
+/** A limit for the day or longer that states no wait. No turn can sit it out. */
+export const isLastingLimit = ({ detail, retryAfterSeconds }: ModelCallFailed): boolean =>
+  retryAfterSeconds === undefined && /daily|weekly|monthly|per.?(day|week|month)|usage.limit/i.test(detail)
 
 export const needsShorterHistory = ({ reason, advice }: ModelCallFailed): boolean =>
   reason === "context-overflow" && advice !== shortenTheSetup

@@ -37,7 +37,7 @@ export const makeJudge = (
     const { statusCode: status = 0 } = report
     if (reason === "transient" && retryAfterSeconds === undefined) return undefined
     // The runtime backs off only after an HTTP status. After an error inside a stream it would ask again at once.
-    if (reason === "transient" || (reason === "rate-limit" && status === 429)) {
+    if (reason === "transient" || (reason === "rate-limit" && (status === 429 || status >= 500))) {
       if (isLastingLimit(error)) return { error, patienceMillis: refusal ? 0 : waitForDetailsMillis }
       const patienceMillis = (waitingSince ??= now) + rateLimitWaitSeconds * 1000 - now
       return patienceMillis > (retryAfterSeconds ?? 0) * 1000 ? { error, patienceMillis } : atOnce(error)

@@ -17,6 +17,15 @@ const announcedWait = new RegExp(
   "i",
 )
 
+/** NaN if the text names no time, or one whose zone is unknown. */
+const resetTimeIn = (text: string) => {
+  const epoch = /(?:ratelimit-reset|resets_at)\W{1,6}(\d{10})/i.exec(text)?.[1]
+  const iso = /resets? (?:at|on) (\d{4}-\d\d-\d\d[T ][\d:.]+ ?(?:Z|UTC|[+-]\d\d:?\d\d))/i.exec(text)?.[1]
+  // The runtime's own form for a wait of more than a day, in local time.
+  const local = /reset on (\w+ \d+, \d{4}) at (\d+:\d+ [AP]M)/.exec(text)?.slice(1).join(" ")
+  return epoch ? Number(epoch) * 1000 : Date.parse(iso ?? local ?? "")
+}
+
 /** The wait that a server states in words, such as "try again in 1h5m". A date needs `now`. */
 export const waitInWords = (text: string, now: number | undefined): number | undefined => {
   const spans = [...(announcedWait.exec(text)?.[1] ?? "").matchAll(new RegExp(span, "gi"))]
@@ -24,9 +33,7 @@ export const waitInWords = (text: string, now: number | undefined): number | und
     (sum, [, count, unit = ""]) => sum + Number(count) * (unitSeconds.find(([name]) => name.test(unit))?.[1] ?? 0),
     Number(/(?:retry_after|resets_in_seconds)\W{1,4}(\d+)/.exec(text)?.[1] ?? 0),
   )
-  // The runtime's own form for a wait of more than a day, in local time.
-  const [, day, time] = /reset on (\w+ \d+, \d{4}) at (\d+:\d+ [AP]M)/.exec(text) ?? []
-  return Math.ceil(seconds) || (day && now ? secondsUntil(Date.parse(`${day} ${time}`), now) : undefined)
+  return Math.ceil(seconds) || (now === undefined ? undefined : secondsUntil(resetTimeIn(text), now))
 }
 
 /** `Retry-After` is a number of seconds or a date. */

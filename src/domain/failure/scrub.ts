@@ -6,7 +6,7 @@ import * as Redacted from "effect/Redacted"
 const shortestSecret = 6
 
 /** A secret is looked for in pieces of this length, so a quote that is cut short is found too. */
-const pieceLength = 12
+const pieceLength = 10
 
 const entities: Readonly<Record<string, string>> = { "&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos" }
 
@@ -33,14 +33,18 @@ const recoded = (secret: string) => {
   ]
 }
 
-const piecesOf = (text: string) =>
-  Array.from({ length: Math.ceil(text.length / pieceLength) }, (_, index) =>
-    text.slice(0, (index + 1) * pieceLength).slice(-pieceLength),
+const piecesOf = (text: string, step: number) =>
+  Array.from({ length: Math.max(0, Math.ceil((text.length - pieceLength) / step)) + 1 }, (_, index) =>
+    text.slice(0, pieceLength + index * step).slice(-pieceLength),
   )
 
 export const scrub = (secrets: ReadonlyArray<string>, text: string): string => {
-  const forms = secrets.filter(({ length }) => length >= shortestSecret).flatMap((one) => [one, ...recoded(one)])
-  const pieces = new Set(forms.filter(({ length }) => length >= shortestSecret).flatMap(piecesOf))
+  const pieces = new Set(
+    secrets
+      .filter(({ length }) => length >= shortestSecret)
+      .flatMap((secret) => [...piecesOf(secret, 2), ...recoded(secret).flatMap((form) => piecesOf(form, pieceLength))])
+      .filter(({ length }) => length >= shortestSecret),
+  )
   const found = [...pieces]
     .flatMap((piece) => [...text.matchAll(new RegExp(Array.from(piece, anyForm).join(""), "gi"))])
     .toSorted((a, b) => a.index - b.index)

@@ -10,8 +10,8 @@ export interface Dialect {
   readonly isFailure: (event: Json) => boolean
   /** The events for a reply that came in one piece. Undefined if the body is no reply. */
   readonly eventsOf: (body: Json) => ReadonlyArray<Json> | undefined
-  /** Whether a stream that ends here was broken off, though the runtime would take it for whole. */
-  readonly isUnfinished?: () => boolean
+  /** Whether the reply is whole, on a wire whose servers may send no last event. */
+  readonly isFinished?: () => boolean
   /** What the runtime still lacks when the server says `[DONE]`. */
   readonly closing?: () => ReadonlyArray<Json>
 }

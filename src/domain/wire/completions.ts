@@ -1,14 +1,11 @@
 import * as Schema from "effect/Schema"
-import { argumentsText, type Dialect, makeCallIds, maybe, open } from "./Dialect.ts"
+import { CallDelta, makeCallGatherer } from "./callDeltas.ts"
+import { type Dialect, type Json, maybe, open } from "./Dialect.ts"
 
-const Call = open({
-  index: maybe(Schema.Number),
-  function: maybe(open({ name: maybe(Schema.String), arguments: Schema.optional(Schema.Unknown) })),
-})
 const Delta = open({
   content: maybe(Schema.Union(Schema.String, Schema.Array(open({ text: maybe(Schema.String) })))),
   refusal: maybe(Schema.String),
-  tool_calls: maybe(Schema.Array(Call)),
+  tool_calls: maybe(Schema.Array(CallDelta)),
 })
 const isChunk = Schema.is(
   open({ choices: Schema.NonEmptyArray(open({ delta: maybe(Delta), finish_reason: maybe(Schema.String) })) }),
@@ -17,57 +14,51 @@ const isWhole = Schema.is(open({ choices: Schema.NonEmptyArray(open({ message: D
 const hasFailedChoice = Schema.is(
   Schema.Struct({ choices: Schema.NonEmptyArray(Schema.Struct({ error: Schema.Object })) }),
 )
-const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
 
-interface Begun {
-  /** Its index and its id, as the server gave them. */
-  readonly index: unknown
-  readonly id: unknown
-  json: string
+const textOf = ({ content, refusal }: typeof Delta.Type) => {
+  const parts = typeof content === "string" ? [{ text: content, type: "text" }] : (content ?? [])
+  return (
+    parts.map(({ type, text }) => (/reason|think/.test(String(type)) ? "" : (text ?? ""))).join("") + (refusal ?? "")
+  )
 }
 
 export const completions = (): Dialect => {
-  const ownId = makeCallIds()
-  const begun: Array<Begun> = []
+  const calls = makeCallGatherer()
   let [spoke, finished] = [false, false]
 
-  /** Servers leave the index out, or give every call 0, and some repeat the id and the name in each delta. */
-  const mendCall = (call: typeof Call.Type) => {
-    const { index, id } = call
-    const { name, arguments: given } = call.function ?? {}
-    const json = argumentsText(given)
-    const at = begun.findLastIndex((earlier) => earlier.index === index)
-    const current = begun[at]
-    const isAnother =
-      current && name && ((id && id !== current.id) || (json.trim() && parseJson(current.json)._tag === "Some"))
-    if (current && !isAnother) {
-      current.json += json
-      return { ...call, index: at, id: undefined, type: undefined, function: { name, arguments: json } }
-    }
-    const place = begun.push({ index, id, json }) - 1
-    return { ...call, index: place, id: ownId(id), type: "function", function: { name, arguments: json } }
-  }
-
-  const mendDelta = ({ content, refusal, tool_calls: calls, ...rest }: typeof Delta.Type) => {
-    const text = typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("")
-    spoke ||= Boolean(text || refusal || calls?.length)
-    return { ...rest, content: text + (refusal ?? "") || undefined, tool_calls: calls?.map(mendCall) }
+  const choiceOf = (delta: Json, finish: string | null | undefined) => {
+    const whole = finish ? calls.take() : []
+    finished ||= Boolean(finish)
+    return { index: 0, delta: { ...delta, tool_calls: whole.length > 0 ? whole : undefined }, finish_reason: finish }
   }
 
   return {
     isFailure: hasFailedChoice,
     mend: (chunk) => {
       if (!isChunk(chunk)) return chunk
-      const [choice] = chunk.choices
-      finished ||= Boolean(choice.finish_reason)
-      return { ...chunk, choices: [{ ...choice, delta: mendDelta(choice.delta ?? {}) }] }
+      // Some gateways give the text and the tool calls as a choice each.
+      const deltas = chunk.choices.map(({ delta }) => delta ?? {})
+      const content = deltas.map(textOf).join("")
+      const pieces = deltas.flatMap(({ tool_calls }) => tool_calls ?? [])
+      pieces.forEach(calls.add)
+      spoke ||= content !== "" || pieces.length > 0
+      if (pieces.length > 0) finished = false
+      const finish = chunk.choices.findLast(({ finish_reason }) => finish_reason)?.finish_reason
+      return {
+        ...chunk,
+        choices: [choiceOf({ ...deltas[0], refusal: undefined, content: content || undefined }, finish)],
+      }
     },
     eventsOf: (body) => {
       if (!isWhole(body)) return undefined
-      const [{ message, ...choice }] = body.choices
-      const delta = { ...message, tool_calls: message.tool_calls?.map((call, index) => ({ ...call, index })) }
-      return [{ ...body, object: "chat.completion.chunk", choices: [{ ...choice, delta }] }]
+      let index = 0
+      const choices = body.choices.map(({ message, ...choice }) => ({
+        ...choice,
+        delta: { ...message, tool_calls: message.tool_calls?.map((call) => ({ ...call, index: index++ })) },
+      }))
+      return [{ ...body, object: "chat.completion.chunk", choices }]
     },
-    closing: () => (spoke && !finished ? [{ choices: [{ index: 0, delta: {}, finish_reason: "stop" }] }] : []),
+    closing: () => (spoke && !finished ? [{ choices: [choiceOf({}, "stop")] }] : []),
+    isFinished: () => finished,
   }
 }

@@ -28,11 +28,14 @@ const streamed = (block: Json): [Json, ...Array<Json>] => {
 
 export const messages = (): Dialect => {
   const ownId = makeCallIds()
+  let finished = false
 
   return {
     isFailure: ({ delta }) => isEnding(delta) && /error/.test(delta.stop_reason),
+    isFinished: () => finished,
     mend: (event) => {
       const { content_block: block, delta } = event
+      finished ||= isEnding(delta)
       if (isToolUse(block)) return { ...event, content_block: { ...block, id: ownId(block["id"]) } }
       // The runtime takes a reason that it does not know for a finished reply.
       return isEnding(delta) && delta.stop_reason === "model_context_window_exceeded"

@@ -1,6 +1,7 @@
 import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import type { Wire } from "../Endpoint.ts"
 import { completions } from "./completions.ts"
 import type { Json } from "./Dialect.ts"
@@ -20,7 +21,11 @@ type Frames = Either.Either<string, FailedReply>
 export interface ReplyReader {
   readonly line: (line: string) => Frames
   readonly end: () => Frames
+  /** The reply is whole. What becomes of the connection no longer matters. */
+  readonly isDone: () => boolean
 }
+
+const lastEvents = new Set<unknown>(["response.completed", "response.incomplete", "message_stop"])
 
 const nothing: Frames = Either.right("")
 const failed = (body: string, whole = false): Frames => Either.left({ body, whole })
@@ -28,10 +33,15 @@ const failed = (body: string, whole = false): Frames => Either.left({ body, whol
 const frameOf = (event: Json) =>
   `${typeof event["type"] === "string" ? `event: ${event["type"].replace(/\s/g, "")}\n` : ""}data: ${JSON.stringify(event)}\n\n`
 
-const isError = ({ error, type, object }: Json) =>
-  (Predicate.isRecord(error) ? Object.values(error).some(Boolean) : Boolean(error)) ||
-  type === "error" ||
-  object === "error"
+/** MiniMax's envelope, which a good reply has too. */
+const hasFailedStatus = Schema.is(Schema.Struct({ base_resp: Schema.Struct({ status_code: Schema.Positive }) }))
+
+const isError = (event: Json) => {
+  const { error, type, object, choices, message, msg, detail } = event
+  if (type === undefined && choices === undefined && (message ?? msg ?? detail)) return true
+  const hasError = Predicate.isRecord(error) ? Object.values(error).some(Boolean) : Boolean(error)
+  return hasError || type === "error" || object === "error" || ("base_resp" in event && hasFailedStatus(event))
+}
 
 /** Parses a stream's events. The runtime refuses half a surrogate pair, so that waits for its other half. */
 const makeParser = () => {
@@ -63,12 +73,14 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
 
   const done = () => {
     state = "done"
-    return Either.right(wire === "completions" ? `${framesOf(dialect.closing?.() ?? [])}data: [DONE]\n\n` : "")
+    return Either.right(
+      wire === "completions" ? `${(dialect.closing?.() ?? []).map(frameOf).join("")}data: [DONE]\n\n` : "",
+    )
   }
 
   const dispatch = (event: Json): Frames => {
     if (name === "error" || isError(event) || dialect.isFailure(event)) return failed(JSON.stringify(event))
-    state = "streaming"
+    state = lastEvents.has(event["type"]) ? "done" : "streaming"
     return Either.right(framesOf([event]))
   }
 
@@ -103,9 +115,9 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
     const text = stray.join("\n")
     const body = parse(text)
     // Some servers break a stream off with a plain error body.
+    if (state === "done") return nothing
     if (state !== "new" && /^\[?\s*\{\s*"error"/.test(text)) return failed(text)
-    if (state !== "new")
-      return state !== "done" && dialect.isUnfinished?.() ? failed("The stream ended early.") : nothing
+    if (state !== "new") return dialect.isFinished?.() ? nothing : failed("The stream ended early.")
     if (!text) return failed("The reply is empty.")
     const events = body && !isError(body) ? dialect.eventsOf(body) : undefined
     if (!events || events.some(dialect.isFailure)) return failed(text, true)
@@ -114,6 +126,7 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
 
   return {
     line,
+    isDone: () => state === "done",
     end: () => Either.flatMap(endEvent(), (last) => Either.map(readStray(), (rest) => last + rest)),
   }
 }

@@ -13,6 +13,12 @@ const isItem = Schema.is(Item)
 const asText = (part: Json) =>
   part["type"] === "refusal" ? { type: "output_text", text: part["refusal"], annotations: [] } : part
 
+const messageOf = (text: string) => ({
+  type: "message",
+  role: "assistant",
+  content: [{ type: "output_text", text, annotations: [] }],
+})
+
 const mendItem = (item: typeof Item.Type, ownId: (given: unknown) => string) =>
   item["type"] === "function_call"
     ? { ...item, call_id: ownId(item["call_id"]), arguments: argumentsText(item["arguments"]) }
@@ -21,26 +27,32 @@ const mendItem = (item: typeof Item.Type, ownId: (given: unknown) => string) =>
 export const responses = (): Dialect => {
   const streamedId = makeCallIds()
   const done: Array<typeof Item.Type> = []
-  let finished = false
+  /** The text of each item that is not done, by its place. */
+  const texts = new Map<unknown, string>()
 
   return {
-    isUnfinished: () => !finished,
     isFailure: ({ type, response }) =>
       type === "response.failed" ||
       (isResponse(response) &&
         (response["status"] === "failed" || /error/.test(response.incomplete_details?.reason ?? ""))),
     mend: (event) => {
-      const { type, item, response } = event
+      const { type, item, response, delta, output_index: place } = event
+      if ((type === "response.output_text.delta" || type === "response.refusal.delta") && typeof delta === "string") {
+        texts.set(place, (texts.get(place) ?? "") + delta)
+      }
       if (type === "response.refusal.delta") return { ...event, type: "response.output_text.delta" }
       if (type === "response.output_item.done" && isItem(item)) {
         done.push(item)
+        texts.delete(place)
         return { ...event, item: mendItem(item, streamedId) }
       }
       if ((type !== "response.completed" && type !== "response.incomplete") || !isResponse(response)) return event
-      finished = true
-      // The runtime takes the reply from this event, in which some servers do not repeat it.
+      // The runtime takes the reply from this event, in which some servers repeat none of it, or only a part.
+      const seen = [...done, ...[...texts.values()].map(messageOf)]
+      const repeats = (kind: unknown) => response.output?.some((each) => each["type"] === kind)
+      const isWhole = seen.every((each) => each["type"] === "reasoning" || repeats(each["type"]))
       const ownId = makeCallIds()
-      const output = (response.output?.length ? response.output : done).map((each) => mendItem(each, ownId))
+      const output = ((isWhole && response.output) || seen).map((each) => mendItem(each, ownId))
       return { ...event, response: { ...response, output } }
     },
     eventsOf: (response) =>

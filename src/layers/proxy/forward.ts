@@ -161,7 +161,7 @@ export const forward = Effect.fnUntraced(
         }),
       ),
       // A stream that was cut must look cut to the runtime, not complete.
-      Effect.onError(() => Effect.sync(() => response.destroy())),
+      Effect.onError(() => Effect.sync(() => response.writableEnded || response.destroy())),
       Effect.ignore,
     ),
 )

@@ -30,10 +30,11 @@ export const relay = Effect.fnUntraced(function* <E>(
       : Effect.void
 
   const send = (frames: string) => {
-    if (!frames) return Effect.void
+    if (response.writableEnded || !(frames || reader.isDone())) return Effect.void
     heldBytes = 0
     if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" })
-    return write(response, frames)
+    // The rest is still read, so that the connection can serve the next request.
+    return reader.isDone() ? Effect.sync(() => void response.end(frames)) : write(response, frames)
   }
 
   yield* body.pipe(
@@ -43,6 +44,7 @@ export const relay = Effect.fnUntraced(function* <E>(
     Stream.runForEachChunk((lines) =>
       Effect.flatMap(Either.all(Chunk.toReadonlyArray(lines).map(reader.line)), (frames) => send(frames.join(""))),
     ),
+    Effect.catchIf(reader.isDone, () => Effect.void),
   )
   yield* send(yield* reader.end())
 })

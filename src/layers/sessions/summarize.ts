@@ -2,18 +2,18 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { ModelCallFailed } from "../../domain/Failure.ts"
-import { classify, isLastingLimit } from "../../domain/failure/classify.ts"
+import { classify, isLastingLimit, refusesOrigin } from "../../domain/failure/classify.ts"
 import { makeJudge, withRefusal } from "../../domain/failure/judge.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
 import { sessionToken } from "../../domain/Identity.ts"
-import { bytesOf, type Message } from "../../domain/Message.ts"
+import { bytesOf, type Message, withoutOrigin } from "../../domain/Message.ts"
 import { quoteHistory } from "../../domain/quote.ts"
 import type { Signal } from "../../domain/Signal.ts"
 import type { Compaction } from "../../domain/TurnEvent.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
 import { Settings } from "../../services/Settings.ts"
-import { unlessStalled } from "../../waits/timeLimit.ts"
+import { unlessSilent, unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { explain, type LiveSession, openSession } from "./LiveSession.ts"
 import { tokensOf } from "./measure.ts"
@@ -41,13 +41,16 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
     end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: live.missed.length }))
   }
   const fork = yield* FiberSet.makeRuntime()
-  live.attend({ signal, log: (line) => void fork(line) })
+  let lastKeepAlive = 0
+  const keptAlive = () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis())
+  live.attend({ signal, keptAlive, log: (line) => void fork(line) })
 
   const text = [quoteHistory(live.missed), quotedRequest, instructions].filter(Boolean).join("\n\n")
   const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
   const compaction = yield* start.pipe(
     Effect.catchTag("SdkRefused", (error) => {
-      const failure = classify(withRefusal({ message: error.message }, live.lastRefusal()))
+      const statusCode = Number(/rethrow: (\d{3}) /.exec(error.message)?.[1]) || undefined
+      const failure = classify(withRefusal({ message: error.message, statusCode }, live.lastRefusal()))
       // Without a status, the words may be about the session.
       return Effect.fail(failure.reason === "transient" && !failure.status ? refused(error.message) : failure)
     }),
@@ -55,32 +58,33 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
     // The runtime would go on after a failed call, and after an overflow without the oldest messages.
     Effect.raceFirst(Effect.zipRight(Deferred.await(outcome), Effect.never)),
     Effect.raceFirst(Effect.zipRight(live.runtime.lost, new RuntimeLost({ replaySafe: true }))),
+    unlessSilent(() => lastKeepAlive),
   )
   return compaction?.summary.trim() ? compaction : yield* refused("the compaction did not succeed. Try again.")
 })
 
 /** One request, on a session of its own. If the messages do not fit, it gives the share of them that would. */
-const summarizeOnce = Effect.fnUntraced(
-  function* (request: SessionRequest, messages: ReadonlyArray<Message>, { limit, instructions }: SummaryOptions) {
-    // The runtime refuses to summarize a single message.
-    const filler: Array<Message> = messages.length > 1 ? [] : [{ role: "assistant", text: "…", toolCalls: [] }]
-    const live = yield* openSession(request, [...messages, ...filler])
-    const { fixed, history } = yield* tokensOf(live)
-    const room = limit - fixed - requestTokens - Buffer.byteLength(instructions ?? "")
-    if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
+const summarizeOnce = Effect.fnUntraced(function* (
+  request: SessionRequest,
+  messages: ReadonlyArray<Message>,
+  { limit, instructions }: SummaryOptions,
+) {
+  // The runtime refuses to summarize a single message.
+  const filler: Array<Message> = messages.length > 1 ? [] : [{ role: "assistant", text: "…", toolCalls: [] }]
+  const live = yield* openSession(request, [...messages, ...filler])
+  const { fixed, history } = yield* unlessStalled(tokensOf(live))
+  const room = limit - fixed - requestTokens - Buffer.byteLength(instructions ?? "")
+  if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
 
-    yield* live.connect(request)
-    const compaction = yield* ask(live, instructions, fixed + history).pipe(
-      Effect.catchIf(
-        (error) => error instanceof ModelCallFailed && error.reason === "context-overflow",
-        () => Effect.succeed(undefined),
-      ),
-    )
-    return { tokens: fixed + history, share: 0.5, compaction }
-  },
-  Effect.scoped,
-  unlessStalled,
-)
+  yield* live.connect(request)
+  const compaction = yield* ask(live, instructions, fixed + history).pipe(
+    Effect.catchIf(
+      (error) => error instanceof ModelCallFailed && error.reason === "context-overflow",
+      () => Effect.succeed(undefined),
+    ),
+  )
+  return { tokens: fixed + history, share: 0.5, compaction }
+}, Effect.scoped)
 
 const modelFor = Effect.fnUntraced(function* ({ setup, endpoint, claim, lease, identity }: SessionRequest) {
   if (endpoint || setup.model !== "auto") return { model: setup.model, promptLimit: setup.promptLimit }
@@ -118,7 +122,13 @@ export const summarize = Effect.fnUntraced(function* (
     const head: Array<Message> = soFar ? [{ role: "summary", text: soFar.summary }] : []
     const count = Math.max(1, countWithin(rest, bytes - bytesOf(head)))
     const taken = rest.slice(0, count).flatMap(({ messages }) => messages)
-    const { tokens, share, compaction } = yield* summarizeOnce(request, [...head, ...taken], { ...options, limit })
+    const once = (messages: ReadonlyArray<Message>) =>
+      summarizeOnce(request, [...head, ...messages], { ...options, limit })
+    const { tokens, share, compaction } = yield* Effect.catchIf(
+      once(taken),
+      (error) => error instanceof ModelCallFailed && refusesOrigin(error),
+      () => once(taken.map(withoutOrigin)),
+    )
     tokensBefore ||= tokens
 
     if (compaction) {

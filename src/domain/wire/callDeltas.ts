@@ -1,0 +1,66 @@
+import * as Schema from "effect/Schema"
+import { argumentsText, type Json, makeCallIds, maybe, open } from "./Dialect.ts"
+
+export const CallDelta = open({
+  index: maybe(Schema.Number),
+  id: maybe(Schema.String),
+  function: maybe(open({ name: maybe(Schema.String), arguments: Schema.optional(Schema.Unknown) })),
+})
+type CallDelta = typeof CallDelta.Type
+
+interface Call {
+  readonly first: CallDelta
+  name: string
+  json: string
+  /** It has the index and the id of the call before it. With no arguments, it was only that one's name again. */
+  readonly twin: boolean
+}
+
+const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
+const isJson = (text: string) => text.trimEnd().endsWith("}") && parseJson(text)._tag === "Some"
+
+/**
+ * Puts a completion's tool calls together. Servers leave the index out or give every call 0, repeat the id and the name
+ * in each delta, start with `{}`, or end with the whole call once more. So a call is passed on only when it is whole.
+ */
+export const makeCallGatherer = () => {
+  const ownId = makeCallIds()
+  const calls: Array<Call> = []
+  let passedOn = 0
+
+  const callOf = ({ index, id, function: given }: CallDelta) => {
+    const hasIndex = typeof index === "number"
+    const found = calls.findLast(
+      ({ first }) => (!hasIndex || first.index === index) && (!id || !given?.name || !first.id || first.id === id),
+    )
+    if (given?.name) return found
+    return (id && !hasIndex ? calls.findLast(({ first }) => first.id === id) : found) ?? calls.at(-1)
+  }
+
+  const add = (delta: CallDelta) => {
+    const name = delta.function?.name ?? ""
+    const json = argumentsText(delta.function?.arguments)
+    const call = callOf(delta)
+    if (!call) return void calls.push({ first: delta, name, json, twin: false })
+    if (call.json === "{}" && json.trim() && (!name || name === call.name)) call.json = json
+    else if (!name || !isJson(call.json)) call.json += json
+    else if (name !== call.name || json !== call.json)
+      calls.push({ first: delta, name, json, twin: name === call.name })
+    call.name ||= name
+  }
+
+  /** The calls so far, each as one delta. */
+  const take = (): Array<Json> =>
+    calls
+      .splice(0)
+      .filter(({ twin, json }) => !twin || json.trim())
+      .map(({ first, name, json }) => ({
+        ...first,
+        index: passedOn++,
+        id: ownId(first.id),
+        type: "function",
+        function: { name, arguments: json },
+      }))
+
+  return { add, take }
+}
