@@ -164,6 +164,15 @@ describe("a refusal", () => {
   })
 })
 
+describe("an error that quotes a long request", () => {
+  const instructions = "Mind the context window. ".repeat(20_000)
+  const error = { code: "invalid_prompt", message: "No." }
+  const rejected = { reason: "rejected", words: ": No. (invalid_prompt)" }
+  const failed = streamOf(() => [{ type: "response.failed", response: { instructions, error } }])
+  failsAtOnce("inside a stream", over("responses", byok), failed, rejected)
+  failsAtOnce("with status 422", over("completions", byok), status(422, { input: instructions, error }), rejected)
+})
+
 describe("a rate limit", () => {
   const weekly = { code: "user_weekly_rate_limited", message: "You have had enough for this week." }
   const limited = (words, retryAfterSeconds) => ({ reason: "rate-limit", status: 429, words, retryAfterSeconds })

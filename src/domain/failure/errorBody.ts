@@ -17,6 +17,8 @@ const wordFields = /^(message|error|errors|detail|msg|error_description|error_me
 const codeFields = /^(code|type|error_type|status|status_code|quotaId)$/
 const envelopes = /^(response|choices|metadata|innererror|base_resp|details|violations)$/
 
+const isRead = (name: string) => wordFields.test(name) || codeFields.test(name) || envelopes.test(name)
+
 const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
 const deepest = 10
 
@@ -27,7 +29,7 @@ const walk = (value: unknown, field: string, depth: number): Array<Found> => {
   if (Array.isArray(value)) return value.flatMap((item) => walk(item, field, depth + 1))
   if (Predicate.isRecord(value)) {
     return Object.entries(value)
-      .filter(([name]) => wordFields.test(name) || codeFields.test(name) || envelopes.test(name))
+      .filter(([name]) => isRead(name))
       .flatMap(([name, inner]) => walk(inner, name, depth + 1))
   }
   if (typeof value !== "string" && typeof value !== "number") return []
@@ -52,6 +54,17 @@ export const readErrorBody = (body: string): ErrorBody => {
     codes,
     status: Number(codes.find((code) => /^[45]\d\d$/.test(code))) || undefined,
   }
+}
+
+const longestBody = 2 ** 14
+
+/** An error is large when it quotes the request. To cut it would spoil its JSON, so first the fields that are not read go. */
+export const trimErrorBody = (body: string): string => {
+  const parsed = body.length > longestBody ? Option.getOrUndefined(parseJson(body)) : undefined
+  const kept = parsed
+    ? JSON.stringify(parsed, (name, value: unknown) => (/^\d*$/.test(name) || isRead(name) ? value : undefined))
+    : body
+  return kept.slice(0, longestBody)
 }
 
 /** The error in one line: its words, and then its codes. */

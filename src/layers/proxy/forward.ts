@@ -10,7 +10,7 @@ import type { IncomingMessage, ServerResponse } from "node:http"
 import { text } from "node:stream/consumers"
 import { type Endpoint, headersOf, secretsOf, wireOf } from "../../domain/Endpoint.ts"
 import type { EndpointRefusal } from "../../domain/Failure.ts"
-import { quoteError } from "../../domain/failure/errorBody.ts"
+import { quoteError, trimErrorBody } from "../../domain/failure/errorBody.ts"
 import { waitInHeaders } from "../../domain/failure/retryAfter.ts"
 import { scrub } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
@@ -34,7 +34,7 @@ export interface Watcher {
 class Refusal extends Data.TaggedError("Refusal")<{ readonly status: number; readonly message: string }> {}
 
 const requestLimitMiB = 64
-const errorBodyCharacters = 2 ** 15
+const errorBodyCharacters = 2 ** 23
 
 export const refuse = (response: ServerResponse, status: number, message: string): void => {
   response.writeHead(status, { "content-type": "application/json", connection: "close" })
@@ -97,7 +97,7 @@ export const forward = Effect.fnUntraced(
   ) {
     const body = adaptRequest(endpoint, yield* readBody(request))
     const streamed = body["stream"] === true
-    const withoutSecrets = (said: string) => scrub(secretsOf(endpoint), said.slice(0, errorBodyCharacters))
+    const withoutSecrets = (said: string) => scrub(secretsOf(endpoint), trimErrorBody(said))
     yield* Effect.forkScoped(promiseSuccess(response, streamed))
     // A client span would record the headers, and so the key.
     const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
