@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import type { FailureReport } from "./Failure.ts"
 import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
+import { maybe } from "./maybe.ts"
 import type { ToolCall, Usage } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -51,8 +52,8 @@ export interface SdkEvent {
 }
 
 const text = Schema.String
-const maybeText = Schema.optionalWith(Schema.String, { nullable: true })
-const maybeNumber = Schema.optionalWith(Schema.Number, { nullable: true })
+const maybeText = maybe(Schema.String)
+const maybeNumber = maybe(Schema.Number)
 const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
 const json = Schema.optional(Schema.Unknown)
 
@@ -95,7 +96,7 @@ const decoders: Decoders = {
       apiEndpoint: maybeText,
       apiCallId: maybeText,
       isByok: Schema.optional(Schema.Boolean),
-      copilotUsage: Schema.optionalWith(Schema.Struct({ totalNanoAiu: count }), { nullable: true }),
+      copilotUsage: maybe(Schema.Struct({ totalNanoAiu: count })),
     }),
     (data) => ({
       _tag: "Billed",
@@ -168,7 +169,7 @@ const decoders: Decoders = {
   ),
   // The runtime takes these two for an empty reply. On BYOK the proxy has dealt with them.
   "model.model_call_success": from(
-    Schema.Struct({ responseChunk: Schema.optionalWith(Schema.Struct({ error: json }), { nullable: true }) }),
+    Schema.Struct({ responseChunk: maybe(Schema.Struct({ error: json })) }),
     ({ responseChunk }) => {
       const body = responseChunk?.error ? JSON.stringify(responseChunk) : undefined
       return body ? { _tag: "Failed", report: { statusCode: 200, body, message: quoteError(body) } } : undefined

@@ -50,8 +50,10 @@ export const makeJudge = (
 
   /** The runtime's last word has its own wording, and often lacks the server's. */
   const afterGivingUp = (report: FailureReport, now: number) => {
-    const { message: words = "", body } = (report.statusCode === lastCall?.statusCode && lastCall) || {}
-    const message = !words || report.errorType === "query" ? words || report.message : `${words}. ${report.message}`
+    const { message: words, body } = (report.statusCode === lastCall?.statusCode ? lastCall : undefined) ?? {}
+    // Of a "query" failure it only repeats them. Of the other kinds it has more to say, such as when a limit ends.
+    const addition = report.errorType === "query" ? "" : `. ${report.message}`
+    const message = words ? words + addition : report.message
     return classify(withRefusal({ retryAfterSeconds: statedWait, body, ...report, message }, lastRefusal()), now)
   }
 

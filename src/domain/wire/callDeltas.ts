@@ -1,10 +1,10 @@
 import * as Schema from "effect/Schema"
-import { argumentsText, type Json, makeCallIds, maybe, open } from "./Dialect.ts"
+import { argumentsText, type Json, makeCallIds, nullish, open } from "./Dialect.ts"
 
 export const CallDelta = open({
-  index: maybe(Schema.Number),
-  id: maybe(Schema.String),
-  function: maybe(open({ name: maybe(Schema.String), arguments: Schema.optional(Schema.Unknown) })),
+  index: nullish(Schema.Number),
+  id: nullish(Schema.String),
+  function: nullish(open({ name: nullish(Schema.String), arguments: Schema.optional(Schema.Unknown) })),
 })
 type CallDelta = typeof CallDelta.Type
 

@@ -1,14 +1,14 @@
 import * as Schema from "effect/Schema"
 import { CallDelta, makeCallGatherer } from "./callDeltas.ts"
-import { type Dialect, type Json, maybe, open } from "./Dialect.ts"
+import { type Dialect, type Json, nullish, open } from "./Dialect.ts"
 
 const Delta = open({
-  content: maybe(Schema.Union(Schema.String, Schema.Array(open({ text: maybe(Schema.String) })))),
-  refusal: maybe(Schema.String),
-  tool_calls: maybe(Schema.Array(CallDelta)),
+  content: nullish(Schema.Union(Schema.String, Schema.Array(open({ text: nullish(Schema.String) })))),
+  refusal: nullish(Schema.String),
+  tool_calls: nullish(Schema.Array(CallDelta)),
 })
 const isChunk = Schema.is(
-  open({ choices: Schema.NonEmptyArray(open({ delta: maybe(Delta), finish_reason: maybe(Schema.String) })) }),
+  open({ choices: Schema.NonEmptyArray(open({ delta: nullish(Delta), finish_reason: nullish(Schema.String) })) }),
 )
 const isWhole = Schema.is(open({ choices: Schema.NonEmptyArray(open({ message: Delta })) }))
 const hasFailedChoice = Schema.is(

@@ -1,23 +1,20 @@
 import * as Schema from "effect/Schema"
-import { argumentsText, type Dialect, type Json, makeCallIds, maybe, open } from "./Dialect.ts"
+import { argumentsText, type Dialect, type Json, makeCallIds, nullish, open } from "./Dialect.ts"
 
-const Item = open({ content: maybe(Schema.Array(open({}))) })
+const Item = open({ content: nullish(Schema.Array(open({}))) })
 const Response = open({
-  output: maybe(Schema.Array(Item)),
-  incomplete_details: maybe(open({ reason: maybe(Schema.String) })),
+  output: nullish(Schema.Array(Item)),
+  incomplete_details: nullish(open({ reason: nullish(Schema.String) })),
 })
 const isResponse = Schema.is(Response)
 const isItem = Schema.is(Item)
 
-/** The runtime reads no refusal. */
-const asText = (part: Json) =>
-  part["type"] === "refusal" ? { type: "output_text", text: part["refusal"], annotations: [] } : part
+const textPart = (text: unknown) => ({ type: "output_text", text, annotations: [] })
 
-const messageOf = (text: string) => ({
-  type: "message",
-  role: "assistant",
-  content: [{ type: "output_text", text, annotations: [] }],
-})
+const textItem = (text: string) => ({ type: "message", role: "assistant", content: [textPart(text)] })
+
+/** The runtime reads no refusal. */
+const asText = (part: Json) => (part["type"] === "refusal" ? textPart(part["refusal"]) : part)
 
 const mendItem = (item: typeof Item.Type, ownId: (given: unknown) => string) =>
   item["type"] === "function_call"
@@ -48,7 +45,7 @@ export const responses = (): Dialect => {
       }
       if ((type !== "response.completed" && type !== "response.incomplete") || !isResponse(response)) return event
       // The runtime takes the reply from this event, in which some servers repeat none of it, or only a part.
-      const seen = [...done, ...[...texts.values()].map(messageOf)]
+      const seen = [...done, ...[...texts.values()].map(textItem)]
       const repeats = (kind: unknown) => response.output?.some((each) => each["type"] === kind)
       const isWhole = seen.every((each) => each["type"] === "reasoning" || repeats(each["type"]))
       const ownId = makeCallIds()

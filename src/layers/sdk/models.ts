@@ -1,8 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { maybe } from "../../domain/maybe.ts"
 import type { AccountModel, ListedModel } from "../../domain/Model.ts"
-
-const maybe = <A, I>(schema: Schema.Schema<A, I>) => Schema.optionalWith(schema, { nullable: true })
 
 /** As GitHub lists it. The runtime's own list has the efforts in a field of their own. */
 const decodeModel = Schema.decodeUnknownOption(
