@@ -23,13 +23,20 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
   const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [] } = input
   const run = yield* FiberSet.makeRuntimePromise<R>()
   const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
+  const runTool = yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal)
 
   return {
     signal: inbox.signal,
     keptAlive: inbox.keptAlive,
     sent: (message) => inbox.put({ _tag: "Sent", message }),
     log,
-    callTool: yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal),
+    callTool: async (call) => {
+      const output = await runTool(call)
+      // A result that passed an earlier steering message would start the next model call without it.
+      const backlog = inbox.steeringBacklog()
+      if (backlog) await run(backlog).catch(() => undefined)
+      return output
+    },
     permit: (request) =>
       askPolicy(permissionPolicy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error)))),
     ask: (question) =>

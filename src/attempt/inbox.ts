@@ -28,6 +28,10 @@ export type Arrival =
 export interface Inbox {
   readonly signal: (signal: Signal | undefined) => void
   readonly steer: Steer
+  /** Says that the session now has this steering message in its queue. */
+  readonly passedOn: (steering: Steering) => void
+  /** Waits until the session has every steering message so far. Undefined if it has. */
+  readonly steeringBacklog: () => Effect.Effect<void> | undefined
   readonly put: (arrival: Arrival) => void
   readonly take: Effect.Effect<Arrival>
   /** While the turn stores or publishes an arrival, the model is not silent: it may long have finished. */
@@ -38,6 +42,9 @@ export interface Inbox {
   /** Fails when the model has been silent for too long. The SDK would wait for many minutes. */
   readonly watchdog: Effect.Effect<never, ModelCallFailed>
 }
+
+/** Steering messages wait behind a slow listener, and that must not hold up a tool's result for long. */
+const backlogLimit = "10 seconds"
 
 const listenerHung = (seconds: number) =>
   new ModelCallFailed({
@@ -56,6 +63,8 @@ export const openInbox = Effect.gen(function* () {
 
   /** Tool calls, questions and approvals that the model is waiting for. */
   const awaited = new Set<string>()
+  const backlog = new Set<Steering>()
+  const noBacklog = yield* Effect.makeLatch(true)
   let lastSign = clock.unsafeCurrentTimeMillis()
   let lastKeepAlive = 0
   let handling = false
@@ -88,7 +97,10 @@ export const openInbox = Effect.gen(function* () {
     const excess = excessOf(message)
     if (excess) return yield* Effect.as(logWarning(`A message for the running turn has ${excess}.`), false)
     const delivered = yield* Deferred.make<boolean>()
-    queue.unsafeOffer({ _tag: "Steering", message, delivered })
+    const steering: Steering = { _tag: "Steering", message, delivered }
+    backlog.add(steering)
+    noBacklog.unsafeClose()
+    queue.unsafeOffer(steering)
     return yield* Effect.raceFirst(
       Deferred.await(delivered),
       Effect.zipRight(Deferred.await(closed), Deferred.isDone(delivered)),
@@ -100,6 +112,9 @@ export const openInbox = Effect.gen(function* () {
     signal,
     keptAlive: () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis()),
     steer,
+    passedOn: (steering) => void (backlog.delete(steering) && backlog.size === 0 && noBacklog.unsafeOpen()),
+    steeringBacklog: () =>
+      backlog.size > 0 ? Effect.asVoid(Effect.timeoutOption(noBacklog.await, backlogLimit)) : undefined,
     put,
     watchdog,
     setHandling,

@@ -78,9 +78,10 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       idle = arrival?._tag === "Idle"
       if (!arrival || (idle && steering.size === 0)) break
       if (arrival._tag === "Refused") return yield* arrival.error
-      if (arrival._tag === "Steering")
+      if (arrival._tag === "Steering") {
         steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
-      else {
+        inbox.passedOn(arrival)
+      } else {
         const { events, written } = absorb(arrival)
         inbox.setHandling(true)
         if (written) yield* written

@@ -68,15 +68,21 @@ onBoth((test) => {
     },
   )
 
-  test("a message sent mid-turn reaches the model and the transcript", [call("work"), "ok"], function* ({ last }) {
+  test("a message sent during a tool goes out with its result", [call("work"), "ok"], function* ({ last, model }) {
     let steer, steering
     const work = () =>
       Effect.forkDaemon(steer({ text: "also this" })).pipe(
         Effect.tap((fiber) => void (steering = fiber)),
-        Effect.zipRight(Effect.sleep(200)),
+        Effect.zipRight(Effect.yieldNow()),
         Effect.as("done"),
       )
-    yield* say("go", { tools: [plainTool("work", work)], onStart: (given) => Effect.sync(() => (steer = given)) })
+    yield* say("go", {
+      tools: [plainTool("work", work)],
+      onStart: (given) => Effect.sync(() => (steer = given)),
+      // The message waits behind this slow listener, and the tool's result must not pass it.
+      onEvent: ({ _tag }) => (_tag === "ToolStarted" ? Effect.sleep(200) : Effect.void),
+    })
+    expect(model.requests).toHaveLength(2)
     expect(yield* Fiber.join(steering)).toBe(true)
     expect(last().last).toContain("also this")
     expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: done", "user: also this", "assistant: ok"])

@@ -165,7 +165,7 @@ it.live(
     const run = () =>
       Effect.forkDaemon(steer({ text: "LATE" })).pipe(
         Effect.tap((fiber) => void (steering = fiber)),
-        Effect.zipRight(Effect.sleep(200)),
+        Effect.zipRight(Effect.yieldNow()),
         Effect.as({ text: "", endsTurn: true }),
       )
     yield* say("go", { tools: [{ ...plainTool("stop"), run }], onStart: (given) => Effect.sync(() => (steer = given)) })

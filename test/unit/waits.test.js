@@ -136,6 +136,26 @@ describe("after ten minutes a turn gives up on", () => {
   )
 })
 
+it.effect(
+  "a tool's result waits ten seconds at most for a steering message that a listener holds up",
+  inWorld({ script: callsOnce }, function* ({ model }) {
+    let steer
+    const work = () => Effect.as(Effect.zipRight(Effect.forkDaemon(steer({ text: "also" })), Effect.yieldNow()), "done")
+    yield* Effect.fork(
+      say("c", "go", {
+        tools: [plainTool("work", work)],
+        onStart: (given) => Effect.sync(() => (steer = given)),
+        onEvent: ({ _tag }) => (_tag === "Replied" ? Effect.never : Effect.void),
+      }),
+    )
+    yield* eventually(() => model.requests.length === 1)
+    yield* pass("9 seconds")
+    expect(model.requests).toHaveLength(1)
+    yield* pass("1 second")
+    expect(model.requests).toHaveLength(2)
+  }),
+)
+
 it.effect("a model that loops is stopped after 1,000 calls, also with an app's own settings that name no limit", () => {
   const limits = { stallTimeoutSeconds: 9, rateLimitWaitSeconds: 9, idleTimeoutSeconds: 9, maxRuntimes: 9 }
   const own = { ...limits, maxLiveSessions: 9, environment: { GH_TOKEN: "made-up" }, servers: [] }
