@@ -112,7 +112,10 @@ export const openInbox = Effect.gen(function* () {
     signal,
     keptAlive: () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis()),
     steer,
-    passedOn: (steering) => void (backlog.delete(steering) && backlog.size === 0 && noBacklog.unsafeOpen()),
+    passedOn: (steering) => {
+      backlog.delete(steering)
+      if (backlog.size === 0) noBacklog.unsafeOpen()
+    },
     steeringBacklog: () =>
       backlog.size > 0 ? Effect.asVoid(Effect.timeoutOption(noBacklog.await, backlogLimit)) : undefined,
     put,

@@ -5,6 +5,7 @@ import { afterAll, expect, it, vi } from "vitest"
 import { tokenVariables } from "../../src/domain/Identity.ts"
 import { createCopilotAgentHarness } from "../../src/openclaw/index.ts"
 import { startModelServer } from "../../src/testing/modelServer.ts"
+import { draws } from "../support/draws.js"
 import { agentDirOf, calls, turnInFullChat } from "./calls.js"
 
 const github = "github-copilot"
@@ -150,6 +151,6 @@ const examples = [
 it("a credential reaches its own provider and no other, whatever is overridden and whichever method is called", () =>
   fc.assert(fc.asyncProperty(anyCase, check), {
     examples,
-    numRuns: Number(process.env.CREDENTIAL_RUNS ?? 16),
+    numRuns: draws(8, 40),
     endOnFailure: true,
   }))

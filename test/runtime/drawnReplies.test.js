@@ -5,13 +5,14 @@ import { setImmediate } from "node:timers/promises"
 import { expect } from "vitest"
 import { Transcript } from "../../src/index.ts"
 import { conversationOf, plainTool } from "../support/core.js"
+import { draws } from "../support/draws.js"
 import { bytesOf, toolResultsIn } from "../support/script.js"
 import { eventsOf, frameOf } from "../support/wires.js"
 import { everyRoute, sse, status, useRudeServer } from "./rude.js"
 
 const test = useRudeServer()
 const seed = Number(process.env.SEED ?? 1)
-const turnsPerRoute = 25
+const turnsPerRoute = draws(8, 25)
 
 const { array, constantFrom, fullUnicodeString, integer, oneof, record, tuple } = FastCheck
 

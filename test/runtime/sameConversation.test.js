@@ -1,6 +1,7 @@
 import { describe, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { quietly } from "../support/core.js"
+import { draws } from "../support/draws.js"
 import { checkSameConversation, conversations } from "../support/sameConversation.js"
 import { makeWorld } from "./world.js"
 
@@ -22,7 +23,7 @@ describe("a rebuilt session sends the bytes that the live one did", () => {
         const { app, model, endpoint } = yield* makeWorld()
         const payer =
           api === "a subscription" ? { model: "scripted" } : { model: "m", endpoint: endpoint({ api, vision: true }) }
-        for (const [index, turns] of conversations(seed, 3, 6).entries()) {
+        for (const [index, turns] of conversations(seed, draws(1, 3), 6).entries()) {
           yield* checkSameConversation(/responses|messages/.test(api) ? turns : turns.map(forCompletions), {
             model,
             app,

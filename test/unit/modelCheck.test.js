@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import { layers } from "../../src/index.ts"
 import { makeInProcessSdk } from "../../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../../src/testing/Script.ts"
+import { draws } from "../support/draws.js"
 import { actionNames, check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
 
@@ -18,7 +19,7 @@ const checkInProcess = Effect.fnUntraced(function* (plays, caps) {
 
 it.effect("whatever happens, the model knows each surviving message once and in order, and no removed one", () =>
   Effect.gen(function* () {
-    const drawn = sequences(seed, 150, 12)
+    const drawn = sequences(seed, draws(50, 150), 12)
     expect(new Set(drawn.flat())).toEqual(new Set(actionNames))
     for (const names of drawn) expect((yield* checkInProcess([names])).hit).toBe(0)
   }),
@@ -26,7 +27,7 @@ it.effect("whatever happens, the model knows each surviving message once and in 
 
 it.effect("among other chats and under small caps too, where every turn ends and a blameless one succeeds", () =>
   Effect.gen(function* () {
-    const drawn = sequences(seed, 160, 8)
+    const drawn = sequences(seed, draws(60, 160), 8)
     const total = { blameless: 0, hit: 0 }
     for (let round = 0; drawn.length > 0; round++) {
       const caps = { maxRuntimes: 1 + (round % 2), maxLiveSessions: 1 + (round % 3) }
