@@ -12,6 +12,7 @@ import { layer as settings } from "./layers/Settings.ts"
 import { layer as toolBridge } from "./layers/ToolBridge.ts"
 import { layer as transcriptMirror } from "./layers/TranscriptMirror.ts"
 
+export { models, quota } from "./attempt/account.ts"
 export { compact } from "./attempt/compact.ts"
 export { reset } from "./attempt/reset.ts"
 export { type Copilot, layer } from "./layers/graph.ts"
@@ -33,7 +34,10 @@ export { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "./services/
 export { TranscriptMirror } from "./services/TranscriptMirror.ts"
 
 export type { AttemptInput } from "./domain/Attempt.ts"
+export type { Charge } from "./domain/Charge.ts"
 export type { Endpoint } from "./domain/Endpoint.ts"
+export type { ListedModel } from "./domain/Model.ts"
+export type { Quota } from "./domain/Quota.ts"
 export type { Row } from "./domain/Row.ts"
 export type { Tool } from "./domain/Tool.ts"
 export type { TurnEvent, TurnResult } from "./domain/TurnEvent.ts"

@@ -4,10 +4,11 @@ import { openCallbacks } from "./attempt/callbacks.ts"
 import { enterConversation, type TurnInput } from "./attempt/conversation.ts"
 import { converse } from "./attempt/converse.ts"
 import { openInbox } from "./attempt/inbox.ts"
+import { limitOf, withLimit } from "./attempt/limits.ts"
 import { openProgress } from "./attempt/progress.ts"
 import { logFailure, retryOnce } from "./attempt/retry.ts"
 import { leaseWithSetup } from "./attempt/setup.ts"
-import { maxStepsOf, withStepLimit } from "./attempt/steps.ts"
+import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn, publisher } from "./attempt/telemetry.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
@@ -15,10 +16,10 @@ import { Auth } from "./services/Auth.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
-const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string) {
+const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string, tab: Tab) {
   // What is past a limit is refused before it costs anything.
   yield* oversizedPrompt(input) ?? Effect.void
-  const maxSteps = yield* maxStepsOf(input)
+  const limit = yield* limitOf(input, tab)
 
   // Who pays, and where the state lives.
   const identity = yield* (yield* Auth).resolve(input)
@@ -31,22 +32,26 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
   const { lease, setup } = yield* leaseWithSetup(input, identity, placement, tools)
 
+  // Each model call goes on the turn's tab, whatever becomes of the turn.
+  const meter = yield* tab.meterFor(lease, identity)
+
   // Store the prompt, and learn what has happened since our last turn.
   const beginning = yield* journal.begin
 
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
   const progress = yield* openProgress(inbox, journal, publisher(input))
-  const callbacks = withStepLimit(yield* openCallbacks(input, inbox), inbox, maxSteps)
+  const callbacks = withLimit(yield* openCallbacks(input, inbox), inbox, limit)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
-  const request = { conversation, claim, lease, identity, setup, updateLater, ...beginning }
-  return yield* converse(input, request, { journal, inbox, progress, callbacks })
+  const request = { conversation, claim, lease, identity, setup, updateLater, meter, ...beginning }
+  const result = yield* converse(input, request, { journal, inbox, progress, callbacks })
+  // An app's own `Sessions` may report to no meter. The result then has the cost of its signals.
+  return { ...result, cost: tab.cost() ?? result.cost }
 }, Effect.scoped)
 
 export const attempt = <R = never>(input: TurnInput<R>) =>
-  Effect.suspend(() => retryOnce(turn(input, input.turnId ?? randomUUID()))).pipe(
-    runTask,
+  withTab(input, (tab) => runTask(retryOnce(turn(input, input.turnId ?? randomUUID(), tab)))).pipe(
     Effect.tapError(logFailure),
     observeTurn(input),
     Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result })),

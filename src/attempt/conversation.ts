@@ -18,6 +18,8 @@ export interface TurnInput<R> extends AttemptInput<R> {
   readonly onRows?: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined
   /** If an earlier try of this turn has stored more than the prompt, go on from there, and do not send the prompt again. */
   readonly goesOnIfBegun?: boolean | undefined
+  /** What earlier tries of this turn were billed. It counts toward `maxCreditsPerTurn`. */
+  readonly creditsSpent?: number | undefined
   /** The caller has its own rules for a reply with no word and no tool call. Otherwise that fails the turn. */
   readonly mayBeEmpty?: boolean | undefined
 }

@@ -33,7 +33,7 @@ interface Run {
 
 type Request = Pick<
   TurnRequest,
-  "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "entry" | "updateLater"
+  "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "entry" | "updateLater" | "meter"
 > &
   Pick<Beginning, "resumes">
 
@@ -124,8 +124,8 @@ export const converse = Effect.fnUntraced(function* <R>(
       journal.forgetOrigins()
       forgotOrigins = true
     } else if (!overflowed) {
-      const { reason, detail, advice, status, retryAfterSeconds } = error
-      return yield* new ModelCallFailed({ reason, detail, advice, status, retryAfterSeconds, replaySafe })
+      const { reason, detail, advice, status, retryAfterSeconds, limit } = error
+      return yield* new ModelCallFailed({ reason, detail, advice, status, retryAfterSeconds, limit, replaySafe })
     }
     yield* logRetry(error)
     run = { goesOn: run.goesOn || !replaySafe, overflowed }

@@ -1,5 +1,6 @@
 import type { InfiniteSessionConfig, SessionHooks } from "@github/copilot-sdk"
 import type * as Effect from "effect/Effect"
+import type { Charge } from "./Charge.ts"
 import type { Endpoint } from "./Endpoint.ts"
 import type { CredentialInput, HomeInput } from "./Identity.ts"
 import type { ReasoningEffort } from "./Model.ts"
@@ -21,6 +22,11 @@ export interface ModelInput extends AccountInput {
   readonly model?: string | undefined
 }
 
+export interface MeteredInput extends ModelInput {
+  /** Hears of each model call, also in a turn that fails or is stopped. For a summary, that may be after the turn. */
+  readonly onCharge?: ((charge: Charge) => Effect.Effect<void>) | undefined
+}
+
 export interface SteerMessage {
   readonly text: string
   readonly images?: ReadonlyArray<Image> | undefined
@@ -34,7 +40,7 @@ export type CompactionNotice =
   | { readonly _tag: "Started" }
   | { readonly _tag: "Finished"; readonly compaction: Compaction }
 
-export interface AttemptInput<R = never> extends ModelInput {
+export interface AttemptInput<R = never> extends MeteredInput {
   /** Turns with the same id are one conversation. Without it the turn stands alone and leaves nothing behind. */
   readonly conversation?: string | undefined
   /** Give a retry the same id, and its rows are not stored twice. */
@@ -48,6 +54,8 @@ export interface AttemptInput<R = never> extends ModelInput {
   readonly tools?: ReadonlyArray<Tool<R>> | undefined
   /** The most model calls of this turn. By default the layer's, which is 1,000. */
   readonly maxSteps?: number | undefined
+  /** Once the turn has been billed this many credits, it makes no further call for a tool's result. */
+  readonly maxCreditsPerTurn?: number | undefined
   readonly reasoningEffort?: ReasoningEffort | undefined
   readonly workingDirectory?: string | undefined
   /** Change it to say that the transcript now reads differently, and must be carried in afresh. */
@@ -74,7 +82,7 @@ export const promptWithContext = ({ prompt, context, images }: Prompt): UserRow 
   images,
 })
 
-export interface CompactInput extends ModelInput {
+export interface CompactInput extends MeteredInput {
   readonly conversation: string
   /** What the summary should focus on. */
   readonly instructions?: string | undefined

@@ -1,4 +1,5 @@
 import * as Data from "effect/Data"
+import type { Cost } from "./Charge.ts"
 
 /** Named for what the caller should do about it. */
 export type FailureReason =
@@ -31,6 +32,10 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
   readonly retryAfterSeconds?: number | undefined
   /** False once a tool has run or text has gone out: the same turn again would repeat them. */
   readonly replaySafe: boolean
+  /** The caller's own limit, if that is what ended the turn. */
+  readonly limit?: "maxSteps" | "maxCreditsPerTurn" | undefined
+  /** What the turn had cost by then. */
+  readonly cost?: Cost | undefined
 }> {
   override get message(): string {
     return `The model call failed (${this.reason}): ${this.detail.replace(/\.?\s*$/, ".")} ${this.advice ?? advice[this.reason]}`

@@ -33,6 +33,8 @@ export const defaultMaxSteps = 1000
 
 export const isStepLimit = (steps: number): boolean => steps === Infinity || (Number.isInteger(steps) && steps > 0)
 
+export const isCreditLimit = (credits: number): boolean => credits > 0
+
 /** Of one prompt or tool result: about a million tokens. */
 export const textLimitBytes = 4 * 2 ** 20
 

@@ -1,4 +1,6 @@
-export const reasoningEfforts = ["low", "medium", "high", "xhigh"] as const
+import type { Unit } from "./Quota.ts"
+
+export const reasoningEfforts = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const
 export type ReasoningEffort = (typeof reasoningEfforts)[number]
 
 /** What the runtime assumes of a model whose limit it is not told. */
@@ -18,15 +20,52 @@ export interface AccountModel {
 export interface ListedModel extends AccountModel {
   /** By a policy of the account or its organization. */
   readonly disabled: boolean
+  /** In credits for a million tokens, on a plan that bills credits. */
+  readonly prices?: Prices | undefined
+  /** The premium requests that one prompt counts as, on a plan that counts those. */
+  readonly multiplier?: number | undefined
+}
+
+export interface Prices {
+  readonly input: number
+  readonly cachedInput?: number | undefined
+  readonly output: number
 }
 
 export const findModel = <Model extends AccountModel>(models: ReadonlyArray<Model>, typed: string): Model | undefined =>
   models.find((model) => model.id.toLowerCase() === typed.toLowerCase())
 
-/** The runtime fails the turn on an effort that the model lacks: take the nearest one below, else the lowest. */
+export const costsNothing = ({ prices, multiplier }: ListedModel, unit: Unit | undefined): boolean =>
+  unit === "premium-requests" ? multiplier === 0 : prices?.input === 0 && prices.output === 0
+
+const usualEfforts: ReadonlyArray<string> = ["low", "medium", "high"]
+
+/**
+ * GitHub says nothing of what `auto` can do, so it gets the abilities of the models that it chooses from.
+ * The runtime drops an effort that the chosen one lacks. So a rare effort counts only if all that reason have it.
+ */
+export const withAuto = <Model extends AccountModel & { readonly disabled?: boolean }>(
+  models: ReadonlyArray<Model>,
+): Array<Model> => {
+  const choices = models.filter(({ id, disabled }) => id !== "auto" && !disabled)
+  const reasoning = choices.filter(({ efforts }) => efforts.length > 0)
+  const efforts = reasoningEfforts.filter((effort) => {
+    const offering = reasoning.filter((model) => model.efforts.includes(effort)).length
+    return offering > 0 && (usualEfforts.includes(effort) || offering === reasoning.length)
+  })
+  const vision = choices.some((model) => model.vision)
+  return models.map((model) => (model.id === "auto" ? { ...model, efforts, vision } : model))
+}
+
+/**
+ * The runtime fails the turn on an effort that the model lacks: take the nearest one below, else the lowest.
+ * Someone who asks for a little reasoning does not get none.
+ */
 export const clampEffort = (wanted: ReasoningEffort | undefined, model: AccountModel): ReasoningEffort | undefined => {
   if (!wanted) return undefined
-  const offered = reasoningEfforts.filter((effort) => model.efforts.includes(effort))
+  const offered = reasoningEfforts.filter(
+    (effort) => model.efforts.includes(effort) && (effort !== "none" || wanted === "none"),
+  )
   return (
     offered.findLast((effort) => reasoningEfforts.indexOf(effort) <= reasoningEfforts.indexOf(wanted)) ?? offered[0]
   )

@@ -43,6 +43,8 @@ const AssistantRow = Schema.Struct({
   reasoning: Schema.optional(Schema.String),
   model: Schema.optional(Schema.String),
   usage: Schema.optional(Usage),
+  /** What GitHub billed for this reply, on a plan that bills credits. */
+  credits: Schema.optional(Schema.Number),
   aborted: Schema.optional(Schema.Boolean),
 })
 export type AssistantRow = typeof AssistantRow.Type

@@ -1,5 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import type { CallReport } from "./Charge.ts"
 import type { FailureReport } from "./Failure.ts"
 import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
@@ -21,6 +22,10 @@ export type Signal =
       readonly nanoAiu: number
       /** As on the completions wire. */
       readonly finishReason?: string | undefined
+      /** The call as a meter takes it. */
+      readonly call?: CallReport | undefined
+      /** What the meter says that GitHub billed. */
+      readonly credits?: number | undefined
     }
   | {
       readonly _tag: "Message"
@@ -96,30 +101,36 @@ const decoders: Decoders = {
       apiEndpoint: maybeText,
       apiCallId: maybeText,
       isByok: Schema.optional(Schema.Boolean),
-      copilotUsage: maybe(Schema.Struct({ totalNanoAiu: count })),
+      maxPromptTokens: maybeNumber,
+      copilotUsage: maybe(Schema.Struct({ totalNanoAiu: maybeNumber })),
+      quotaSnapshots: json,
     }),
-    (data) => ({
-      _tag: "Billed",
-      model: data.model,
-      usage: {
-        input: Math.max(0, data.inputTokens - data.cacheReadTokens - data.cacheWriteTokens),
-        output: data.outputTokens,
-        cacheRead: data.cacheReadTokens,
-        cacheWrite: data.cacheWriteTokens,
-      },
-      millis: data.duration,
-      // The runtime takes a Responses stream that fails after a whole item for finished. Only its usage is missing.
-      finishReason:
-        data.apiEndpoint === "/responses" &&
-        !data.isByok &&
-        data.apiCallId &&
-        data.inputTokens + data.outputTokens === 0
-          ? "error"
-          : data.finishReason,
+    (data) => {
+      const {
+        model,
+        inputTokens,
+        outputTokens: output,
+        cacheReadTokens: cacheRead,
+        cacheWriteTokens: cacheWrite,
+      } = data
+      const usage = { input: Math.max(0, inputTokens - cacheRead - cacheWrite), output, cacheRead, cacheWrite }
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
-      premiumRequests: data.initiator === "user" ? data.cost : 0,
-      nanoAiu: data.copilotUsage?.totalNanoAiu ?? 0,
-    }),
+      const premiumRequests = data.initiator === "user" ? data.cost : 0
+      const nanoAiu = data.copilotUsage?.totalNanoAiu
+      // The runtime takes a Responses stream that fails after a whole item for finished. Only its usage is missing.
+      const brokeOff = data.apiEndpoint === "/responses" && !data.isByok && data.apiCallId && inputTokens + output === 0
+      const { maxPromptTokens: promptLimit, quotaSnapshots } = data
+      return {
+        _tag: "Billed",
+        model,
+        usage,
+        millis: data.duration,
+        finishReason: brokeOff ? "error" : data.finishReason,
+        premiumRequests,
+        nanoAiu: nanoAiu ?? 0,
+        call: { model, usage, premiumRequests, nanoAiu, promptLimit, quotaSnapshots },
+      }
+    },
   ),
   "assistant.message": from(
     Schema.Struct({

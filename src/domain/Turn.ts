@@ -1,3 +1,4 @@
+import { addCost, noCost } from "./Charge.ts"
 import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
 import { atOutputLimit, ModelCallFailed } from "./Failure.ts"
 import { addUsage, type AssistantRow, noUsage, type Row, type ToolCall, type ToolRow, type Usage } from "./Row.ts"
@@ -10,6 +11,8 @@ export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut"> {
   /** A retry would send the reasoning again, so it is muted until the reply is complete. */
   readonly reasoning: "none" | "shown" | "muted"
   readonly lastCall: Usage | undefined
+  /** Billed since the last reply. One that hits the output limit takes several calls. */
+  readonly credits: number | undefined
   /** A reply whose tool calls are not all answered yet. */
   readonly open: { readonly reply: AssistantRow; readonly results: ReadonlyArray<ToolRow> } | undefined
   /** The model has given a reply with a word or a tool call in it. */
@@ -23,10 +26,11 @@ export const emptyTurn: Turn = {
   finishReason: "stop",
   usage: noUsage,
   model: undefined,
-  cost: { premiumRequests: 0, nanoAiu: 0 },
+  cost: noCost,
   draft: emptyDraft,
   reasoning: "none",
   lastCall: undefined,
+  credits: undefined,
   open: undefined,
   answered: false,
   replaySafe: true,
@@ -66,7 +70,16 @@ const answer = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRo
 const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const { toolCalls, reasoning } = message
-  const reply: AssistantRow = { role: "assistant", text, toolCalls, reasoning, model: turn.model, usage: turn.lastCall }
+  const { model, lastCall: usage, credits } = turn
+  const reply: AssistantRow = {
+    role: "assistant",
+    text,
+    toolCalls,
+    reasoning,
+    model,
+    usage,
+    ...(credits !== undefined && { credits }),
+  }
   const isEmpty = !text && toolCalls.length === 0
   const next: Turn = {
     ...turn,
@@ -74,6 +87,8 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Ste
     finishReason: toolCalls.length > 0 ? "tool-calls" : turn.finishReason,
     draft: emptyDraft,
     reasoning: "none",
+    // An empty reply is not stored, so the next one carries its cost.
+    credits: isEmpty ? credits : undefined,
     answered: turn.answered || !isEmpty,
     replaySafe: turn.replaySafe && isEmpty,
   }
@@ -96,13 +111,11 @@ export const step = (turn: Turn, signal: Signal): Step => {
       return { turn: turn.reasoning === "shown" ? { ...turn, reasoning: "muted" } : turn, events: [] }
     case "Billed": {
       const { model, usage, millis } = signal
-      const cost = {
-        premiumRequests: turn.cost.premiumRequests + signal.premiumRequests,
-        nanoAiu: turn.cost.nanoAiu + signal.nanoAiu,
-      }
+      const cost = addCost(turn.cost, signal)
+      const credits = signal.credits === undefined ? turn.credits : (turn.credits ?? 0) + signal.credits
       const finishReason = /length|max_tokens/i.test(signal.finishReason ?? "") ? "length" : "stop"
       return {
-        turn: { ...turn, model, cost, finishReason, usage: addUsage(turn.usage, usage), lastCall: usage },
+        turn: { ...turn, model, cost, credits, finishReason, usage: addUsage(turn.usage, usage), lastCall: usage },
         events: [{ _tag: "ModelCalled", model, usage, millis }],
       }
     }

@@ -1,3 +1,4 @@
+import type { Cost } from "./Charge.ts"
 import type { AssistantRow, ToolCall, ToolRow, Usage, UserRow } from "./Row.ts"
 
 export interface Compaction {
@@ -22,8 +23,8 @@ export interface TurnResult {
   readonly usage: Usage
   /** The model that answered, which tells what `auto` chose. */
   readonly model: string | undefined
-  /** What the SDK reports as the turn's cost. Zero on BYOK. */
-  readonly cost: { readonly premiumRequests: number; readonly nanoAiu: number }
+  /** Of all the turn's model calls, and of the summaries that were made meanwhile. Zero on BYOK. */
+  readonly cost: Cost
   /** The key of the final reply in the transcript, if its write was confirmed. */
   readonly replyKey: string | undefined
   /** Absent if the model had the whole conversation, or a summary of it. */

@@ -14,7 +14,7 @@ import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { Settings } from "../services/Settings.ts"
 import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
-import { bounded } from "./shared/bounded.ts"
+import { bounded } from "../waits/bounded.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
 

@@ -1,33 +1,18 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { ModelCallFailed } from "../domain/Failure.ts"
-import { classify } from "../domain/failure/classify.ts"
-import { type Identity, identityKey, sessionToken, tokenVariables } from "../domain/Identity.ts"
+import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
 import { type AccountModel, findModel } from "../domain/Model.ts"
-import { AuthIncomplete } from "../services/Auth.ts"
+import { explainRefusal } from "../services/Auth.ts"
 import { Catalog } from "../services/Catalog.ts"
 import type { Runtime } from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
 import { unlessStalled } from "../waits/timeLimit.ts"
 
-const signedOut = ({ home }: Identity) =>
-  new AuthIncomplete({
-    reason: "signed-out",
-    message: `There is no GitHub credential. Set ${tokenVariables[1]}, or sign in with the Copilot CLI while COPILOT_HOME is ${home}.`,
-  })
-
 const list = (runtime: Runtime, identity: Identity) =>
   runtime
     .models(sessionToken(identity))
-    .pipe(
-      Effect.catchTag("SdkRefused", ({ message }) =>
-        Effect.fail(
-          identity.credential._tag === "LoggedInUser" && /not authenticated/i.test(message)
-            ? signedOut(identity)
-            : classify({ message }),
-        ),
-      ),
-    )
+    .pipe(Effect.catchTag("SdkRefused", (refusal) => Effect.fail(explainRefusal(identity, refusal))))
 
 const unavailable = (detail: string, advice?: string) =>
   new ModelCallFailed({ reason: "model-unavailable", detail, advice, replaySafe: true })

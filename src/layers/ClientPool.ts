@@ -25,6 +25,8 @@ interface Pooled {
 /** For this long, a server that could not be reached is tried last. One that never answers costs each try 30 seconds. */
 const avoidServerMillis = 60_000
 
+const mostFresh = 4
+
 const make = Effect.gen(function* () {
   const sdk = yield* CopilotSdk
   const settings = yield* Settings
@@ -44,25 +46,26 @@ const make = Effect.gen(function* () {
 
   const counted = Effect.acquireRelease(Metric.incrementBy(runtimes, 1), () => Metric.incrementBy(runtimes, -1))
 
+  const start = (spec: () => RuntimeSpec) => Effect.suspend(() => sdk.start(spec())).pipe(Effect.zipLeft(counted))
+
   const leaseAt = (key: string, spec: () => RuntimeSpec) =>
     leases.lease(
       key,
-      Effect.suspend(() => sdk.start(spec())).pipe(
-        Effect.zipLeft(counted),
-        Effect.map((runtime) => ({ runtime, turns: 0 })),
-      ),
+      Effect.map(start(spec), (runtime) => ({ runtime, turns: 0 })),
     )
+
+  const specOf = (owner: Identity) => (): RuntimeSpec => ({
+    home: owner.home,
+    environment: runtimeEnvironment(settings.environment, owner.home, owner.githubHost),
+    token: sessionToken(owner),
+    useLoggedInUser: owner.credential._tag === "LoggedInUser",
+  })
 
   const local = (identity: Identity, placement: Placement | undefined) => {
     // Every session carries its own token, so a shared runtime needs none.
     const shared = settings.shareRuntime && identity.credential._tag === "Token"
     const owner: Identity = shared ? { ...identity, credential: { _tag: "None" } } : identity
-    return leaseAt(`${identityKey(owner)} ${owner.home}`, () => ({
-      home: owner.home,
-      environment: runtimeEnvironment(settings.environment, owner.home, owner.githubHost),
-      token: sessionToken(owner),
-      useLoggedInUser: owner.credential._tag === "LoggedInUser",
-    })).pipe(
+    return leaseAt(`${identityKey(owner)} ${owner.home}`, specOf(owner)).pipe(
       Effect.map(({ value, retain }) => {
         if (placement) value.turns++
         return { runtime: value.runtime, server: undefined, retain }
@@ -90,7 +93,19 @@ const make = Effect.gen(function* () {
     return Effect.firstSuccessOf(settings.servers.toSorted((a, b) => rank(a).localeCompare(rank(b))).map(onServer))
   }
 
+  // These are beside the pool, so that a question about an account neither waits for turns nor evicts their runtime.
+  const freshOnes = yield* Effect.makeSemaphore(mostFresh)
+  const freshLocal = (identity: Identity) =>
+    Effect.acquireRelease(Effect.interruptible(freshOnes.take(1)), () => freshOnes.release(1)).pipe(
+      Effect.zipRight(start(specOf(identity))),
+    )
+
   return ClientPool.of({
+    fresh: Effect.fn("ClientPool.fresh")((identity) =>
+      settings.servers.length > 0
+        ? Effect.map(remote(identity, undefined), ({ runtime }) => runtime)
+        : freshLocal(identity),
+    ),
     lease: Effect.fn("ClientPool.lease")((identity, placement) =>
       settings.servers.length > 0 ? remote(identity, placement) : local(identity, placement),
     ),

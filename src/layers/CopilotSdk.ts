@@ -9,7 +9,7 @@ import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
-import { bounded } from "./shared/bounded.ts"
+import { bounded } from "../waits/bounded.ts"
 
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
   if ("server" in spec) {

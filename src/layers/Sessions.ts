@@ -111,6 +111,7 @@ const make = Effect.gen(function* () {
     const session = yield* sessionForTurn(live, request, size, imageWeight)
     const settle = Effect.sync(() => {
       request.onLeftOut?.({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
+      live.chargeTo(undefined)
       if (!claim.durable) return
       const stamp = stampOf(request)
       const { fingerprint, variant } = stamp

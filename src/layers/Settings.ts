@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { defaultLimits, defaultMaxSteps, isStepLimit, Limits } from "../domain/Limits.ts"
+import { defaultLimits, defaultMaxSteps, isCreditLimit, isStepLimit, Limits } from "../domain/Limits.ts"
 import { Settings } from "../services/Settings.ts"
 
 type Values = typeof Settings.Service
@@ -51,6 +51,8 @@ const limit = (options: SettingsOptions, key: keyof Limits) => {
 
 const steps: Kind<number> = { parse: Number, isValid: isStepLimit, wanted: count }
 
+const credits: Kind<number> = { parse: Number, isValid: isCreditLimit, wanted: "a number above 0" }
+
 const flag: Kind<boolean> = {
   parse: (typed) => (/^(true|yes|on|1)$/i.test(typed) ? true : /^(false|no|off|0)$/i.test(typed) ? false : undefined),
   isValid: () => true,
@@ -72,6 +74,7 @@ const make = Effect.fnUntraced(function* (options: SettingsOptions) {
     maxRuntimes: yield* limit(options, "maxRuntimes"),
     maxLiveSessions: yield* limit(options, "maxLiveSessions"),
     maxSteps: yield* checked("maxSteps", options.maxSteps, steps, defaultMaxSteps),
+    maxCreditsPerTurn: yield* checked("maxCreditsPerTurn", options.maxCreditsPerTurn, credits, Infinity),
     copilotHome: options.copilotHome ?? (yield* variable("HOME")),
     shareRuntime: yield* checked("shareRuntime", options.shareRuntime, flag, false),
     servers: (options.servers ?? (yield* servers))

@@ -10,7 +10,7 @@ import type { Signal } from "../domain/Signal.ts"
 import { withinLimits } from "../domain/sizes.ts"
 import { definitionOf, flawOf, type Tool, type ToolDefinition, type ToolOutput } from "../domain/Tool.ts"
 import { ToolBridge, ToolSchemaInvalid } from "../services/ToolBridge.ts"
-import { bounded } from "./shared/bounded.ts"
+import { bounded } from "../waits/bounded.ts"
 
 const failure = (text: string): ToolOutput => ({ text, isError: true })
 

@@ -1,11 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { homedir } from "node:os"
 import { join } from "node:path"
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import type { ModelInput } from "../domain/Attempt.ts"
-import { type CredentialInput, folderFor, type HomeInput } from "../domain/Identity.ts"
+import { chooseHome, type CredentialInput, folderFor, type HomeInput } from "../domain/Identity.ts"
 import type { PluginConfig } from "./config.ts"
 import { endpointOf, type EndpointParams, type HostModel } from "./endpoint.ts"
 import { type Host, Refused } from "./host.ts"
@@ -32,6 +33,9 @@ export const homeOf = (
     copilotHome ?? (plugin.copilotHome?.trim() ? join(plugin.copilotHome.trim(), folderFor(agentId)) : undefined),
 })
 
+export const homeDirOf = (params: AccountParams, plugin: PluginConfig): string =>
+  chooseHome(homeOf(params, plugin), homedir())
+
 const secret = (value: string | Redacted.Redacted | undefined) =>
   typeof value === "string" ? Redacted.make(value) : value
 
@@ -57,7 +61,7 @@ const profileOf = Effect.fnUntraced(function* (id: string, params: AccountParams
 
 const hasDomain = Schema.is(Schema.Struct({ githubDomain: Schema.String }))
 
-export const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: Host, plugin: PluginConfig) {
+const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: Host, plugin: PluginConfig) {
   const settings = providerEntry(params.config, subscriptionProvider)?.params
   return {
     useLoggedInUser: params.useLoggedInUser ?? plugin.useLoggedInUser,
@@ -68,6 +72,14 @@ export const credentialOf = Effect.fnUntraced(function* (params: AccountParams, 
     githubHost:
       process.env["COPILOT_GITHUB_DOMAIN"]?.trim() || (hasDomain(settings) ? settings.githubDomain : undefined),
   } satisfies CredentialInput
+})
+
+/** An agent's subscription outside a turn: that of the profile given if it is the provider's, else the host's first choice. */
+export const subscriptionOf = Effect.fnUntraced(function* (given: AccountParams, host: Host, plugin: PluginConfig) {
+  const home = homeOf(given, plugin)
+  const params = { config: given.config, agentDir: home.agentDir, authProfileId: given.authProfileId }
+  const { authProfileId } = yield* host.call(() => authFor(subscriptionProvider, params))
+  return { ...home, credential: yield* credentialOf({ ...params, authProfileId }, host, plugin) }
 })
 
 const isKeyless = Schema.is(Schema.Struct({ code: Schema.Literal("missing-provider-auth") }))

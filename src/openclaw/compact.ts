@@ -10,6 +10,7 @@ import { configuredModel, overridden } from "./endpoint.ts"
 import { compactionHooks } from "./hooks.ts"
 import type { Host } from "./host.ts"
 import { inMemoryIfIncognito } from "./incognito.ts"
+import { ledgerFor } from "./meter/record.ts"
 import { hostTranscript, targetOf } from "./transcript.ts"
 import { overTransport } from "./transport.ts"
 
@@ -32,6 +33,7 @@ export const compactSession = Effect.fnUntraced(
       // The host sees a full context one turn late. By then a turn may have had a summary made.
       unlessJustCompacted: params.trigger === "budget",
       onCompaction: hooks,
+      onCharge: (yield* ledgerFor(account, { sessionKey: params.sessionKey }))("compaction"),
     }).pipe(
       Effect.provideService(Transcript, hostTranscript(targetOf(params), host)),
       overTransport(model, account.endpoint, params, host),

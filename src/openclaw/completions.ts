@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { TurnInput } from "../attempt/conversation.ts"
 import { stalled } from "../domain/Failure.ts"
-import { keyer } from "../domain/Row.ts"
+import { type AssistantRow, keyer } from "../domain/Row.ts"
+import type { TurnEvent } from "../domain/TurnEvent.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { attempt } from "../program.ts"
 import { modelInputOf } from "./account.ts"
@@ -11,7 +12,8 @@ import { earlierRows } from "./earlier.ts"
 import { effortOf } from "./effort.ts"
 import { configuredModel, type HostModel, overridden } from "./endpoint.ts"
 import type { Host } from "./host.ts"
-import { assistantMessage, totalOf } from "./messages.ts"
+import { assistantMessage, runUsage } from "./messages.ts"
+import { kindOf, ledgerFor } from "./meter/record.ts"
 import type { HostChoice } from "./provider.ts"
 import { store } from "./store.ts"
 import { readMessages, targetOf } from "./transcript.ts"
@@ -29,15 +31,18 @@ type Answering<Name extends Method> = (
   plugin: PluginConfig,
 ) => Effect.Effect<Awaited<ReturnType<NonNullable<AgentHarnessV2[Name]>>>, Error, Copilot>
 
-const answer = (input: TurnInput<never>, model: HostModel, params: HostChoice & { timeoutMs: number }, host: Host) =>
-  attempt({ ...input, mayBeEmpty: true }).pipe(
+const answer = (input: TurnInput<never>, model: HostModel, params: HostChoice & { timeoutMs: number }, host: Host) => {
+  let credits: number | undefined
+  const onEvent = (event: TurnEvent) => Effect.sync(() => event._tag === "Replied" && (credits = event.reply.credits))
+  return attempt({ ...input, mayBeEmpty: true, onEvent }).pipe(
     overTransport(model, input.endpoint, params, host),
     Effect.timeoutFail({
       duration: params.timeoutMs,
       onTimeout: () => stalled(params.timeoutMs / 1000),
     }),
-    Effect.map(({ text, usage }) => ({ role: "assistant", text, toolCalls: [], usage }) as const),
+    Effect.map(({ text, usage }): AssistantRow => ({ role: "assistant", text, toolCalls: [], usage, credits })),
   )
+}
 
 /** For the host's own small jobs, such as a chat's title. */
 export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(function* (params, host, plugin) {
@@ -61,6 +66,7 @@ export const complete: Answering<"runIsolatedCompletionV2"> = Effect.fnUntraced(
     instructions: params.systemPrompt,
     prompt: params.prompt,
     reasoningEffort: effortOf(params.thinkLevel, model),
+    onCharge: (yield* ledgerFor(input, {}))("title"),
   }
 
   yield* host.call(() => params.assertCurrent?.())
@@ -85,9 +91,10 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
     earlier: yield* earlierRows(params, account, stored),
     prompt: params.prompt,
     reasoningEffort: plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+    onCharge: (yield* ledgerFor(account, params))(kindOf(params)),
   }
   const row = yield* answer(request, model, params, host)
-  const answered = { assistant: assistantMessage(row, model), usage: { ...row.usage, total: totalOf(row.usage) } }
+  const answered = { assistant: assistantMessage(row, model), usage: runUsage(row.usage, row.credits) }
   if (!row.text.trim()) return answered
 
   // The gateway ends a chat run with the text that was streamed, and stores no reply of its own after tool rows.

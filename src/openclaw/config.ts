@@ -41,6 +41,14 @@ export const PluginConfig = Schema.Struct({
     "When a turn has the conversation summarized.",
   ),
   enableSessionTelemetry: optional(Schema.Boolean, "Turn on the SDK's session telemetry."),
+  maxCreditsPerTurn: optional(
+    Schema.Number.pipe(Schema.positive()),
+    "End a turn that has been billed this many AI credits and still calls tools.",
+  ),
+  reservePercent: optional(
+    Schema.Number.pipe(Schema.between(0, 100)),
+    "Keep this share of the allowance for people: below it, heartbeats and cron jobs go to their fallback.",
+  ),
 }).pipe(Schema.extend(Schema.partialWith(Limits, { exact: true })))
 export type PluginConfig = typeof PluginConfig.Type
 

@@ -5,18 +5,24 @@ import { isSubscription } from "./supports.ts"
 
 type ThinkLevel = AgentHarnessAttemptParamsV2["thinkLevel"]
 
-const efforts: Record<ThinkLevel, ReasoningEffort | undefined> = {
-  off: undefined,
-  minimal: "low",
+const efforts: Record<ThinkLevel, ReasoningEffort> = {
+  off: "none",
+  minimal: "minimal",
   low: "low",
   medium: "medium",
   adaptive: "medium",
   high: "high",
   xhigh: "xhigh",
-  max: "xhigh",
-  ultra: "xhigh",
+  max: "max",
+  ultra: "max",
 }
 
+/** Nothing says which endpoints take the two lowest. The host offers `max` only where the model's config lists it. */
+const onByok: Record<ThinkLevel, ReasoningEffort | undefined> = { ...efforts, off: undefined, minimal: "low" }
+
 /** On a subscription the core clamps the effort to what the account's model offers. On BYOK the config must say. */
-export const effortOf = (level: ThinkLevel | undefined, model: HostModel): ReasoningEffort | undefined =>
-  level && (isSubscription(model.provider) || model.reasoning) ? efforts[level] : undefined
+export const effortOf = (level: ThinkLevel | undefined, model: HostModel): ReasoningEffort | undefined => {
+  if (!level) return undefined
+  if (isSubscription(model.provider)) return efforts[level]
+  return model.reasoning ? onByok[level] : undefined
+}

@@ -10,6 +10,7 @@ import {
   type AgentHarnessV2,
   embeddedAgentLog,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
 import { AccountModels } from "./AccountModels.ts"
@@ -17,17 +18,22 @@ import { accountModels } from "./catalog.ts"
 import { compactSession } from "./compact.ts"
 import { complete, finalize } from "./completions.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
+import type { Check } from "./doctor/Check.ts"
+import { checkLive, type LiveParams } from "./doctor/live.ts"
 import { refusal, toHostError } from "./failures.ts"
 import { forgetSession } from "./forget.ts"
 import { type AcquireLocalService, captureHost, type Host } from "./host.ts"
 import { IncognitoBindings } from "./incognito.ts"
+import { answerCommand } from "./meter/command.ts"
+import { reportUsage, type UsageParams } from "./meter/usage.ts"
+import { Warnings } from "./meter/Warnings.ts"
 import { runAttempt } from "./turn/attempt.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 
-type Services = Copilot | AccountModels | IncognitoBindings
+type Services = Copilot | AccountModels | IncognitoBindings | Warnings
 type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
 
-/** All of the harness that needs Effect. */
+/** All of the plugin that needs Effect. */
 export interface Engine {
   readonly runAttempt: (params: CopilotAttemptParams) => ReturnType<Method<"runAttempt">>
   readonly finalize: Method<"finalizeSettledTurn">
@@ -35,6 +41,9 @@ export interface Engine {
   readonly compact: Method<"compact">
   readonly models: Method<"loadModelCatalog">
   readonly forget: (session: AgentHarnessResetParams) => Promise<void>
+  readonly answerCommand: (context: PluginCommandContext) => Promise<{ text: string }>
+  readonly usage: (params: UsageParams) => Promise<string>
+  readonly checkLive: (params: LiveParams) => Promise<Array<Check>>
   readonly stop: () => Promise<void>
 }
 
@@ -60,7 +69,7 @@ export const startEngine = (
   const config = Either.getOrThrowWith(decodeConfig(pluginConfig), refusal)
   // The host has its own loop detection and run timeout, so a turn may take any number of steps.
   const runtime = ManagedRuntime.make(
-    Layer.merge(AccountModels.Default, IncognitoBindings.Default).pipe(
+    Layer.mergeAll(AccountModels.Default, IncognitoBindings.Default, Warnings.Default).pipe(
       Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false, maxSteps: Infinity })),
       Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
     ),
@@ -96,6 +105,9 @@ export const startEngine = (
     compact: method(compactSession, ({ abortSignal }) => abortSignal),
     models: method(accountModels),
     forget: method(forgetSession),
+    answerCommand: method(answerCommand),
+    usage: method(reportUsage),
+    checkLive: method(checkLive),
     // Turns end first, so that each can still store what it has and close its session.
     stop: async () => {
       stopping.abort()

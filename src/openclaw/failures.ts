@@ -54,8 +54,27 @@ export const refusalOf = (error: unknown, isLastModel = true): Error | undefined
   return Object.assign(refusal(message), "code" in error && { code: error.code })
 }
 
+/**
+ * The host shows the user these words, tries no fallback, and holds nothing against the account.
+ * It would take words such as "credits" in the error's own message for a billing failure, so those are left out there.
+ */
+const lastWord = (message: string, userMessage = message) => new AgentHarnessPreflightError(message, { userMessage })
+
+/** After a billing failure the host would disable the account for ten minutes, and with it the models that cost nothing. */
+export const allowanceGone = (isLastModel: boolean): Error => {
+  const message =
+    "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
+  return isLastModel ? lastWord(message) : new Error(message)
+}
+
+const cutShort = ({ detail }: ModelCallFailed) =>
+  lastWord(
+    "The turn was stopped at maxCreditsPerTurn.",
+    `This turn was stopped at its cap: ${detail}. Send a message to go on, or raise maxCreditsPerTurn.`,
+  )
+
 export const toHostError = (error: unknown): unknown => {
-  if (error instanceof ModelCallFailed) return fromModel(error)
+  if (error instanceof ModelCallFailed) return error.limit === "maxCreditsPerTurn" ? cutShort(error) : fromModel(error)
   if (error instanceof HostCallFailed) return error.cause
   if (error instanceof RuntimeLost) return fromModel({ reason: "transient", detail: error.message })
   return refusalOf(error) ?? error

@@ -14,8 +14,11 @@ declare global {
   var openclawCopilotEngines: Set<Engine> | undefined
 }
 
-/** The harness. It loads Effect and the SDK when it is first used. */
-export const makeHarness = (pluginConfig: unknown, acquireLocalService?: AcquireLocalService): AgentHarnessV2 => {
+/** The harness, and the handler of `/copilot`. They load Effect and the SDK when they are first used. */
+export const makeHarness = (
+  pluginConfig: unknown,
+  acquireLocalService?: AcquireLocalService,
+): { readonly harness: AgentHarnessV2; readonly answerCommand: Engine["answerCommand"] } => {
   const running = (globalThis.openclawCopilotEngines ??= new Set())
   const outsideAnyTurn = AsyncLocalStorage.snapshot()
   let loading: Promise<Engine> | undefined
@@ -36,7 +39,7 @@ export const makeHarness = (pluginConfig: unknown, acquireLocalService?: Acquire
     for (const each of running.size > 0 ? running : [await engine()]) await each.forget(session)
   }
 
-  return {
+  const harness: AgentHarnessV2 = {
     id: "copilot",
     label: "GitHub Copilot",
     autoSelection: { providerIds: [] },
@@ -75,8 +78,9 @@ export const makeHarness = (pluginConfig: unknown, acquireLocalService?: Acquire
       if (started && running.delete(started)) await started.stop()
     },
   }
+  return { harness, answerCommand: async (context) => (await engine()).answerCommand(context) }
 }
 
 /** The harness, for another plugin to register or to call. */
 export const createCopilotAgentHarness = ({ pluginConfig }: CopilotHarnessOptions = {}): AgentHarnessV2 =>
-  makeHarness(pluginConfig)
+  makeHarness(pluginConfig).harness

@@ -114,7 +114,19 @@ export const rowsOf = (messages: ReadonlyArray<AgentMessage>): Array<Row> =>
 export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number =>
   input + output + cacheRead + cacheWrite
 
-const priced = (usage: Usage, rates: HostModel["cost"]) => {
+/** A credit is a cent. With this origin, the host's cost views show the total and do not estimate their own. */
+const billed = (credits: number) => ({ total: credits / 100, totalOrigin: "provider-billed" as const })
+
+/** What the host adds up over the attempts of a run. */
+export const runUsage = (usage: Usage = noUsage, credits?: number) => ({
+  ...usage,
+  total: totalOf(usage),
+  ...(credits !== undefined && { cost: billed(credits) }),
+})
+
+const priced = ({ usage = noUsage, credits }: AssistantRow, rates: HostModel["cost"]) => {
+  const tokens = { ...usage, totalTokens: totalOf(usage) }
+  if (credits !== undefined) return { ...tokens, cost: { ...noUsage, ...billed(credits) } }
   const price = (kind: keyof Usage) => (usage[kind] * (rates?.[kind] ?? 0)) / 1e6
   const cost = {
     input: price("input"),
@@ -122,7 +134,7 @@ const priced = (usage: Usage, rates: HostModel["cost"]) => {
     cacheRead: price("cacheRead"),
     cacheWrite: price("cacheWrite"),
   }
-  return { ...usage, totalTokens: totalOf(usage), cost: { ...cost, total: totalOf(cost) } }
+  return { ...tokens, cost: { ...cost, total: totalOf(cost) } }
 }
 
 const isRecord = Schema.is(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
@@ -144,7 +156,7 @@ export const assistantMessage = (row: AssistantRow, model: HostModel): Assistant
   provider: model.provider,
   model: model.id,
   ...(row.model && row.model !== model.id && { responseModel: row.model }),
-  usage: priced(row.usage ?? noUsage, model.cost),
+  usage: priced(row, model.cost),
   stopReason: row.aborted ? "aborted" : row.toolCalls.length > 0 ? "toolUse" : "stop",
   timestamp: Date.now(),
 })

@@ -1,5 +1,5 @@
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { resolveProviderIdForAuth } from "openclaw/plugin-sdk/agent-runtime"
+import { resolveProfileUnusableUntilForDisplay, resolveProviderIdForAuth } from "openclaw/plugin-sdk/agent-runtime"
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth"
 import { defined } from "./defined.ts"
 import { type HostChoice, isHostsChoice } from "./provider.ts"
@@ -20,9 +20,24 @@ export interface AuthParams extends HostChoice, HostAuth {
 const storeOf = (agentDir: string | undefined) =>
   ensureAuthProfileStore(agentDir, { allowKeychainPrompt: false, readOnly: true })
 
-/** The auth profile that the host would try first for a subscription turn. */
-export const firstProfile = ({ config, agentDir }: AuthParams): string | undefined =>
-  resolveAuthProfileOrder({ ...defined({ cfg: config }), provider: subscriptionProvider, store: storeOf(agentDir) })[0]
+/** The subscription's auth profiles, in the order in which the host tries them. */
+const profilesOf = ({ config, agentDir }: AuthParams) => {
+  const store = storeOf(agentDir)
+  return resolveAuthProfileOrder({ ...defined({ cfg: config }), provider: subscriptionProvider, store }).map((id) => {
+    const { disabledReason, cooldownReason } = store.usageStats?.[id] ?? {}
+    const until = new Date(resolveProfileUnusableUntilForDisplay(store, id) ?? 0)
+    return { id, until, paused: until.getTime() > Date.now(), reason: disabledReason ?? cooldownReason }
+  })
+}
+
+const firstProfile = (params: AuthParams): string | undefined => profilesOf(params)[0]?.id
+
+/** Those that the host leaves unused for a while, after a failure. */
+export const pausedProfiles = (params: AuthParams): ReturnType<typeof profilesOf> =>
+  profilesOf(params).filter(({ paused }) => paused)
+
+export const hasOtherAccount = (params: AuthParams): boolean =>
+  profilesOf(params).some(({ id, paused }) => id !== params.authProfileId && !paused)
 
 /** Undefined if the call names no profile, or one that is not stored. */
 const ownsProfile = (provider: string, { config, agentDir, authProfileId: id, authProfileStore }: AuthParams) => {

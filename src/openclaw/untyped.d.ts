@@ -31,6 +31,7 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
   export function publishSessionTranscriptUpdateByIdentity(
     params: Target & { update?: { message: AgentMessage; messageId: string; runId: string } },
   ): Promise<void>
+  export function appendAssistantMirrorMessageByIdentity(params: Target & { text: string }): Promise<{ ok: boolean }>
   export function appendSessionYieldContext(
     params: Target & { message: string; assertCurrent: () => void },
   ): Promise<void>

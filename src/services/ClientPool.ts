@@ -26,5 +26,9 @@ export class ClientPool extends Context.Tag("copilot/ClientPool")<
       identity: Identity,
       placement?: Placement,
     ) => Effect.Effect<Lease, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope>
+    /** A runtime for the scope alone, which knows nothing of the account yet. With runtime servers, it is one of those. */
+    readonly fresh?:
+      | ((identity: Identity) => Effect.Effect<Runtime, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope>)
+      | undefined
   }
 >() {}

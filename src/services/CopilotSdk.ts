@@ -9,10 +9,12 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
+import type { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { Environment } from "../domain/Identity.ts"
 import type { AccountModel, ListedModel, ReasoningEffort } from "../domain/Model.ts"
 import type { Answer, Question } from "../domain/Question.ts"
+import type { Quota } from "../domain/Quota.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
 import type { ToolDefinition, ToolOutput } from "../domain/Tool.ts"
@@ -42,6 +44,8 @@ export class RuntimeStartFailed extends Data.TaggedError("RuntimeStartFailed")<{
 export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{
   readonly replaySafe: boolean
   readonly layerClosed?: boolean | undefined
+  /** What the turn had cost by then. */
+  readonly cost?: Cost | undefined
 }> {
   override get message(): string {
     return this.layerClosed
@@ -139,6 +143,8 @@ export interface Runtime {
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
   /** Those that GitHub lists now, which leaves out `auto`. */
   readonly currentModels?: ((token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>) | undefined
+  /** It asks GitHub once in its life. */
+  readonly quota?: ((token: Redacted.Redacted | undefined) => Call<Quota>) | undefined
   /** Has later turns go to a new runtime, while those on this one finish. Only a local one has this. */
   readonly retire?: (() => void) | undefined
   readonly isRetired?: (() => boolean) | undefined

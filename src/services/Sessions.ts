@@ -5,6 +5,7 @@ import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../domain/Attempt.ts"
 import type { Binding, Conversation } from "../domain/Binding.ts"
+import type { CallReport, Charge } from "../domain/Charge.ts"
 import type { Plan } from "../domain/Continuity.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../domain/Failure.ts"
@@ -45,6 +46,9 @@ export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   readonly log?: ((line: Effect.Effect<void>) => void) | undefined
 }
 
+/** Counts a model call, and says what it was billed. */
+export type Meter = (call: CallReport) => Charge
+
 export interface SessionRequest {
   readonly conversation: Conversation
   readonly claim: Claim
@@ -55,6 +59,7 @@ export interface SessionRequest {
   /** What the model is to know. It is read only if a session or a summary has to be made. */
   readonly history?: Effect.Effect<History, SessionUnavailable> | undefined
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
+  readonly meter?: Meter | undefined
 }
 
 export interface TurnRequest extends SessionRequest {

@@ -16,6 +16,8 @@ export class Settings extends Context.Tag("copilot/Settings")<
     readonly queueTimeoutSeconds?: number | undefined
     /** The most model calls of a turn that sets none. */
     readonly maxSteps?: number | undefined
+    /** The most credits of a turn that sets none. */
+    readonly maxCreditsPerTurn?: number | undefined
     /** The home of an attempt that names none. */
     readonly copilotHome: string | undefined
     /** Where token variables are looked up, and what the runtime's own variables are picked from. */

@@ -38,6 +38,8 @@ export interface ScriptedReply {
     readonly rawArguments?: string
   }>
   readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number }
+  /** What GitHub says that the reply cost. */
+  readonly credits?: number
   /** The pause before each text delta. */
   readonly pauseMillis?: number
   /** Each text delta waits for this, so a test can hold the reply until it has seen something happen. */
@@ -75,7 +77,8 @@ export interface Player {
   readonly requests: Array<ModelRequest>
   /** Follow another script from here on. */
   readonly play: (script: Script) => void
-  readonly answer: (request: ModelRequest) => Promise<Reply>
+  /** `counted` is the usage of a reply whose script gives none. */
+  readonly answer: (request: ModelRequest, counted?: Partial<Reply["usage"]>) => Promise<Reply>
 }
 
 export const makePlayer = (first: Script): Player => {
@@ -89,7 +92,7 @@ export const makePlayer = (first: Script): Player => {
       script = next
       position = 0
     },
-    answer: async (request) => {
+    answer: async (request, counted) => {
       requests.push(request)
       const step =
         typeof script === "function" ? await script(request) : (script[Math.min(position++, script.length - 1)] ?? "")
@@ -107,7 +110,7 @@ export const makePlayer = (first: Script): Player => {
           name: call.name,
           json: call.rawArguments ?? JSON.stringify(call.arguments ?? {}),
         })),
-        usage: { input: 10, output: 5, cached: 0, ...usage },
+        usage: { input: 10, output: 5, cached: 0, ...(usage ?? counted) },
       }
     },
   }

@@ -1,6 +1,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import { withAuto } from "../domain/Model.ts"
 import { type CopilotSdk, type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../services/CopilotSdk.ts"
 import { type Loop, makeLoop } from "./inProcessSession.ts"
 import { accountModels, type Player } from "./Script.ts"
@@ -38,13 +39,15 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
       models: () =>
         call(() =>
           Effect.succeed(
-            [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({
-              ...model,
-              name: model.id,
-              vision: true,
-              contextWindow: 128_000,
-              promptLimit: 120_000,
-            })),
+            withAuto(
+              [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({
+                ...model,
+                name: model.id,
+                vision: true,
+                contextWindow: 128_000,
+                promptLimit: 120_000,
+              })),
+            ),
           ),
         ),
       create: (spec) =>

@@ -114,6 +114,7 @@ export const makeLoop = (
       outputTokens,
       cacheReadTokens,
       cost: 1,
+      ...(reply.credits !== undefined && { copilotUsage: { totalNanoAiu: Math.round(reply.credits * 1e9) } }),
       initiator,
       finishReason: reply.ending ?? "stop",
     })

@@ -4,7 +4,8 @@ import { once } from "node:events"
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
 import { json } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
-import { accountModels, makePlayer, type ModelRequest, type Player, type Script } from "./Script.ts"
+import { type Bill, type ExtraModel, makeAccount, type Plan } from "./account.ts"
+import { makePlayer, type ModelRequest, type Player, type Script } from "./Script.ts"
 import { wholeCompletion, wireFor } from "./wireReplies.ts"
 import { readRequest } from "./wireRequests.ts"
 
@@ -14,50 +15,13 @@ export interface ModelServer extends Omit<Player, "answer"> {
   readonly log: Array<Pick<ModelRequest, "url" | "headers">>
   /** The variables that point a Copilot runtime here instead of at GitHub. */
   readonly environment: Readonly<Record<string, string>>
+  /** Gives the account a plan, or takes it away, and clears its bills. With none, it has no quota and bills nothing. */
+  readonly bill: (plan: Plan | undefined) => void
+  /** The model calls that were answered to their end under this plan. */
+  readonly bills: ReadonlyArray<Bill>
+  readonly chooseForAuto: (model: string) => void
   readonly close: () => Promise<void>
 }
-
-/** A model that the scripted account has besides its own. */
-export interface ExtraModel {
-  readonly id: string
-  readonly contextWindow?: number
-  readonly promptLimit?: number
-}
-
-const catalogEntry = ({
-  id,
-  efforts = [],
-  contextWindow = 128_000,
-  promptLimit = 120_000,
-}: ExtraModel & { readonly efforts?: ReadonlyArray<string> }) => ({
-  id,
-  name: id,
-  object: "model",
-  model_picker_enabled: true,
-  supported_endpoints: ["/chat/completions"],
-  capabilities: {
-    type: "chat",
-    supports: {
-      vision: true,
-      tool_calls: true,
-      streaming: true,
-      ...(efforts.length > 0 && { reasoning_effort: efforts }),
-    },
-    limits: { max_context_window_tokens: contextWindow, max_prompt_tokens: promptLimit, max_output_tokens: 8000 },
-  },
-})
-
-/** What the runtime asks GitHub before its first model call. */
-const accountReply = (path: string, url: string, catalog: ReadonlyArray<object>): object | undefined =>
-  ({
-    "/copilot_internal/user": {
-      login: "scripted",
-      copilot_plan: "individual",
-      endpoints: { api: url },
-    },
-    "/models": { data: catalog },
-    "/auto": { selected_model: catalog[0], session_token: "scripted", expires_at: 4_000_000_000 },
-  })[path]
 
 const sendJson = (response: ServerResponse, status: number, body: object, headers: Record<string, string> = {}) => {
   response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
@@ -72,7 +36,7 @@ export const startModelServer = async (
   extraModels: ReadonlyArray<ExtraModel> = [],
 ): Promise<ModelServer> => {
   const player = makePlayer(script)
-  const catalog = [...accountModels, ...extraModels].map(catalogEntry)
+  const account = makeAccount(extraModels)
   const log: ModelServer["log"] = []
 
   const serve = async (request: IncomingMessage, response: ServerResponse) => {
@@ -81,7 +45,7 @@ export const startModelServer = async (
     const path = new URL(url, "http://localhost").pathname
     const wire = method === "POST" ? wireFor(path) : undefined
     if (!wire) {
-      const known = accountReply(path, `http://${headers.host}`, catalog)
+      const known = account.answer(path, `http://${headers.host}`)
       return sendJson(response, known ? 200 : 404, known ?? {})
     }
 
@@ -89,16 +53,22 @@ export const startModelServer = async (
     response.on("close", () => response.writableEnded || hungUp.abort())
     const body = decodeObject(await json(request))
     const read = readRequest(body)
-    const reply = await player.answer({ ...read, url, headers, body, signal: hungUp.signal })
+    const asked = { ...read, url, headers, body, signal: hungUp.signal }
+    const call = account.open(asked)
+    if (call?.usedUp)
+      return sendJson(response, 402, { error: { code: "quota_exceeded", message: "You have no quota" } })
+    const scripted = await player.answer(asked, call?.tokens)
+    const { reply, headers: quota, record } = call?.price(scripted) ?? { reply: scripted }
     if (reply.error) {
       const { status, code, message = `Scripted failure ${status}`, retryAfterSeconds } = reply.error
       const wait = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) }
       return sendJson(response, status, { error: { code, message } }, wait)
     }
+    if (record) response.on("finish", record)
     if (body["stream"] !== true) return sendJson(response, 200, wholeCompletion(reply, read.model, randomUUID()))
 
     const frames = wire(reply, read.model, randomUUID())
-    response.writeHead(200, { "content-type": "text/event-stream" }).write(frames.head)
+    response.writeHead(200, { "content-type": "text/event-stream", ...quota }).write(frames.head)
     for (const [index, delta] of reply.deltas.entries()) {
       if (reply.beforeDelta) await reply.beforeDelta(index)
       if (reply.pauseMillis) await sleep(reply.pauseMillis)
@@ -124,6 +94,9 @@ export const startModelServer = async (
     log,
     requests: player.requests,
     play: player.play,
+    bill: account.bill,
+    bills: account.bills,
+    chooseForAuto: account.chooseForAuto,
     environment: { COPILOT_API_URL: url, COPILOT_DEBUG_GITHUB_API_URL: url },
     close: async () => {
       server.close().closeAllConnections()

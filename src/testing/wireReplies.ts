@@ -10,6 +10,9 @@ export interface Frames {
 const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`
 const event = (type: string, fields: object) => `event: ${type}\n${data({ type, ...fields })}`
 
+const billed = ({ credits }: Reply) =>
+  credits === undefined ? {} : { copilot_usage: { token_details: [], total_nano_aiu: Math.round(credits * 1e9) } }
+
 const completions = (reply: Reply, model: string, id: string): Frames => {
   const chunk = (delta: object, finish: string | null = null, rest: object = {}) =>
     data({
@@ -39,7 +42,7 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
       reply.opaqueReasoning ? chunk({ reasoning_opaque: reply.opaqueReasoning }) : "",
     ].join(""),
     delta: (content) => chunk({ content }),
-    tail: `${calls.join("")}${chunk({}, finish, { usage })}data: [DONE]\n\n`,
+    tail: `${calls.join("")}${chunk({}, finish, { usage, ...billed(reply) })}data: [DONE]\n\n`,
   }
 }
 
@@ -106,8 +109,12 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
               output,
               usage,
             },
+            ...billed(reply),
           })
-        : event("response.completed", { response: { ...response, status: "completed", output, usage } }),
+        : event("response.completed", {
+            response: { ...response, status: "completed", output, usage },
+            ...billed(reply),
+          }),
     ].join(""),
   }
 }
@@ -149,7 +156,7 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
           event("content_block_stop", { index }),
         ]
       }),
-      event("message_delta", { delta: { stop_reason: stop, stop_sequence: null }, usage }),
+      event("message_delta", { delta: { stop_reason: stop, stop_sequence: null }, usage, ...billed(reply) }),
       event("message_stop", {}),
     ].join(""),
   }
@@ -163,6 +170,7 @@ export const wholeCompletion = (reply: Reply, model: string, id: string): object
   model,
   choices: [{ index: 0, message: { role: "assistant", content: reply.deltas.join("") }, finish_reason: "stop" }],
   usage: { prompt_tokens: reply.usage.input, completion_tokens: reply.usage.output },
+  ...billed(reply),
 })
 
 /** The wire that a request path belongs to, if it is a model call. */

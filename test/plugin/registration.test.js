@@ -11,7 +11,7 @@ const register = (entry) => `
   const ids = []
   const registerAgentHarness = ({ id, loadModelCatalog }) => ids.push(loadModelCatalog ? id + " with a catalog" : id)
   for (const model of ["mine/big", "GitHub-Copilot/auto"])
-    plugin.register({ config: { agents: { defaults: { model } } }, registerCli() {}, registrationMode: "full", registerAgentHarness, on() {}, lifecycle: {} })
+    plugin.register({ config: { agents: { defaults: { model } } }, registerCli() {}, registerCommand() {}, registrationMode: "full", registerAgentHarness, on() {}, lifecycle: {} })
   console.log(JSON.stringify({ ids, imported }))`
 
 it.each(["dist/openclaw/entry.js", "src/openclaw/entry.js"])(

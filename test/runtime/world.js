@@ -11,13 +11,13 @@ export const apiKey = "made-up-byok-key"
 export const waitFor = (check) => Effect.promise(() => until(check))
 
 /** A scratch home and a scripted model, for the scope. */
-export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings = {}) {
+export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings = {}, models = []) {
   const home = yield* Effect.acquireRelease(
     Effect.sync(() => scratch("runtime")),
     (path) => Effect.sync(() => rmSync(path, { recursive: true, force: true, maxRetries: 3 })),
   )
   const model = yield* Effect.acquireRelease(
-    Effect.promise(() => startModelServer(script)),
+    Effect.promise(() => startModelServer(script, 0, models)),
     ({ close }) => Effect.promise(close),
   )
   const environment = {
@@ -51,6 +51,6 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
 
 /** A test body on the real runtime. */
 export const onRuntime =
-  ({ script, settings }, body) =>
+  ({ script, settings, models }, body) =>
   () =>
-    Effect.scoped(Effect.flatMap(makeWorld(script, settings), (world) => world.app(Effect.gen(() => body(world)))))
+    Effect.scoped(Effect.flatMap(makeWorld(script, settings, models), (world) => world.app(Effect.gen(() => body(world)))))

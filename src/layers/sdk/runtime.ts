@@ -9,6 +9,7 @@ import { withoutToken } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import { makeQuotaReader } from "./quota.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeRepeatDetector } from "./repeats.ts"
 import { bareConfig, sessionConfig } from "./sessionConfig.ts"
@@ -158,12 +159,15 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     ).pipe(Effect.map(({ list }) => listedModels(list)))
   }
 
+  const readQuota = makeQuotaReader(client, home !== undefined)
+
   const runtime: Runtime = {
     lost: Deferred.await(lost),
     isAlive: () => alive,
     kill: Effect.promise(kill),
     models: (token) => call(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
     currentModels,
+    quota: (token) => call(() => readQuota(asAccount(token)), token),
     retire: home === undefined ? undefined : () => void (retired = true),
     isRetired: () => retired,
     create: (spec) =>

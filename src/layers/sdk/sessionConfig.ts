@@ -20,6 +20,9 @@ const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number 
   ...(promptLimit && { maxPromptTokens: promptLimit }),
 })
 
+/** The runtime takes `none` and `minimal`, which the SDK's type for this field leaves out. */
+const effortOf = ({ reasoningEffort }: SessionSpec): object => (reasoningEffort ? { reasoningEffort } : {})
+
 /** The least that any session is given. */
 export const bareConfig: SessionConfigBase = {
   availableTools: [],
@@ -65,7 +68,7 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
     // Without this, images for a model that the runtime does not know are silently dropped.
     modelCapabilities: { supports: { vision: spec.vision ?? false } },
   }),
-  ...(spec.reasoningEffort && { reasoningEffort: spec.reasoningEffort }),
+  ...effortOf(spec),
   ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
   ...(spec.hooks && { hooks: spec.hooks }),
 })

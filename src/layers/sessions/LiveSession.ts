@@ -24,9 +24,15 @@ import {
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
 import { logCrash } from "../../services/log.ts"
-import { type Holder, type SessionRequest, SessionUnavailable, type TurnRequest } from "../../services/Sessions.ts"
+import {
+  type Holder,
+  type Meter,
+  type SessionRequest,
+  SessionUnavailable,
+  type TurnRequest,
+} from "../../services/Sessions.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
-import { bounded } from "../shared/bounded.ts"
+import { bounded } from "../../waits/bounded.ts"
 import { makeEventReader } from "./eventReader.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
 import { watchedHooks } from "./watchedHooks.ts"
@@ -48,6 +54,8 @@ export interface LiveSession {
   readonly lastRefusal: () => EndpointRefusal | undefined
   /** Makes `holder` the one that it reports to. */
   readonly attend: (holder: Partial<Holder> | undefined) => void
+  /** Makes `meter` the one that counts its model calls. A stopped turn's stays until the session has closed. */
+  readonly chargeTo: (meter: Meter | undefined) => void
   /** Lets it reach the request's endpoint, for the scope. */
   readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   /** Gives it the request's config. True if that was a new one. */
@@ -94,6 +102,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const unsure = first.setup.vision === undefined
   const withheld = given.filter(({ origin }) => !seed || (unsure && origin?.model !== model)).flatMap(imagesOf).length
   let holder: Partial<Holder> | undefined
+  let meter: Meter | undefined
 
   const events = makeEventReader({
     model,
@@ -103,6 +112,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     // A prompt with a quoted history ahead of it is not worth remembering.
     remembers: missed.length === 0,
     holder: () => holder,
+    meter: () => meter,
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
@@ -146,6 +156,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
     attend: (next) => void (holder = next),
+    chargeTo: (next) => void (meter = next),
     connect: ({ endpoint: current, conversation, setup }) => {
       const session = { cacheKey: digest(conversation).slice(0, 32), reasons: setup.reasoningEffort !== undefined }
       return route && current ? route.hold(forSession(current, session)) : Effect.void

@@ -1,4 +1,6 @@
+import * as Option from "effect/Option"
 import type * as Redacted from "effect/Redacted"
+import { creditsIn, summaryCallOf } from "../../domain/Charge.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { type Joiner, makeJoiner } from "../../domain/replyParts.ts"
 import { makeSentReader } from "../../domain/sent.ts"
@@ -6,7 +8,7 @@ import { decodeSignal, type SdkEvent, type Signal } from "../../domain/Signal.ts
 import { makeSummaryOrder } from "../../domain/summaryOrder.ts"
 import { makeThinkTagReader } from "../../domain/thinkTags.ts"
 import { logUnreadableEvent } from "../../services/log.ts"
-import type { Holder } from "../../services/Sessions.ts"
+import type { Holder, Meter } from "../../services/Sessions.ts"
 import type { Gauge } from "./gauge.ts"
 
 const scrubbed = (signal: Signal | undefined, token: Redacted.Redacted | undefined): Signal | undefined => {
@@ -25,6 +27,7 @@ export const makeEventReader = (session: {
   readonly gauge: Gauge
   readonly remembers: boolean
   readonly holder: () => Partial<Holder> | undefined
+  readonly meter: () => Meter | undefined
 }): Joiner => {
   const { holder } = session
   const unreadable = new Set<string>()
@@ -36,9 +39,18 @@ export const makeEventReader = (session: {
   const readThinkTags = session.byok ? makeThinkTagReader() : undefined
   const summary = makeSummaryOrder()
 
+  /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */
+  const metered = ({ type, data }: SdkEvent, signal: Signal | undefined): Signal | undefined => {
+    if (type === "model.model_call_success" && summary.isRunning())
+      Option.match(summaryCallOf(data), { onNone: () => onUnreadable(type), onSome: (call) => session.meter()?.(call) })
+    if (signal?._tag !== "Billed") return signal
+    const charge = signal.call && session.meter()?.(signal.call)
+    return { ...signal, credits: charge && creditsIn(charge) }
+  }
+
   const read = (event: SdkEvent) => {
     const sent = readSent(event)
-    const signal = scrubbed(decodeSignal(event, onUnreadable, summary.isRunning()), session.token)
+    const signal = metered(event, scrubbed(decodeSignal(event, onUnreadable, summary.isRunning()), session.token))
     session.gauge.observe(event, sent, signal)
     if (session.remembers) for (const message of sent) holder()?.sent?.(message)
     for (const each of signal && readThinkTags ? readThinkTags(signal) : [signal]) holder()?.signal?.(each)

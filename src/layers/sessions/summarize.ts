@@ -76,6 +76,8 @@ const summarizeOnce = Effect.fnUntraced(function* (
   const room = limit - fixed - requestTokens - Buffer.byteLength(instructions ?? "")
   if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
 
+  const { meter } = request
+  live.chargeTo(meter && ((call) => meter({ ...call, summary: true })))
   yield* live.connect(request)
   const compaction = yield* ask(live, instructions, fixed + history).pipe(
     Effect.catchIf(

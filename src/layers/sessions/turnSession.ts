@@ -69,6 +69,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
       return live.sdk().send({ ...seen, goOn: message.goOn && live.awaitsReply })
     }).pipe(Effect.catchTag("SdkRefused", (error) => classify(error)))
 
+  live.chargeTo(request.meter)
   yield* live.connect(request)
   yield* Effect.addFinalizer(() => Effect.sync(() => live.attend(undefined)))
   const abort = Effect.suspend(() => Effect.ignore(live.sdk().abort))

@@ -3,30 +3,20 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { findPackageJSON } from "node:module"
-import { homedir } from "node:os"
 import { join } from "node:path"
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
-import { chooseCredential, chooseHome } from "../../domain/Identity.ts"
+import { chooseCredential } from "../../domain/Identity.ts"
 import { CopilotSdkMissing } from "../../services/CopilotSdk.ts"
-import { credentialOf, homeOf } from "../account.ts"
+import { homeDirOf, subscriptionOf } from "../account.ts"
 import { decodeConfig, type PluginConfig } from "../config.ts"
 import { signInCommand } from "../failures.ts"
 import { captureHost } from "../host.ts"
-import { firstProfile } from "../profiles.ts"
+import { pausedProfiles } from "../profiles.ts"
 import { isSubscription } from "../supports.ts"
+import { type Check, fail, pass } from "./Check.ts"
 import { findSdk, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "./probes.ts"
 import { routesOf } from "./routes.ts"
-
-export interface Check {
-  readonly name: string
-  readonly ok: boolean
-  readonly detail: string
-  readonly fix?: string
-}
-
-const pass = (name: string, detail: string): Check => ({ name, ok: true, detail })
-const fail = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix })
 
 const decodePackage = Schema.decodeUnknownSync(
   Schema.parseJson(Schema.Struct({ name: Schema.String, version: Schema.String })),
@@ -67,10 +57,8 @@ const login = (home: string) =>
   `the login under ${home}, or else that of the gh command; the system keychain is not read`
 
 const auth = async (config: OpenClawConfig, agentId: string, home: string, plugin: PluginConfig) => {
-  const agentDir = resolveAgentDir(config, agentId)
-  const params = { config, agentDir, authProfileId: firstProfile({ config, agentDir }) }
-  const input = await Effect.runPromise(credentialOf(params, captureHost(), plugin))
-  const credential = chooseCredential(input, process.env)
+  const input = await Effect.runPromise(subscriptionOf({ config, agentId }, captureHost(), plugin))
+  const credential = chooseCredential(input.credential, process.env)
   if (Either.isLeft(credential)) return fail("auth", credential.left, `Run: ${signInCommand}`)
 
   const token = credential.right._tag === "Token" ? credential.right : undefined
@@ -83,6 +71,15 @@ const auth = async (config: OpenClawConfig, agentId: string, home: string, plugi
   )
 }
 
+const paused = (config: OpenClawConfig, agentId: string) =>
+  pausedProfiles({ config, agentDir: resolveAgentDir(config, agentId) }).map(({ id, until, reason }) =>
+    fail(
+      `profile ${id}`,
+      `OpenClaw has disabled it until ${until.toISOString()}${reason ? `, after a failure (${reason})` : ""}`,
+      `Wait until then, or sign in again: ${signInCommand}`,
+    ),
+  )
+
 /** Everything that a turn of this agent needs and that can be checked offline. */
 export const runChecks = async (
   config: OpenClawConfig,
@@ -91,7 +88,7 @@ export const runChecks = async (
 ): Promise<Array<Check>> => {
   const decoded = decodeConfig(config.plugins?.entries?.["copilot"]?.config)
   const plugin = Either.getOrElse(decoded, (): PluginConfig => ({}))
-  const home = chooseHome(homeOf({ config, agentId }, plugin), homedir())
+  const home = homeDirOf({ config, agentId }, plugin)
   const routes = routesOf(config, agentId)
   const payers = typeof plugin.model === "object" ? [plugin.model] : routes
   const onlyByok = payers.length > 0 && !payers.some(({ provider }) => isSubscription(provider))
@@ -106,6 +103,7 @@ export const runChecks = async (
     await runtime(),
     await writable(home),
     onlyByok ? pass("auth", "BYOK needs no GitHub credential") : await auth(config, agentId, home, plugin),
+    ...(onlyByok ? [] : paused(config, agentId)),
     ...routes.map(({ ref, refusal }) =>
       refusal ? fail(`model ${ref}`, "refused", refusal) : pass(`model ${ref}`, "runs on copilot"),
     ),

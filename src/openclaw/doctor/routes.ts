@@ -4,9 +4,10 @@ import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
 import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
+import type { ModelOverride } from "../config.ts"
 import { configuredModel, requestFlaw } from "../endpoint.ts"
 import { providerEntry } from "../provider.ts"
-import { isSubscription, supports } from "../supports.ts"
+import { isSubscription, subscriptionProvider, supports } from "../supports.ts"
 
 export interface Route {
   readonly provider: string
@@ -59,3 +60,26 @@ export const routesOf = (config: OpenClawConfig, agentId: string): Array<Route> 
       refusal: refusalOf(config, provider, ref.slice(provider.length + 1), owners),
     }))
   })
+
+/** The subscription's models that the agent's config names and sends to this runtime, its default first. `*` is all. */
+export const subscriptionModelsOf = (
+  config: OpenClawConfig,
+  agentId: string,
+  override: ModelOverride | undefined,
+): Array<string> => {
+  if (typeof override === "object") return isSubscription(override.provider) ? [override.id] : []
+  const routed = [...refsOf(config, agentId)].flatMap((ref) => {
+    const [provider = "", ...id] = ref.split("/")
+    return isSubscription(provider) ? id.join("/").trim() : []
+  })
+  if (override?.trim() && routed.length > 0) return [override.trim()]
+  const [own, defaults] = [resolveAgentConfig(config, agentId), config.agents?.defaults]
+  const policies = { ...defaults?.models, ...own?.models }
+  // A model can be named in many settings: as the default, as a fallback, for heartbeats, for sub-agents.
+  const settings = JSON.stringify([own?.model, defaults?.model, own, defaults])
+  const named = [...settings.matchAll(new RegExp(`"\\s*(${subscriptionProvider}/([^"@\\s]+))`, "gi"))].flatMap(
+    ([, ref = "", id = ""]) =>
+      routed.includes(id) || (routed.includes("*") && !policies[ref]?.agentRuntime) ? id : [],
+  )
+  return [...new Set([...named, ...routed])]
+}

@@ -1,5 +1,6 @@
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
+import type { Charge } from "../../domain/Charge.ts"
 import type { AssistantRow, Row, Usage } from "../../domain/Row.ts"
 import type { AssistantMessage } from "../messages.ts"
 import type { Call } from "../tools/Call.ts"
@@ -31,6 +32,11 @@ export type Fact =
   /** An earlier attempt of the run has read text from the network. */
   | { readonly _tag: "Tainted" }
   | { readonly _tag: "ModelCalled"; readonly usage: Usage }
+  | { readonly _tag: "Charged"; readonly charge: Charge }
+  /** The model calls of the run's earlier attempts. */
+  | { readonly _tag: "ChargedBefore"; readonly charges: ReadonlyArray<Charge> }
+  /** GitHub has refused the call for want of allowance, and the host has no other account to try. */
+  | { readonly _tag: "AllowanceGone" }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
   | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: Anchor | undefined }
@@ -85,3 +91,7 @@ export const all = <Tag extends Fact["_tag"]>(facts: Facts, tag: Tag): Array<Ext
   facts.filter((fact): fact is Extract<Fact, { _tag: Tag }> => fact._tag === tag)
 
 export const has = (facts: Facts, tag: Fact["_tag"]): boolean => facts.some((fact) => fact._tag === tag)
+
+/** Of all the run's attempts so far. */
+export const chargesIn = (facts: Facts): Array<Charge> =>
+  facts.flatMap((fact) => (fact._tag === "Charged" ? fact.charge : fact._tag === "ChargedBefore" ? fact.charges : []))

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
+import { creditsOf } from "../../domain/Charge.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
 import { Transcript } from "../../services/Transcript.ts"
@@ -11,12 +12,15 @@ import { effortOf } from "../effort.ts"
 import type { Host } from "../host.ts"
 import { type IncognitoBindings, inMemoryIfIncognito } from "../incognito.ts"
 import { rowsOf } from "../messages.ts"
+import type { Warnings } from "../meter/Warnings.ts"
 import { openTools } from "../tools/surface.ts"
 import { overTransport } from "../transport.ts"
 import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
+import { noteIfUsedUp, openMeter } from "./cost.ts"
+import { chargesIn } from "./Fact.ts"
 import { attest, passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
@@ -33,6 +37,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const onStart = yield* openControls(turn)
   const account = yield* modelInputOf(model, params, host, plugin)
+  const metered = yield* openMeter(turn, account)
   // A cold runtime starts while the tools and the prompt are built. The attempt reports it if that fails.
   // This lease ends at once: kept, it would make the attempt wait behind a turn that is waiting for it to end.
   yield* Effect.forkScoped(Effect.ignore(Effect.scoped(leaseRuntime(account))))
@@ -49,31 +54,34 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
 
-  const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, account, prompt.instructions)
-  const answer = attempt({
-    ...account,
-    ...prompt,
-    ...compactionOf(turn),
-    conversation: standsAlone ? undefined : params.sessionId,
-    earlier: copy && rowsOf(copy),
-    onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
-    turnId: params.runId,
-    // The host knows when silence is an answer, and otherwise asks the model again.
-    mayBeEmpty: true,
-    goesOnIfBegun: turn.isRerun,
-    historyEpoch: assembled?.epoch,
-    images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
-    tools: offer.tools,
-    workingDirectory: turn.cwd,
-    reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
-    enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
-    hooksConfig: params.hooksConfig,
-    permissionPolicy: params.permissionPolicy,
-    onStart,
-    onEvent: presenter.show,
-    onQuestion: questionsFor(turn, offer),
-  })
-  return yield* Effect.zipRight(makeRoom, answer).pipe(
+  const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, prompt.instructions)
+  const answer = () =>
+    attempt({
+      ...metered(),
+      creditsSpent: creditsOf(chargesIn(turn.facts)),
+      ...prompt,
+      ...compactionOf(turn),
+      conversation: standsAlone ? undefined : params.sessionId,
+      earlier: copy && rowsOf(copy),
+      onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
+      turnId: params.runId,
+      // The host knows when silence is an answer, and otherwise asks the model again.
+      mayBeEmpty: true,
+      goesOnIfBegun: turn.isRerun,
+      historyEpoch: assembled?.epoch,
+      images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
+      tools: offer.tools,
+      workingDirectory: turn.cwd,
+      reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+      enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
+      hooksConfig: params.hooksConfig,
+      permissionPolicy: params.permissionPolicy,
+      onStart,
+      onEvent: presenter.show,
+      onQuestion: questionsFor(turn, offer),
+    })
+  return yield* Effect.flatMap(makeRoom, answer).pipe(
+    Effect.tapError(noteIfUsedUp(turn, account)),
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     overTransport(model, account.endpoint, params, host),
     inMemoryIfIncognito(params.sessionKey),
@@ -81,7 +89,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
 }, Effect.scoped)
 
 type Run = <A, E>(
-  effect: Effect.Effect<A, E, Copilot | IncognitoBindings>,
+  effect: Effect.Effect<A, E, Copilot | IncognitoBindings | Warnings>,
   signal: AbortSignal,
 ) => Promise<Exit.Exit<A, unknown>>
 

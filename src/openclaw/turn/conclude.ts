@@ -10,6 +10,7 @@ import {
   SKILL_WORKSHOP_TOOL_NAME,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime"
+import { addCost, noCost } from "../../domain/Charge.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../defined.ts"
 import { refusalOf } from "../failures.ts"
@@ -17,7 +18,7 @@ import { hookContextOf } from "../hooks.ts"
 import { targetOf } from "../transcript.ts"
 import { endOpenCompaction } from "./compaction.ts"
 import { emit } from "./events.ts"
-import { all, has } from "./Fact.ts"
+import { all, chargesIn, has } from "./Fact.ts"
 import { contextWindowOf, type HostTurn } from "./HostTurn.ts"
 import { leaveUnfinished } from "./rerun.ts"
 import { type Outcome, type Result, resultOf } from "./result.ts"
@@ -108,11 +109,20 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   await emit(turn, "lifecycle", defined(data))
 }
 
+/** Of the run so far. It is not waited for, since a channel that hangs must not hold up the reply. */
+const announceCost = (turn: HostTurn) => {
+  const charges = chargesIn(turn.facts)
+  const cost = charges.reduce((sum, charge) => addCost(sum, charge.cost), noCost)
+  const model = charges.findLast(({ summary }) => !summary)?.model
+  Promise.try(() => emit(turn, "copilot.cost", { ...cost, model })).catch(() => undefined)
+}
+
 /** Ends a turn, however it went: tells other plugins and the host's clients, and gives the host its result. */
 export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> => {
   const { params, facts } = turn
   turn.record({ _tag: "Concluded" })
   await endOpenCompaction(turn)
+  announceCost(turn)
   if (Exit.isFailure(exit)) {
     leaveUnfinished(params, facts)
     const refusal = refusalOf(Cause.squash(exit.cause), params.isFinalFallbackAttempt !== false)

@@ -14,6 +14,7 @@ import { bindingOf, earlierRows } from "../earlier.ts"
 import { openTools } from "../tools/surface.ts"
 import { readMessages, targetOf } from "../transcript.ts"
 import { compactionOf } from "./compaction.ts"
+import type { Metered } from "./cost.ts"
 import { has } from "./Fact.ts"
 import { type HostTurn, promptEntryOf } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
@@ -101,9 +102,10 @@ const logged = (what: string) =>
 /** If this fails, the turn goes on, and summarizes when it must. */
 export const flushAndCompactIfDue = Effect.fnUntraced(function* (
   turn: HostTurn,
-  account: ModelInput,
+  metered: Metered,
   instructions: string,
 ) {
+  const account = metered("memory")
   // The turn itself reports a model or an account that cannot be used.
   const plan = yield* Effect.orElseSucceed(planIfDue(turn, account), () => undefined)
   if (!plan) return

@@ -130,8 +130,6 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
         return Effect.asVoid(Deferred.succeed(gate(event.call.id), undefined))
       case "Steered":
         return Effect.sync(() => record({ _tag: "Steered" }))
-      case "Finished":
-        return host.tell(() => emit(turn, "copilot.cost", { ...event.result.cost, model: event.result.model }))
       default:
         return Effect.void
     }

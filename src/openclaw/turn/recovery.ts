@@ -32,7 +32,7 @@ export const recoveryFrom = (
   { isFinalFallbackAttempt, permissionChange }: RunParams,
   replaySafe: boolean,
 ): Pick<AgentHarnessAttemptResult, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
-  const mayPass = error instanceof ModelCallFailed || error instanceof RuntimeLost
+  const mayPass = (error instanceof ModelCallFailed && !error.limit) || error instanceof RuntimeLost
   if (!mayPass || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
   // The host would start a fallback with the permissions that the run began with.
   const mayMoveOn = permissionChange?.notice === undefined

@@ -1,5 +1,5 @@
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { type Facts, has } from "./Fact.ts"
+import { chargesIn, type Facts, has } from "./Fact.ts"
 
 /*
  * After a rate limit, a server error or a change of permissions, the host starts another attempt, whose prompt asks
@@ -31,7 +31,8 @@ export const leaveUnfinished = (params: Params, facts: Facts): void => {
   if (!run) return
   // A nudge that has made the model call a tool has done its work.
   const asked = (has(facts, "ToolStarted") && firstAsked.get(run)) || askedIn(params)
-  unfinished.set(run, { asked, facts: facts.filter(({ _tag }) => lasting.has(_tag)) })
+  const kept = facts.filter(({ _tag }) => lasting.has(_tag))
+  unfinished.set(run, { asked, facts: [...kept, { _tag: "ChargedBefore", charges: chargesIn(facts) }] })
 }
 
 /** The parameters and the first facts of an attempt. `isRerun` says that the transcript may hold a part of its turn. */

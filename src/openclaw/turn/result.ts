@@ -5,11 +5,12 @@ import {
   classifyAgentHarnessTerminalOutcome,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
+import { creditsOf } from "../../domain/Charge.ts"
 import { addUsage, noUsage } from "../../domain/Row.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { defined } from "../defined.ts"
-import { forbidsReplay, toHostError } from "../failures.ts"
-import { totalOf } from "../messages.ts"
+import { allowanceGone, forbidsReplay, toHostError } from "../failures.ts"
+import { runUsage } from "../messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
 import { recoveryFrom, type RunParams } from "./recovery.ts"
@@ -31,11 +32,13 @@ const unlessEmpty = <A>(items: Array<A>) => (items.length > 0 ? items : undefine
 const unlessZero = (count: number) => count || undefined
 const unlessFalse = (flag: boolean) => flag || undefined
 
-const terminalOf = (facts: Facts, exit: Outcome): Result["terminal"] => {
+const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["terminal"] => {
   if (Exit.isSuccess(exit)) return { kind: "ok" }
   if (has(facts, "TimedOut")) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
-  const error = toHostError(Cause.squash(exit.cause))
+  const error = has(facts, "AllowanceGone")
+    ? allowanceGone(params.isFinalFallbackAttempt !== false)
+    : toHostError(Cause.squash(exit.cause))
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
 
@@ -59,6 +62,8 @@ const repliesOf = (facts: Facts, finished: TurnResult | undefined) => {
   const last = replies.at(-1)?.message
   const lastAssistant = last && finished?.finishReason === "length" ? { ...last, stopReason: "length" as const } : last
   const usage = all(facts, "ModelCalled").reduce((sum, call) => addUsage(sum, call.usage), noUsage)
+  const charges = all(facts, "Charged").map(({ charge }) => charge)
+  const allInCredits = charges.length > 0 && charges.every(({ billed }) => billed?.unit === "credits")
   return {
     assistantTexts: answersIn(facts),
     assistantTurns: replies.length,
@@ -66,7 +71,7 @@ const repliesOf = (facts: Facts, finished: TurnResult | undefined) => {
     lastAssistant,
     currentAttemptAssistant: lastAssistant,
     currentAttemptCompletedAssistant: lastAssistant,
-    attemptUsage: { ...usage, total: totalOf(usage) },
+    attemptUsage: runUsage(usage, allInCredits ? creditsOf(charges) : undefined),
     ...defined({ answerSegments: unlessEmpty(segmentsIn(facts)) }),
   }
 }
@@ -151,7 +156,7 @@ export const resultOf = (params: RunParams & { readonly sessionId: string }, fac
     ...transcriptOf(facts),
     ...deliveriesOf(facts),
     ...followUpsOf(facts),
-    terminal: terminalOf(facts, exit),
+    terminal: terminalOf(params, facts, exit),
     sessionIdUsed: params.sessionId,
     replayMetadata: { hadPotentialSideEffects: !replaySafe, replaySafe },
     cloudCodeAssistFormatError: false,

@@ -1,0 +1,49 @@
+import * as Effect from "effect/Effect"
+import type { AccountInput } from "../domain/Attempt.ts"
+import { type Identity, sessionToken } from "../domain/Identity.ts"
+import { type ListedModel, withAuto } from "../domain/Model.ts"
+import { unknownQuota } from "../domain/Quota.ts"
+import { Auth, explainRefusal } from "../services/Auth.ts"
+import { ClientPool } from "../services/ClientPool.ts"
+import type { Runtime, RuntimeLost, SdkRefused } from "../services/CopilotSdk.ts"
+import { Lifetime } from "../services/Lifetime.ts"
+import { unlessStalled } from "../waits/timeLimit.ts"
+
+export type SubscriptionInput = Omit<AccountInput, "endpoint">
+
+/** A runtime asks GitHub about an account once in its life, so the question goes to a new one. */
+const ask = Effect.fnUntraced(
+  function* <A>(
+    input: SubscriptionInput,
+    question: (runtime: Runtime, identity: Identity) => Effect.Effect<A, SdkRefused | RuntimeLost>,
+  ) {
+    const identity = yield* (yield* Auth).resolve({ ...input, endpoint: undefined })
+    const pool = yield* ClientPool
+    const runtime = yield* pool.fresh?.(identity) ?? Effect.map(pool.lease(identity), (lease) => lease.runtime)
+    return yield* question(runtime, identity).pipe(
+      Effect.catchTag("SdkRefused", (refusal) => Effect.fail(explainRefusal(identity, refusal))),
+      unlessStalled,
+    )
+  },
+  Effect.scoped,
+  (asking) => Effect.flatMap(Lifetime, (lifetime) => lifetime.within(asking)),
+)
+
+/** The account's plan, and how much of its allowance is used, as GitHub has it now. */
+export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) =>
+  ask(input, (runtime, identity) => runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)),
+)
+
+const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Identity) {
+  const usable = (yield* runtime.models(sessionToken(identity))).map((model): ListedModel => ({
+    ...model,
+    disabled: false,
+  }))
+  // Only this list has the prices of cached input, and the models that a policy has disabled.
+  const current = yield* runtime.currentModels?.(sessionToken(identity)) ?? Effect.succeed(undefined)
+  const others = current?.filter(({ id }) => id !== "auto")
+  return others ? withAuto([...usable.filter(({ id }) => id === "auto"), ...others]) : usable
+})
+
+/** The account's models with their prices, as GitHub has them now. */
+export const models = Effect.fn("models")((input: SubscriptionInput = {}) => ask(input, listModels))

@@ -1,0 +1,68 @@
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Runtime from "effect/Runtime"
+import type { MeteredInput } from "../domain/Attempt.ts"
+import { addCost, type CallReport, type Charge, chargeOf, type Cost, creditsIn, noCost } from "../domain/Charge.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { type Identity, sessionToken } from "../domain/Identity.ts"
+import { unknownQuota } from "../domain/Quota.ts"
+import type { Lease } from "../services/ClientPool.ts"
+import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { logCrash } from "../services/log.ts"
+import { bounded } from "../waits/bounded.ts"
+
+/** What a turn or a compaction has cost so far, over all its sessions and tries. */
+export interface Tab {
+  /** What a session reports each model call to. It goes on working after the turn, for a summary in the background. */
+  readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<(call: CallReport) => Charge>
+  /** Undefined until a call has been reported. */
+  readonly cost: () => Cost | undefined
+  readonly credits: () => number
+}
+
+/** The runtime has looked the account up by now. Without an answer, only the plan's unit is unknown. */
+const accountOf = ({ runtime }: Lease, identity: Identity) =>
+  (runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)).pipe(
+    Effect.timeout("5 seconds"),
+    Effect.orElseSucceed(() => unknownQuota),
+  )
+
+/** Runs `work` with a tab. However it ends, `onCharge` has heard of each call, and a failure carries the cost. */
+export const withTab = Effect.fnUntraced(function* <A, E, R>(
+  { onCharge, endpoint }: MeteredInput,
+  work: (tab: Tab) => Effect.Effect<A, E, R>,
+) {
+  // No scope owns these fibers: a call is paid for even if its turn has been stopped.
+  const fork = Runtime.runFork(yield* Effect.runtime())
+  const telling = new Set<Fiber.Fiber<void>>()
+  let cost: Cost | undefined
+  let credits = 0
+
+  const add = (charge: Charge) => {
+    cost = addCost(cost ?? noCost, charge.cost)
+    credits += creditsIn(charge) ?? 0
+    if (!onCharge) return charge
+    const fiber = fork(Effect.suspend(() => onCharge(charge)).pipe(Effect.catchAllCause(logCrash("onCharge"))))
+    telling.add(fiber)
+    fiber.addObserver(() => telling.delete(fiber))
+    return charge
+  }
+
+  const meterFor: Tab["meterFor"] = (lease, identity) =>
+    Effect.map(
+      endpoint ? Effect.succeed(undefined) : accountOf(lease, identity),
+      (account) => (call) => add(chargeOf(call, account)),
+    )
+
+  const allTold = Effect.suspend(() =>
+    telling.size === 0 ? Effect.void : Effect.asVoid(bounded(Fiber.awaitAll([...telling]))),
+  )
+  return yield* work({ meterFor, cost: () => cost, credits: () => credits }).pipe(
+    Effect.ensuring(allTold),
+    Effect.mapError((error) =>
+      error instanceof ModelCallFailed || error instanceof RuntimeLost
+        ? Object.assign(error, { cost: cost ?? noCost })
+        : error,
+    ),
+  )
+})

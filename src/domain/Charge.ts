@@ -1,0 +1,106 @@
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { maybe } from "./maybe.ts"
+import { type Quota, quotaInReply, type Unit } from "./Quota.ts"
+import type { Usage } from "./Row.ts"
+
+/** What the runtime reports of model calls. An account is billed only one of the two. */
+export interface Cost {
+  readonly premiumRequests: number
+  /** A billion of these are one AI credit. */
+  readonly nanoAiu: number
+}
+
+export const noCost: Cost = { premiumRequests: 0, nanoAiu: 0 }
+
+export const addCost = (a: Cost, b: Cost): Cost => ({
+  premiumRequests: a.premiumRequests + b.premiumRequests,
+  nanoAiu: a.nanoAiu + b.nanoAiu,
+})
+
+const nanoAiuPerCredit = 1e9
+
+/** One model call, as the runtime reports it. */
+export interface CallReport {
+  readonly model: string
+  readonly usage: Usage
+  readonly premiumRequests: number
+  /** Undefined if the reply did not say. */
+  readonly nanoAiu: number | undefined
+  readonly promptLimit?: number | undefined
+  readonly quotaSnapshots?: unknown
+  readonly summary?: boolean | undefined
+}
+
+/** One model call, and what GitHub billed for it. */
+export interface Charge {
+  /** The model that answered, which tells what `auto` chose. */
+  readonly model: string
+  readonly usage: Usage
+  readonly cost: Cost
+  /** The figure that counts against the allowance. Undefined on BYOK, and where GitHub reported none. */
+  readonly billed: { readonly unit: Unit; readonly amount: number } | undefined
+  /** The call made a summary of the conversation. */
+  readonly summary: boolean
+  /** The most tokens that the model takes in a request. */
+  readonly promptLimit: number | undefined
+  /** The account's quota, if the reply came with it. */
+  readonly quota: Quota | undefined
+}
+
+/** The runtime counts premium requests on any plan, so they are the bill only where the plan is known to count them. */
+const billedOf = ({ premiumRequests, nanoAiu }: CallReport, { unit }: Quota): Charge["billed"] => {
+  if (unit === "premium-requests") return { unit, amount: premiumRequests }
+  return nanoAiu === undefined ? undefined : { unit: "credits", amount: nanoAiu / nanoAiuPerCredit }
+}
+
+/** `account` is undefined on BYOK. */
+export const chargeOf = (call: CallReport, account: Quota | undefined): Charge => {
+  const billed = account && billedOf(call, account)
+  return {
+    model: call.model,
+    usage: call.usage,
+    cost: { premiumRequests: call.premiumRequests, nanoAiu: call.nanoAiu ?? 0 },
+    billed,
+    summary: call.summary ?? false,
+    promptLimit: call.promptLimit,
+    quota: account && quotaInReply({ ...account, unit: account.unit ?? billed?.unit }, call.quotaSnapshots),
+  }
+}
+
+export const creditsIn = ({ billed }: Pick<Charge, "billed">): number | undefined =>
+  billed?.unit === "credits" ? billed.amount : undefined
+
+export const creditsOf = (charges: ReadonlyArray<Charge>): number =>
+  charges.reduce((sum, charge) => sum + (creditsIn(charge) ?? 0), 0)
+
+const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
+
+const decodeSummaryCall = Schema.decodeUnknownOption(
+  Schema.Struct({
+    modelCall: Schema.Struct({ model: Schema.String }),
+    responseUsage: maybe(
+      Schema.Struct({
+        prompt_tokens: count,
+        completion_tokens: count,
+        prompt_tokens_details: maybe(Schema.Struct({ cached_tokens: count })),
+      }),
+    ),
+    copilotUsage: maybe(Schema.Struct({ total_nano_aiu: maybe(Schema.Number) })),
+    quotaSnapshots: Schema.optional(Schema.Unknown),
+  }),
+)
+
+/** From `model.model_call_success`, since a request for a summary has no `assistant.usage`. No user starts one. */
+export const summaryCallOf = (data: unknown): Option.Option<CallReport> =>
+  Option.map(decodeSummaryCall(data), ({ modelCall, responseUsage: used, copilotUsage, quotaSnapshots }) => {
+    const cacheRead = used?.prompt_tokens_details?.cached_tokens ?? 0
+    const input = Math.max(0, (used?.prompt_tokens ?? 0) - cacheRead)
+    return {
+      model: modelCall.model,
+      usage: { input, output: used?.completion_tokens ?? 0, cacheRead, cacheWrite: 0 },
+      premiumRequests: 0,
+      nanoAiu: copilotUsage?.total_nano_aiu,
+      quotaSnapshots,
+    }
+  })

@@ -1,0 +1,72 @@
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+import { models, quota } from "../../attempt/account.ts"
+import { findModel, type ListedModel } from "../../domain/Model.ts"
+import type { Quota } from "../../domain/Quota.ts"
+import { subscriptionOf } from "../account.ts"
+import type { PluginConfig } from "../config.ts"
+import { signInCommand } from "../failures.ts"
+import type { Host } from "../host.ts"
+import { priceOf } from "../meter/chatReport.ts"
+import { inTime } from "../meter/inTime.ts"
+import * as words from "../meter/words.ts"
+import { type Check, fail, pass } from "./Check.ts"
+import { subscriptionModelsOf } from "./routes.ts"
+import { reportThis, tryTurn } from "./turn.ts"
+
+// The checks that ask GitHub. Their report names no token and no login, so that it can go into a bug report.
+
+const planCheck = ({ plan = "unnamed", unit }: Quota) =>
+  unit
+    ? pass("plan", `${plan}, billed in ${unit === "credits" ? "AI credits" : "premium requests"}`)
+    : fail("plan", `${plan}, but GitHub's answer has no quota that we can read`, reportThis)
+
+const quotaCheck = ({ allowance, unit, resetsAt }: Quota) => {
+  if (!allowance) return pass("quota", "no limit")
+  const detail = `${words.used(allowance, unit)}; left: ${words.left(allowance, unit, resetsAt)}`
+  return allowance.left > 0
+    ? pass("quota", detail)
+    : fail("quota", detail, "Wait for the reset, raise the budget on GitHub, or use a model that costs nothing.")
+}
+
+const modelCheck = (id: string, listed: ReadonlyArray<ListedModel>, { unit }: Quota) => {
+  const name = `account model ${id}`
+  const model = findModel(listed, id)
+  const usable = listed.filter(({ disabled }) => !disabled).map((each) => each.id)
+  if (id === "*") return pass("account models", usable.join(", "))
+  if (!model) return fail(name, "the account does not have it", `Use one of: ${usable.join(", ")}.`)
+  return model.disabled
+    ? fail(
+        name,
+        "disabled by policy",
+        "Enable it in the Copilot settings on GitHub, or ask the organization's owner to.",
+      )
+    : pass(name, priceOf(model, unit))
+}
+
+export interface LiveParams {
+  readonly config: OpenClawConfig
+  readonly agentId: string
+  readonly turn: boolean
+}
+
+export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: Host, plugin: PluginConfig) {
+  const routed = subscriptionModelsOf(params.config, params.agentId, plugin.model)
+  if (routed.length === 0) return [pass("github", "not asked, because no github-copilot model runs on copilot")]
+
+  const input = yield* subscriptionOf(params, host, plugin)
+  const asked = yield* Effect.either(inTime(Effect.all([quota(input), models(input)], { concurrency: 2 })))
+  if (Either.isLeft(asked))
+    return [fail("token", asked.left.message, `Check the network, or sign in again: ${signInCommand}`)]
+
+  const [account, listed] = asked.right
+  const checks: Array<Check> = [
+    pass("token", "GitHub accepts it"),
+    planCheck(account),
+    ...(account.unit ? [quotaCheck(account)] : []),
+    ...routed.map((id) => modelCheck(id, listed, account)),
+  ]
+  const model = routed.find((id) => findModel(listed, id)?.disabled === false) ?? "auto"
+  return params.turn ? [...checks, ...(yield* tryTurn({ ...input, model }))] : checks
+})

@@ -1,0 +1,55 @@
+import * as Schema from "effect/Schema"
+import { Unit } from "../../domain/Quota.ts"
+import { Usage } from "../../domain/Row.ts"
+
+export type Kind = "chat" | "heartbeat" | "cron" | "sub-agent" | "title" | "memory" | "compaction" | "doctor"
+
+/** One model call in the ledger, or a turn that made none. It has no text of a chat, and names one only by a hash. */
+export const Line = Schema.Struct({
+  v: Schema.Literal(1),
+  at: Schema.Date,
+  /** A `Kind`, or one that a later release has added. */
+  kind: Schema.String,
+  turn: Schema.String,
+  chat: Schema.optional(Schema.String),
+  /** The chat that started this sub-agent. */
+  parent: Schema.optional(Schema.String),
+  model: Schema.String,
+  auto: Schema.optional(Schema.Boolean),
+  byok: Schema.optional(Schema.Boolean),
+  usage: Schema.optional(Usage),
+  promptLimit: Schema.optional(Schema.Number),
+  billed: Schema.optional(Schema.Struct({ unit: Unit, amount: Schema.Number })),
+})
+export type Line = typeof Line.Type
+
+export interface Total {
+  readonly credits: number
+  readonly premiumRequests: number
+  /** On the subscription. */
+  readonly calls: number
+  /** The calls for which GitHub gave no figure. */
+  readonly unreported: number
+}
+
+export const isOnSubscription = ({ byok, usage }: Line): boolean => !byok && usage !== undefined
+
+export const totalOf = (lines: ReadonlyArray<Line>): Total => {
+  const calls = lines.filter(isOnSubscription)
+  // Whole billionths add up exactly.
+  const sumIn = (unit: Unit) =>
+    calls.reduce((sum, { billed }) => sum + (billed?.unit === unit ? Math.round(billed.amount * 1e9) : 0), 0) / 1e9
+  return {
+    credits: sumIn("credits"),
+    premiumRequests: sumIn("premium-requests"),
+    calls: calls.length,
+    unreported: calls.filter(({ billed }) => !billed).length,
+  }
+}
+
+export const amountIn = (unit: Unit, total: Total): number =>
+  unit === "credits" ? total.credits : total.premiumRequests
+
+/** The unit of the newest bill. */
+export const unitOf = (lines: ReadonlyArray<Line>): Unit | undefined =>
+  lines.findLast(({ billed }) => billed)?.billed?.unit

@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect"
+import { resolveSessionAgentId } from "openclaw/plugin-sdk/agent-scope-runtime"
+import { resolveCommandAuthorization } from "openclaw/plugin-sdk/command-auth-native"
+import type { PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry"
+import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
+import { models, quota } from "../../attempt/account.ts"
+import { homeDirOf, subscriptionOf } from "../account.ts"
+import type { PluginConfig } from "../config.ts"
+import { defined } from "../defined.ts"
+import type { Host } from "../host.ts"
+import { mentionsSubscription } from "../supports.ts"
+import { accountReport, chatReport, modelsReport } from "./chatReport.ts"
+import { read } from "./ledger.ts"
+import { hashOf } from "./record.ts"
+import { inTime } from "./inTime.ts"
+
+const help = "Use /copilot for what this chat has cost, or /copilot models for prices."
+
+/** The host tells a plugin who is an owner only if its command refuses everyone else. So its own rule is asked. */
+const isOwner = (context: PluginCommandContext) => {
+  const { senderIsOwner, config: cfg, channel, senderId, accountId, gatewayClientScopes } = context
+  const sender = { SenderId: senderId, AccountId: accountId, GatewayClientScopes: gatewayClientScopes }
+  const ctx = defined({ Provider: channel, Surface: channel, ...sender })
+  return senderIsOwner ?? resolveCommandAuthorization({ cfg, ctx, commandAuthorized: false }).senderIsOwner
+}
+
+const orSayWhy = <R>(report: Effect.Effect<Array<string>, Error, R>) =>
+  Effect.catchAll(inTime(report), ({ message }) => Effect.succeed([`The account cannot be read. ${message}`]))
+
+const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, host: Host, plugin: PluginConfig) {
+  const { config, sessionKey = "", sessionTarget, args = "" } = context
+  const asked = args.trim().toLowerCase()
+  if (asked !== "" && asked !== "models") return [help]
+  const agentId = context.agentId ?? resolveSessionAgentId({ sessionKey, config })
+  const entry = yield* host.call(() => getSessionEntry({ agentId, sessionKey, ...sessionTarget }))
+  const owner = yield* host.call(() => isOwner(context))
+  const account = subscriptionOf({ config, agentId, authProfileId: entry?.authProfileOverride }, host, plugin)
+
+  if (asked === "models") {
+    if (!owner) return ["Only an owner can see the account's models."]
+    const listing = Effect.flatMap(account, (input) => Effect.all([models(input), quota(input)], { concurrency: 2 }))
+    return yield* orSayWhy(Effect.map(listing, ([listed, { unit }]) => modelsReport(listed, unit)))
+  }
+
+  const chat = hashOf(sessionKey)
+  // `/new` and `/reset` keep the chat's key, and start its count again.
+  const since = new Date(entry?.sessionStartedAt ?? 0)
+  const report = chatReport(yield* read(homeDirOf({ config, agentId }, plugin), since, chat), chat)
+  if (!owner || !(mentionsSubscription(config) || typeof plugin.model === "object")) return report
+  return [...report, "", ...(yield* orSayWhy(Effect.map(Effect.flatMap(account, quota), accountReport)))]
+})
+
+/** The answer to `/copilot`. It calls no model, and asks GitHub only for an owner. */
+export const answerCommand = (context: PluginCommandContext, host: Host, plugin: PluginConfig) =>
+  reportFor(context, host, plugin).pipe(
+    Effect.map((lines) => ({ text: lines.join("\n") })),
+    // The cause may name a path, and the sender may be a stranger.
+    Effect.catchAll(({ message }) =>
+      Effect.as(Effect.logWarning(message), { text: "The costs cannot be read. The gateway's log says why." }),
+    ),
+  )

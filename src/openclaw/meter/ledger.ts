@@ -1,0 +1,46 @@
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { appendFileSync, globSync, mkdirSync } from "node:fs"
+import { open } from "node:fs/promises"
+import { join } from "node:path"
+import { messageOf } from "../../domain/messageOf.ts"
+import { Refused } from "../host.ts"
+import { Line } from "./Line.ts"
+
+// A file for each month, which is only ever appended to. One write adds one line, so processes need no lock.
+
+export const folderOf = (home: string): string => join(home, "usage")
+
+const fileFor = (date: Date) => `${date.toISOString().slice(0, 7)}.jsonl`
+
+const encode = Schema.encodeSync(Schema.parseJson(Line))
+const decode = Schema.decodeUnknownOption(Schema.parseJson(Line))
+
+/** A line that cannot be written is logged, and the turn goes on. */
+export const append = (home: string, line: Line): Effect.Effect<void> =>
+  Effect.try({
+    try: () => {
+      mkdirSync(folderOf(home), { recursive: true, mode: 0o700 })
+      // The line break comes first, so that a line which a full disk has torn does not take the next one with it.
+      appendFileSync(join(folderOf(home), fileFor(line.at)), `\n${encode(line)}`, { mode: 0o600 })
+    },
+    catch: messageOf,
+  }).pipe(Effect.catchAll((cause) => Effect.logWarning(`A model call's cost could not be stored: ${cause}`)))
+
+/** The lines from a date on, oldest first. With `naming`, only those that have this hash. Torn lines are skipped. */
+export const read = (home: string, from: Date, naming = ""): Effect.Effect<Array<Line>, Refused> =>
+  Effect.tryPromise({
+    try: async () => {
+      const lines: Array<Line> = []
+      const files = globSync("*.jsonl", { cwd: folderOf(home) }).filter((name) => name >= fileFor(from))
+      for (const name of files.toSorted()) {
+        for await (const text of (await open(join(folderOf(home), name))).readLines()) {
+          const line = text.includes(naming) && Option.getOrUndefined(decode(text))
+          if (line && line.at >= from) lines.push(line)
+        }
+      }
+      return lines
+    },
+    catch: (cause) => new Refused({ message: `The costs cannot be read. Check the folder: ${messageOf(cause)}` }),
+  })

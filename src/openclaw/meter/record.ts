@@ -1,0 +1,43 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
+import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isCronSessionKey, isSubagentSessionKey } from "openclaw/plugin-sdk/routing"
+import { modelOf } from "../../attempt/setup.ts"
+import type { ModelInput } from "../../domain/Attempt.ts"
+import type { Charge } from "../../domain/Charge.ts"
+import { digest } from "../../domain/digest.ts"
+import { Auth } from "../../services/Auth.ts"
+import { append } from "./ledger.ts"
+import type { Kind } from "./Line.ts"
+
+type Run = {
+  readonly [Name in "runId" | "sessionKey" | "spawnedBy" | "trigger"]?: AgentHarnessAttemptParamsV2[Name] | undefined
+}
+
+export const hashOf = (id: string): string => digest(id).slice(0, 16)
+
+export const kindOf = ({ trigger, sessionKey }: Run): Kind => {
+  if (trigger === "heartbeat" || trigger === "cron" || trigger === "memory") return trigger
+  if (isSubagentSessionKey(sessionKey)) return "sub-agent"
+  return trigger !== "user" && isCronSessionKey(sessionKey) ? "cron" : "chat"
+}
+
+/** Makes the `onCharge` that puts a run's model calls in its agent's ledger. Given no charge, it notes a run that made none. */
+export const ledgerFor = Effect.fnUntraced(function* (account: ModelInput, run: Run) {
+  const { home } = yield* (yield* Auth).resolve(account)
+  const { runId = randomUUID(), sessionKey, spawnedBy } = run
+  const about = {
+    turn: hashOf(runId),
+    chat: sessionKey && hashOf(sessionKey),
+    parent: spawnedBy ? hashOf(spawnedBy) : undefined,
+    byok: account.endpoint && true,
+    auto: (!account.endpoint && modelOf(account).toLowerCase() === "auto") || undefined,
+  }
+  return (kind: Kind) => (charge?: Charge) =>
+    Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      const { model = modelOf(account), usage, promptLimit, billed, summary } = charge ?? {}
+      const what = { kind: summary ? "compaction" : kind, model, usage, promptLimit, billed }
+      return append(home, { v: 1, at: new Date(now), ...about, ...what })
+    })
+})

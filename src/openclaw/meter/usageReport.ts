@@ -1,0 +1,121 @@
+import type { Quota } from "../../domain/Quota.ts"
+import { accountReport } from "./chatReport.ts"
+import { amountIn, isOnSubscription, type Line, type Total, totalOf, unitOf } from "./Line.ts"
+import * as words from "./words.ts"
+
+// What `openclaw copilot usage` prints. Days and periods are in UTC, as GitHub's are.
+
+export interface Period {
+  readonly from: Date
+  readonly to: Date
+}
+
+const dayMillis = 86_400_000
+
+/** The month that ends at the reset. Where GitHub names none, the calendar month. */
+export const periodOf = (resetsAt: Date | undefined, now: Date): Period => {
+  const to = resetsAt && resetsAt > now ? resetsAt : new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1))
+  const from = new Date(to)
+  from.setUTCMonth(to.getUTCMonth() - 1)
+  // The month before may lack that day, and then ends the period on its last.
+  if (from.getUTCDate() !== to.getUTCDate()) from.setUTCDate(0)
+  return { from, to }
+}
+
+/** At the account's average since the period began, taken over a day at least. Undefined if it lasts until the reset. */
+const runOutDate = (quota: Quota | undefined, { from, to }: Period, now: Date) => {
+  if (!quota?.allowance) return undefined
+  const { used, left } = quota.allowance
+  const elapsed = Math.max(dayMillis, now.getTime() - from.getTime())
+  const at = now.getTime() + (left / used) * elapsed
+  return at < to.getTime() ? new Date(at) : undefined
+}
+
+export type AgentLine = Line & { readonly agent: string }
+
+export const usageOf = (all: ReadonlyArray<AgentLine>, quota: Quota | undefined, period: Period, now: Date) => {
+  const lines = all.filter(isOnSubscription)
+  const unit = quota?.unit ?? unitOf(lines) ?? "credits"
+  const by = <Names extends Record<string, string>>(namesOf: (line: AgentLine) => Names) =>
+    [...Map.groupBy(lines, (line) => JSON.stringify(namesOf(line))).values()]
+      .flatMap((group) => (group[0] ? { ...namesOf(group[0]), ...totalOf(group) } : []))
+      .toSorted((a, b) => amountIn(unit, b) - amountIn(unit, a))
+  return {
+    period,
+    unit,
+    account: quota,
+    runsOutAt: runOutDate(quota, period, now),
+    total: totalOf(lines),
+    byDay: by(({ at }) => ({ day: at.toISOString().slice(0, 10) })).toSorted((a, b) => a.day.localeCompare(b.day)),
+    byModel: by(({ model }) => ({ model })),
+    byKind: by(({ kind }) => ({ kind })),
+    byKindAndModel: by(({ kind, model }) => ({ kind, model })),
+    byAgent: by(({ agent }) => ({ agent })),
+  }
+}
+
+type Usage = ReturnType<typeof usageOf>
+
+const barWidth = 20
+
+const table = <Row extends Total>(title: string, rows: Array<Row>, nameOf: (row: Row) => string, usage: Usage) => {
+  const { unit, total } = usage
+  const most = Math.max(...rows.map((row) => amountIn(unit, row)))
+  const cells = rows.map((row) => {
+    const amount = amountIn(unit, row)
+    return {
+      name: nameOf(row),
+      figure: row.unreported === row.calls ? "?" : words.number(amount),
+      share: words.percent(amount && amount / amountIn(unit, total)),
+      bar: "█".repeat(amount && Math.ceil((barWidth * amount) / most)),
+    }
+  })
+  const widthOf = (column: "name" | "figure") => Math.max(...cells.map((cell) => cell[column].length))
+  const [names, figures] = [widthOf("name"), widthOf("figure")]
+  return [
+    "",
+    title,
+    ...cells.map(({ name, figure, share, bar }) =>
+      `  ${name.padEnd(names)}  ${figure.padStart(figures)}  ${share.padStart(4)}  ${bar}`.trimEnd(),
+    ),
+  ]
+}
+
+const paceOf = ({ account, runsOutAt }: Usage) => {
+  if (!account?.allowance) return []
+  if (account.allowance.left === 0) return "The allowance is used up."
+  return runsOutAt ? `At this pace it runs out on ${words.day(runsOutAt)}.` : "At this pace it lasts until the reset."
+}
+
+/** From this share on, heartbeats get a line of their own. */
+const dearHeartbeats = 0.2
+
+const heartbeatWarning = ({ unit, total, byKindAndModel }: Usage) =>
+  byKindAndModel.flatMap((row) => {
+    const share = amountIn(unit, row) / amountIn(unit, total)
+    return row.kind === "heartbeat" && share >= dearHeartbeats
+      ? [
+          "",
+          `Heartbeats on ${row.model} took ${words.percent(share)} of that, in ${words.counted(row.calls, "call")}.`,
+          "Give them a cheaper model (agents.defaults.heartbeat.model), or a longer interval (heartbeat.every).",
+        ]
+      : []
+  })
+
+export const usageText = (usage: Usage, accountError: string | undefined): string => {
+  const { period, unit, account, total, byAgent } = usage
+  const head = [
+    `Billing period: ${words.day(period.from)} to ${words.day(period.to)}`,
+    account ? accountReport(account) : `The account cannot be read. ${accountError}`,
+    paceOf(usage),
+    `Counted here: ${words.spent(total, unit)}`,
+    heartbeatWarning(usage),
+  ]
+  const tables = [
+    table("By kind of turn", usage.byKindAndModel, ({ kind, model }) => `${kind} on ${model}`, usage),
+    table("By model", usage.byModel, ({ model }) => model, usage),
+    byAgent.length > 1 ? table("By agent", byAgent, ({ agent }) => agent, usage) : [],
+    table("By day", usage.byDay, ({ day }) => day, usage),
+  ]
+  return [...head, ...(total.calls > 0 ? tables : [])].flat().join("\n")
+}

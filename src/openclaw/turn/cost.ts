@@ -1,0 +1,53 @@
+import * as Effect from "effect/Effect"
+import type { MeteredInput, ModelInput } from "../../domain/Attempt.ts"
+import type { Charge } from "../../domain/Charge.ts"
+import { ModelCallFailed } from "../../domain/Failure.ts"
+import type { Kind } from "../meter/Line.ts"
+import { kindOf, ledgerFor } from "../meter/record.ts"
+import { keepReserve } from "../meter/reserve.ts"
+import { Warnings } from "../meter/Warnings.ts"
+import { hasOtherAccount } from "../profiles.ts"
+import { all } from "./Fact.ts"
+import type { HostTurn } from "./HostTurn.ts"
+
+/** A turn's account with its meter, for model calls of the turn's own kind or of another. */
+export type Metered = (kind?: Kind) => MeteredInput
+
+/** Refuses a turn that would take from the reserve, and counts any other for the scope. */
+export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
+  const { params, plugin, facts, record } = turn
+  const ownKind = kindOf(params)
+  yield* keepReserve(account, ownKind, plugin.reservePercent)
+  const inLedger = yield* ledgerFor(account, params)
+  const warnings = yield* Warnings
+
+  yield* Effect.addFinalizer(() => {
+    const last = all(facts, "Charged").at(-1)?.charge
+    // Otherwise `/copilot` would give the turn before as the last one.
+    if (!last) return inLedger(ownKind)()
+    return last.billed ? warnings.afterTurn({ params, plugin }, account, last.quota) : Effect.void
+  })
+
+  const metered: Metered = (kind = ownKind) => ({
+    ...account,
+    onCharge: (charge: Charge) => {
+      record({ _tag: "Charged", charge })
+      return inLedger(kind)(charge)
+    },
+  })
+  return metered
+})
+
+/** Notes a subscription that has run out, with no other account to take over. */
+export const noteIfUsedUp = ({ params, plugin, host, record }: HostTurn, account: ModelInput) =>
+  Effect.fnUntraced(function* (error: unknown) {
+    if (account.endpoint || !(error instanceof ModelCallFailed) || error.reason !== "quota") return
+    const mayRotate = !plugin.useLoggedInUser && account.credential?.profile !== undefined
+    const rotates =
+      mayRotate &&
+      (yield* Effect.orElseSucceed(
+        host.call(() => hasOtherAccount(params)),
+        () => false,
+      ))
+    if (!rotates) record({ _tag: "AllowanceGone" })
+  })
