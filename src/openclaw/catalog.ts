@@ -1,5 +1,8 @@
 import * as Effect from "effect/Effect"
-import type { AgentHarnessModelCatalogParams } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AgentHarnessModelCatalogParams as Params } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { getPreparedModelCatalogSnapshot } from "openclaw/plugin-sdk/agent-runtime"
+import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native"
+import { type AccountModel, findModel } from "../domain/Model.ts"
 import { subscriptionOf } from "./account.ts"
 import { AccountModels } from "./AccountModels.ts"
 import type { PluginConfig } from "./config.ts"
@@ -7,23 +10,39 @@ import { defined } from "./defined.ts"
 import type { Host } from "./host.ts"
 import { isSubscription, subscriptionProvider as provider } from "./supports.ts"
 
+/** Whether the host sends this model of the subscription to the plugin. */
+export const runsHere = ({ config, agentId }: Pick<Params, "config" | "agentId">, modelId: string): boolean =>
+  resolveEffectiveAgentRuntime({ cfg: config, agentId, provider, modelId }) === "copilot"
+
+const rowOf = ({ id, name, efforts, vision, contextWindow, promptLimit }: AccountModel) => ({
+  id,
+  name,
+  provider,
+  nativeRuntime: "copilot",
+  reasoning: efforts.length > 0,
+  // The host offers `xhigh` and `max` only where this lists them.
+  compat: { supportedReasoningEfforts: [...efforts] },
+  input: vision ? ["text" as const, "image" as const] : ["text" as const],
+  ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
+})
+
+/** The host's own provider lists all that GitHub does, which includes models that the runtime has retired. */
+const rowsToHide = (params: Params, usable: ReadonlyArray<AccountModel>) => {
+  const { config, agentId, agentDir } = params
+  return (getPreparedModelCatalogSnapshot({ config, agentId, agentDir })?.entries ?? [])
+    .filter((row) => isSubscription(row.provider) && !findModel(usable, row.id) && runsHere(params, row.id))
+    .map(({ id, name }) => ({ id, name, provider, nativeRuntime: "copilot", status: "disabled" as const }))
+}
+
 /** The account's models, for the host's model picker. */
 export const accountModels = Effect.fnUntraced(
-  function* (params: AgentHarnessModelCatalogParams, host: Host, plugin: PluginConfig) {
+  function* (params: Params, host: Host, plugin: PluginConfig) {
     // Someone who uses only BYOK has no account to ask.
     if (params.configuredModelRefs?.some((ref) => isSubscription(ref.provider)) === false) return []
     const models = yield* (yield* AccountModels).of(yield* subscriptionOf(params, host, plugin))
-    return models.map(({ id, name, efforts, vision, contextWindow, promptLimit }) => ({
-      id,
-      name,
-      provider,
-      nativeRuntime: "copilot",
-      reasoning: efforts.length > 0,
-      // The host offers `xhigh` and `max` only where this lists them.
-      compat: { supportedReasoningEfforts: [...efforts] },
-      input: vision ? ["text" as const, "image" as const] : ["text" as const],
-      ...defined({ contextWindow: contextWindow || undefined, contextTokens: promptLimit || undefined }),
-    }))
+    // With no answer from the account, nothing says which of the host's rows are wrong.
+    if (models.length === 0 || plugin.model) return models.map(rowOf)
+    return [...models.map(rowOf), ...(yield* host.call(() => rowsToHide(params, models)))]
   },
   Effect.catchAll((error) =>
     Effect.as(Effect.logDebug(`There is no account to list models for: ${error.message}`), []),

@@ -60,11 +60,23 @@ export const refusalOf = (error: unknown, isLastModel = true): Error | undefined
  */
 const lastWord = (message: string, userMessage = message) => new AgentHarnessPreflightError(message, { userMessage })
 
-/** After a billing failure the host would disable the account for ten minutes, and with it the models that cost nothing. */
-export const allowanceGone = (isLastModel: boolean): Error => {
-  const message =
-    "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
-  return isLastModel ? lastWord(message) : new Error(message)
+export const isLastWord = (error: unknown): error is Error => error instanceof AgentHarnessPreflightError
+
+const allowanceGone =
+  "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
+
+/**
+ * For a failure that says nothing against the account's other models. Told of it in the usual form, the host would
+ * disable the account: for ten minutes after a billing failure, and for a while after two models that it lacks.
+ */
+export const withoutBlame = (error: unknown, isLastModel: boolean): Error | undefined => {
+  if (!(error instanceof ModelCallFailed)) return undefined
+  const advice = error.advice ?? "Pick one with /model."
+  const [message, shown] =
+    error.reason === "quota"
+      ? [allowanceGone, allowanceGone]
+      : ["This Copilot account cannot run that model.", `${error.detail.replace(/\.?$/, ".")} ${advice}`]
+  return isLastModel ? lastWord(message, shown) : new Error(message)
 }
 
 const cutShort = ({ detail }: ModelCallFailed) =>

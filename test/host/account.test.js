@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, onTestFinished } from "vitest"
 import { call } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 import { secrets } from "./config.js"
@@ -36,6 +36,40 @@ describe("a subscription", () => {
         ({ provider, id }) => `${provider}/${id}`,
       )
     await expect.poll(ids, { timeout: 300_000, interval: 500 }).toContain("github-copilot/scripted-reasoning")
+  })
+})
+
+describe("/copilot", () => {
+  it("shows a chat's bill to anyone in it, and the account to an owner alone, with no model call", async () => {
+    lab.model.bill({ unit: "credits", allowed: 1500, used: 300, resetsAt: new Date("2031-03-17") })
+    onTestFinished(() => lab.model.bill(undefined))
+    const room = await lab.room({ group: true })
+    lab.play([
+      { text: "One.", credits: 4 },
+      { ...call("read", { path: "note.txt" }), credits: 1.25, usage: { input: 20_000, cached: 10_000, output: 0 } },
+      { text: "Two.", credits: 0.5, usage: { input: 30_000, cached: 30_000, output: 0 } },
+    ])
+    await room.say("one")
+    await room.say("two")
+
+    const ofChat = [
+      "Last turn: 1.75 credits",
+      "This chat: 5.75 credits",
+      "Model: scripted, chosen by auto",
+      "From cache: 80% of input",
+      "Context: 30k of 120k tokens (25%)",
+    ]
+    const ofAccount = ["", "Account: 305.75 of 1,500 credits used (20%)", "Left: 1,194.25 credits, resets 17 Mar 2031"]
+    expect((await room.ask("/copilot")).split("\n")).toEqual([...ofChat, ...ofAccount])
+    expect((await room.ask("/copilot", { sender: "stranger" })).split("\n")).toEqual(ofChat)
+    expect(await room.ask("/copilot  Models ")).toContain(
+      "scripted-reasoning: in 100, cached 10, out 500\nEfforts: low, medium, high",
+    )
+    expect(await room.ask("/copilot models", { sender: "stranger" })).toBe(
+      "Only an owner can see the account's models.",
+    )
+    expect(lab.model.requests).toHaveLength(3)
+    expect((await lab.stored(room)).flatMap(({ usage }) => usage?.cost.total || [])).toEqual([0.04, 0.0125, 0.005])
   })
 })
 

@@ -1,10 +1,10 @@
-import { randomUUID } from "node:crypto"
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { afterAll, beforeAll, beforeEach, inject } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
 import { until } from "../support/system.js"
+import { withLabPlugin } from "./calls.js"
 import { sonnet } from "./config.js"
 import { labEnvironment, placeForLab, startLab } from "./gateway.js"
 
@@ -12,7 +12,7 @@ export const ours = "ours-completions/m"
 
 /** A gateway that has been started at `where`, with a scripted model that starts each test afresh. */
 const attach = (where) => {
-  const lab = { ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) }
+  const lab = withLabPlugin({ ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) })
 
   beforeAll(async () => {
     lab.model = await startModelServer(["ok"], Number(new URL(where.modelUrl).port), [sonnet])
@@ -55,7 +55,6 @@ const attach = (where) => {
       .split("\n")
       .filter((line) => line.includes("Rebuilding") && line.includes(sessionId))
   }
-  lab.notes = async (key) => (await lab.client.request("lab.notes", { key })).notes
   /** A chat's rows as they are stored, with all their metadata. */
   lab.stored = async ({ key: sessionKey }) => {
     const { sessionId } = await lab.client.request("chat.history", { sessionKey })
@@ -65,38 +64,6 @@ const attach = (where) => {
       sessionKey,
     })
     return events.flatMap(({ message }) => message ?? [])
-  }
-
-  /** Runs a job to its end. It stays, due in a day: `cron.remove` gives the host 10 s, which a slow disk can exceed. */
-  lab.runJob = async ({ payload, ...job }) => {
-    const { id } = await lab.client.request("cron.add", {
-      name: randomUUID(),
-      agentId: "main",
-      schedule: { kind: "every", everyMs: 86_400_000 },
-      sessionTarget: "isolated",
-      payload: { kind: "agentTurn", ...payload },
-      delivery: { mode: "none" },
-      ...job,
-    })
-    const finished = lab.client.next(
-      ({ event, payload: about }) => event === "cron" && about.jobId === id && about.action === "finished",
-    )
-    await lab.client.request("cron.run", { id, mode: "force" })
-    return finished
-  }
-
-  /** A room of the lab's chat channel. */
-  lab.room = async ({ model, agent = "main", group = false }) => {
-    const room = randomUUID()
-    const chat = await lab.chat({ model, key: `agent:${agent}:lab:${group ? "group" : "direct"}:${room}` })
-    const seen = async (...kinds) => (await lab.notes(room)).filter(({ kind }) => kinds.includes(kind))
-    return {
-      ...chat,
-      room,
-      seen,
-      texts: async (...kinds) => (await seen(...kinds)).map(({ text }) => text),
-      say: (text, more) => lab.client.request("lab.receive", { room, sessionKey: chat.key, text, group, ...more }),
-    }
   }
   return lab
 }

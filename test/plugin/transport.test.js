@@ -21,7 +21,7 @@ const useEnvironment = (values) => {
 }
 
 const acquireLocalService = vi.fn()
-const harness = makeHarness({}, acquireLocalService)
+const { harness } = makeHarness({}, acquireLocalService)
 
 afterAll(async () => {
   await harness.dispose()
@@ -100,7 +100,7 @@ it("a changed proxy takes effect in a chat that is under way", async () => {
 
 it.each(["HTTP_PROXY", "http_proxy"])("the runtime's requests to the plugin stay out of %s", async (name) => {
   // The runtime takes its environment as it starts.
-  const cold = makeHarness({})
+  const { harness: cold } = makeHarness({})
   onTestFinished(() => cold.dispose())
   useEnvironment({ [name]: proxy.url, NO_PROXY: "localhost" })
   expect(await calls.turn(cold, on({ baseUrl: `http://localhost:${plainPort}/v1` }))).toBe("ok")

@@ -8,14 +8,14 @@ import { openclawAt } from "../support/openclaw.js"
 import { conversationIn } from "../support/script.js"
 import { freePort, runtimesUnder, scratch, until } from "../support/system.js"
 
-/** An empty OpenClaw home with the README's config. The tests of a file are steps in its life. */
-export const useFreshHome = (env) => {
+/** An empty OpenClaw home with `auto` routed to the plugin. The tests of a file are steps in its life. */
+export const useFreshHome = (env, { accountModels, preloads } = {}) => {
   const fresh = { home: scratch("install") }
 
   beforeAll(async () => {
-    fresh.model = await startModelServer(["ok"])
+    fresh.model = await startModelServer(["ok"], 0, accountModels)
     fresh.port = await freePort()
-    fresh.openclaw = openclawAt({ home: fresh.home, port: fresh.port, modelUrl: fresh.model.url, env })
+    fresh.openclaw = openclawAt({ home: fresh.home, port: fresh.port, modelUrl: fresh.model.url, env, preloads })
     const models = { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }
     fresh.openclaw.configure({ agents: { defaults: { model: "github-copilot/auto", models } } })
     writeFileSync(join(fresh.openclaw.workspace, "note.txt"), "The note says hello.")

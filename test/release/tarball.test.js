@@ -11,11 +11,11 @@ import { useFreshHome } from "./fresh.js"
 const fresh = useFreshHome({ COPILOT_GITHUB_TOKEN: "made-up-token" })
 const noRuntimeIsLeft = () => until(() => runtimesUnder(fresh.home).length === 0)
 const settings = () => {
-  const { agents, plugins } = fresh.openclaw.readConfig()
-  return { models: agents.defaults.models, ours: plugins?.entries?.copilot?.config }
+  const { models, plugins } = fresh.openclaw.readConfig()
+  return { providers: models.providers, ours: plugins?.entries?.copilot?.config }
 }
 const kept = {
-  models: { "github-copilot/auto": { agentRuntime: { id: "copilot" } } },
+  providers: { "github-copilot": { agentRuntime: { id: "copilot" } } },
   ours: { stallTimeoutSeconds: 120 },
 }
 let tarball
@@ -44,7 +44,7 @@ describe("installed from copilot-plugin.tgz, the plugin", () => {
     )
   })
 
-  it("fills the picker once the README's commands route a model to it, in a gateway that is running", async () => {
+  it("fills the picker once the README's commands route the provider to it, in a gateway that is running", async () => {
     const config = fresh.openclaw.readConfig()
     delete config.agents.defaults.model
     delete config.agents.defaults.models

@@ -53,4 +53,6 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
 export const onRuntime =
   ({ script, settings, models }, body) =>
   () =>
-    Effect.scoped(Effect.flatMap(makeWorld(script, settings, models), (world) => world.app(Effect.gen(() => body(world)))))
+    Effect.scoped(
+      Effect.flatMap(makeWorld(script, settings, models), (world) => world.app(Effect.gen(() => body(world)))),
+    )

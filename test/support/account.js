@@ -17,6 +17,8 @@ export const pricedModels = [
   },
   { id: "gratis", prices: { input: 0, output: 0 }, multiplier: 0 },
   { id: "forbidden", disabled: true },
+  // GitHub lists it, and the runtime has retired it.
+  { id: "gpt-4.1" },
 ]
 
 export const onEachWire = ["thrifty", "gpt-5.4", "claude-opus-4.6"]

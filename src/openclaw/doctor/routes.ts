@@ -4,6 +4,7 @@ import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
 import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
+import { runsHere } from "../catalog.ts"
 import type { ModelOverride } from "../config.ts"
 import { configuredModel, requestFlaw } from "../endpoint.ts"
 import { providerEntry } from "../provider.ts"
@@ -74,12 +75,10 @@ export const subscriptionModelsOf = (
   })
   if (override?.trim() && routed.length > 0) return [override.trim()]
   const [own, defaults] = [resolveAgentConfig(config, agentId), config.agents?.defaults]
-  const policies = { ...defaults?.models, ...own?.models }
   // A model can be named in many settings: as the default, as a fallback, for heartbeats, for sub-agents.
   const settings = JSON.stringify([own?.model, defaults?.model, own, defaults])
-  const named = [...settings.matchAll(new RegExp(`"\\s*(${subscriptionProvider}/([^"@\\s]+))`, "gi"))].flatMap(
-    ([, ref = "", id = ""]) =>
-      routed.includes(id) || (routed.includes("*") && !policies[ref]?.agentRuntime) ? id : [],
-  )
+  const named = [...settings.matchAll(new RegExp(`"\\s*${subscriptionProvider}/([^"@\\s]+)`, "gi"))]
+    .map(([, id = ""]) => id)
+    .filter((id) => runsHere({ config, agentId }, id))
   return [...new Set([...named, ...routed])]
 }

@@ -35,8 +35,8 @@ export type Fact =
   | { readonly _tag: "Charged"; readonly charge: Charge }
   /** The model calls of the run's earlier attempts. */
   | { readonly _tag: "ChargedBefore"; readonly charges: ReadonlyArray<Charge> }
-  /** GitHub has refused the call for want of allowance, and the host has no other account to try. */
-  | { readonly _tag: "AllowanceGone" }
+  /** The subscription has failed the turn, and the host has no other account to try. */
+  | { readonly _tag: "OnlyAccount" }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
   | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: Anchor | undefined }

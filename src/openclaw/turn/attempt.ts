@@ -19,7 +19,7 @@ import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
-import { noteIfUsedUp, openMeter } from "./cost.ts"
+import { noteIfOnlyAccount, openMeter } from "./cost.ts"
 import { chargesIn } from "./Fact.ts"
 import { attest, passGate, refuseUnsupported } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
@@ -81,7 +81,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
       onQuestion: questionsFor(turn, offer),
     })
   return yield* Effect.flatMap(makeRoom, answer).pipe(
-    Effect.tapError(noteIfUsedUp(turn, account)),
+    Effect.tapError(noteIfOnlyAccount(turn, account)),
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     overTransport(model, account.endpoint, params, host),
     inMemoryIfIncognito(params.sessionKey),

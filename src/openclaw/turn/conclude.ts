@@ -13,7 +13,7 @@ import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcrip
 import { addCost, noCost } from "../../domain/Charge.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../defined.ts"
-import { refusalOf } from "../failures.ts"
+import { isLastWord, refusalOf } from "../failures.ts"
 import { hookContextOf } from "../hooks.ts"
 import { targetOf } from "../transcript.ts"
 import { endOpenCompaction } from "./compaction.ts"
@@ -140,5 +140,7 @@ export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> =
   }
   const result = { ...plain, ...defined({ beforeAgentFinalizeRevisionReason: await revisionOf(turn, plain) }) }
   await announceEnd(turn, result)
+  // Left in a result that has tool calls, these words would give way to the host's own.
+  if (result.terminal.kind === "failed" && isLastWord(result.terminal.error)) throw result.terminal.error
   return result
 }

@@ -19,13 +19,13 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
   const ownKind = kindOf(params)
   yield* keepReserve(account, ownKind, plugin.reservePercent)
   const inLedger = yield* ledgerFor(account, params)
-  const warnings = yield* Warnings
 
   yield* Effect.addFinalizer(() => {
     const last = all(facts, "Charged").at(-1)?.charge
     // Otherwise `/copilot` would give the turn before as the last one.
     if (!last) return inLedger(ownKind)()
-    return last.billed ? warnings.afterTurn({ params, plugin }, account, last.quota) : Effect.void
+    if (!last.billed) return Effect.void
+    return Effect.flatMap(Warnings, (warnings) => warnings.afterTurn({ params, plugin }, account, last.quota))
   })
 
   const metered: Metered = (kind = ownKind) => ({
@@ -38,16 +38,12 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
   return metered
 })
 
-/** Notes a subscription that has run out, with no other account to take over. */
-export const noteIfUsedUp = ({ params, plugin, host, record }: HostTurn, account: ModelInput) =>
+/** Notes a subscription that lacks the allowance or the model for this turn, with no other account to take over. */
+export const noteIfOnlyAccount = ({ params, plugin, host, record }: HostTurn, account: ModelInput) =>
   Effect.fnUntraced(function* (error: unknown) {
-    if (account.endpoint || !(error instanceof ModelCallFailed) || error.reason !== "quota") return
+    const lacks = error instanceof ModelCallFailed && (error.reason === "quota" || error.reason === "model-unavailable")
+    if (account.endpoint || !lacks) return
     const mayRotate = !plugin.useLoggedInUser && account.credential?.profile !== undefined
-    const rotates =
-      mayRotate &&
-      (yield* Effect.orElseSucceed(
-        host.call(() => hasOtherAccount(params)),
-        () => false,
-      ))
-    if (!rotates) record({ _tag: "AllowanceGone" })
+    const hasOther = host.call(() => mayRotate && hasOtherAccount(params))
+    if (!(yield* Effect.orElseSucceed(hasOther, () => false))) record({ _tag: "OnlyAccount" })
   })

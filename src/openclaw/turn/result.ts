@@ -9,7 +9,7 @@ import { creditsOf } from "../../domain/Charge.ts"
 import { addUsage, noUsage } from "../../domain/Row.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { defined } from "../defined.ts"
-import { allowanceGone, forbidsReplay, toHostError } from "../failures.ts"
+import { forbidsReplay, toHostError, withoutBlame } from "../failures.ts"
 import { runUsage } from "../messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
@@ -36,9 +36,9 @@ const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["ter
   if (Exit.isSuccess(exit)) return { kind: "ok" }
   if (has(facts, "TimedOut")) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
-  const error = has(facts, "AllowanceGone")
-    ? allowanceGone(params.isFinalFallbackAttempt !== false)
-    : toHostError(Cause.squash(exit.cause))
+  const cause = Cause.squash(exit.cause)
+  const isLastModel = params.isFinalFallbackAttempt !== false
+  const error = (has(facts, "OnlyAccount") && withoutBlame(cause, isLastModel)) || toHostError(cause)
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
 
