@@ -10,7 +10,7 @@ import { chooseHome, type CredentialInput, folderFor, type HomeInput } from "../
 import type { PluginConfig } from "./config.ts"
 import { endpointOf, type EndpointParams, type HostModel } from "./endpoint.ts"
 import { type Host, Refused } from "./host.ts"
-import { authFor, type AuthParams } from "./profiles.ts"
+import { authFor, type AuthParams, referredToken } from "./profiles.ts"
 import { providerEntry } from "./provider.ts"
 import { isSubscription, subscriptionProvider } from "./supports.ts"
 
@@ -79,7 +79,11 @@ export const subscriptionOf = Effect.fnUntraced(function* (given: AccountParams,
   const home = homeOf(given, plugin)
   const params = { config: given.config, agentDir: home.agentDir, authProfileId: given.authProfileId }
   const { authProfileId } = yield* host.call(() => authFor(subscriptionProvider, params))
-  return { ...home, credential: yield* credentialOf({ ...params, authProfileId }, host, plugin) }
+  const credential = yield* credentialOf({ ...params, authProfileId }, host, plugin)
+  const { profile } = credential
+  if (!profile || profile.token) return { ...home, credential }
+  const token = yield* host.call(() => referredToken(params, profile.id)).pipe(Effect.orElseSucceed(() => undefined))
+  return { ...home, credential: { ...credential, profile: { id: profile.id, token: secret(token) } } }
 })
 
 const isKeyless = Schema.is(Schema.Struct({ code: Schema.Literal("missing-provider-auth") }))

@@ -1,6 +1,7 @@
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { resolveProfileUnusableUntilForDisplay, resolveProviderIdForAuth } from "openclaw/plugin-sdk/agent-runtime"
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth"
+import { resolveRequiredConfiguredSecretRefInputString } from "openclaw/plugin-sdk/secret-input-runtime"
 import { defined } from "./defined.ts"
 import { type HostChoice, isHostsChoice } from "./provider.ts"
 import { isSubscription, subscriptionProvider } from "./supports.ts"
@@ -35,6 +36,14 @@ const firstProfile = (params: AuthParams): string | undefined => profilesOf(para
 /** Those that the host leaves unused for a while, after a failure. */
 export const pausedProfiles = (params: AuthParams): ReturnType<typeof profilesOf> =>
   profilesOf(params).filter(({ paused }) => paused)
+
+/** The token that a profile refers to. The host resolves those when it starts to run turns, and not for a command. */
+export const referredToken = async ({ config = {}, agentDir }: AuthParams, id: string): Promise<string | undefined> => {
+  const profile = storeOf(agentDir).profiles[id]
+  if (profile?.type !== "token") return undefined
+  const path = `authProfiles.${id}.tokenRef`
+  return resolveRequiredConfiguredSecretRefInputString({ config, env: process.env, value: profile.tokenRef, path })
+}
 
 export const hasOtherAccount = (params: AuthParams): boolean =>
   profilesOf(params).some(({ id, paused }) => id !== params.authProfileId && !paused)
