@@ -17,6 +17,7 @@ export interface Tab {
   readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<(call: CallReport) => Charge>
   /** Undefined until a call has been reported. */
   readonly cost: () => Cost | undefined
+  /** Without summaries, which a long conversation needs however short the turn. */
   readonly credits: () => number
 }
 
@@ -40,7 +41,7 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
 
   const add = (charge: Charge) => {
     cost = addCost(cost ?? noCost, charge.cost)
-    credits += creditsIn(charge) ?? 0
+    if (!charge.summary) credits += creditsIn(charge) ?? 0
     if (!onCharge) return charge
     const fiber = fork(Effect.suspend(() => onCharge(charge)).pipe(Effect.catchAllCause(logCrash("onCharge"))))
     telling.add(fiber)

@@ -64,19 +64,18 @@ export const isLastWord = (error: unknown): error is Error => error instanceof A
 
 const allowanceGone =
   "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
+const modelLacking = "This Copilot account cannot run that model. Pick another: /copilot models lists them."
 
 /**
  * For a failure that says nothing against the account's other models. Told of it in the usual form, the host would
  * disable the account: for ten minutes after a billing failure, and for a while after two models that it lacks.
  */
-export const withoutBlame = (error: unknown, isLastModel: boolean): Error | undefined => {
+export const withoutBlame = (error: unknown, isLastModel: boolean, forOwner: boolean): Error | undefined => {
   if (!(error instanceof ModelCallFailed)) return undefined
-  const advice = error.advice ?? "Pick one with /model."
-  const [message, shown] =
-    error.reason === "quota"
-      ? [allowanceGone, allowanceGone]
-      : ["This Copilot account cannot run that model.", `${error.detail.replace(/\.?$/, ".")} ${advice}`]
-  return isLastModel ? lastWord(message, shown) : new Error(message)
+  const message = error.reason === "quota" ? allowanceGone : modelLacking
+  if (!isLastModel) return new Error(message)
+  const detail = `${error.detail.replace(/\.?$/, ".")} ${error.advice ?? "Pick one with /model."}`
+  return lastWord(message, forOwner && message === modelLacking ? detail : message)
 }
 
 const cutShort = ({ detail }: ModelCallFailed) =>

@@ -8,9 +8,9 @@ import { appendSessionTranscriptMessagesByIdentity } from "openclaw/plugin-sdk/s
 export const agentDirOf = (agentId) => join(process.env.OPENCLAW_STATE_DIR, "agents", agentId, "agent")
 
 /** A stored chat with one exchange in it. */
-const storedChat = async (agentId, entry, marks) => {
+const storedChat = async (agentId, entry, marks, sessionKey) => {
   const sessionId = randomUUID()
-  const target = { agentId, sessionId, sessionKey: `agent:${agentId}:${sessionId}` }
+  const target = { agentId, sessionId, sessionKey: sessionKey ?? `agent:${agentId}:${sessionId}` }
   await upsertSessionEntry({ ...target, entry: { sessionId, updatedAt: Date.now(), ...entry } })
   const messages = ["user", "assistant"].map((role) => ({
     idempotencyLookup: "scan",
@@ -26,7 +26,7 @@ const storedChat = async (agentId, entry, marks) => {
 }
 
 const paramsOf = async ({ agentId = "main", config, model, marks, ...more }, entry) => ({
-  ...(await storedChat(agentId, entry, marks)),
+  ...(await storedChat(agentId, entry, marks, more.sessionKey)),
   agentDir: agentDirOf(agentId),
   config: { ...config, tools: { toolSearch: false } },
   runId: randomUUID(),

@@ -50,6 +50,14 @@ export const totalOf = (lines: ReadonlyArray<Line>): Total => {
 export const amountIn = (unit: Unit, total: Total): number =>
   unit === "credits" ? total.credits : total.premiumRequests
 
+/** The lines of a chat, of its sub-agents, and of theirs. */
+export const underChat = (lines: ReadonlyArray<Line>, chat: string): Array<Line> => {
+  const children = Map.groupBy(lines, ({ parent }) => parent)
+  const chats = new Set<string | undefined>([chat])
+  for (const each of chats) for (const child of children.get(each) ?? []) if (child.chat) chats.add(child.chat)
+  return lines.filter((line) => chats.has(line.chat))
+}
+
 /** The unit of the newest bill. */
 export const unitOf = (lines: ReadonlyArray<Line>): Unit | undefined =>
   lines.findLast(({ billed }) => billed)?.billed?.unit

@@ -31,7 +31,8 @@ const tellOwner = Effect.fnUntraced(function* ({ params }: Turn, text: string) {
     const told = yield* host
       .call(() => route(text))
       .pipe(
-        Effect.timeout("30 seconds"),
+        // The host keeps a slow message in its queue, so a second try would tell the owner twice.
+        Effect.timeoutTo({ duration: "30 seconds", onSuccess: (sent) => sent, onTimeout: () => true }),
         Effect.catchAll(({ message }) =>
           Effect.as(Effect.logWarning(`The owner could not be told: ${message}`), false),
         ),

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { resolveSessionAgentId } from "openclaw/plugin-sdk/agent-scope-runtime"
+import { listAgentIds, resolveSessionAgentId } from "openclaw/plugin-sdk/agent-scope-runtime"
 import { resolveCommandAuthorization } from "openclaw/plugin-sdk/command-auth-native"
 import type { PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry"
 import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
@@ -11,6 +11,7 @@ import type { Host } from "../host.ts"
 import { mentionsSubscription } from "../supports.ts"
 import { accountReport, chatReport, modelsReport } from "./chatReport.ts"
 import { read } from "./ledger.ts"
+import { underChat } from "./Line.ts"
 import { hashOf } from "./record.ts"
 import { inTime } from "./inTime.ts"
 
@@ -45,7 +46,10 @@ const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, ho
   const chat = hashOf(sessionKey)
   // `/new` and `/reset` keep the chat's key, and start its count again.
   const since = new Date(entry?.sessionStartedAt ?? 0)
-  const report = chatReport(yield* read(homeDirOf({ config, agentId }, plugin), since, chat), chat)
+  // A sub-agent may be another agent.
+  const homes = new Set([agentId, ...listAgentIds(config)].map((id) => homeDirOf({ config, agentId: id }, plugin)))
+  const lines = yield* Effect.forEach(homes, (home) => read(home, since, [chat, '"parent"']))
+  const report = chatReport(underChat(lines.flat(), chat), chat)
   if (!owner || !(mentionsSubscription(config) || typeof plugin.model === "object")) return report
   return [...report, "", ...(yield* orSayWhy(Effect.map(Effect.flatMap(account, quota), accountReport)))]
 })

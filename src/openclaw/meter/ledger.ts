@@ -28,15 +28,15 @@ export const append = (home: string, line: Line): Effect.Effect<void> =>
     catch: messageOf,
   }).pipe(Effect.catchAll((cause) => Effect.logWarning(`A model call's cost could not be stored: ${cause}`)))
 
-/** The lines from a date on, oldest first. With `naming`, only those that have this hash. Torn lines are skipped. */
-export const read = (home: string, from: Date, naming = ""): Effect.Effect<Array<Line>, Refused> =>
+/** The lines from a date on, oldest first. With `naming`, only those that have one of these texts. Torn lines are skipped. */
+export const read = (home: string, from: Date, naming = [""]): Effect.Effect<Array<Line>, Refused> =>
   Effect.tryPromise({
     try: async () => {
       const lines: Array<Line> = []
       const files = globSync("*.jsonl", { cwd: folderOf(home) }).filter((name) => name >= fileFor(from))
       for (const name of files.toSorted()) {
         for await (const text of (await open(join(folderOf(home), name))).readLines()) {
-          const line = text.includes(naming) && Option.getOrUndefined(decode(text))
+          const line = naming.some((name) => text.includes(name)) && Option.getOrUndefined(decode(text))
           if (line && line.at >= from) lines.push(line)
         }
       }

@@ -28,6 +28,10 @@ const inTranscript =
     return (await appendAssistantMirrorMessageByIdentity({ ...target, text })).ok
   }
 
+/** Discord takes a bare number for a channel's id. */
+const addressOf = (channel: string, sender: string) =>
+  channel === "discord" && /^\d+$/.test(sender) ? `user:${sender}` : sender
+
 /** The ways to reach an owner and nobody else, best first: the direct chat of this turn, then `commands.ownerAllowFrom`. */
 export const routesToOwner = (params: Params): Array<Route> => {
   const { trigger, senderIsOwner, chatType, messageChannel, messageProvider, messageTo, agentAccountId } = params
@@ -36,10 +40,12 @@ export const routesToOwner = (params: Params): Array<Route> => {
   const here = external ? messageTo && overChannel(params, external, messageTo, agentAccountId) : inTranscript(params)
   const ownerIsHere = trigger === "user" && senderIsOwner === true && chatType === "direct" && channel !== undefined
 
-  const listed = (params.config?.commands?.ownerAllowFrom ?? []).flatMap((entry) => {
+  const { commands, channels = {} } = params.config ?? {}
+  const listed = (commands?.ownerAllowFrom ?? []).flatMap((entry) => {
+    const [, named, id] = /^(?:([a-z][\w-]*):)?([^*]+)$/i.exec(String(entry).trim()) ?? []
     // An entry with no channel holds for every channel.
-    const [, on = external, id] = /^(?:([a-z][\w-]*):)?([^*]+)$/i.exec(String(entry).trim()) ?? []
-    return on && id ? overChannel(params, on.toLowerCase(), id.trim()) : []
+    const where = named ? [named.toLowerCase()] : external ? [external] : Object.keys(channels)
+    return id ? where.map((on) => overChannel(params, on, addressOf(on, id.trim()))) : []
   })
   return ownerIsHere && here ? [here, ...listed] : listed
 }

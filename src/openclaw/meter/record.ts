@@ -11,7 +11,7 @@ import { Auth } from "../../services/Auth.ts"
 import { append } from "./ledger.ts"
 import type { Kind } from "./Line.ts"
 
-type Run = {
+export type Run = {
   readonly [Name in "runId" | "sessionKey" | "spawnedBy" | "trigger"]?: AgentHarnessAttemptParamsV2[Name] | undefined
 }
 
@@ -22,6 +22,10 @@ export const kindOf = ({ trigger, sessionKey }: Run): Kind => {
   if (isSubagentSessionKey(sessionKey)) return "sub-agent"
   return trigger !== "user" && isCronSessionKey(sessionKey) ? "cron" : "chat"
 }
+
+/** No person is waiting for it. */
+export const isBackground = (run: Run): boolean =>
+  ["heartbeat", "cron"].includes(kindOf(run)) || (kindOf(run) === "sub-agent" && isCronSessionKey(run.spawnedBy))
 
 /** Makes the `onCharge` that puts a run's model calls in its agent's ledger. Given no charge, it notes a run that made none. */
 export const ledgerFor = Effect.fnUntraced(function* (account: ModelInput, run: Run) {

@@ -5,7 +5,7 @@ import type { ModelInput } from "../../domain/Attempt.ts"
 import { costsNothing, findModel } from "../../domain/Model.ts"
 import { Refused } from "../host.ts"
 import { inTime } from "./inTime.ts"
-import type { Kind } from "./Line.ts"
+import { isBackground, type Run } from "./record.ts"
 
 const wouldTakeFromReserve = Effect.fnUntraced(function* (account: ModelInput, reservePercent: number) {
   const { allowance, unit } = yield* quota(account)
@@ -15,8 +15,8 @@ const wouldTakeFromReserve = Effect.fnUntraced(function* (account: ModelInput, r
 })
 
 /** Refuses a turn that no person is waiting for, once only the reserve is left. The host then tries the fallback. */
-export const keepReserve = Effect.fnUntraced(function* (account: ModelInput, kind: Kind, reservePercent = 0) {
-  if (reservePercent === 0 || account.endpoint || (kind !== "heartbeat" && kind !== "cron")) return
+export const keepReserve = Effect.fnUntraced(function* (account: ModelInput, run: Run, reservePercent = 0) {
+  if (reservePercent === 0 || account.endpoint || !isBackground(run)) return
   const refused = yield* inTime(wouldTakeFromReserve(account, reservePercent)).pipe(
     Effect.catchAll(({ message }) =>
       Effect.as(Effect.logWarning(`The reserve could not be checked: ${message}`), false),

@@ -32,9 +32,10 @@ export type Fact =
   /** An earlier attempt of the run has read text from the network. */
   | { readonly _tag: "Tainted" }
   | { readonly _tag: "ModelCalled"; readonly usage: Usage }
-  | { readonly _tag: "Charged"; readonly charge: Charge }
-  /** The model calls of the run's earlier attempts. */
-  | { readonly _tag: "ChargedBefore"; readonly charges: ReadonlyArray<Charge> }
+  /** `upkeep` is a summary or a memory flush, which a long chat needs however short the turn. */
+  | { readonly _tag: "Charged"; readonly charge: Charge; readonly upkeep: boolean }
+  /** A model call of one of the run's earlier attempts. */
+  | { readonly _tag: "ChargedBefore"; readonly charge: Charge; readonly upkeep: boolean }
   /** The subscription has failed the turn, and the host has no other account to try. */
   | { readonly _tag: "OnlyAccount" }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
@@ -93,5 +94,7 @@ export const all = <Tag extends Fact["_tag"]>(facts: Facts, tag: Tag): Array<Ext
 export const has = (facts: Facts, tag: Fact["_tag"]): boolean => facts.some((fact) => fact._tag === tag)
 
 /** Of all the run's attempts so far. */
-export const chargesIn = (facts: Facts): Array<Charge> =>
-  facts.flatMap((fact) => (fact._tag === "Charged" ? fact.charge : fact._tag === "ChargedBefore" ? fact.charges : []))
+export const chargesIn = (facts: Facts): Array<{ readonly charge: Charge; readonly upkeep: boolean }> => [
+  ...all(facts, "ChargedBefore"),
+  ...all(facts, "Charged"),
+]

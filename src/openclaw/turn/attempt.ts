@@ -58,7 +58,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const answer = () =>
     attempt({
       ...metered(),
-      creditsSpent: creditsOf(chargesIn(turn.facts)),
+      creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, upkeep }) => (upkeep ? [] : charge))),
       ...prompt,
       ...compactionOf(turn),
       conversation: standsAlone ? undefined : params.sessionId,

@@ -112,8 +112,8 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
 /** Of the run so far. It is not waited for, since a channel that hangs must not hold up the reply. */
 const announceCost = (turn: HostTurn) => {
   const charges = chargesIn(turn.facts)
-  const cost = charges.reduce((sum, charge) => addCost(sum, charge.cost), noCost)
-  const model = charges.findLast(({ summary }) => !summary)?.model
+  const cost = charges.reduce((sum, { charge }) => addCost(sum, charge.cost), noCost)
+  const model = charges.findLast(({ upkeep }) => !upkeep)?.charge.model
   Promise.try(() => emit(turn, "copilot.cost", { ...cost, model })).catch(() => undefined)
 }
 

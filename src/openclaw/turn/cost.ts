@@ -17,7 +17,7 @@ export type Metered = (kind?: Kind) => MeteredInput
 export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
   const { params, plugin, facts, record } = turn
   const ownKind = kindOf(params)
-  yield* keepReserve(account, ownKind, plugin.reservePercent)
+  yield* keepReserve(account, params, plugin.reservePercent)
   const inLedger = yield* ledgerFor(account, params)
 
   yield* Effect.addFinalizer(() => {
@@ -31,7 +31,7 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
   const metered: Metered = (kind = ownKind) => ({
     ...account,
     onCharge: (charge: Charge) => {
-      record({ _tag: "Charged", charge })
+      record({ _tag: "Charged", charge, upkeep: charge.summary || kind !== ownKind })
       return inLedger(kind)(charge)
     },
   })

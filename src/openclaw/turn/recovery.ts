@@ -4,7 +4,10 @@ import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { defined } from "../defined.ts"
 import { all, type Facts, has } from "./Fact.ts"
 
-export type RunParams = Pick<AgentHarnessAttemptParamsV2, "isFinalFallbackAttempt" | "permissionChange">
+export type RunParams = Pick<
+  AgentHarnessAttemptParamsV2,
+  "isFinalFallbackAttempt" | "permissionChange" | "senderIsOwner"
+>
 
 /** A longer wait is a used-up allowance, which the user should hear of. */
 const longestWaitSeconds = 3600

@@ -32,7 +32,8 @@ export const leaveUnfinished = (params: Params, facts: Facts): void => {
   // A nudge that has made the model call a tool has done its work.
   const asked = (has(facts, "ToolStarted") && firstAsked.get(run)) || askedIn(params)
   const kept = facts.filter(({ _tag }) => lasting.has(_tag))
-  unfinished.set(run, { asked, facts: [...kept, { _tag: "ChargedBefore", charges: chargesIn(facts) }] })
+  const charged = chargesIn(facts).map((fact) => ({ ...fact, _tag: "ChargedBefore" as const }))
+  unfinished.set(run, { asked, facts: [...kept, ...charged] })
 }
 
 /** The parameters and the first facts of an attempt. `isRerun` says that the transcript may hold a part of its turn. */

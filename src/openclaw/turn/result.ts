@@ -38,7 +38,8 @@ const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["ter
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
   const cause = Cause.squash(exit.cause)
   const isLastModel = params.isFinalFallbackAttempt !== false
-  const error = (has(facts, "OnlyAccount") && withoutBlame(cause, isLastModel)) || toHostError(cause)
+  const blameless = has(facts, "OnlyAccount") && withoutBlame(cause, isLastModel, params.senderIsOwner === true)
+  const error = blameless || toHostError(cause)
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
 
