@@ -283,8 +283,13 @@ describe("on the command line", () => {
   })
 
   it("doctor fails on a profile that the host has disabled, and with --live on a model that the account lacks", async () => {
-    fresh.model.play([{ error: { status: 401, message: "Bad credentials" } }])
-    expect((await (await fresh.client.chat()).send("hello")).state).toBe("error")
+    // With a second account to try, the host is told of the billing failure, and disables the first for ten minutes.
+    await fresh.stop()
+    await fresh.openclaw.storeProfile("main", { token: "made-up-second-token" })
+    await fresh.start()
+    fresh.model.play([{ error: { status: 402, code: "quota_exceeded" } }, "ok"])
+    await (await fresh.client.chat()).send("hello")
+    expect(new Set(fresh.model.requests.map(({ headers }) => headers.authorization)).size).toBe(2)
     await fresh.stop()
     const config = fresh.openclaw.readConfig()
     config.agents.defaults.model.fallbacks = [ref("gpt-4.1"), ref("forbidden")]
