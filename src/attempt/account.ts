@@ -29,10 +29,12 @@ const ask = Effect.fnUntraced(
   (asking) => Effect.flatMap(Lifetime, (lifetime) => lifetime.within(asking)),
 )
 
+/** The quota as this runtime first read it. */
+export const readQuota = (runtime: Runtime, identity: Identity) =>
+  runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)
+
 /** The account's plan, and how much of its allowance is used, as GitHub has it now. */
-export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) =>
-  ask(input, (runtime, identity) => runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)),
-)
+export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) => ask(input, readQuota))
 
 const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Identity) {
   const usable = (yield* runtime.models(sessionToken(identity))).map((model): ListedModel => ({
@@ -47,3 +49,10 @@ const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Iden
 
 /** The account's models with their prices, as GitHub has them now. */
 export const models = Effect.fn("models")((input: SubscriptionInput = {}) => ask(input, listModels))
+
+/** Both answers, for the price of one runtime. */
+export const quotaAndModels = Effect.fn("quotaAndModels")((input: SubscriptionInput) =>
+  ask(input, (runtime, identity) =>
+    Effect.all([readQuota(runtime, identity), listModels(runtime, identity)], { concurrency: 2 }),
+  ),
+)

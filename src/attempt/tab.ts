@@ -2,19 +2,21 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { MeteredInput } from "../domain/Attempt.ts"
-import { addCost, type CallReport, type Charge, chargeOf, type Cost, creditsIn, noCost } from "../domain/Charge.ts"
+import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost } from "../domain/Charge.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
-import { type Identity, sessionToken } from "../domain/Identity.ts"
+import type { Identity } from "../domain/Identity.ts"
 import { unknownQuota } from "../domain/Quota.ts"
 import type { Lease } from "../services/ClientPool.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash } from "../services/log.ts"
+import type { Meter } from "../services/Sessions.ts"
 import { bounded } from "../waits/bounded.ts"
+import { readQuota } from "./account.ts"
 
 /** What a turn or a compaction has cost so far, over all its sessions and tries. */
 export interface Tab {
   /** What a session reports each model call to. It goes on working after the turn, for a summary in the background. */
-  readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<(call: CallReport) => Charge>
+  readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<Meter>
   /** Undefined until a call has been reported. */
   readonly cost: () => Cost | undefined
   /** Without summaries, which a long conversation needs however short the turn. */
@@ -23,7 +25,7 @@ export interface Tab {
 
 /** The runtime has looked the account up by now. Without an answer, only the plan's unit is unknown. */
 const accountOf = ({ runtime }: Lease, identity: Identity) =>
-  (runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)).pipe(
+  readQuota(runtime, identity).pipe(
     Effect.timeout("5 seconds"),
     Effect.orElseSucceed(() => unknownQuota),
   )

@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import type * as Tracer from "effect/Tracer"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import { tokens, turns } from "../domain/metrics.ts"
-import type { Usage } from "../domain/Row.ts"
+import { inputOf, type Usage } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import { asCallback } from "../waits/Task.ts"
 import { modelOf } from "./setup.ts"
@@ -15,7 +15,7 @@ import { modelOf } from "./setup.ts"
 // Spans follow OpenTelemetry's GenAI conventions, and carry no text of the conversation.
 
 const usageAttributes = (usage: Usage) => ({
-  "gen_ai.usage.input_tokens": usage.input + usage.cacheRead + usage.cacheWrite,
+  "gen_ai.usage.input_tokens": inputOf(usage),
   "gen_ai.usage.output_tokens": usage.output,
 })
 

@@ -1,6 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { maybe } from "./maybe.ts"
+import { count, maybe } from "./maybe.ts"
 import { type Quota, quotaInReply, type Unit } from "./Quota.ts"
 import type { Usage } from "./Row.ts"
 
@@ -73,8 +73,6 @@ export const creditsIn = ({ billed }: Pick<Charge, "billed">): number | undefine
 
 export const creditsOf = (charges: ReadonlyArray<Charge>): number =>
   charges.reduce((sum, charge) => sum + (creditsIn(charge) ?? 0), 0)
-
-const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
 
 const decodeSummaryCall = Schema.decodeUnknownOption(
   Schema.Struct({

@@ -26,6 +26,9 @@ export interface ListedModel extends AccountModel {
   readonly multiplier?: number | undefined
 }
 
+/** The fix for a model that a policy has disabled. */
+export const howToEnable = "Enable it in the Copilot settings on GitHub, or ask the organization's owner to."
+
 export interface Prices {
   readonly input: number
   readonly cachedInput?: number | undefined

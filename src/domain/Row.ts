@@ -25,6 +25,9 @@ export const addUsage = (a: Usage, b: Usage): Usage => ({
   cacheWrite: a.cacheWrite + b.cacheWrite,
 })
 
+/** All that was sent to the model, from its cache or not. */
+export const inputOf = ({ input, cacheRead, cacheWrite }: Usage): number => input + cacheRead + cacheWrite
+
 const images = Schema.optional(Schema.Array(Image))
 
 const UserRow = Schema.Struct({

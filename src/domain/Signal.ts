@@ -4,7 +4,7 @@ import type { CallReport } from "./Charge.ts"
 import type { FailureReport } from "./Failure.ts"
 import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
-import { maybe } from "./maybe.ts"
+import { count, maybe } from "./maybe.ts"
 import type { ToolCall, Usage } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -59,7 +59,6 @@ export interface SdkEvent {
 const text = Schema.String
 const maybeText = maybe(Schema.String)
 const maybeNumber = maybe(Schema.Number)
-const count = Schema.optionalWith(Schema.Number, { nullable: true, default: () => 0 })
 const json = Schema.optional(Schema.Unknown)
 
 const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal | undefined) => {

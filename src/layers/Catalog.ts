@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
-import { type AccountModel, findModel } from "../domain/Model.ts"
+import { type AccountModel, findModel, howToEnable } from "../domain/Model.ts"
 import { explainRefusal } from "../services/Auth.ts"
 import { Catalog } from "../services/Catalog.ts"
 import type { Runtime } from "../services/CopilotSdk.ts"
@@ -34,10 +34,7 @@ const explainAbsence = Effect.fnUntraced(function* (
     return yield* unavailable(`This Copilot account has no model "${id}". It has: ${[...ids].join(", ")}`)
   }
   if (listed.disabled) {
-    return yield* unavailable(
-      `The model "${listed.id}" is disabled by policy for this Copilot account`,
-      "Enable it in the Copilot settings on GitHub, or ask the organization's owner to.",
-    )
+    return yield* unavailable(`The model "${listed.id}" is disabled by policy for this Copilot account`, howToEnable)
   }
   runtime.retire?.()
   return yield* unavailable(`The runtime started before this account had the model "${listed.id}"`, "Restart it.")

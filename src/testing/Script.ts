@@ -115,3 +115,6 @@ export const makePlayer = (first: Script): Player => {
     },
   }
 }
+
+/** The scripted model takes four characters for a token. */
+export const tokensIn = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)

@@ -1,7 +1,7 @@
 import { digest } from "../domain/digest.ts"
 import type { Prices } from "../domain/Model.ts"
 import type { Unit } from "../domain/Quota.ts"
-import { accountModels, type ModelRequest, type Reply } from "./Script.ts"
+import { accountModels, type ModelRequest, type Reply, tokensIn } from "./Script.ts"
 
 /** A model that the scripted account has besides its own. */
 export interface ExtraModel {
@@ -63,8 +63,6 @@ const catalogEntry = (model: ExtraModel) => {
     },
   }
 }
-
-const tokensIn = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
 
 const nextMonth = (now = new Date()) => new Date(Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1))
 

@@ -7,7 +7,7 @@ import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
 import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
-import type { Player, Reply, RequestMessage } from "./Script.ts"
+import { type Player, type Reply, type RequestMessage, tokensIn } from "./Script.ts"
 
 const decodeQuestion = Schema.decodeUnknownSync(
   Schema.Struct({
@@ -29,8 +29,6 @@ const asRequestMessage = (message: Message): RequestMessage =>
     images: imagesOf(message).length,
     toolCalls: message.role === "assistant" ? message.toolCalls.map(({ name }) => name) : [],
   })
-
-const tokensIn = (value: unknown) => Math.ceil(JSON.stringify(value).length / 4)
 
 /** The runtime's agent loop in small. It emits the runtime's events, but tries no failed model call again. */
 export const makeLoop = (

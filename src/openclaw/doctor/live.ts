@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
-import { models, quota } from "../../attempt/account.ts"
-import { findModel, type ListedModel } from "../../domain/Model.ts"
+import { quotaAndModels } from "../../attempt/account.ts"
+import { findModel, howToEnable, type ListedModel } from "../../domain/Model.ts"
 import type { Quota } from "../../domain/Quota.ts"
 import { subscriptionOf } from "../account.ts"
 import type { PluginConfig } from "../config.ts"
@@ -36,13 +36,7 @@ const modelCheck = (id: string, listed: ReadonlyArray<ListedModel>, { unit }: Qu
   const usable = listed.filter(({ disabled }) => !disabled).map((each) => each.id)
   if (id === "*") return pass("account models", usable.join(", "))
   if (!model) return fail(name, "the account does not have it", `Use one of: ${usable.join(", ")}.`)
-  return model.disabled
-    ? fail(
-        name,
-        "disabled by policy",
-        "Enable it in the Copilot settings on GitHub, or ask the organization's owner to.",
-      )
-    : pass(name, priceOf(model, unit))
+  return model.disabled ? fail(name, "disabled by policy", howToEnable) : pass(name, priceOf(model, unit))
 }
 
 export interface LiveParams {
@@ -56,7 +50,7 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   if (routed.length === 0) return [pass("github", "not asked, because no github-copilot model runs on copilot")]
 
   const input = yield* subscriptionOf(params, host, plugin)
-  const asked = yield* Effect.either(inTime(Effect.all([quota(input), models(input)], { concurrency: 2 })))
+  const asked = yield* Effect.either(inTime(quotaAndModels(input)))
   if (Either.isLeft(asked))
     return [fail("token", asked.left.message, `Check the network, or sign in again: ${signInCommand}`)]
 

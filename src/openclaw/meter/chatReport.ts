@@ -1,6 +1,6 @@
 import { costsNothing, type ListedModel } from "../../domain/Model.ts"
 import type { Quota, Unit } from "../../domain/Quota.ts"
-import { addUsage, noUsage } from "../../domain/Row.ts"
+import { addUsage, inputOf, noUsage } from "../../domain/Row.ts"
 import { totalOf as tokensIn } from "../messages.ts"
 import { isOnSubscription, type Line, totalOf, unitOf } from "./Line.ts"
 import * as words from "./words.ts"
@@ -11,9 +11,9 @@ const costOf = (lines: ReadonlyArray<Line>) =>
   lines.every(({ byok }) => byok) ? "not billed by GitHub (BYOK)" : words.spent(totalOf(lines), unitOf(lines))
 
 const cacheOf = (turn: ReadonlyArray<Line>) => {
-  const { input, cacheRead, cacheWrite } = turn.reduce((sum, { usage = noUsage }) => addUsage(sum, usage), noUsage)
-  const sent = input + cacheRead + cacheWrite
-  return sent > 0 ? `From cache: ${words.percent(cacheRead / sent)} of input` : []
+  const total = turn.reduce((sum, { usage = noUsage }) => addUsage(sum, usage), noUsage)
+  const sent = inputOf(total)
+  return sent > 0 ? `From cache: ${words.percent(total.cacheRead / sent)} of input` : []
 }
 
 const contextOf = (own: ReadonlyArray<Line>) => {

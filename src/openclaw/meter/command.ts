@@ -3,7 +3,7 @@ import { listAgentIds, resolveSessionAgentId } from "openclaw/plugin-sdk/agent-s
 import { resolveCommandAuthorization } from "openclaw/plugin-sdk/command-auth-native"
 import type { PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry"
 import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
-import { models, quota } from "../../attempt/account.ts"
+import { quota, quotaAndModels } from "../../attempt/account.ts"
 import { homeDirOf, subscriptionOf } from "../account.ts"
 import type { PluginConfig } from "../config.ts"
 import { defined } from "../defined.ts"
@@ -39,8 +39,8 @@ const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, ho
 
   if (asked === "models") {
     if (!owner) return ["Only an owner can see the account's models."]
-    const listing = Effect.flatMap(account, (input) => Effect.all([models(input), quota(input)], { concurrency: 2 }))
-    return yield* orSayWhy(Effect.map(listing, ([listed, { unit }]) => modelsReport(listed, unit)))
+    const listing = Effect.flatMap(account, quotaAndModels)
+    return yield* orSayWhy(Effect.map(listing, ([{ unit }, listed]) => modelsReport(listed, unit)))
   }
 
   const chat = hashOf(sessionKey)

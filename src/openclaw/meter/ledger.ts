@@ -36,7 +36,7 @@ export const read = (home: string, from: Date, naming = [""]): Effect.Effect<Arr
       const files = globSync("*.jsonl", { cwd: folderOf(home) }).filter((name) => name >= fileFor(from))
       for (const name of files.toSorted()) {
         for await (const text of (await open(join(folderOf(home), name))).readLines()) {
-          const line = naming.some((name) => text.includes(name)) && Option.getOrUndefined(decode(text))
+          const line = naming.some((word) => text.includes(word)) && Option.getOrUndefined(decode(text))
           if (line && line.at >= from) lines.push(line)
         }
       }

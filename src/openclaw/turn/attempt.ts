@@ -55,32 +55,31 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const standsAlone = copy !== undefined || isRawRun(turn)
 
   const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, prompt.instructions)
-  const answer = () =>
-    attempt({
-      ...metered(),
-      creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, upkeep }) => (upkeep ? [] : charge))),
-      ...prompt,
-      ...compactionOf(turn),
-      conversation: standsAlone ? undefined : params.sessionId,
-      earlier: copy && rowsOf(copy),
-      onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
-      turnId: params.runId,
-      // The host knows when silence is an answer, and otherwise asks the model again.
-      mayBeEmpty: true,
-      goesOnIfBegun: turn.isRerun,
-      historyEpoch: assembled?.epoch,
-      images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
-      tools: offer.tools,
-      workingDirectory: turn.cwd,
-      reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
-      enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
-      hooksConfig: params.hooksConfig,
-      permissionPolicy: params.permissionPolicy,
-      onStart,
-      onEvent: presenter.show,
-      onQuestion: questionsFor(turn, offer),
-    })
-  return yield* Effect.flatMap(makeRoom, answer).pipe(
+  const answer = attempt({
+    ...metered(),
+    creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, upkeep }) => (upkeep ? [] : charge))),
+    ...prompt,
+    ...compactionOf(turn),
+    conversation: standsAlone ? undefined : params.sessionId,
+    earlier: copy && rowsOf(copy),
+    onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
+    turnId: params.runId,
+    // The host knows when silence is an answer, and otherwise asks the model again.
+    mayBeEmpty: true,
+    goesOnIfBegun: turn.isRerun,
+    historyEpoch: assembled?.epoch,
+    images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
+    tools: offer.tools,
+    workingDirectory: turn.cwd,
+    reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+    enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
+    hooksConfig: params.hooksConfig,
+    permissionPolicy: params.permissionPolicy,
+    onStart,
+    onEvent: presenter.show,
+    onQuestion: questionsFor(turn, offer),
+  })
+  return yield* Effect.zipRight(makeRoom, answer).pipe(
     Effect.tapError(noteIfOnlyAccount(turn, account)),
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     overTransport(model, account.endpoint, params, host),
