@@ -87,6 +87,9 @@ const arrange = (drawn) => {
   // A string names a model, never a provider. The setting is for turns, and a title keeps the host's model.
   const target = byCaller || (how === "setting" && method !== "title") ? named : chosen
 
+  // GitHub has no model by the name of another provider.
+  const isUnknown = how === "setting as a string" && method !== "title" && chosen === github && named !== github
+
   const entry = entries[target]
   const fallback = entry ? entry.apiKey : secret(github, "variable")
   // Where the host has chosen this provider and named no profile, that stands.
@@ -94,8 +97,7 @@ const arrange = (drawn) => {
   return {
     target,
     pluginConfig: setting && { model: setting },
-    // GitHub has no model by the name of another provider.
-    unknownModel: how === "setting as a string" && method !== "title" && chosen === github && named !== github,
+    refusal: isUnknown && (isTurn ? /account cannot run that model/ : /model-unavailable/),
     expected: secretsIn([key, entry?.headers, entry?.request]),
     given: {
       agentId: profiles ? "stocked" : "bare",
@@ -112,7 +114,7 @@ const arrange = (drawn) => {
 }
 
 const check = async (drawn) => {
-  const { target, pluginConfig, unknownModel, expected, given } = arrange(drawn)
+  const { target, pluginConfig, refusal, expected, given } = arrange(drawn)
   for (const name of tokenVariables) vi.stubEnv(name, name === drawn.variable ? secret(github, "variable") : undefined)
   for (const { log, requests } of Object.values(servers)) log.length = requests.length = 0
 
@@ -125,8 +127,8 @@ const check = async (drawn) => {
       const foreign = secretsIn([log, requests]).filter((text) => !text.startsWith(secret(provider, "")))
       expect(foreign, `sent to ${provider}`).toEqual([])
     }
-    expect(answer).toMatch(unknownModel ? /model-unavailable/ : /^ok$/)
-    if (unknownModel) return
+    expect(answer).toMatch(refusal || /^ok$/)
+    if (refusal) return
     const { requests } = servers[target]
     if (drawn.method === "memory flush") expect(requests[0].last).toContain("FLUSH")
     expect(requests.length).toBeGreaterThan(0)
@@ -139,18 +141,20 @@ const check = async (drawn) => {
 const settings = { key: true, authHeader: true, requestAuth: true }
 const usual = { how: "setting", spelling: "plain", alpha: settings, beta: settings, variable: "GH_TOKEN" }
 
-/** So that few draws are enough: each method once, and each direction. */
+/** So that few draws are enough: each method once, each direction, and each refusal. */
 const examples = [
   { chosen: "alpha", named: "beta", method: "turn" },
   { chosen: github, named: "beta", method: "compaction" },
   { chosen: "alpha", named: github, method: "finalizing", spelling: "capitals" },
   { chosen: "beta", named: "alpha", method: "memory flush", how: "caller's copy" },
   { chosen: "beta", named: github, method: "title", profile: "named" },
+  { chosen: github, named: "alpha", method: "turn", how: "setting as a string" },
+  { chosen: github, named: "beta", method: "compaction", how: "setting as a string" },
 ].map((example) => [{ ...usual, profiles: true, profile: "chosen", keyResolved: false, ...example }])
 
 it("a credential reaches its own provider and no other, whatever is overridden and whichever method is called", () =>
   fc.assert(fc.asyncProperty(anyCase, check), {
     examples,
-    numRuns: draws(8, 40),
+    numRuns: draws(10, 40),
     endOnFailure: true,
   }))
