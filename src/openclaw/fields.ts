@@ -364,5 +364,5 @@ export const attemptResult = {
   codeModeEngaged: honoured,
   bridgeCalls: missing("The host's tool runtime does not give a plugin these counts."),
   didSendDeterministicApprovalPrompt: notApplicable("In a turn, a command waits for its approval inside its tool."),
-  clientToolCalls: missing("The runtime cannot end a turn with a call left open."),
+  clientToolCalls: honoured,
 } satisfies Record<KeysOfAny<AgentHarnessAttemptResult>, Verdict>

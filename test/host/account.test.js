@@ -128,7 +128,6 @@ describe("runCopilotAttempt", () => {
 
   it.each([
     [{ gitHubToken: "alone" }, "gitHubToken needs profileId and profileVersion"],
-    [{ clientTools: [{ type: "function" }] }, "cannot hand a tool call back"],
     [{ copilotHome: "/dev/null/home" }, "Cannot write to copilotHome /dev/null/home"],
     [{ authProfileId: "github-copilot:gone" }, '"github-copilot:gone" has no usable token'],
   ])("names the cause for %j", async (input, cause) => {

@@ -102,7 +102,13 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {}, preloads 
       writeConfig({
         // OpenClaw takes a config that has lost its `meta` for damaged, and restores the one before.
         meta: existsSync(configPath) ? readConfig().meta : undefined,
-        gateway: { mode: "local", port, bind: "loopback", auth: { mode: "token", token: gatewayToken } },
+        gateway: {
+          mode: "local",
+          port,
+          bind: "loopback",
+          auth: { mode: "token", token: gatewayToken },
+          http: { endpoints: { chatCompletions: { enabled: true } } },
+        },
         update: { checkOnStart: false },
         discovery: { mdns: { mode: "off" } },
         logging: { file: join(home, "openclaw.log"), ...logging },

@@ -15,6 +15,7 @@ import { defined } from "../defined.ts"
 import { Refused } from "../host.ts"
 import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
+import { clientToolsOf } from "./client.ts"
 import { bridged, executeNested } from "./execute.ts"
 import { openMcpTools } from "./mcp.ts"
 import { conversationOf, mustOfferMessageTool, toolOptionsOf, undeclaredIn } from "./options.ts"
@@ -166,16 +167,20 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       },
     ),
   )
+  const takesClientTools = toolsEnabled && !disableTools && !isRawModelRun && !params.forceRestartSafeTools
   const codeMode = runtime.codeModeControlsEnabled
   const dispatchers = [...toolSearchControls, ...(codeMode ? codeModeControls : [])]
+  const taken = [...own, ...mcp].map(({ name }) => name)
+  const brought = takesClientTools ? yield* clientToolsOf(turn, [...taken, ...dispatchers]) : []
   const offer = (allow?: Array<string>): Offer => {
     const offered = host.enter(() =>
       promptToolPolicy.apply(
         defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined }),
       ),
     )
+    const tools = [...offered.tools, ...applyEmbeddedAttemptToolsAllow(brought, allow)]
     return {
-      tools: usable(offered.tools).map((tool) => bridged(turn, tool, presenter, dispatchers.includes(tool.name))),
+      tools: usable(tools).map((tool) => bridged(turn, tool, presenter, dispatchers.includes(tool.name))),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
       narrowedTo: allow,

@@ -40,6 +40,13 @@ export type Fact =
   | { readonly _tag: "OnlyAccount" }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
+  /** A call of a tool that the API's caller has brought. */
+  | {
+      readonly _tag: "HandedBack"
+      readonly id: string
+      readonly name: string
+      readonly params: Record<string, unknown>
+    }
   | { readonly _tag: "Stored"; readonly message: AgentMessage; readonly anchor?: Anchor | undefined }
   /** Rows that went to the run's copy of its session, and not to the transcript. */
   | { readonly _tag: "Copied"; readonly rows: ReadonlyArray<Row> }

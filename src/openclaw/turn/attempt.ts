@@ -21,7 +21,7 @@ import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
 import { noteIfOnlyAccount, openMeter } from "./cost.ts"
 import { chargesIn } from "./Fact.ts"
-import { attest, passGate, refuseUnsupported } from "./gate.ts"
+import { attest, passGate } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
@@ -32,7 +32,6 @@ import { addToCopy, turnTranscript } from "./turnTranscript.ts"
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, model, host, plugin } = turn
-  yield* refuseUnsupported(turn)
   yield* attest(turn)
 
   const onStart = yield* openControls(turn)

@@ -9,14 +9,6 @@ import type { HostTurn } from "./HostTurn.ts"
 
 // Turns that must not reach the model.
 
-export const refuseUnsupported = ({ params }: HostTurn): Effect.Effect<void, Refused> =>
-  params.clientTools?.length
-    ? new Refused({
-        message:
-          "The Copilot runtime cannot hand a tool call back to the API's caller. Use a model on another runtime.",
-      })
-    : Effect.void
-
 /** For OpenClaw's set-up and its own assistant: says what runs the turn, and refuses if that has changed. */
 export const attest = Effect.fnUntraced(function* ({ params, host, record }: HostTurn) {
   const { captureRuntimeArtifact, expectedRuntimeArtifact: expected, authProfileId, authProfileStore } = params

@@ -129,6 +129,8 @@ const deliveriesOf = (facts: Facts) => {
 /** What tools have left for the host to attach, wait for or pass on. */
 const followUpsOf = (facts: Facts) => {
   const media = all(facts, "MediaMade")
+  const asked = all(facts, "Replied").flatMap(({ reply }) => reply.toolCalls.map(({ id }) => id))
+  const handedBack = all(facts, "HandedBack").toSorted((a, b) => asked.indexOf(a.id) - asked.indexOf(b.id))
   return defined({
     toolMediaUrls: unlessEmpty([...new Set(media.flatMap(({ urls }) => urls))]),
     toolAudioAsVoice: unlessFalse(media.some(({ audioAsVoice }) => audioAsVoice)),
@@ -138,6 +140,7 @@ const followUpsOf = (facts: Facts) => {
     successfulCronAdds: unlessZero(all(facts, "JobAdded").length),
     latestMcpConnectAction: all(facts, "SignInOffered").at(-1)?.action,
     latestMcpAppChannelView: all(facts, "AppShown").at(-1)?.view,
+    clientToolCalls: unlessEmpty(handedBack.map(({ name, params }) => ({ name, params }))),
     yieldDetected: unlessFalse(has(facts, "Yielded")),
     yieldAcknowledgment: all(facts, "Yielded").findLast(({ acknowledgment }) => acknowledgment)?.acknowledgment,
   })

@@ -1,7 +1,8 @@
 // What the host asks of a harness besides a plain turn.
 import { randomUUID } from "node:crypto"
-import { conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
+import { call, conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
 import { marksOf } from "./safeguards.js"
+import { gatewayToken } from "../../support/openclaw.js"
 import { until } from "../../support/system.js"
 
 export const capabilities = [
@@ -37,17 +38,41 @@ export const capabilities = [
     expected: [false, true],
   },
   {
-    name: "A caller of the HTTP API brings tools of its own",
-    run: async ({ lab, side }) => {
-      const clientTools = [{ type: "function", function: { name: "own_tool", parameters: { type: "object" } } }]
-      const run = { provider: `${side}-completions`, model: "m", prompt: "go", clientTools }
-      return lab.client.request("lab.run", run).then(
-        () => "answered",
-        () => "refused",
-      )
+    name: "A caller of the HTTP API brings tools of its own, is handed their calls, and sends the results",
+    run: async ({ lab, model, side }) => {
+      const { key } = await lab.chat({ model })
+      const tools = (name) => [{ type: "function", function: { name, parameters: { type: "object" } } }]
+      const post = (name, ...messages) =>
+        fetch(`http://127.0.0.1:${lab.port}/v1/chat/completions`, {
+          method: "POST",
+          headers: {
+            authorization: `Bearer ${gatewayToken}`,
+            "content-type": "application/json",
+            "x-openclaw-session-key": key,
+          },
+          body: JSON.stringify({
+            model: "openclaw/main",
+            tools: tools(name),
+            messages: [{ role: "user", content: "go" }, ...messages],
+          }),
+        })
+      // The built-in runtime puts such a tool behind tool search.
+      lab.play([(side === "ours" ? call : hiddenCall)("own_tool", { city: "Oslo" }), "It rains."])
+      const [{ message, finish_reason }] = (await (await post("own_tool")).json()).choices
+      const requests = lab.model.requests.length
+      const result = { role: "tool", tool_call_id: message.tool_calls[0].id, content: "OWN-RESULT" }
+      const { choices } = await (await post("own_tool", message, result)).json()
+      return {
+        handedBack: [finish_reason, message.tool_calls.map((each) => each.function), requests],
+        answer: [choices[0].message.content, conversationIn(lab.last()).includes("OWN-RESULT")],
+        withTakenName: (await post("read")).status,
+      }
     },
-    expected: "answered",
-    limit: { ours: "refused", why: "it is refused, because the runtime cannot end a turn with a call left open" },
+    expected: {
+      handedBack: ["tool_calls", [{ name: "own_tool", arguments: '{"city":"Oslo"}' }], 1],
+      answer: ["It rains.", true],
+      withTakenName: 400,
+    },
   },
   {
     name: "An empty reply is tried again",

@@ -1,0 +1,45 @@
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import { type AnyAgentTool, applyEmbeddedAttemptToolsAllow } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { jsonResult } from "openclaw/plugin-sdk/agent-runtime"
+import { asArguments } from "../messages.ts"
+import type { HostTurn } from "../turn/HostTurn.ts"
+
+// A caller of the gateway's HTTP API may bring tools, which it runs itself. It sends their results in a new request.
+
+/**
+ * The host answers the caller with a 400 for an error that starts with these words.
+ * @public
+ */
+export class NameConflict extends Data.TaggedError("NameConflict")<{ readonly names: ReadonlyArray<string> }> {
+  override get message(): string {
+    return `client tool name conflict: ${this.names.join(", ")}`
+  }
+}
+
+const canonical = (name: string) => name.trim().toLowerCase()
+
+/** They are bound like any tool of the host, so that `before_tool_call` can change or stop a call before it is handed back. */
+export const clientToolsOf = Effect.fnUntraced(function* (turn: HostTurn, taken: Iterable<string>) {
+  const { params, host, record, cwd } = turn
+  const given = params.clientTools?.map((tool) => tool.function) ?? []
+  if (given.length === 0) return []
+  const names = new Set([...taken].map(canonical))
+  const clashing = given.flatMap(({ name }) => (names.size === names.add(canonical(name)).size ? name : []))
+  if (clashing.length > 0) return yield* new NameConflict({ names: clashing })
+
+  const tools = given.map(({ name, description = "", parameters = {} }): AnyAgentTool => ({
+    name,
+    label: name,
+    description,
+    parameters,
+    execute: async (id, args) => {
+      record({ _tag: "HandedBack", id, name, params: asArguments(args) })
+      const message = "The caller runs this tool, and will send its result."
+      return { ...jsonResult({ status: "pending", tool: name, message }), terminate: true }
+    },
+  }))
+  return yield* host.call(() =>
+    params.hostCapabilities.bindToolSurface(applyEmbeddedAttemptToolsAllow(tools, params.toolsAllow), { cwd }),
+  )
+})
