@@ -5,12 +5,16 @@ import { enterConversation, type TurnInput } from "./attempt/conversation.ts"
 import { converse } from "./attempt/converse.ts"
 import { openInbox } from "./attempt/inbox.ts"
 import { limitOf, withLimit } from "./attempt/limits.ts"
+import { withOpenCalls } from "./attempt/openCalls.ts"
+import { pickUp } from "./attempt/pickUp.ts"
 import { openProgress } from "./attempt/progress.ts"
+import { inGroups, rowByRow } from "./attempt/recorder.ts"
 import { logFailure, retryOnce } from "./attempt/retry.ts"
 import { leaseWithSetup } from "./attempt/setup.ts"
 import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn, publisher } from "./attempt/telemetry.ts"
+import { agentOf } from "./domain/Agent.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
 import { Auth } from "./services/Auth.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
@@ -24,11 +28,17 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   // Who pays, and where the state lives.
   const identity = yield* (yield* Auth).resolve(input)
 
-  // Have the conversation to ourselves. Its journal is flushed last, when nothing more can happen.
-  const { conversation, claim, journal, updateLater } = yield* enterConversation(input, identity.home, turnId)
+  // Have the conversation to ourselves. A turn that must run once may be over already, or go on where it stopped.
+  const entered = yield* enterConversation(input, identity.home)
+  const outset = yield* pickUp(input, entered, turnId)
+  if (outset._tag === "Over") return outset.result
+
+  // The journal is flushed last, when nothing more can happen.
+  const { conversation, claim, updateLater } = entered
+  const journal = yield* entered.journalFrom(outset)
 
   // A runtime, and what to tell it about the model and the tools. A turn that is refused here has stored nothing.
-  const placement = { conversation: conversation.id, server: claim.get().server }
+  const placement = { conversation: conversation.id, server: claim.get().server, startsPrograms: !!agentOf(input) }
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
   const { lease, setup } = yield* leaseWithSetup(input, identity, placement, tools)
 
@@ -40,8 +50,8 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
-  const progress = yield* openProgress(inbox, journal, publisher(input))
-  const callbacks = withLimit(yield* openCallbacks(input, inbox), inbox, limit)
+  const progress = yield* openProgress(inbox, journal, input.once ? rowByRow(tab.cost) : inGroups, publisher(input))
+  const callbacks = withLimit(withOpenCalls(yield* openCallbacks(input, inbox), claim, input.tools), inbox, limit)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
   const request = { conversation, claim, lease, identity, setup, updateLater, meter, ...beginning }

@@ -4,7 +4,7 @@ import * as FiberSet from "effect/FiberSet"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import { textLimitBytes } from "../domain/Limits.ts"
 import { clip } from "../domain/Message.ts"
-import { askPolicy, rejectAllPolicy } from "../domain/Permission.ts"
+import { askPolicy, type PermissionPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
 import type { Tool } from "../domain/Tool.ts"
 import { logCrash } from "../services/log.ts"
@@ -13,9 +13,18 @@ import { ToolBridge } from "../services/ToolBridge.ts"
 import { asCallback } from "../waits/Task.ts"
 import type { Inbox } from "./inbox.ts"
 
-const awaited = <R>(tool: Tool<R>): Tool<R> => ({
+/** A tool as a turn runs it: after `ready`, and with word of an interruption, which is to end the turn too. */
+export const awaited = <R>(
+  tool: Tool<R>,
+  ready: Effect.Effect<void>,
+  onInterrupt: (cause: Cause.Cause<never>) => void,
+): Tool<R> => ({
   ...tool,
-  run: (call, progress) => asCallback(() => tool.run(call, progress)),
+  run: (call, progress) =>
+    Effect.zipRight(
+      ready,
+      asCallback(() => tool.run(call, progress)),
+    ).pipe(Effect.onError((cause) => Effect.sync(() => Cause.isInterruptedOnly(cause) && onInterrupt(cause)))),
 })
 
 /** What the session calls during a turn. Tool calls and questions are fibers of the scope, and end with it. */
@@ -23,7 +32,19 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
   const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [] } = input
   const run = yield* FiberSet.makeRuntimePromise<R>()
   const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
-  const runTool = yield* (yield* ToolBridge).open(tools.map(awaited), inbox.signal)
+  // In a turn that must run once, a call is in the transcript before its tool starts.
+  const ready = input.once ? inbox.caughtUp : Effect.void
+  const onInterrupt = (cause: Cause.Cause<never>) => inbox.put({ _tag: "Interrupted", cause })
+  const runTool = yield* (yield* ToolBridge).open(
+    tools.map((tool) => awaited(tool, ready, onInterrupt)),
+    inbox.signal,
+  )
+
+  const policy: PermissionPolicy = async (request) => {
+    if (input.once) await run(ready)
+    const answer = permissionPolicy(request)
+    return Effect.isEffect(answer) ? run(asCallback(() => answer)) : answer
+  }
 
   return {
     signal: inbox.signal,
@@ -37,8 +58,7 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
       if (backlog) await run(backlog).catch(() => undefined)
       return output
     },
-    permit: (request) =>
-      askPolicy(permissionPolicy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error)))),
+    permit: (request) => askPolicy(policy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error)))),
     ask: (question) =>
       asCallback(() => onQuestion?.(question) ?? Effect.succeed("")).pipe(
         Effect.map((typed) => readAnswer(question, clip(typed, textLimitBytes))),

@@ -57,6 +57,7 @@ export const converse = Effect.fnUntraced(function* <R>(
   const started = yield* Effect.once(
     input.onStart ? Effect.forkIn(Effect.catchAllCause(starting, logCrash("onStart")), scope) : Effect.void,
   )
+  let format = request.setup.takesFormat ? input.format : undefined
   let leftOut: LeftOut = { messages: 0, images: 0 }
 
   /** An app's own `Sessions` may leave the history to us. With no tokenizer at hand, two bytes count as a token. */
@@ -75,6 +76,7 @@ export const converse = Effect.fnUntraced(function* <R>(
       text: [quoteHistory(unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
       images: goesOn ? undefined : images,
       goOn: goesOn && unknown.length === 0,
+      format,
       traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
     })
     yield* started
@@ -123,6 +125,9 @@ export const converse = Effect.fnUntraced(function* <R>(
     if (refusesOrigin(error) && !forgotOrigins) {
       journal.forgetOrigins()
       forgotOrigins = true
+    } else if (format && error.reason === "rejected" && error.status) {
+      // A wire takes only some schemas, and some servers none. The prompt asks for the format as well.
+      format = undefined
     } else if (!overflowed) {
       const { reason, detail, advice, status, retryAfterSeconds, limit } = error
       return yield* new ModelCallFailed({ reason, detail, advice, status, retryAfterSeconds, limit, replaySafe })

@@ -52,7 +52,7 @@ const withinAllowance = (groups: ReadonlyArray<OwnGroup>): Array<OwnGroup> => {
 
 /** The newest summary, then the stored rows that it does not cover, the rows that are owed, and the running turn. */
 export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">, own = noTurn): History => {
-  const { summary, unwritten } = claim.get()
+  const { summary, unwritten, started } = claim.get()
   const owed = unwritten.flat().map((keyed): Line => ({ ...keyed, id: "" }))
   const rest = uncovered(summary, page.entries)
   // A summary that was made midway through the running turn ends at one of its own groups.
@@ -76,7 +76,7 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
   return {
     passages: [
       ...(valid ? [summaryPassage(valid)] : []),
-      ...groups.map((group) => passageOf(group, memory.get(nameOf(group[0])))),
+      ...groups.map((group) => passageOf(group, memory.get(nameOf(group[0])), started)),
       ...ownGroups.map(({ lines, sent }) => passageOf(lines, sent)),
     ],
     leftOut: {

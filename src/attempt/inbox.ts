@@ -1,3 +1,4 @@
+import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
@@ -23,6 +24,13 @@ export type Arrival =
   | { readonly _tag: "Sent"; readonly message: Message }
   /** The run has failed, or the turn is past a limit of ours. */
   | { readonly _tag: "Refused"; readonly error: ModelCallFailed }
+  /** A tool has interrupted itself, as a workflow does when it suspends. */
+  | { readonly _tag: "Interrupted"; readonly cause: Cause.Cause<never> }
+  | { readonly _tag: "Mark"; readonly reached: Deferred.Deferred<void> }
+
+const ownTags = new Set(["Steering", "Sent", "Refused", "Interrupted", "Mark"])
+
+export const isSignal = (arrival: Arrival): arrival is Signal => !ownTags.has(arrival._tag)
 
 /** Everything that reaches a turn, in order of arrival. */
 export interface Inbox {
@@ -33,6 +41,8 @@ export interface Inbox {
   /** Waits until the session has every steering message so far. Undefined if it has. */
   readonly steeringBacklog: () => Effect.Effect<void> | undefined
   readonly put: (arrival: Arrival) => void
+  /** Waits until the turn has stored and published all that has arrived so far. */
+  readonly caughtUp: Effect.Effect<void>
   readonly take: Effect.Effect<Arrival>
   /** While the turn stores or publishes an arrival, the model is not silent: it may long have finished. */
   readonly setHandling: (handling: boolean) => void
@@ -63,6 +73,8 @@ export const openInbox = Effect.gen(function* () {
 
   /** Tool calls, questions and approvals that the model is waiting for. */
   const awaited = new Set<string>()
+  /** Sub-agents that are waiting for the model. Its silence counts, though each is inside a tool call. */
+  const delegates = new Set<string>()
   const backlog = new Set<Steering>()
   const noBacklog = yield* Effect.makeLatch(true)
   let lastSign = clock.unsafeCurrentTimeMillis()
@@ -72,7 +84,8 @@ export const openInbox = Effect.gen(function* () {
   const signal = (next: Signal | undefined) => {
     lastSign = clock.unsafeCurrentTimeMillis()
     if (!next) return
-    if (next._tag === "ToolStarted") awaited.add(next.call.id)
+    if (next._tag === "SubAgent") delegates[next.callsModel ? "add" : "delete"](next.id)
+    else if (next._tag === "ToolStarted") awaited.add(next.call.id)
     else if (next._tag === "ToolClosed") awaited.delete(next.callId)
     queue.unsafeOffer(next)
   }
@@ -86,9 +99,10 @@ export const openInbox = Effect.gen(function* () {
     setHandling(false)
     const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
     const quietSince = () => (handling ? lastSign : silentSince(lastSign, lastKeepAlive, limit()))
+    const isExcused = () => awaited.size > 0 && delegates.size === 0
     // It looks again within the shorter limit, which may by then be the one that counts.
     yield* untilOverdue((now) =>
-      Math.min(stallTimeoutSeconds * 1000, (awaited.size > 0 ? now : quietSince()) + limit() * 1000 - now),
+      Math.min(stallTimeoutSeconds * 1000, (isExcused() ? now : quietSince()) + limit() * 1000 - now),
     )
     return yield* handling ? listenerHung(limit()) : afterSilence(lastSign, lastKeepAlive, limit())
   })
@@ -119,6 +133,10 @@ export const openInbox = Effect.gen(function* () {
     steeringBacklog: () =>
       backlog.size > 0 ? Effect.asVoid(Effect.timeoutOption(noBacklog.await, backlogLimit)) : undefined,
     put,
+    caughtUp: Effect.flatMap(
+      Deferred.make<void>(),
+      (reached) => (put({ _tag: "Mark", reached }), Deferred.await(reached)),
+    ),
     watchdog,
     setHandling,
     take: Queue.take(queue),

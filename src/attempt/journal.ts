@@ -1,15 +1,18 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { randomUUID } from "node:crypto"
-import { type Prompt, promptWithContext } from "../domain/Attempt.ts"
+import { type AttemptInput, type Prompt, promptWithContext } from "../domain/Attempt.ts"
 import { withNewTurn, withoutSession, withOwed, withRead, withStoredPrompt, withWorkOn } from "../domain/Binding.ts"
 import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
 import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
-import { type KeyedRow, keyer, type Row, type UserRow } from "../domain/Row.ts"
+import { type KeyedRow, type Row, type UserRow } from "../domain/Row.ts"
+import type { SessionUnavailable } from "../services/Sessions.ts"
 import { Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
 import { type Entered, historyOf, unlessHung } from "./history.ts"
+import { makeKeys } from "./keys.ts"
 import { makeNotes, type Note } from "./notes.ts"
+import { checkFindable, type Outset } from "./pickUp.ts"
+import { entriesOf } from "./stored.ts"
 import { makeWriter } from "./writer.ts"
 
 /** Where a turn stands in its transcript when it begins. */
@@ -25,7 +28,7 @@ export interface Beginning {
 /** One turn's dealings with the transcript. It keeps the binding and the process's memory true as it goes. */
 export interface Journal {
   /** Makes up for writes that failed, and stores the prompt. Until then, a turn that fails leaves no trace. */
-  readonly begin: Effect.Effect<Beginning, TranscriptUnreadable>
+  readonly begin: Effect.Effect<Beginning, TranscriptUnreadable | SessionUnavailable>
   /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
   readonly history: (goesOn: boolean) => Effect.Effect<History, TranscriptUnreadable>
   readonly startRun: (withPrompt: boolean) => void
@@ -34,22 +37,23 @@ export interface Journal {
   readonly sent: (message: Message) => void
   /** From here no history has what a model sent for itself alone, such as its opaque reasoning. */
   readonly forgetOrigins: () => void
-  /** Starts the write at once. The effect gives the first row's key, if the write was confirmed. */
+  /** Starts the write at once. A result that comes alone joins the last group. The effect gives the first row's key, if the write was confirmed. */
   readonly write: (rows: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
 }
 
 /** Open it before all else in the turn's scope, so that it is flushed after the model and the tools have stopped. */
 export const openJournal = Effect.fnUntraced(function* (
   entered: Entered,
-  turnId: string,
-  input: Prompt & { readonly goesOnIfBegun?: boolean | undefined },
+  outset: Outset,
+  input: Prompt & Pick<AttemptInput, "turnId" | "once"> & { readonly goesOnIfBegun?: boolean | undefined },
 ) {
   const { conversation, claim, memory } = entered
   const transcript = yield* Transcript
   const writer = yield* makeWriter(conversation, claim)
   const prompt: UserRow = { role: "user", text: input.prompt, images: input.images }
-  let keyed = keyer(conversation.id, turnId)
-  const keyedPrompt = keyed(prompt)
+  const keys = makeKeys(conversation.id, outset.turnId, yield* Effect.clock)
+  if (outset._tag === "Prompt" && outset.again) keys.afresh()
+  const keyedPrompt = keys.one(prompt)
   const notes = makeNotes(keyedPrompt)
   const promptKey = keyedPrompt.key
   let begun = false
@@ -71,7 +75,7 @@ export const openJournal = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer((exit) =>
     Effect.gen(function* () {
       // The user did say it, and expects the next turn to know. Rows that are owed must still come first.
-      if (!begun && Exit.isInterrupted(exit)) {
+      if (!begun && Exit.isInterrupted(exit) && outset._tag === "Prompt") {
         begun = true
         if (claim.get().unwritten.length > 0) claim.update(withOwed(notes.prompt.group))
         else void store(notes.prompt)
@@ -100,16 +104,32 @@ export const openJournal = Effect.fnUntraced(function* (
     return at < 0 ? workedOn : isEarlierTry(after, workedOn)
   })
 
-  const resumeAt = (id: string) => {
+  const resumeAt = (id: string | undefined) => {
     notes.leavePrompt()
     claim.update(withWorkOn(id))
-    // A model may repeat an earlier row to the letter, and under the same key it would not be stored.
-    keyed = keyer(conversation.id, `${turnId}:${randomUUID()}`)
-    // Another runtime sent it, and the transcript has only what the user typed.
-    if (!memory.get(id)) memory.set(id, { rows: 1, messages: [promptWithContext(input)] })
+    keys.afresh()
+    // Another runtime or process sent it, and the transcript has only what the user typed.
+    if (id && input.prompt && !memory.get(id)) memory.set(id, { rows: 1, messages: [promptWithContext(input)] })
   }
 
-  const begin = Effect.gen(function* () {
+  /** What an earlier run of this turn stored after the prompt. A store that cannot look a turn up is not read for it. */
+  const earlierRun = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
+    const canLookUp = transcript.entries !== undefined && input.turnId !== undefined
+    if (!canLookUp && !workedOn) return []
+    const entries = canLookUp ? yield* entriesOf(conversation, { turnId: outset.turnId }) : (yield* page).entries
+    return entries.slice(entries.findIndex((entry) => entry.id === id) + 1).map(({ row }) => row)
+  })
+
+  const goOn = Effect.fnUntraced(function* (from: string | undefined) {
+    begun = true
+    promptId = from
+    claim.update(withNewTurn(undefined))
+    resumeAt(from)
+    yield* page
+    return { missed: undefined, entry: from, resumes: true }
+  })
+
+  const withPrompt = Effect.gen(function* () {
     const before = claim.get()
     const news =
       before.cursor && (yield* unlessHung(transcript.since(conversation, before.cursor, { from: undefined })))
@@ -125,6 +145,7 @@ export const openJournal = Effect.fnUntraced(function* (
     promptId = notes.prompt.ids?.[0]
     const missed = reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row)
     const beginning = { missed, entry: promptId ?? news?.entries.at(-1)?.id, resumes: false }
+    if (input.once) yield* checkFindable(entered, promptId)
     if (promptId === undefined) return beginning
     claim.update(withStoredPrompt(promptKey, promptId))
 
@@ -134,12 +155,24 @@ export const openJournal = Effect.fnUntraced(function* (
       return { ...beginning, resumes: true }
     }
     // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
-    if (workedOn && !input.goesOnIfBegun) notes.prompt.ids = []
+    const earlier = input.goesOnIfBegun || input.once ? [] : yield* earlierRun(promptId, workedOn)
+    if (earlier.length > 0 || (workedOn && !input.goesOnIfBegun)) notes.prompt.ids = []
+    keys.follow(earlier)
     return beginning
   })
 
+  const write: Journal["write"] = (rows) => {
+    claim.update(withWorkOn(promptId))
+    const group = keys.group(rows)
+    let stored = false
+    const onDone = rows[0]?.role === "tool" ? notes.extend(group) : notes.file(group)
+    const writing = writer.write(group, (ids) => (onDone(ids), (stored = Boolean(ids?.length))))
+    return Effect.map(writing, () => (stored ? group[0]?.key : undefined))
+  }
+
   return {
-    begin,
+    begin: Effect.provideService(outset._tag === "GoOn" ? goOn(outset.promptId) : withPrompt, Transcript, transcript),
+    write,
     startRun: notes.startRun,
     sent: notes.sent,
     forgetOrigins: () => {
@@ -155,10 +188,5 @@ export const openJournal = Effect.fnUntraced(function* (
           unsent: goesOn ? undefined : prompt,
         }),
       ),
-    write: (rows) => {
-      claim.update(withWorkOn(promptId))
-      const note = notes.file(rows.map(keyed))
-      return Effect.map(store(note), () => (note.ids?.length ? note.group[0]?.key : undefined))
-    },
   } satisfies Journal
 })

@@ -48,6 +48,9 @@ export const withLimit = (holder: Holder, inbox: Inbox, limit: Limit): Holder =>
         if (error && (wantsAnother || error.limit === "maxSteps")) inbox.put({ _tag: "Refused", error })
         wantsAnother = false
       }
+      // A sub-agent's calls are inside one tool call, which might otherwise never end.
+      const delegated = signal?._tag === "Billed" && signal.bySubAgent && limit(++steps)
+      if (delegated) inbox.put({ _tag: "Refused", error: delegated })
       holder.signal(signal)
     },
     callTool: async (call) => {

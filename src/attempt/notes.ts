@@ -7,11 +7,13 @@ import type { OwnGroup } from "./history.ts"
 
 /** A group of rows, and the messages that the model has for it. */
 export interface Note {
-  readonly group: ReadonlyArray<KeyedRow>
+  group: ReadonlyArray<KeyedRow>
   sent: Array<Message>
   /** Undefined while the group is not stored. Empty if the store chose not to keep it. */
   ids?: ReadonlyArray<string> | undefined
 }
+
+type OnStored = (ids: Note["ids"]) => void
 
 const linesOf = ({ group, ids }: Note) => group.map((keyed, index) => ({ ...keyed, id: ids?.[index] ?? "" }))
 
@@ -38,13 +40,21 @@ export const makeNotes = (prompt: KeyedRow) => {
     unfiled = []
   }
 
-  const file = (group: ReadonlyArray<KeyedRow>): Note => {
+  const file = (group: ReadonlyArray<KeyedRow>): OnStored => {
     // The runtime never has a reply that was stopped halfway. Its row is all there is.
     if (group.some(({ row }) => row.role === "assistant" && row.aborted)) dropUnfinished()
-    const note = { group, sent: unfiled }
+    const note: Note = { group, sent: unfiled }
     unfiled = []
     notes.push(note)
-    return note
+    return (ids) => void (note.ids = ids)
+  }
+
+  /** For results whose reply was filed ahead of them. */
+  const extend = (results: ReadonlyArray<KeyedRow>): OnStored => {
+    const note = notes.at(-1)
+    if (!note) return file(results)
+    note.group = [...note.group, ...results]
+    return (ids = []) => void (note.ids &&= [...note.ids, ...ids])
   }
 
   /** What the transcript will never have is remembered with the group before it, or else the one after. */
@@ -69,6 +79,7 @@ export const makeNotes = (prompt: KeyedRow) => {
     prompt: first,
     sent,
     file,
+    extend,
     commit,
     /** The turn's own images stay: a message that has no origin loses them on an endpoint that may not see any. */
     forgetOrigins: () => {

@@ -4,11 +4,14 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type { UserRow } from "../domain/Row.ts"
-import { emptyReply, emptyTurn, leftovers, onNewSession, step } from "../domain/Turn.ts"
+import { isFinalReply } from "../domain/storedResult.ts"
+import { emptyReply, emptyTurn, onNewSession, step } from "../domain/Turn.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import type { HeldSession } from "../services/Sessions.ts"
-import type { Arrival, Inbox, Steering } from "./inbox.ts"
+import { type Arrival, type Inbox, isSignal, type Steering } from "./inbox.ts"
 import type { Journal } from "./journal.ts"
+import { notStored } from "./pickUp.ts"
+import type { Recorder } from "./recorder.ts"
 
 const nextRunLimit = "2 seconds"
 
@@ -19,6 +22,7 @@ const nextRunLimit = "2 seconds"
 export const openProgress = Effect.fnUntraced(function* <R>(
   inbox: Inbox,
   journal: Journal,
+  recorder: Recorder,
   publish: (event: TurnEvent) => Effect.Effect<void, never, R>,
 ) {
   /** Messages that a session has queued, and not yet given to the model. */
@@ -30,7 +34,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   const absorb = (arrival: Arrival): { events: ReadonlyArray<TurnEvent>; written?: Effect.Effect<unknown> } => {
     if (arrival._tag === "Sent") journal.sent(arrival.message)
     if (arrival._tag === "Steering") steering.set(arrival, arrival)
-    if (arrival._tag === "Sent" || arrival._tag === "Steering" || arrival._tag === "Refused") return { events: [] }
+    if (!isSignal(arrival)) return { events: [] }
     const steered = arrival._tag === "Prompted" && steering.get(arrival.messageId)
     if (steered) {
       const message: UserRow = { role: "user", ...steered.message }
@@ -40,12 +44,13 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       Deferred.unsafeDone(steered.delivered, Effect.as(written, true))
       return { events: [{ _tag: "Steered", message }], written }
     }
-    const { turn: next, events, group } = step(turn, arrival)
-    turn = next
+    const next = step(turn, arrival)
+    const [{ events }, group] = [next, recorder.after(next)]
+    turn = next.turn
     if (arrival._tag === "Message") replyKey = Effect.succeed(undefined)
-    if (!group) return { events }
+    if (group.length === 0) return { events }
     const written = journal.write(group)
-    if (group.length === 1) replyKey = written
+    if (isFinalReply(group[0])) replyKey = written
     return { events, written }
   }
 
@@ -57,7 +62,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
   yield* Effect.addFinalizer((exit) =>
     Effect.map(soFar, (ended) => {
-      const rows = leftovers(ended, Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause))
+      const rows = recorder.owed(ended, Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause))
       if (rows.length > 0) void journal.write(rows)
     }),
   )
@@ -73,23 +78,30 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       const arrival: Arrival | undefined = idle
         ? Option.getOrUndefined(yield* Effect.timeoutOption(inbox.take, nextRunLimit))
         : yield* inbox.take
+      // The session has made-up results for the calls that are left open, so it is not settled.
+      if (turn.pending && !turn.open && (arrival?._tag === "RoundEnded" || arrival?._tag === "Idle")) return "over"
       if (arrival?._tag === "Idle" && arrival.full) return "paused"
       // A message that came just too late for one run starts another, unless a tool ended the turn.
       idle = arrival?._tag === "Idle"
       if (!arrival || (idle && steering.size === 0)) break
       if (arrival._tag === "Refused") return yield* arrival.error
-      if (arrival._tag === "Steering") {
-        steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
+      if (arrival._tag === "Interrupted") return yield* Effect.failCause(arrival.cause)
+      if (arrival._tag === "Mark") yield* Deferred.succeed(arrival.reached, undefined)
+      else if (arrival._tag === "Steering") {
+        if (!turn.pending) steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
         inbox.passedOn(arrival)
       } else {
         const { events, written } = absorb(arrival)
         inbox.setHandling(true)
-        if (written) yield* written
+        const isLost = written && !(yield* written)
+        if (isLost && recorder.storesAhead && turn.open) return yield* notStored("A tool call could not be stored.")
         for (const event of events) yield* publish(event)
         inbox.setHandling(false)
       }
     }
     yield* (!mayBeEmpty && emptyReply(turn)) || Effect.void
+    const last = recorder.atEnd(turn)
+    if (last.length > 0) yield* journal.write(last)
     // A session that still has a message of ours queued would answer it in the next turn.
     if (steering.size === 0) yield* session.settle
     return "over"
@@ -97,8 +109,8 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
   const result = Effect.suspend(() =>
     Effect.map(replyKey, (key): TurnResult => {
-      const { text, finishReason, usage, model, cost } = turn
-      return { text, finishReason, usage, model, cost, replyKey: key }
+      const { text, finishReason, usage, model, cost, pending } = turn
+      return { text, finishReason, usage, model, cost, replyKey: key, ...(pending && { pending }) }
     }),
   )
   return { follow, result, turn: soFar }

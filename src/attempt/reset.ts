@@ -4,18 +4,22 @@ import { Auth } from "../services/Auth.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
 import { MirrorWriteFailed, Transcript } from "../services/Transcript.ts"
-import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
 import { claimConversation } from "./claim.ts"
+import { unlessWriteHangs } from "./stored.ts"
 import { runTask } from "./task.ts"
 
 export interface ResetInput extends HomeInput {
   readonly conversation: string
 }
 
+/** For work on stored conversations, which needs no credential. */
+export const homeOf = Effect.fnUntraced(function* (input: HomeInput) {
+  return (yield* (yield* Auth).resolve({ ...input, credential: { useLoggedInUser: true } })).home
+})
+
 /** Deletes all that we keep of a conversation beside its transcript. The conversation stays claimed for the scope. */
 export const forget = Effect.fnUntraced(function* (input: ResetInput) {
-  const { home } = yield* (yield* Auth).resolve({ ...input, credential: { useLoggedInUser: true } })
-  const conversation = { id: input.conversation, home }
+  const conversation = { id: input.conversation, home: yield* homeOf(input) }
   const claim = yield* claimConversation(conversation)
   const memory = yield* SentMessages
   memory.forget(conversation)
@@ -30,7 +34,7 @@ const notCleared = (cause: string) => new MirrorWriteFailed({ cause })
 export const reset = Effect.fn("reset")(
   function* (input: ResetInput) {
     const clearing = (yield* Transcript).clear(yield* forget(input))
-    yield* clearing.pipe(timeLimit(appTimeoutSeconds, () => notCleared(`no answer in ${appTimeoutSeconds} seconds.`)))
+    yield* unlessWriteHangs(clearing)
   },
   Effect.scoped,
   runTask,

@@ -2,7 +2,9 @@ import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
+import { agentOf } from "../domain/Agent.ts"
 import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
+import { wireOf } from "../domain/Endpoint.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { clampEffort } from "../domain/Model.ts"
 import type { ToolDefinition } from "../domain/Tool.ts"
@@ -23,6 +25,9 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   const { endpoint, reasoningEffort } = input
   if (endpoint) yield* Effect.scoped((yield* ByokProxy).open(endpoint))
   const known = endpoint ? undefined : yield* (yield* Catalog).find(runtime, identity, modelOf(input))
+  const agent = agentOf(input)
+  // Many servers on the completions wire let a model that is held to a format call no tool.
+  const hasToolsAndFormat = endpoint && wireOf(endpoint) !== "completions"
   return {
     model: known?.id ?? modelOf(input),
     reasoningEffort: known ? clampEffort(reasoningEffort, known) : reasoningEffort,
@@ -32,7 +37,10 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
     instructions: input.instructions ?? "",
     tools,
     asksUser: input.onQuestion !== undefined && !tools.some(({ name }) => name === "ask_user"),
-    workingDirectory: input.workingDirectory,
+    workingDirectory: agent?.workingDirectory ?? input.workingDirectory,
+    ...(agent && { agent }),
+    ...(input.messages && { plainPrompts: true }),
+    takesFormat: known ? known.structuredOutputs : hasToolsAndFormat || (tools.length === 0 && !agent),
     infiniteSessions: input.infiniteSessionConfig,
     telemetry: input.enableSessionTelemetry,
   } satisfies SessionSetup

@@ -1,12 +1,13 @@
 import type { InfiniteSessionConfig, SessionHooks } from "@github/copilot-sdk"
 import type * as Effect from "effect/Effect"
+import type { AgentInput } from "./Agent.ts"
 import type { Charge } from "./Charge.ts"
 import type { Endpoint } from "./Endpoint.ts"
 import type { CredentialInput, HomeInput } from "./Identity.ts"
 import type { ReasoningEffort } from "./Model.ts"
-import type { PermissionPolicy } from "./Permission.ts"
+import type { EffectPolicy } from "./Permission.ts"
 import type { Question } from "./Question.ts"
-import type { Image, UserRow } from "./Row.ts"
+import type { Image, Row, UserRow } from "./Row.ts"
 import type { Tool } from "./Tool.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -40,12 +41,18 @@ export type CompactionNotice =
   | { readonly _tag: "Started" }
   | { readonly _tag: "Finished"; readonly compaction: Compaction }
 
-export interface AttemptInput<R = never> extends MeteredInput {
+export interface AttemptInput<R = never> extends MeteredInput, AgentInput {
   /** Turns with the same id are one conversation. Without it the turn stands alone and leaves nothing behind. */
   readonly conversation?: string | undefined
   /** Give a retry the same id, and its rows are not stored twice. */
   readonly turnId?: string | undefined
+  /** With a `turnId`: a finished turn gives its stored result, and a broken one goes on. No tool call runs twice. */
+  readonly once?: boolean | undefined
+  /** The history, for a turn that names no conversation. */
+  readonly messages?: ReadonlyArray<Row> | undefined
   readonly prompt: string
+  /** The paths of files that go with the prompt: images, or text. */
+  readonly attachments?: ReadonlyArray<string> | undefined
   readonly images?: ReadonlyArray<Image> | undefined
   /** The system prompt. Keep it stable, so that the provider's prompt cache holds. */
   readonly instructions?: string | undefined
@@ -57,12 +64,11 @@ export interface AttemptInput<R = never> extends MeteredInput {
   /** Once the turn has been billed this many credits, it makes no further call for a tool's result. */
   readonly maxCreditsPerTurn?: number | undefined
   readonly reasoningEffort?: ReasoningEffort | undefined
-  readonly workingDirectory?: string | undefined
   /** Change it to say that the transcript now reads differently, and must be carried in afresh. */
   readonly historyEpoch?: string | undefined
   readonly infiniteSessionConfig?: InfiniteSessionConfig | undefined
   readonly hooksConfig?: SessionHooks | undefined
-  readonly permissionPolicy?: PermissionPolicy | undefined
+  readonly permissionPolicy?: EffectPolicy<R> | undefined
   readonly enableSessionTelemetry?: boolean | undefined
   readonly onEvent?: ((event: TurnEvent) => Effect.Effect<void, never, R>) | undefined
   /** Called once the prompt is sent. */

@@ -60,6 +60,10 @@ export const Binding = Schema.Struct({
   workedOn: Schema.optional(Schema.String),
   /** Groups that the mirror failed to write. */
   unwritten: Schema.Array(Schema.Array(KeyedRow)),
+  /** Calls that had waited for a decision, have started, and have no result yet. None may start again. */
+  started: Schema.optional(Schema.Array(Schema.String)),
+  /** The ids of the newest calls that have waited for a decision. */
+  asked: Schema.optional(Schema.Array(Schema.String)),
   summary: Schema.optional(Summary),
   /** The caller's `historyEpoch`. A summary of another epoch's history is void. */
   epoch: Schema.optional(Schema.String),
@@ -125,6 +129,20 @@ export const withStoredPrompt =
 export const withWorkOn =
   (prompt: string | undefined): Change =>
   (binding) => ({ ...binding, workedOn: prompt ?? binding.workedOn })
+
+export const withStarted =
+  (call: string, isRunning: boolean): Change =>
+  ({ started = [], ...binding }) => {
+    const calls = isRunning ? [...started, call] : started.filter((other) => other !== call)
+    return calls.length > 0 ? { ...binding, started: calls } : binding
+  }
+
+export const withAsked =
+  (ids: ReadonlyArray<string>): Change =>
+  (binding) => ({ ...binding, asked: [...new Set([...(binding.asked ?? []), ...ids])].slice(-100) })
+
+/** The oldest group that was owed is now in the transcript. */
+export const withOnePaid: Change = (binding) => ({ ...binding, unwritten: binding.unwritten.slice(1) })
 
 export const withOwed =
   (group: ReadonlyArray<KeyedRow>): Change =>

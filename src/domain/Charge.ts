@@ -5,11 +5,12 @@ import { type Quota, quotaInReply, type Unit } from "./Quota.ts"
 import type { Usage } from "./Row.ts"
 
 /** What the runtime reports of model calls. An account is billed only one of the two. */
-export interface Cost {
-  readonly premiumRequests: number
+export const Cost = Schema.Struct({
+  premiumRequests: Schema.Number,
   /** A billion of these are one AI credit. */
-  readonly nanoAiu: number
-}
+  nanoAiu: Schema.Number,
+})
+export type Cost = typeof Cost.Type
 
 export const noCost: Cost = { premiumRequests: 0, nanoAiu: 0 }
 

@@ -1,16 +1,19 @@
 import * as Data from "effect/Data"
+import * as Schema from "effect/Schema"
 import type { Cost } from "./Charge.ts"
 
 /** Named for what the caller should do about it. */
-export type FailureReason =
-  | "auth"
-  | "quota"
-  | "rate-limit"
-  | "context-overflow"
-  | "model-unavailable"
-  | "transient"
-  | "stalled"
-  | "rejected"
+export const FailureReason = Schema.Literal(
+  "auth",
+  "quota",
+  "rate-limit",
+  "context-overflow",
+  "model-unavailable",
+  "transient",
+  "stalled",
+  "rejected",
+)
+export type FailureReason = typeof FailureReason.Type
 
 const advice: Record<FailureReason, string> = {
   auth: "Sign in again, or check the token or API key.",

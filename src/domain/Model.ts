@@ -12,6 +12,8 @@ export interface AccountModel {
   readonly name: string
   readonly efforts: ReadonlyArray<string>
   readonly vision: boolean
+  /** Its wire can hold a reply to a JSON Schema. */
+  readonly structuredOutputs?: boolean | undefined
   readonly contextWindow: number | undefined
   readonly promptLimit: number | undefined
 }
@@ -57,7 +59,8 @@ export const withAuto = <Model extends AccountModel & { readonly disabled?: bool
     return offering > 0 && (usualEfforts.includes(effort) || offering === reasoning.length)
   })
   const vision = choices.some((model) => model.vision)
-  return models.map((model) => (model.id === "auto" ? { ...model, efforts, vision } : model))
+  const structuredOutputs = choices.every((model) => model.structuredOutputs)
+  return models.map((model) => (model.id === "auto" ? { ...model, efforts, vision, structuredOutputs } : model))
 }
 
 /**

@@ -1,9 +1,15 @@
 import type { PermissionRequest, PermissionRequestResult } from "@github/copilot-sdk"
+import type * as Effect from "effect/Effect"
 
 /** Answers the runtime's own permission requests. Bridged tools never raise one. */
 export type PermissionPolicy = (
   request: PermissionRequest,
 ) => PermissionRequestResult | Promise<PermissionRequestResult>
+
+/** A policy that is an Effect. One that fails is a rejection. */
+export type EffectPolicy<R> = (
+  request: PermissionRequest,
+) => ReturnType<PermissionPolicy> | Effect.Effect<PermissionRequestResult, unknown, R>
 
 const rejection: PermissionRequestResult = { kind: "reject", feedback: "This agent does not allow that action." }
 

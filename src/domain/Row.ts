@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { Cost } from "./Charge.ts"
 import { digest } from "./digest.ts"
 
 export const Image = Schema.Struct({ mimeType: Schema.String, /** Base64. */ data: Schema.String })
@@ -30,7 +31,7 @@ export const inputOf = ({ input, cacheRead, cacheWrite }: Usage): number => inpu
 
 const images = Schema.optional(Schema.Array(Image))
 
-const UserRow = Schema.Struct({
+export const UserRow = Schema.Struct({
   role: Schema.Literal("user"),
   text: Schema.String,
   images,
@@ -39,7 +40,9 @@ const UserRow = Schema.Struct({
 })
 export type UserRow = typeof UserRow.Type
 
-const AssistantRow = Schema.Struct({
+export const FinishReason = Schema.Literal("stop", "length", "tool-calls")
+
+export const AssistantRow = Schema.Struct({
   role: Schema.Literal("assistant"),
   text: Schema.String,
   toolCalls: Schema.Array(ToolCall),
@@ -49,10 +52,23 @@ const AssistantRow = Schema.Struct({
   /** What GitHub billed for this reply, on a plan that bills credits. */
   credits: Schema.optional(Schema.Number),
   aborted: Schema.optional(Schema.Boolean),
+  /** The ids of the calls that were left for the caller to decide on. */
+  pending: Schema.optional(Schema.Array(Schema.String)),
+  /** The ids of the calls that had to wait for those, because one of the two tools is sequential. */
+  heldBack: Schema.optional(Schema.Array(Schema.String)),
+  /** In a turn that must run once, what the run that ended with this reply gave its caller. */
+  result: Schema.optional(
+    Schema.Struct({
+      finishReason: Schema.optional(FinishReason),
+      usage: Usage,
+      cost: Cost,
+      replyKey: Schema.optional(Schema.String),
+    }),
+  ),
 })
 export type AssistantRow = typeof AssistantRow.Type
 
-const ToolRow = Schema.Struct({
+export const ToolRow = Schema.Struct({
   role: Schema.Literal("tool"),
   callId: Schema.String,
   name: Schema.String,
@@ -66,25 +82,37 @@ export type ToolRow = typeof ToolRow.Type
 const SummaryRow = Schema.Struct({ role: Schema.Literal("summary"), text: Schema.String })
 
 /** One message of a transcript. */
-export const Row = Schema.Union(UserRow, AssistantRow, ToolRow, SummaryRow)
+export const Row = Schema.Union(UserRow, AssistantRow, ToolRow, SummaryRow).annotations({ identifier: "Row" })
 export type Row = typeof Row.Type
 
+/** A row that the first release stored has no time, and a store that does not keep these gives neither. */
+const source = {
+  turnId: Schema.optional(Schema.String),
+  /** In milliseconds since 1970. */
+  at: Schema.optional(Schema.Number),
+}
+
 /** A row on its way into the transcript. A store holds each key once. */
-export const KeyedRow = Schema.Struct({ key: Schema.String, row: Row })
+export const KeyedRow = Schema.Struct({ key: Schema.String, row: Row, ...source })
 export type KeyedRow = typeof KeyedRow.Type
 
 /** A stored row. */
-export interface Entry {
-  readonly id: string
-  readonly row: Row
+export const Entry = Schema.Struct({
+  id: Schema.String,
+  row: Row,
+  ...source,
   /** How many of the row's images a reader has replaced by notes. */
-  readonly imagesLeftOut?: number | undefined
-}
+  imagesLeftOut: Schema.optional(Schema.Number),
+}).annotations({ identifier: "Entry" })
+export type Entry = typeof Entry.Type
 
 const contentOf = (row: Row) => {
   if (row.role === "assistant") return [row.text, row.toolCalls]
   return row.role === "tool" ? [row.text, row.callId] : [row.text]
 }
+
+/** The same for two rows that say the same. */
+export const nameOfRow = (row: Row): string => `${row.role}:${digest(row.role, contentOf(row)).slice(0, 16)}`
 
 /**
  * Keys the rows of one turn. A retry of the turn yields the same keys, and so no duplicates,
@@ -93,9 +121,13 @@ const contentOf = (row: Row) => {
 export const keyer = (conversation: string, turn: string): ((row: Row) => KeyedRow) => {
   const counts = new Map<string, number>()
   return (row) => {
-    const name = `${row.role}:${digest(row.role, contentOf(row)).slice(0, 16)}`
+    const name = nameOfRow(row)
     const occurrence = counts.get(name) ?? 0
     counts.set(name, occurrence + 1)
     return { key: `copilot:${conversation}:${name}:${turn}:${occurrence}`, row }
   }
 }
+
+/** The first release named a row's conversation and its turn only in its key. */
+export const partsOfKey = (key: string): { readonly conversation?: string; readonly turnId?: string } =>
+  /^copilot:(?<conversation>.*?):(?:user|assistant|tool):[\da-f]{16}:(?<turnId>.*):\d+$/s.exec(key)?.groups ?? {}

@@ -5,7 +5,8 @@ import type { FailureReport } from "./Failure.ts"
 import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
 import { count, maybe } from "./maybe.ts"
-import type { ToolCall, Usage } from "./Row.ts"
+import type { Waiting } from "./OpenCalls.ts"
+import { Image, type ToolCall, type Usage } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
 /** An SDK event, or news from a running tool, in our own terms. */
@@ -26,6 +27,8 @@ export type Signal =
       readonly call?: CallReport | undefined
       /** What the meter says that GitHub billed. */
       readonly credits?: number | undefined
+      /** One of Copilot's own sub-agents made the call. */
+      readonly bySubAgent?: boolean | undefined
     }
   | {
       readonly _tag: "Message"
@@ -33,10 +36,21 @@ export type Signal =
       readonly text: string
       readonly reasoning: string | undefined
       readonly toolCalls: ReadonlyArray<ToolCall>
+      /** The calls that are left open. */
+      readonly waiting?: Waiting | undefined
     }
   | { readonly _tag: "Prompted"; readonly messageId: string }
   /** The runtime's word on a tool call. It is all there is for a call that never reached a handler of ours. */
-  | { readonly _tag: "ToolClosed"; readonly callId: string; readonly text: string; readonly isError: boolean }
+  | {
+      readonly _tag: "ToolClosed"
+      readonly callId: string
+      readonly text: string
+      readonly isError: boolean
+      readonly images?: ReadonlyArray<Image> | undefined
+    }
+  /** One of Copilot's own sub-agents has begun or ended a model call. */
+  | { readonly _tag: "SubAgent"; readonly id: string; readonly callsModel: boolean }
+  | { readonly _tag: "McpServerFailed"; readonly name: string; readonly cause: string }
   | { readonly _tag: "CallStarted" }
   /** One HTTP attempt failed. The runtime may try again. */
   | { readonly _tag: "CallFailed"; readonly status: number | undefined; readonly report?: FailureReport | undefined }
@@ -54,6 +68,8 @@ export type Signal =
 export interface SdkEvent {
   readonly type: string
   readonly data?: unknown
+  /** Only a sub-agent's events have this. */
+  readonly agentId?: string | undefined
 }
 
 const text = Schema.String
@@ -65,6 +81,8 @@ const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal |
   const decode = Schema.decodeUnknownOption(schema)
   return (data: unknown) => Option.map(decode(data), toSignal)
 }
+
+const decodeImage = Schema.decodeUnknownOption(Image)
 
 const always = (signal: Signal) => () => Option.some(signal)
 
@@ -159,7 +177,9 @@ const decoders: Decoders = {
     Schema.Struct({
       toolCallId: text,
       success: Schema.Boolean,
-      result: Schema.optional(Schema.Struct({ content: maybeText })),
+      result: Schema.optional(
+        Schema.Struct({ content: maybeText, binaryResultsForLlm: maybe(Schema.Array(Schema.Unknown)) }),
+      ),
       error: Schema.optional(Schema.Struct({ message: maybeText })),
     }),
     (data) => ({
@@ -167,7 +187,15 @@ const decoders: Decoders = {
       callId: data.toolCallId,
       text: data.result?.content ?? data.error?.message ?? "",
       isError: !data.success,
+      images: data.result?.binaryResultsForLlm?.flatMap((blob) => Option.toArray(decodeImage(blob))),
     }),
+  ),
+  "session.mcp_servers_loaded": from(
+    Schema.Struct({ servers: Schema.Array(Schema.Struct({ name: text, status: text, error: maybeText })) }),
+    ({ servers }) => {
+      const failed = servers.find(({ status }) => status === "failed" || status === "needs-auth")
+      return failed && { _tag: "McpServerFailed", name: failed.name, cause: failed.error ?? failed.status }
+    },
   ),
   "model.call_start": always({ _tag: "CallStarted" }),
   "model.call_failure": from(
@@ -256,4 +284,13 @@ export const decodeSignal = (
   const signal = (summarizing ? summaryDecoders : decoders)[type]?.(data) ?? Option.some(undefined)
   if (Option.isNone(signal)) onUnreadable?.(type)
   return Option.getOrUndefined(signal)
+}
+
+/** Of a sub-agent, the turn learns what it costs and whether it is waiting for the model. Its words stay its own. */
+export const decodeSubAgentSignal = (event: SdkEvent, id: string): Signal | undefined => {
+  if (event.type === "model.call_start") return { _tag: "SubAgent", id, callsModel: true }
+  if (/^(model\.call_finished|subagent\.(completed|failed))$/.test(event.type))
+    return { _tag: "SubAgent", id, callsModel: false }
+  const signal = event.type === "assistant.usage" ? decodeSignal(event) : undefined
+  return signal?._tag === "Billed" ? { ...signal, bySubAgent: true } : undefined
 }

@@ -22,6 +22,8 @@ export interface ToolDefinition {
 export interface Tool<R = never> extends ToolDefinition {
   /** Wait for earlier calls, and hold back later ones. */
   readonly sequential?: boolean | undefined
+  /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. */
+  readonly needsApproval?: boolean | undefined
   readonly run: (call: ToolCall, progress: (text: string) => void) => Effect.Effect<ToolOutput, never, R>
 }
 

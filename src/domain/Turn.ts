@@ -1,12 +1,13 @@
 import { addCost, noCost } from "./Charge.ts"
 import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
 import { atOutputLimit, ModelCallFailed } from "./Failure.ts"
+import { cutOff, resultFor, unansweredIn, waits } from "./OpenCalls.ts"
 import { addUsage, type AssistantRow, noUsage, type Row, type ToolCall, type ToolRow, type Usage } from "./Row.ts"
 import type { Signal } from "./Signal.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
 
 /** A turn so far: a pure fold over its signals. */
-export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut"> {
+export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut" | "rows"> {
   readonly draft: Draft
   /** A retry would send the reasoning again, so it is muted until the reply is complete. */
   readonly reasoning: "none" | "shown" | "muted"
@@ -43,16 +44,9 @@ export interface Step {
   readonly group?: ReadonlyArray<Row>
 }
 
+/** The calls that have started, or are about to. Those that wait for the caller get no result in this run. */
 const unanswered = ({ open }: Turn): ReadonlyArray<ToolCall> =>
-  open?.reply.toolCalls.filter((call) => !open.results.some((result) => result.callId === call.id)) ?? []
-
-const resultFor = (call: ToolCall, text: string, isError: boolean): ToolRow => ({
-  role: "tool",
-  callId: call.id,
-  name: call.name,
-  text,
-  isError,
-})
+  open ? unansweredIn(open.reply, open.results).filter(({ id }) => !waits(open.reply, id)) : []
 
 const answer = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRow): Step => {
   const waiting = unanswered(turn)
@@ -69,7 +63,7 @@ const answer = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRo
 
 const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
-  const { toolCalls, reasoning } = message
+  const { toolCalls, reasoning, waiting } = message
   const { model, lastCall: usage, credits } = turn
   const reply: AssistantRow = {
     role: "assistant",
@@ -79,12 +73,14 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Ste
     model,
     usage,
     ...(credits !== undefined && { credits }),
+    ...waiting,
   }
   const isEmpty = !text && toolCalls.length === 0
   const next: Turn = {
     ...turn,
     text,
     finishReason: toolCalls.length > 0 ? "tool-calls" : turn.finishReason,
+    ...(waiting && { pending: toolCalls.filter(({ id }) => waiting.pending?.includes(id)) }),
     draft: emptyDraft,
     reasoning: "none",
     // An empty reply is not stored, so the next one carries its cost.
@@ -93,8 +89,8 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Ste
     replaySafe: turn.replaySafe && isEmpty,
   }
   const events = [...corrections, { _tag: "Replied", reply } as const]
-  if (toolCalls.length > 0) return { turn: { ...next, open: { reply, results: [] } }, events }
-  return text ? { turn: next, events, group: [reply] } : { turn: next, events }
+  if (toolCalls.some(({ id }) => !waits(reply, id))) return { turn: { ...next, open: { reply, results: [] } }, events }
+  return isEmpty ? { turn: next, events } : { turn: next, events, group: [reply] }
 }
 
 export const step = (turn: Turn, signal: Signal): Step => {
@@ -112,12 +108,12 @@ export const step = (turn: Turn, signal: Signal): Step => {
     case "Billed": {
       const { model, usage, millis } = signal
       const cost = addCost(turn.cost, signal)
+      const paid = { ...turn, cost, usage: addUsage(turn.usage, usage) }
+      const events = [{ _tag: "ModelCalled", model, usage, millis } as const]
+      if (signal.bySubAgent) return { turn: paid, events }
       const credits = signal.credits === undefined ? turn.credits : (turn.credits ?? 0) + signal.credits
       const finishReason = /length|max_tokens/i.test(signal.finishReason ?? "") ? "length" : "stop"
-      return {
-        turn: { ...turn, model, cost, credits, finishReason, usage: addUsage(turn.usage, usage), lastCall: usage },
-        events: [{ _tag: "ModelCalled", model, usage, millis }],
-      }
+      return { turn: { ...paid, model, credits, finishReason, lastCall: usage }, events }
     }
     case "RoundEnded":
       return { turn: { ...turn, draft: endRound(turn.draft) }, events: [] }
@@ -129,7 +125,10 @@ export const step = (turn: Turn, signal: Signal): Step => {
     case "ToolFinished":
       return answer(turn, signal.result.callId, () => signal.result)
     case "ToolClosed":
-      return answer(turn, signal.callId, (call) => resultFor(call, signal.text, signal.isError))
+      return answer(turn, signal.callId, (call) => ({
+        ...resultFor(call, signal.text, signal.isError),
+        ...(signal.images?.length && { images: signal.images }),
+      }))
     default:
       return { turn, events: [] }
   }
@@ -147,10 +146,7 @@ export const onNewSession = (turn: Turn): Turn => ({ ...turn, draft: { ...emptyD
 
 /** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */
 export const leftovers = (turn: Turn, aborted: boolean): ReadonlyArray<Row> => {
-  if (turn.open) {
-    const note = "The turn ended before this tool call finished. It may or may not have taken effect."
-    return [turn.open.reply, ...turn.open.results, ...unanswered(turn).map((call) => resultFor(call, note, true))]
-  }
+  if (turn.open) return [turn.open.reply, ...turn.open.results, ...unanswered(turn).map(cutOff)]
   // After a failure the caller may try again, and half a reply would then stand beside the whole one.
   return aborted && turn.draft.shown ? [{ role: "assistant", text: turn.draft.shown, toolCalls: [], aborted }] : []
 }

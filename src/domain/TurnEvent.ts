@@ -1,5 +1,7 @@
-import type { Cost } from "./Charge.ts"
-import type { AssistantRow, ToolCall, ToolRow, Usage, UserRow } from "./Row.ts"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { Cost } from "./Charge.ts"
+import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, Usage, UserRow } from "./Row.ts"
 
 export interface Compaction {
   readonly summary: string
@@ -9,39 +11,54 @@ export interface Compaction {
 }
 
 /** What the model was neither sent nor given a summary of. */
-export interface LeftOut {
-  readonly messages: number
-  readonly images: number
-}
+const LeftOut = Schema.Struct({ messages: Schema.Number, images: Schema.Number })
+export type LeftOut = typeof LeftOut.Type
 
-export interface TurnResult {
+/** The field is always there, though JSON leaves out one that is undefined. */
+const textOrUndefined = Schema.optionalToRequired(
+  Schema.UndefinedOr(Schema.String),
+  Schema.UndefinedOr(Schema.String),
+  {
+    decode: Option.getOrUndefined,
+    encode: Option.fromNullable,
+  },
+)
+
+export const TurnResult = Schema.Struct({
   /** The final reply. */
-  readonly text: string
+  text: Schema.String,
   /** `length` if the reply was still unfinished at the output limit, and `tool-calls` if a tool ended the turn. */
-  readonly finishReason?: "stop" | "length" | "tool-calls" | undefined
+  finishReason: Schema.optional(FinishReason),
   /** Summed over the turn's model calls. */
-  readonly usage: Usage
+  usage: Usage,
   /** The model that answered, which tells what `auto` chose. */
-  readonly model: string | undefined
+  model: textOrUndefined,
   /** Of all the turn's model calls, and of the summaries that were made meanwhile. Zero on BYOK. */
-  readonly cost: Cost
+  cost: Cost,
   /** The key of the final reply in the transcript, if its write was confirmed. */
-  readonly replyKey: string | undefined
+  replyKey: textOrUndefined,
   /** Absent if the model had the whole conversation, or a summary of it. */
-  readonly leftOut?: LeftOut | undefined
-}
+  leftOut: Schema.optional(LeftOut),
+  /** The calls that wait for a decision. Absent if there is none. */
+  pending: Schema.optional(Schema.Array(ToolCall)),
+  /** Only for a turn that was given `messages`: what it has added to them. */
+  rows: Schema.optional(Schema.Array(Row)),
+}).annotations({ identifier: "TurnResult" })
+export type TurnResult = typeof TurnResult.Type
 
-export type TurnEvent =
-  | { readonly _tag: "TextDelta"; readonly delta: string }
+export const TurnEvent = Schema.Union(
+  Schema.TaggedStruct("TextDelta", { delta: Schema.String }),
   /** The runtime retried a model call and got other words. `text` replaces the deltas since the last `Replied`. */
-  | { readonly _tag: "TextReplaced"; readonly text: string }
-  | { readonly _tag: "ReasoningDelta"; readonly delta: string }
-  | { readonly _tag: "ModelCalled"; readonly model: string; readonly usage: Usage; readonly millis: number }
+  Schema.TaggedStruct("TextReplaced", { text: Schema.String }),
+  Schema.TaggedStruct("ReasoningDelta", { delta: Schema.String }),
+  Schema.TaggedStruct("ModelCalled", { model: Schema.String, usage: Usage, millis: Schema.Number }),
   /** One whole message of the model, with any tool calls that it makes. */
-  | { readonly _tag: "Replied"; readonly reply: AssistantRow }
-  | { readonly _tag: "ToolStarted"; readonly call: ToolCall }
-  | { readonly _tag: "ToolProgressed"; readonly call: ToolCall; readonly text: string }
-  | { readonly _tag: "ToolFinished"; readonly result: ToolRow }
+  Schema.TaggedStruct("Replied", { reply: AssistantRow }),
+  Schema.TaggedStruct("ToolStarted", { call: ToolCall }),
+  Schema.TaggedStruct("ToolProgressed", { call: ToolCall, text: Schema.String }),
+  Schema.TaggedStruct("ToolFinished", { result: ToolRow }),
   /** A message sent mid-turn has reached the model. */
-  | { readonly _tag: "Steered"; readonly message: UserRow }
-  | { readonly _tag: "Finished"; readonly result: TurnResult }
+  Schema.TaggedStruct("Steered", { message: UserRow }),
+  Schema.TaggedStruct("Finished", { result: TurnResult }),
+).annotations({ identifier: "TurnEvent" })
+export type TurnEvent = typeof TurnEvent.Type

@@ -1,8 +1,10 @@
 import type { Summary } from "./Binding.ts"
 import type { Passage } from "./History.ts"
 import { imageNotes, imagesOf, type Message } from "./Message.ts"
+import { withAllResults } from "./OpenCalls.ts"
 import type { Entry, Row } from "./Row.ts"
 import type { Remembered } from "./Shelf.ts"
+import { isEndMark } from "./storedResult.ts"
 import { weightOf } from "./Window.ts"
 
 /** An entry, or a row that is still to be stored. That has a key, and an empty id. */
@@ -48,15 +50,24 @@ export const completed = (sent: ReadonlyArray<Message>, rows: ReadonlyArray<Row>
       ? { ...named, text: named.text.replaceAll(imageNotes.blind, ""), images: imagesOf(row), origin: undefined }
       : named
   })
-  return [...filledIn, ...rows.filter((row) => row.role === "tool" && !sent.some((message) => sameCall(row, message)))]
+  const results = rows.flatMap((row) => (row.role === "tool" ? (filledIn.find((it) => sameCall(row, it)) ?? row) : []))
+  if (results.every((result) => filledIn.includes(result))) return filledIn
+  // The missing ones take their places among the others, right after the reply.
+  const rest = filledIn.filter((message) => !results.includes(message))
+  return rest.toSpliced(rest.findLastIndex(({ role }) => role === "assistant") + 1, 0, ...results)
 }
 
 /** A group as the model had it if that is remembered, and else as it is stored. */
-export const passageOf = (group: ReadonlyArray<Line>, remembered: Remembered | undefined): Passage => {
-  const rows = group.map(({ row }) => row)
-  const usable = remembered?.rows === group.length && !group.some(({ imagesLeftOut }) => imagesLeftOut)
+export const passageOf = (
+  group: ReadonlyArray<Line>,
+  remembered: Remembered | undefined,
+  started?: ReadonlyArray<string>,
+): Passage => {
+  const rows = withAllResults(group, started)
+  // A group grows when a call that was left open gets its result.
+  const usable = remembered && remembered.rows <= group.length && !group.some(({ imagesLeftOut }) => imagesLeftOut)
   return {
-    messages: usable ? completed(remembered.messages, rows) : rows,
+    messages: (usable ? completed(remembered.messages, rows) : rows).filter((message) => !isEndMark(message)),
     last: group.at(-1)?.id || undefined,
     task: rows[0]?.role === "user" ? rows[0].text : undefined,
     imageWeight: weightOf(rows.flatMap(imagesOf)),

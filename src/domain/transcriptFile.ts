@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { digest } from "./digest.ts"
-import { type Entry, KeyedRow } from "./Row.ts"
+import { type Entry, KeyedRow, partsOfKey } from "./Row.ts"
 
 /*
  * The lines of a transcript file: a header, then one line a group. A group starts with its newline, so one that a crash
@@ -10,14 +10,23 @@ import { type Entry, KeyedRow } from "./Row.ts"
 export const transcriptVersion = 1
 
 export const decodeHeader = Schema.decodeUnknownOption(
-  Schema.parseJson(Schema.Struct({ version: Schema.Number, revision: Schema.String })),
+  Schema.parseJson(
+    Schema.Struct({ version: Schema.Number, revision: Schema.String, conversation: Schema.optional(Schema.String) }),
+  ),
 )
 
 const Stored = Schema.Struct({ ...KeyedRow.fields, sum: Schema.optional(Schema.String) })
 const decodeGroup = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(Stored)))
 const decodeJson = Schema.decodeUnknownOption(Schema.parseJson())
 
-export const headerLine = (revision: string): string => JSON.stringify({ version: transcriptVersion, revision })
+/** A reader looks for the header in this many bytes. */
+export const headerBytes = 4096
+
+/** The file's name is a hash, so only this tells which conversation it holds. */
+export const headerLine = (revision: string, conversation: string): string => {
+  const fits = Buffer.byteLength(JSON.stringify(conversation)) < headerBytes - 100
+  return JSON.stringify({ version: transcriptVersion, revision, ...(fits && { conversation }) })
+}
 
 export const idOf = (key: string): string => digest(key).slice(0, 16)
 
@@ -37,5 +46,11 @@ export const entriesIn = (line: string): Array<Entry & { readonly key: string }>
   // A text that was edited by hand makes new entries, so that the model is sent it, and not what we remember.
   const written = group[0]?.sum
   const sum = written && sumOf(group)
-  return group.map(({ key, row }) => ({ key, row, id: idOf(sum === written ? key : `${key} ${sum}`) }))
+  return group.map(({ key, row, at, turnId = partsOfKey(key).turnId }) => ({
+    key,
+    row,
+    id: idOf(sum === written ? key : `${key} ${sum}`),
+    ...(turnId !== undefined && { turnId }),
+    ...(at !== undefined && { at }),
+  }))
 }

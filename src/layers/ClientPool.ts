@@ -63,7 +63,7 @@ const make = Effect.gen(function* () {
 
   const local = (identity: Identity, placement: Placement | undefined) => {
     // Every session carries its own token, so a shared runtime needs none.
-    const shared = settings.shareRuntime && identity.credential._tag === "Token"
+    const shared = (settings.shareRuntime || placement?.startsPrograms) && identity.credential._tag === "Token"
     const owner: Identity = shared ? { ...identity, credential: { _tag: "None" } } : identity
     return leaseAt(`${identityKey(owner)} ${owner.home}`, specOf(owner)).pipe(
       Effect.map(({ value, retain }) => {

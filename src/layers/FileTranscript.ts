@@ -3,70 +3,27 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
-import { appendFileSync, closeSync, createReadStream, mkdirSync, openSync, readSync, rmSync, statSync } from "node:fs"
-import { dirname } from "node:path"
+import { appendFileSync, globSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
-import type { Entry, KeyedRow } from "../domain/Row.ts"
-import { decodeHeader, entriesIn, groupLine, headerLine, idOf, transcriptVersion } from "../domain/transcriptFile.ts"
+import { type EntryQuery, listed, type ListQuery } from "../domain/queries.ts"
+import { type Entry, type KeyedRow, partsOfKey } from "../domain/Row.ts"
+import { decodeHeader, groupLine, headerBytes, headerLine, idOf } from "../domain/transcriptFile.ts"
 import { makeWindow, type Window } from "../domain/Window.ts"
-import { MirrorWriteFailed, type Page, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
+import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
 import { fileOf } from "./shared/files.ts"
+import { groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
-const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size ?? 0
-
-/** The decoder drops the byte order mark that an editor may have added. */
-const textAt = (path: string, position: number, length: number) => {
-  const file = openSync(path, "r")
-  try {
-    const buffer = Buffer.allocUnsafe(length)
-    return new TextDecoder().decode(buffer.subarray(0, readSync(file, buffer, { position })))
-  } finally {
-    closeSync(file)
-  }
-}
-
-const notATranscript = (path: string) =>
-  new Error(`${path} has a line that is not a transcript's JSON. Repair or move that file, or reset the conversation.`)
-
-/** It throws for a file that we must neither read nor add to. */
-const revisionOf = (path: string, size: number) => {
-  const lines = size > 0 ? textAt(path, 0, 256).split("\n") : []
-  const header = Option.getOrUndefined(decodeHeader(lines[0]))
-  if (header && header.version > transcriptVersion)
-    throw new Error(`a newer release wrote ${path}. Upgrade openclaw-copilot-effect.`)
-  if (!header && !lines.every(entriesIn)) throw notATranscript(path)
-  return header?.revision ?? ""
-}
-
-const unreadable = (cause: unknown) => new TranscriptUnreadable({ cause })
-
-/** Line by line, so that a file of any size takes only the memory of what is kept. */
-const linesOf = (path: string, start: number, size: number) =>
-  start >= size
-    ? Stream.empty
-    : Stream.suspend(() =>
-        Stream.fromAsyncIterable<Uint8Array, TranscriptUnreadable>(
-          createReadStream(path, { start, end: size - 1, highWaterMark: 2 ** 20 }),
-          unreadable,
-        ),
-      ).pipe(Stream.decodeText(), Stream.splitLines)
 
 const pageOf = Effect.fnUntraced(function* (path: string, start: number, end: Cursor, window: Window | undefined) {
   const all: Array<Entry> = []
   const kept = window
     ? makeWindow(window)
     : { add: (entry: Entry) => all.push(entry), result: () => ({ entries: all }) }
-  const seen = new Set<string>()
-  yield* Stream.runForEach(linesOf(path, start, Number(end.position)), (line) => {
-    const entries = entriesIn(line)
-    if (!entries) return unreadable(notATranscript(path))
-    for (const { key, ...entry } of entries) {
-      if (!seen.has(key)) kept.add(entry)
-      seen.add(key)
-    }
-    return Effect.void
-  })
+  yield* Stream.runForEach(groupsIn(path, start, Number(end.position)), ({ entries }) =>
+    Effect.sync(() => entries.forEach(({ key: _, ...entry }) => kept.add(entry))),
+  )
   return { ...kept.result(), cursor: end } satisfies Page
 })
 
@@ -93,21 +50,79 @@ const since = Effect.fnUntraced(function* (path: string, { revision, position }:
   return next === "" || next === "\n" ? yield* pageOf(path, start, end, window) : undefined
 })
 
-const append = (path: string, group: ReadonlyArray<KeyedRow>) => {
+const entries = Effect.fnUntraced(function* (path: string, { turnId, before, limit = Infinity }: EntryQuery) {
+  const { position } = yield* endOf(path)
+  // Most lines are of other turns, and need not be decoded.
+  const part = JSON.stringify(turnId ?? "").slice(1, -1)
+  const found: Array<Entry> = []
+  let reached = false
+  yield* groupsIn(path, 0, Number(position), part).pipe(
+    Stream.mapConcat((group) => group.entries),
+    Stream.takeWhile(({ id }) => !(reached = id === before)),
+    Stream.filter((entry) => turnId === undefined || entry.turnId === turnId),
+    Stream.runForEach(({ key: _, ...entry }) => Effect.sync(() => found.push(entry) > limit && found.shift())),
+  )
+  return before === undefined || reached ? found : []
+})
+
+const append = (conversation: Conversation, group: ReadonlyArray<KeyedRow>) => {
+  const path = pathOf(conversation)
   const size = sizeOf(path)
   if (size === 0) mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   else revisionOf(path, size)
-  const header = size === 0 ? headerLine(randomUUID()) : ""
+  const header = size === 0 ? headerLine(randomUUID(), conversation.id) : ""
   appendFileSync(path, `${header}\n${groupLine(group)}`, { mode: 0o600 })
   return group.map(({ key }) => idOf(key))
 }
 
 const writing = <A>(run: () => A) => Effect.try({ try: run, catch: (cause) => new MirrorWriteFailed({ cause }) })
 
+/** Writes a new file beside the old one, so that a crash leaves either whole. */
+const truncate = Effect.fnUntraced(
+  function* (conversation: Conversation, entry: string) {
+    const path = pathOf(conversation)
+    const draft = `${path}.new`
+    const { position } = yield* endOf(path)
+    yield* writing(() => writeFileSync(draft, headerLine(randomUUID(), conversation.id), { mode: 0o600 }))
+    yield* groupsIn(path, 0, Number(position)).pipe(
+      Stream.map((group) => ({ ...group, cut: group.entries.findIndex(({ id }) => id === entry) })),
+      Stream.takeUntil(({ cut }) => cut >= 0),
+      Stream.filter((group) => group.cut !== 0 && group.entries.length > 0),
+      Stream.map((group) =>
+        group.cut < 0 ? group.line : groupLine(group.entries.slice(0, group.cut).map(({ id: _, ...keyed }) => keyed)),
+      ),
+      Stream.runForEach((line) => writing(() => appendFileSync(draft, `\n${line}`))),
+    )
+    yield* writing(() => renameSync(draft, path))
+  },
+  Effect.catchTag("TranscriptUnreadable", ({ cause }) => new MirrorWriteFailed({ cause })),
+)
+
+/** Undefined for a file with no row. One from the first release names its conversation only in its keys. */
+const idIn = (path: string) => {
+  const [header, first] = textAt(path, 0, 2 * headerBytes).split("\n")
+  const [, key = '""'] = /^\[\{"key":("(?:[^"\\]|\\.)*")/.exec(first ?? "") ?? []
+  const named = Option.getOrUndefined(decodeHeader(header))?.conversation
+  return first === undefined ? undefined : (named ?? partsOfKey(String(JSON.parse(key))).conversation)
+}
+
+const list = (home: string, query: ListQuery) => {
+  const folder = join(home, "transcripts")
+  const all = globSync("*.jsonl", { cwd: folder }).flatMap((name) => {
+    const at = statSync(join(folder, name), { throwIfNoEntry: false })?.mtime.getTime()
+    const id = at === undefined ? undefined : idIn(join(folder, name))
+    return at === undefined || id === undefined ? [] : { id, at }
+  })
+  return listed(all, query)
+}
+
 /** Keeps each transcript in a file under its conversation's home. */
 export const layer: Layer.Layer<Transcript> = Layer.succeed(Transcript, {
   read: (conversation, window) => read(pathOf(conversation), window),
   since: (conversation, cursor, window) => since(pathOf(conversation), cursor, window),
-  append: (conversation, group) => writing(() => append(pathOf(conversation), group)),
+  append: (conversation, group) => writing(() => append(conversation, group)),
   clear: (conversation) => writing(() => rmSync(pathOf(conversation), { force: true })),
+  entries: (conversation, query) => entries(pathOf(conversation), query),
+  truncate,
+  list: (home, query) => Effect.try({ try: () => list(home, query), catch: unreadable }),
 })

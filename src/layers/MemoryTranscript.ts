@@ -1,24 +1,33 @@
+import { takeWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { randomUUID } from "node:crypto"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
-import type { Row } from "../domain/Row.ts"
+import { listed, matching } from "../domain/queries.ts"
+import type { Entry } from "../domain/Row.ts"
 import { Transcript } from "../services/Transcript.ts"
 
-const make = Effect.sync(() => {
-  const logs = new Map<string, { readonly revision: string; readonly rows: Map<string, Row> }>()
+interface Log {
+  readonly conversation: Conversation
+  readonly revision: string
+  readonly entries: Map<string, Entry>
+}
 
-  const logOf = (conversation: Conversation) => {
-    const log = logs.get(keyOf(conversation)) ?? { revision: randomUUID(), rows: new Map<string, Row>() }
+const make = Effect.sync(() => {
+  const logs = new Map<string, Log>()
+
+  const start = (conversation: Conversation, kept: ReadonlyArray<Entry> = []) => {
+    const log = { conversation, revision: randomUUID(), entries: new Map(kept.map((entry) => [entry.id, entry])) }
     logs.set(keyOf(conversation), log)
     return log
   }
+  const logOf = (conversation: Conversation) => logs.get(keyOf(conversation)) ?? start(conversation)
 
   const pageFrom = (conversation: Conversation, position: number) => {
-    const { revision, rows } = logOf(conversation)
-    const entries = [...rows.entries().drop(position)].map(([id, row]) => ({ id, row }))
-    return { entries, cursor: { revision, position: String(rows.size) } }
+    const { revision, entries } = logOf(conversation)
+    return { entries: [...entries.values().drop(position)], cursor: { revision, position: String(entries.size) } }
   }
+  const all = (conversation: Conversation) => [...(logs.get(keyOf(conversation))?.entries.values() ?? [])]
 
   return Transcript.of({
     read: (conversation) => Effect.sync(() => pageFrom(conversation, 0)),
@@ -28,11 +37,28 @@ const make = Effect.sync(() => {
       ),
     append: (conversation, group) =>
       Effect.sync(() => {
-        const { rows } = logOf(conversation)
-        for (const { key, row } of group) if (!rows.has(key)) rows.set(key, row)
+        const { entries } = logOf(conversation)
+        for (const { key: id, ...rest } of group) if (!entries.has(id)) entries.set(id, { id, ...rest })
         return group.map(({ key }) => key)
       }),
     clear: (conversation) => Effect.sync(() => void logs.delete(keyOf(conversation))),
+    entries: (conversation, query) => Effect.sync(() => matching(all(conversation), query)),
+    truncate: (conversation, entry) =>
+      Effect.sync(
+        () =>
+          void start(
+            conversation,
+            takeWhile(all(conversation), ({ id }) => id !== entry),
+          ),
+      ),
+    list: (home, query) =>
+      Effect.sync(() => {
+        const own = [...logs.values()].filter((log) => log.conversation.home === home && log.entries.size > 0)
+        return listed(
+          own.map(({ conversation }) => ({ id: conversation.id, at: all(conversation).at(-1)?.at ?? 0 })),
+          query,
+        )
+      }),
   })
 })
 

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { mayOutliveTurn } from "../domain/Agent.ts"
 import { type Conversation, emptyBinding, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
 import { type Cause, causes, causeToRebuild, type Plan, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
@@ -30,7 +31,7 @@ import { makeLeases } from "./shared/Leases.ts"
 const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest): Stamp => ({
   fingerprint: digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint)),
   // A new config can change the reasoning effort, but cannot remove it.
-  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision),
+  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent),
   summary: claim.get().summary?.text,
 })
 
@@ -118,7 +119,7 @@ const make = Effect.gen(function* () {
       const bound = { id: live.id, fingerprint, variant, lastMessage: "", inMemory: !lease.server }
       claim.update(withSession(bound, setup.model === "auto" ? live.gauge.chosen() : undefined))
       slot.settle({ ...stamp, live, setup, leftOut, imageWeight: session.imageWeight() })
-      settled = reusable
+      settled = reusable && !mayOutliveTurn(setup.agent)
     })
     return { ...session, plan, settle } satisfies HeldSession
   }, withServices)

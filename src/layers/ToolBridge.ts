@@ -4,11 +4,11 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import { messageOf } from "../domain/messageOf.ts"
 import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { withinLimits } from "../domain/sizes.ts"
 import { definitionOf, flawOf, type Tool, type ToolDefinition, type ToolOutput } from "../domain/Tool.ts"
+import { logCrash } from "../services/log.ts"
 import { ToolBridge, ToolSchemaInvalid } from "../services/ToolBridge.ts"
 import { bounded } from "../waits/bounded.ts"
 
@@ -16,10 +16,11 @@ const failure = (text: string): ToolOutput => ({ text, isError: true })
 
 const execute = <R>(tool: Tool<R>, call: ToolCall, report: (signal: Signal) => void) =>
   Effect.suspend(() => tool.run(call, (text) => report({ _tag: "ToolProgressed", call, text }))).pipe(
+    // A defect's text is for the developer, and may hold anything. An interruption ends the turn.
     Effect.catchAllCause((cause) =>
-      Effect.logWarning(`The tool ${tool.name} crashed`, cause).pipe(
-        Effect.as(failure(messageOf(Cause.squash(cause)))),
-      ),
+      Cause.isInterruptedOnly(cause)
+        ? Effect.failCause(cause)
+        : Effect.as(logCrash(`The tool ${tool.name}`)(cause), failure("The tool failed because of an internal error.")),
     ),
     Effect.map(withinLimits),
     Effect.tap(({ text, isError = false, images, details }) =>
@@ -52,6 +53,8 @@ const describe = Effect.fnUntraced(function* (tools: ReadonlyArray<ToolDefinitio
 const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, report: (signal: Signal) => void) {
   const fork = yield* FiberSet.makeRuntime<R>()
   const running = new Map<Fiber.RuntimeFiber<ToolOutput>, { readonly sequential: boolean }>()
+  /** One call's interruption ends the turn, and no call may start in the meantime. */
+  let interrupted = false
 
   return (request: ToolCall): Promise<ToolOutput> => {
     const tool = tools.find(({ name }) => name === request.name)
@@ -59,7 +62,8 @@ const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, repo
     const sequential = tool.sequential ?? false
     const ahead = [...running].filter(([, earlier]) => sequential || earlier.sequential).map(([fiber]) => fiber)
     const inOrder = Effect.forEach(ahead, Fiber.await, { discard: true }).pipe(
-      Effect.zipRight(execute(tool, request, report)),
+      Effect.flatMap(() => (interrupted ? Effect.interrupt : execute(tool, request, report))),
+      Effect.onError(() => Effect.sync(() => (interrupted = true))),
     )
     // A fiber apart, so that a tool which ignores interruption cannot keep the turn from ending.
     const fiber = fork(
@@ -70,7 +74,9 @@ const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, repo
     running.set(fiber, { sequential })
     fiber.addObserver(() => running.delete(fiber))
     return new Promise((resolve) => {
-      fiber.addObserver((exit) => resolve(Exit.getOrElse(exit, () => failure("The turn has ended."))))
+      fiber.addObserver((exit) =>
+        resolve(Exit.getOrElse(exit, () => ({ ...failure("The turn has ended."), endsTurn: true }))),
+      )
     })
   }
 })

@@ -51,7 +51,7 @@ class Configured extends Context.Reference<Configured>()("copilot/Configured", {
   defaultValue: (): ReadonlySet<unknown> => new Set(),
 }) {}
 
-const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
+export const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
   Layer.unwrapEffect(
     Effect.map(
       Effect.serviceOption(tag),

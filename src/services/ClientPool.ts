@@ -16,6 +16,8 @@ export interface Lease {
 export interface Placement {
   readonly conversation: string
   readonly server: string | undefined
+  /** The turn may start programs, which would find the runtime's own token in their environment. */
+  readonly startsPrograms?: boolean | undefined
 }
 
 /** One runtime per home and identity: started once, replaced when dead, stopped when idle, capped. */

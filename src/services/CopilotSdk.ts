@@ -9,6 +9,7 @@ import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
+import type { Agent } from "../domain/Agent.ts"
 import type { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { Environment } from "../domain/Identity.ts"
@@ -87,6 +88,11 @@ export interface SessionSetup {
   readonly workingDirectory?: string | undefined
   readonly infiniteSessions?: InfiniteSessionConfig | undefined
   readonly telemetry?: boolean | undefined
+  readonly agent?: Agent | undefined
+  /** Send each prompt as it is. The runtime would put the time ahead of it. */
+  readonly plainPrompts?: boolean | undefined
+  /** The model can be held to a `ResponseFormat`. */
+  readonly takesFormat?: boolean | undefined
 }
 
 /** How the runtime calls back. */
@@ -106,6 +112,12 @@ export interface SessionSpec extends SessionSetup, SessionCallbacks {
   readonly history?: ReadonlyArray<SdkEvent> | undefined
 }
 
+/** A JSON Schema for the final reply. */
+export interface ResponseFormat {
+  readonly name: string
+  readonly schema: object
+}
+
 export interface Outgoing {
   readonly text: string
   readonly images?: ReadonlyArray<Image> | undefined
@@ -114,6 +126,7 @@ export interface Outgoing {
   /** Go on from the history with no new message. `text` is sent only where that cannot be done. */
   readonly goOn?: boolean | undefined
   readonly traceparent?: string | undefined
+  readonly format?: ResponseFormat | undefined
 }
 
 /** By the model's own tokenizer. */

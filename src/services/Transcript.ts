@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
+import type { EntryQuery, ListedConversation, ListQuery } from "../domain/queries.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
 import type { Window } from "../domain/Window.ts"
 
@@ -16,6 +17,12 @@ export class TranscriptUnreadable extends Data.TaggedError("TranscriptUnreadable
     return `Could not read the transcript, and the model would not know the conversation without it: ${String(this.cause)}`
   }
 }
+
+/** What was asked does not fit the conversation as it stands. Nothing has changed. */
+export class RequestRefused extends Data.TaggedError("RequestRefused")<{
+  readonly reason: "not-pending" | "no-such-entry" | "exists" | "invalid"
+  readonly message: string
+}> {}
 
 export interface Page {
   readonly entries: ReadonlyArray<Entry>
@@ -45,5 +52,17 @@ export class Transcript extends Context.Tag("copilot/Transcript")<
       group: ReadonlyArray<KeyedRow>,
     ) => Effect.Effect<ReadonlyArray<string>, MirrorWriteFailed>
     readonly clear: (conversation: Conversation) => Effect.Effect<void, MirrorWriteFailed>
+    /** Oldest first. Without this, the whole transcript is read to find them. */
+    readonly entries?:
+      | ((conversation: Conversation, query: EntryQuery) => Effect.Effect<ReadonlyArray<Entry>, TranscriptUnreadable>)
+      | undefined
+    /** Removes this entry and all after it, and voids every cursor. Without this, the rest is cleared and stored again. */
+    readonly truncate?:
+      | ((conversation: Conversation, entry: string) => Effect.Effect<void, MirrorWriteFailed>)
+      | undefined
+    /** A home's conversations: the newest first, and by id where the times are equal. */
+    readonly list?:
+      | ((home: string, query: ListQuery) => Effect.Effect<ReadonlyArray<ListedConversation>, TranscriptUnreadable>)
+      | undefined
   }
 >() {}

@@ -13,6 +13,7 @@ export interface ExtraModel {
   readonly prices?: Prices
   readonly multiplier?: number
   readonly disabled?: boolean
+  readonly structuredOutputs?: boolean
 }
 
 /** How the scripted account is billed. */
@@ -57,6 +58,7 @@ const catalogEntry = (model: ExtraModel) => {
         vision: true,
         tool_calls: true,
         streaming: true,
+        structured_outputs: model.structuredOutputs ?? true,
         ...(efforts.length > 0 && { reasoning_effort: efforts }),
       },
       limits: { max_context_window_tokens: contextWindow, max_prompt_tokens: promptLimit, max_output_tokens: 8000 },
@@ -68,7 +70,7 @@ const nextMonth = (now = new Date()) => new Date(Date.UTC(now.getUTCFullYear(), 
 
 /** GitHub's side of a subscription: its models, its quota, and the bill for each model call. */
 export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
-  const models: ReadonlyArray<ExtraModel> = [...accountModels, ...extraModels]
+  const models: Array<ExtraModel> = [...accountModels, ...extraModels]
   const bills: Array<Bill> = []
   const prefixes = new Set<string>()
   let plan: Plan | undefined
@@ -164,6 +166,9 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
     bill: (next: Plan | undefined) => {
       plan = next
       bills.length = 0
+    },
+    addModel: (model: ExtraModel) => {
+      if (!models.some(({ id }) => id === model.id)) models.push(model)
     },
     chooseForAuto: (model: string) => void (chosen = model),
   }

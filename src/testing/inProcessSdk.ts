@@ -7,7 +7,10 @@ import { type Loop, makeLoop } from "./inProcessSession.ts"
 import { accountModels, type Player } from "./Script.ts"
 
 /** A stand-in for the SDK and its runtime that uses no process, socket or file, and only Effect's clock. */
-export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
+export const makeInProcessSdk = (
+  player: Player,
+  extraModels: ReadonlyArray<(typeof accountModels)[number]> = [],
+): typeof CopilotSdk.Service => {
   const start = Effect.fnUntraced(function* () {
     const lost = yield* Deferred.make<void>()
     const fibers = yield* FiberSet.make()
@@ -40,7 +43,7 @@ export const makeInProcessSdk = (player: Player): typeof CopilotSdk.Service => {
         call(() =>
           Effect.succeed(
             withAuto(
-              [{ id: "auto", efforts: [] }, ...accountModels].map((model) => ({
+              [{ id: "auto", efforts: [] }, ...accountModels, ...extraModels].map((model) => ({
                 ...model,
                 name: model.id,
                 vision: true,

@@ -6,16 +6,25 @@ import { mkdtemp, rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { layerMemory as memoryBindings } from "../layers/Bindings.ts"
-import { type Copilot, layer } from "../layers/graph.ts"
+import { layer as catalog } from "../layers/Catalog.ts"
+import { type Copilot, givenOr, layer } from "../layers/graph.ts"
 import { layer as memoryTranscript } from "../layers/MemoryTranscript.ts"
-import type { SettingsOptions } from "../layers/Settings.ts"
+import { layer as settings, type SettingsOptions } from "../layers/Settings.ts"
+import { Bindings } from "../services/Bindings.ts"
+import { Catalog } from "../services/Catalog.ts"
 import { CopilotSdk } from "../services/CopilotSdk.ts"
+import { Transcript } from "../services/Transcript.ts"
 import { makeInProcessSdk } from "./inProcessSdk.ts"
 import { startModelServer } from "./modelServer.ts"
-import { makePlayer, type Player, type Script } from "./Script.ts"
+import { type accountModels, makePlayer, type Player, type Script } from "./Script.ts"
 
 export { startModelServer } from "./modelServer.ts"
-export type { ModelRequest, Script, ScriptedReply } from "./Script.ts"
+export { bindingsSuite, transcriptSuite } from "./storeSuite.ts"
+
+export type { Bill, ExtraModel, Plan } from "./account.ts"
+export type { ModelServer } from "./modelServer.ts"
+export type { ModelRequest, Player, Reply, RequestMessage, Script, ScriptedReply } from "./Script.ts"
+export type { StoreCheck } from "./storeSuite.ts"
 
 /** The model of a test: the requests that it has had, and a way to give it another script. */
 export class ScriptedModel extends Context.Tag("copilot/ScriptedModel")<
@@ -25,17 +34,39 @@ export class ScriptedModel extends Context.Tag("copilot/ScriptedModel")<
 
 const token = { COPILOT_GITHUB_TOKEN: "made-up-token" }
 
-/** The whole graph on an in-process SDK: no process, socket or file, and `TestClock` rules all waiting. */
+/** Any other name stays unknown to the account, so that a test can still meet `model-unavailable`. */
+const productionName = /^(gpt-\d|o\d|claude-(\w+-)?\d|gemini-\d|grok-)/i
+
+/** The account gains a model with a production name when a turn asks for it. */
+const obliging = (add: (model: (typeof accountModels)[number]) => void, options: SettingsOptions) =>
+  givenOr(
+    Catalog,
+    Layer.effect(
+      Catalog,
+      Effect.map(Catalog, ({ find }) => ({
+        find: (runtime, identity, id) =>
+          Effect.suspend(() => {
+            if (productionName.test(id)) add({ id: id.toLowerCase(), efforts: ["low", "medium", "high"] })
+            return find(runtime, identity, id)
+          }),
+      })),
+    ).pipe(Layer.provide(catalog), Layer.provide(settings(options)), Layer.fresh),
+  )
+
+/** The whole graph on an in-process SDK: no process, socket or file, unless you provide a store that has one. `TestClock` rules all waiting. */
 export const layerInProcess = (
   script: Script,
   options?: SettingsOptions,
 ): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
   Layer.suspend(() => {
     const player = makePlayer(script)
-    return layer({ environment: token, servers: [], ...options }).pipe(
+    const gained: Array<(typeof accountModels)[number]> = []
+    const all = { environment: token, servers: [], ...options }
+    return layer(all).pipe(
       Layer.provide([
-        Layer.succeed(CopilotSdk, makeInProcessSdk(player)),
-        Layer.fresh(Layer.merge(memoryBindings, memoryTranscript)),
+        Layer.succeed(CopilotSdk, makeInProcessSdk(player, gained)),
+        obliging((model) => gained.some(({ id }) => id === model.id) || gained.push(model), all),
+        Layer.fresh(Layer.merge(givenOr(Bindings, memoryBindings), givenOr(Transcript, memoryTranscript))),
       ]),
       Layer.merge(Layer.succeed(ScriptedModel, player)),
     )
@@ -63,8 +94,9 @@ export const layerRuntime = (
         ...options?.environment,
         ...server.environment,
       }
+      const all = { copilotHome: home, servers: [], ...options, environment }
       return Layer.merge(
-        layer({ copilotHome: home, servers: [], ...options, environment }),
+        Layer.provide(layer(all), obliging(server.addModel, all)),
         Layer.succeed(ScriptedModel, server),
       )
     }),

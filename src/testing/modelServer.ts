@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import { type Bill, type ExtraModel, makeAccount, type Plan } from "./account.ts"
 import { makePlayer, type ModelRequest, type Player, type Script } from "./Script.ts"
-import { wholeCompletion, wireFor } from "./wireReplies.ts"
+import { wireFor } from "./wireReplies.ts"
 import { readRequest } from "./wireRequests.ts"
 
 export interface ModelServer extends Omit<Player, "answer"> {
@@ -20,6 +20,8 @@ export interface ModelServer extends Omit<Player, "answer"> {
   /** The model calls that were answered to their end under this plan. */
   readonly bills: ReadonlyArray<Bill>
   readonly chooseForAuto: (model: string) => void
+  /** Gives the account one more model, unless it has one of that id. */
+  readonly addModel: (model: ExtraModel) => void
   readonly close: () => Promise<void>
 }
 
@@ -65,9 +67,9 @@ export const startModelServer = async (
       return sendJson(response, status, { error: { code, message } }, wait)
     }
     if (record) response.on("finish", record)
-    if (body["stream"] !== true) return sendJson(response, 200, wholeCompletion(reply, read.model, randomUUID()))
-
     const frames = wire(reply, read.model, randomUUID())
+    if (body["stream"] !== true) return sendJson(response, 200, frames.whole, quota)
+
     response.writeHead(200, { "content-type": "text/event-stream", ...quota }).write(frames.head)
     for (const [index, delta] of reply.deltas.entries()) {
       if (reply.beforeDelta) await reply.beforeDelta(index)
@@ -97,6 +99,7 @@ export const startModelServer = async (
     bill: account.bill,
     bills: account.bills,
     chooseForAuto: account.chooseForAuto,
+    addModel: account.addModel,
     environment: { COPILOT_API_URL: url, COPILOT_DEBUG_GITHUB_API_URL: url },
     close: async () => {
       server.close().closeAllConnections()

@@ -1,3 +1,5 @@
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import type { Reply } from "./Script.ts"
 
 /** A reply as server-sent events: what comes before the text, one frame a delta, and what follows. */
@@ -5,10 +7,14 @@ export interface Frames {
   readonly head: string
   readonly delta: (text: string) => string
   readonly tail: string
+  /** The same reply for a request that asked for no stream. */
+  readonly whole: object
 }
 
 const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`
-const event = (type: string, fields: object) => `event: ${type}\n${data({ type, ...fields })}`
+const frame = (type: string, fields: object) => `event: ${type}\n${data({ type, ...fields })}`
+
+const parse = Schema.decodeUnknownOption(Schema.parseJson())
 
 const billed = ({ credits }: Reply) =>
   credits === undefined ? {} : { copilot_usage: { token_details: [], total_nano_aiu: Math.round(credits * 1e9) } }
@@ -23,11 +29,17 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
       choices: [{ index: 0, delta, finish_reason: finish }],
       ...rest,
     })
-  const calls = reply.calls.map((call, index) =>
-    chunk({
-      tool_calls: [{ index, id: call.id, type: "function", function: { name: call.name, arguments: call.json } }],
-    }),
-  )
+  const toolCalls = reply.calls.map(({ id, name, json }) => ({
+    id,
+    type: "function",
+    function: { name, arguments: json },
+  }))
+  const calls = toolCalls.map((call, index) => chunk({ tool_calls: [{ index, ...call }] }))
+  const message = {
+    role: "assistant",
+    content: reply.deltas.join(""),
+    ...(calls.length > 0 && { tool_calls: toolCalls }),
+  }
   const usage = {
     prompt_tokens: reply.usage.input,
     completion_tokens: reply.usage.output,
@@ -43,11 +55,33 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
     ].join(""),
     delta: (content) => chunk({ content }),
     tail: `${calls.join("")}${chunk({}, finish, { usage, ...billed(reply) })}data: [DONE]\n\n`,
+    whole: {
+      id,
+      object: "chat.completion",
+      created: 1,
+      model,
+      choices: [{ index: 0, message, finish_reason: finish }],
+      usage,
+      ...billed(reply),
+    },
   }
 }
 
+/** OpenAI's own responses repeat these, and a strict client wants each. */
+const echoedSettings = {
+  error: null,
+  incomplete_details: null,
+  instructions: null,
+  metadata: {},
+  parallel_tool_calls: true,
+  temperature: 1,
+  tool_choice: "auto",
+  tools: [],
+  top_p: 1,
+}
+
 const responses = (reply: Reply, model: string, id: string): Frames => {
-  const part = { type: "output_text", text: reply.deltas.join(""), annotations: [] }
+  const part = { type: "output_text", text: reply.deltas.join(""), annotations: [], logprobs: [] }
   const said =
     reply.deltas.length > 0
       ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }]
@@ -65,7 +99,7 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
     ? [{ type: "reasoning", id: `rs_${id}`, summary, encrypted_content: reply.opaqueReasoning }]
     : []
   const at = { item_id: `msg_${id}`, output_index: thought.length, content_index: 0 }
-  const response = { id: `resp_${id}`, object: "response", created_at: 1, model }
+  const response = { id: `resp_${id}`, object: "response", created_at: 1, model, ...echoedSettings }
   const usage = {
     input_tokens: reply.usage.input,
     output_tokens: reply.usage.output,
@@ -74,6 +108,13 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
     output_tokens_details: { reasoning_tokens: 0 },
   }
   const output = [...thought, ...said, ...calls]
+  const ending =
+    reply.ending === "length"
+      ? { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } }
+      : { status: "completed" }
+  const whole = { ...response, ...ending, output, usage }
+  let sequence = 0
+  const event = (type: string, fields: object) => frame(type, { sequence_number: sequence++, ...fields })
   return {
     head: [
       event("response.created", { response: { ...response, status: "in_progress", output: [] } }),
@@ -89,7 +130,7 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
         event("response.content_part.added", { ...at, part: { ...part, text: "" } }),
       ]),
     ].join(""),
-    delta: (delta) => event("response.output_text.delta", { ...at, delta }),
+    delta: (delta) => event("response.output_text.delta", { ...at, delta, logprobs: [] }),
     tail: [
       ...said.map((item) => event("response.output_item.done", { output_index: thought.length, item })),
       ...calls.flatMap((item, index) => {
@@ -100,32 +141,19 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
           event("response.output_item.done", { output_index, item }),
         ]
       }),
-      reply.ending === "length"
-        ? event("response.incomplete", {
-            response: {
-              ...response,
-              status: "incomplete",
-              incomplete_details: { reason: "max_output_tokens" },
-              output,
-              usage,
-            },
-            ...billed(reply),
-          })
-        : event("response.completed", {
-            response: { ...response, status: "completed", output, usage },
-            ...billed(reply),
-          }),
+      event(`response.${whole.status}`, { response: whole, ...billed(reply) }),
     ].join(""),
+    whole: { ...whole, ...billed(reply) },
   }
 }
 
 const messages = (reply: Reply, model: string, id: string): Frames => {
   const { reasoning: thinking = "", opaqueReasoning: signature } = reply
   const thought = [
-    event("content_block_start", { index: 0, content_block: { type: "thinking", thinking: "", signature: "" } }),
-    event("content_block_delta", { index: 0, delta: { type: "thinking_delta", thinking } }),
-    event("content_block_delta", { index: 0, delta: { type: "signature_delta", signature } }),
-    event("content_block_stop", { index: 0 }),
+    frame("content_block_start", { index: 0, content_block: { type: "thinking", thinking: "", signature: "" } }),
+    frame("content_block_delta", { index: 0, delta: { type: "thinking_delta", thinking } }),
+    frame("content_block_delta", { index: 0, delta: { type: "signature_delta", signature } }),
+    frame("content_block_stop", { index: 0 }),
   ]
   const at = { index: signature ? 1 : 0 }
   const blocks = reply.deltas.length > 0 ? 1 : 0
@@ -135,43 +163,42 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
     output_tokens: reply.usage.output,
   }
   const stop = reply.ending === "length" ? "max_tokens" : reply.calls.length > 0 ? "tool_use" : "end_turn"
+  const message = { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage }
+  const content = [
+    ...(signature ? [{ type: "thinking", thinking, signature }] : []),
+    ...(blocks ? [{ type: "text", text: reply.deltas.join("") }] : []),
+    ...reply.calls.map(({ id, name, json }) => ({
+      type: "tool_use",
+      id,
+      name,
+      input: Option.getOrElse(parse(json), () => ({})),
+    })),
+  ]
   return {
     head:
-      event("message_start", {
-        message: { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage },
-      }) +
+      frame("message_start", { message }) +
       (signature ? thought.join("") : "") +
-      (blocks ? event("content_block_start", { ...at, content_block: { type: "text", text: "" } }) : ""),
-    delta: (text) => event("content_block_delta", { ...at, delta: { type: "text_delta", text } }),
+      (blocks ? frame("content_block_start", { ...at, content_block: { type: "text", text: "" } }) : ""),
+    delta: (text) => frame("content_block_delta", { ...at, delta: { type: "text_delta", text } }),
     tail: [
-      blocks ? event("content_block_stop", at) : "",
+      blocks ? frame("content_block_stop", at) : "",
       ...reply.calls.flatMap((call, position) => {
         const index = at.index + blocks + position
         return [
-          event("content_block_start", {
+          frame("content_block_start", {
             index,
             content_block: { type: "tool_use", id: call.id, name: call.name, input: {} },
           }),
-          event("content_block_delta", { index, delta: { type: "input_json_delta", partial_json: call.json } }),
-          event("content_block_stop", { index }),
+          frame("content_block_delta", { index, delta: { type: "input_json_delta", partial_json: call.json } }),
+          frame("content_block_stop", { index }),
         ]
       }),
-      event("message_delta", { delta: { stop_reason: stop, stop_sequence: null }, usage, ...billed(reply) }),
-      event("message_stop", {}),
+      frame("message_delta", { delta: { stop_reason: stop, stop_sequence: null }, usage, ...billed(reply) }),
+      frame("message_stop", {}),
     ].join(""),
+    whole: { ...message, content, stop_reason: stop, stop_sequence: null, ...billed(reply) },
   }
 }
-
-/** The answer to a completions request that asked for no stream. */
-export const wholeCompletion = (reply: Reply, model: string, id: string): object => ({
-  id,
-  object: "chat.completion",
-  created: 1,
-  model,
-  choices: [{ index: 0, message: { role: "assistant", content: reply.deltas.join("") }, finish_reason: "stop" }],
-  usage: { prompt_tokens: reply.usage.input, completion_tokens: reply.usage.output },
-  ...billed(reply),
-})
 
 /** The wire that a request path belongs to, if it is a model call. */
 export const wireFor = (path: string): typeof completions | undefined => {

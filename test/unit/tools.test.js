@@ -34,11 +34,11 @@ describe("the tool bridge", () => {
   )
 
   it.effect(
-    "tells the model of a tool that crashed",
+    "tells the model of a tool that crashed, and not why",
     inWorld({ script: [call("work"), "sorry"] }, function* ({ last }) {
       const tools = [plainTool("work", () => Effect.die(new Error("out of paper")))]
       yield* attempt({ prompt: "go", tools }).pipe(Effect.provide(Logger.remove(Logger.defaultLogger)))
-      expect(toolResultsIn(last())).toEqual(["out of paper"])
+      expect(toolResultsIn(last())).toEqual(["The tool failed because of an internal error."])
     }),
   )
 

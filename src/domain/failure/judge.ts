@@ -1,4 +1,4 @@
-import { atOutputLimit, type EndpointRefusal, type FailureReport, type ModelCallFailed } from "../Failure.ts"
+import { atOutputLimit, type EndpointRefusal, type FailureReport, ModelCallFailed } from "../Failure.ts"
 import type { Signal } from "../Signal.ts"
 import { brokenOff, classify, isLastingLimit } from "./classify.ts"
 
@@ -68,7 +68,13 @@ export const makeJudge = (
         return void (statedWait = signal.seconds)
       case "Failed":
         return atOnce(afterGivingUp(signal.report, now))
+      case "McpServerFailed": {
+        const detail = `the MCP server ${signal.name} did not start: ${signal.cause}`
+        const advice = "Check its entry in mcpServers."
+        return atOnce(new ModelCallFailed({ reason: "rejected", detail, advice, replaySafe: true }))
+      }
       case "Billed": {
+        if (signal.bySubAgent) return undefined
         const { finishReason } = signal
         waitingSince = undefined
         cutShort = finishReason === "length" ? cutShort + 1 : 0

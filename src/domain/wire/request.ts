@@ -55,6 +55,11 @@ const isBareReasoning = Schema.is(
 /** A server that stores nothing refuses a reasoning item that is little more than its id. */
 const withoutBareReasoning = (input: ReadonlyArray<object>) => input.filter((item) => !isBareReasoning(item))
 
+const hasFormat = Schema.is(Schema.Struct({ format: Schema.Object }))
+
+const withFormat = ({ extraBody = {} }: Endpoint, output: { readonly format: object }) =>
+  "output_config" in extraBody ? { format: output.format } : output
+
 export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
   const wire = wireOf(endpoint)
   // The runtime leaves the output limit out.
@@ -64,6 +69,7 @@ export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
     responses: "max_output_tokens",
     messages: "max_tokens",
   }[wire]
+  const output = given["output_config"]
   const body: Body = {
     ...Object.fromEntries(Object.entries(given).filter(([name]) => !unasked.test(name))),
     tool_choice: forbidsTools(given["tool_choice"]) ? given["tool_choice"] : undefined,
@@ -71,6 +77,8 @@ export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
     ...(isMessages(given["input"]) && { input: withoutBareReasoning(given["input"]) }),
     ...(limit && { [limitField]: limit, thinking: fitThinking(given["thinking"], limit) }),
     ...endpoint.extraBody,
+    // Anthropic's response format shares a field with the effort, which may have been taken out.
+    ...(hasFormat(output) && !endpoint.extraBody?.["output_config"] && { output_config: withFormat(endpoint, output) }),
   }
   // Anthropic refuses a temperature while the model thinks.
   return wire === "messages" && body["thinking"] && !endpoint.extraBody?.["thinking"]

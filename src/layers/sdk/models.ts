@@ -34,7 +34,11 @@ const decodeModel = Schema.decodeUnknownOption(
     capabilities: maybe(
       Schema.Struct({
         supports: maybe(
-          Schema.Struct({ vision: maybe(Schema.Boolean), reasoning_effort: maybe(Schema.Array(Schema.String)) }),
+          Schema.Struct({
+            vision: maybe(Schema.Boolean),
+            reasoning_effort: maybe(Schema.Array(Schema.String)),
+            structured_outputs: maybe(Schema.Boolean),
+          }),
         ),
         limits: maybe(
           Schema.Struct({ max_context_window_tokens: maybe(Schema.Number), max_prompt_tokens: maybe(Schema.Number) }),
@@ -52,6 +56,7 @@ export const listedModels = (list: ReadonlyArray<unknown>): Array<ListedModel> =
       name,
       efforts: supportedReasoningEfforts ?? supports?.reasoning_effort ?? [],
       vision: supports?.vision ?? false,
+      structuredOutputs: supports?.structured_outputs ?? false,
       contextWindow: limits?.max_context_window_tokens,
       promptLimit: limits?.max_prompt_tokens ?? limits?.max_context_window_tokens,
       disabled: policy?.state === "disabled",

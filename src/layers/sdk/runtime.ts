@@ -5,15 +5,17 @@ import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import { randomUUID } from "node:crypto"
+import { mayOutliveTurn } from "../../domain/Agent.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeRepeatDetector } from "./repeats.ts"
-import { bareConfig, sessionConfig } from "./sessionConfig.ts"
-import { sessionFiles } from "./sessionFiles.ts"
+import { bareConfig, responseFormatOf, sessionConfig } from "./sessionConfig.ts"
+import { sessionFiles, withRealFiles } from "./sessionFiles.ts"
 import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
@@ -79,7 +81,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
   const create = async ({ history: given = [], ...spec }: SessionSpec) => {
     const history = home === undefined ? [] : given
     const { provider, dropHistory } = sessionFiles(spec.id, history)
-    if (home !== undefined) files.set(spec.id, provider)
+    if (home !== undefined) files.set(spec.id, spec.agent ? withRealFiles(provider) : provider)
     try {
       return await (history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
     } catch (error) {
@@ -99,16 +101,16 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
 
   const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))
 
-  const wrap = (session: CopilotSession, token: Redacted.Redacted | undefined): SdkSession => ({
-    send: ({ text, images = [], steering, goOn, traceparent }) =>
+  const handleOf = (session: CopilotSession, { token, agent }: SessionSpec): SdkSession => ({
+    send: ({ text, images = [], steering, goOn, traceparent, format }) =>
       call(async () => {
-        const traced = traceparent ? { traceparent } : {}
-        if (goOn) return session.rpc.sendMessages({ messages: [], ...traced }).then(() => "")
+        const options = { ...(traceparent && { traceparent }), ...responseFormatOf(format) }
+        if (goOn) return session.rpc.sendMessages({ messages: [], ...options }).then(() => "")
         const { messageId } = await session.rpc.send({
           prompt: wellFormed(text),
           attachments: images.map((image) => ({ type: "blob", ...image })),
           ...(steering && { mode: "immediate" }),
-          ...traced,
+          ...options,
         })
         return messageId
       }),
@@ -126,8 +128,16 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
         ? { fixed: counts.totalTokens - counts.conversationTokens, history: counts.conversationTokens }
         : undefined
     }),
-    disconnect: call(() => session.disconnect()).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
+    disconnect: call(async () => {
+      if (mayOutliveTurn(agent)) await endBackgroundWork(session)
+      await session.disconnect()
+    }).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
   })
+
+  const wrap = (session: CopilotSession, spec: SessionSpec) => {
+    if (mayOutliveTurn(spec.agent)) whenOnlyCommandsRun(session, () => spec.onEvent({ type: "session.idle" }))
+    return handleOf(session, spec)
+  }
 
   const discard = (opened: Promise<CopilotSession>) =>
     opened
@@ -173,12 +183,12 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     create: (spec) =>
       Effect.map(
         opening(() => create(spec), spec.token),
-        (session) => wrap(session, spec.token),
+        (session) => wrap(session, spec),
       ),
     resume: (spec) =>
       Effect.map(
         opening(() => resume(spec), spec.token),
-        (session) => wrap(session, spec.token),
+        (session) => wrap(session, spec),
       ),
     remove: (id) =>
       call(() => remove(id)).pipe(

@@ -1,7 +1,8 @@
-import type { ProviderConfig, SessionConfigBase, ToolResultObject } from "@github/copilot-sdk"
+import type { ProviderConfig, SessionConfigBase, SessionHooks, ToolResultObject } from "@github/copilot-sdk"
 import * as Redacted from "effect/Redacted"
+import type { Agent } from "../../domain/Agent.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
-import type { Provider, SessionSpec } from "../../services/CopilotSdk.ts"
+import type { Provider, ResponseFormat, SessionSpec } from "../../services/CopilotSdk.ts"
 import { wellFormed } from "./wellFormed.ts"
 
 const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject => ({
@@ -23,6 +24,10 @@ const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number 
 /** The runtime takes `none` and `minimal`, which the SDK's type for this field leaves out. */
 const effortOf = ({ reasoningEffort }: SessionSpec): object => (reasoningEffort ? { reasoningEffort } : {})
 
+/** Strict mode would refuse a schema that has an optional field. */
+export const responseFormatOf = (format: ResponseFormat | undefined): object =>
+  format ? { responseFormat: { type: "json_schema", jsonSchema: { ...format, strict: false } } } : {}
+
 /** The least that any session is given. */
 export const bareConfig: SessionConfigBase = {
   availableTools: [],
@@ -31,13 +36,16 @@ export const bareConfig: SessionConfigBase = {
   enableSessionTelemetry: false,
 }
 
-/** The whole config, each time: a session that gets a new one remembers neither its instructions nor its token. */
-export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
+const ownTools = ({ asksUser }: SessionSpec) => (asksUser ? ["custom:*", "builtin:ask_user"] : ["custom:*"])
+
+const asItWasGiven: SessionHooks = { onUserPromptTransformed: ({ prompt }) => ({ modifiedTransformedPrompt: prompt }) }
+
+const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
   ...bareConfig,
   model: spec.model,
   streaming: true,
   systemMessage: { mode: "replace", content: wellFormed(spec.instructions) },
-  availableTools: spec.asksUser ? ["custom:*", "builtin:ask_user"] : ["custom:*"],
+  availableTools: ownTools(spec),
   // It would swap a large result for the path of a file that the model has no tool to read.
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
@@ -71,4 +79,28 @@ export const sessionConfig = (spec: SessionSpec): SessionConfigBase => ({
   ...effortOf(spec),
   ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
   ...(spec.hooks && { hooks: spec.hooks }),
+  ...(spec.plainPrompts && { hooks: { ...asItWasGiven, ...spec.hooks } }),
 })
+
+const agentConfig = (spec: SessionSpec, agent: Agent): SessionConfigBase => ({
+  availableTools: [...ownTools(spec), "mcp:*", ...agent.builtinTools.map((name) => `builtin:${name}`)],
+  mcpServers: agent.mcpServers,
+  enableSkills: agent.skillDirectories.length > 0,
+  skillDirectories: [...agent.skillDirectories],
+  skipCustomInstructions: !agent.repositoryInstructions,
+  ...(agent.copilotPrompt && {
+    // Unless this section is named, the SDK takes it out, and the model does not know its working directory.
+    systemMessage: {
+      mode: "customize",
+      content: wellFormed(spec.instructions),
+      sections: { environment_context: { action: "append", content: "" } },
+    },
+  }),
+})
+
+/** The whole config, each time: a session that gets a new one remembers neither its instructions nor its token. */
+export const sessionConfig = (spec: SessionSpec): SessionConfigBase => {
+  const { agent } = spec
+  const config = { ...isolatedConfig(spec), ...(agent && agentConfig(spec, agent)) }
+  return agent?.sessionConfig?.(config) ?? config
+}

@@ -1,6 +1,7 @@
 import type { SessionFsConfig, SessionFsProvider } from "@github/copilot-sdk"
 import { randomUUID } from "node:crypto"
-import { stat } from "node:fs/promises"
+import { existsSync } from "node:fs"
+import * as disk from "node:fs/promises"
 import type { SdkEvent } from "../../domain/Signal.ts"
 import { withReadableImages } from "./readableImages.ts"
 import { wellFormed } from "./wellFormed.ts"
@@ -46,7 +47,7 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
     stat: async (path) => {
       const now = new Date().toISOString()
       // The runtime also asks about the working directory, which is a real one.
-      const real = path.startsWith(root) ? undefined : await stat(path)
+      const real = path.startsWith(root) ? undefined : await disk.stat(path)
       const isDirectory = real?.isDirectory() ?? folders.has(path)
       const size = real?.size ?? (isDirectory ? 0 : Buffer.byteLength(await readFile(path)))
       return { isFile: !isDirectory, isDirectory, size, mtime: now, birthtime: now }
@@ -68,4 +69,37 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
     if (files.has(eventLog)) files.set(eventLog, logOf(sessionId, []))
   }
   return { provider, dropHistory }
+}
+
+const onDisk: Omit<SessionFsProvider, "stat"> = {
+  readFile: (path) => disk.readFile(path, "utf8"),
+  writeFile: (path, content, mode) => disk.writeFile(path, content, { mode }),
+  appendFile: (path, content, mode) => disk.appendFile(path, content, { mode }),
+  exists: async (path) => existsSync(path),
+  mkdir: (path, recursive, mode) => disk.mkdir(path, { recursive, mode }).then(() => undefined),
+  readdir: (path) => disk.readdir(path),
+  readdirWithTypes: async (path) =>
+    (await disk.readdir(path, { withFileTypes: true })).map((entry) => ({
+      name: entry.name,
+      type: entry.isDirectory() ? "directory" : "file",
+    })),
+  rm: (path, recursive, force) => disk.rm(path, { recursive, force }),
+  rename: disk.rename,
+}
+
+/** Copilot's own file tools go through a session's provider too, and mean the real files. */
+export const withRealFiles = (own: SessionFsProvider): SessionFsProvider => {
+  const at = (path: string) => (path.startsWith(root) ? own : onDisk)
+  return {
+    stat: (path) => own.stat(path),
+    readFile: (path) => at(path).readFile(path),
+    writeFile: (path, ...rest) => at(path).writeFile(path, ...rest),
+    appendFile: (path, ...rest) => at(path).appendFile(path, ...rest),
+    exists: (path) => at(path).exists(path),
+    mkdir: (path, ...rest) => at(path).mkdir(path, ...rest),
+    readdir: (path) => at(path).readdir(path),
+    readdirWithTypes: (path) => at(path).readdirWithTypes(path),
+    rm: (path, ...rest) => at(path).rm(path, ...rest),
+    rename: (path, to) => at(path).rename(path, to),
+  }
 }

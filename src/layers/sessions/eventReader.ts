@@ -4,7 +4,7 @@ import { creditsIn, summaryCallOf } from "../../domain/Charge.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { type Joiner, makeJoiner } from "../../domain/replyParts.ts"
 import { makeSentReader } from "../../domain/sent.ts"
-import { decodeSignal, type SdkEvent, type Signal } from "../../domain/Signal.ts"
+import { decodeSignal, decodeSubAgentSignal, type SdkEvent, type Signal } from "../../domain/Signal.ts"
 import { makeSummaryOrder } from "../../domain/summaryOrder.ts"
 import { makeThinkTagReader } from "../../domain/thinkTags.ts"
 import { logUnreadableEvent } from "../../services/log.ts"
@@ -55,5 +55,14 @@ export const makeEventReader = (session: {
     if (session.remembers) for (const message of sent) holder()?.sent?.(message)
     for (const each of signal && readThinkTags ? readThinkTags(signal) : [signal]) holder()?.signal?.(each)
   }
-  return makeJoiner((event) => summary.inOrder(event).forEach(read))
+  const joiner = makeJoiner((event) => summary.inOrder(event).forEach(read))
+
+  const take = (event: SdkEvent) => {
+    if (event.agentId === undefined) return joiner.take(event)
+    // The reply that has started the sub-agent is complete.
+    joiner.flush()
+    const signal = metered(event, decodeSubAgentSignal(event, event.agentId))
+    holder()?.signal?.(signal)
+  }
+  return { ...joiner, take }
 }

@@ -28,8 +28,11 @@ const decodeUsage = Schema.decodeUnknownOption(
 
 const decodeWarning = Schema.decodeUnknownOption(Schema.Struct({ message: Schema.String }))
 
-const bytesOfSetup = ({ instructions, tools }: SessionSetup) =>
-  Buffer.byteLength(instructions) + Buffer.byteLength(JSON.stringify(tools))
+/** A guess at Copilot's own prompt and tools, until the runtime has counted them. */
+const agentBytes = 40_000
+
+const bytesOfSetup = ({ instructions, tools, agent }: SessionSetup) =>
+  Buffer.byteLength(instructions) + Buffer.byteLength(JSON.stringify(tools)) + (agent ? agentBytes : 0)
 
 export const makeGauge = (setup: SessionSetup, history: ReadonlyArray<Message>): Gauge => {
   let fixedBytes = bytesOfSetup(setup)

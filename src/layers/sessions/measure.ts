@@ -52,7 +52,7 @@ export const tokensOf = (live: LiveSession) =>
 
 /** The runtime counts only what a session holds, so messages are counted in one of their own. */
 const countAlone = (request: SessionRequest, messages: ReadonlyArray<UserRow>) =>
-  openSession({ ...request, hooks: undefined }, messages).pipe(
+  openSession({ ...request, setup: { ...request.setup, agent: undefined }, hooks: undefined }, messages).pipe(
     Effect.flatMap(tokensOf),
     Effect.map(({ history }) => history),
     Effect.scoped,

@@ -1,0 +1,125 @@
+import * as AiError from "@effect/ai/AiError"
+import * as LanguageModel from "@effect/ai/LanguageModel"
+import * as Model from "@effect/ai/Model"
+import type * as Response from "@effect/ai/Response"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import * as Tracer from "effect/Tracer"
+import { randomUUID } from "node:crypto"
+import type { MeteredInput } from "../../domain/Attempt.ts"
+import { messageOf } from "../../domain/messageOf.ts"
+import type { ReasoningEffort } from "../../domain/Model.ts"
+import type { Tool } from "../../domain/Tool.ts"
+import type { Copilot } from "../../layers/graph.ts"
+import { askFor, valueIn } from "../answer.ts"
+import { startTurn } from "../attempt.ts"
+import { eventsOf, type Request } from "../run.ts"
+import { closingParts, makePartReader, module, toAiError } from "./parts.ts"
+import { readPrompt } from "./prompt.ts"
+import { definitionOf } from "./toolkit.ts"
+
+export interface Config extends Omit<MeteredInput, "model"> {
+  readonly reasoningEffort?: ReasoningEffort | undefined
+}
+
+export interface Options {
+  readonly model: string
+  readonly config?: Config | undefined
+}
+
+type Call = LanguageModel.ProviderOptions
+
+/** The runtime cannot force a tool call, so the model is offered only the tools in question, and told to call one. */
+const toolsOf = ({ tools, toolChoice }: Call) => {
+  const only = typeof toolChoice === "object" && "tool" in toolChoice ? toolChoice.tool : undefined
+  const offered = toolChoice === "none" ? [] : tools.filter(({ name }) => only === undefined || name === only)
+  const mustCall =
+    only !== undefined ||
+    toolChoice === "required" ||
+    (typeof toolChoice === "object" && "mode" in toolChoice && toolChoice.mode === "required")
+  return {
+    tools: offered.map((tool): Tool => ({ ...definitionOf(tool), needsApproval: true, run: () => Effect.never })),
+    demand: mustCall && offered.length > 0 ? ["Reply with a call of one of your tools."] : [],
+  }
+}
+
+const requestOf = ({ model, config }: Options, call: Call, method: string) =>
+  Effect.try({
+    try: (): Request<never> => {
+      const { system, messages } = readPrompt(call.prompt)
+      const { tools, demand } = toolsOf(call)
+      const { responseFormat: wanted } = call
+      const json = wanted.type === "json" ? askFor(wanted.schema.ast, wanted.objectName) : undefined
+      const instructions = [...system, ...demand, ...(json ? [json.words] : [])].join("\n\n")
+      // An image in a prompt says that the endpoint sees images.
+      const endpoint = config?.endpoint && { vision: true, ...config.endpoint }
+      return { ...config, endpoint, model, messages, tools, instructions, format: json?.format, mayBeEmpty: true }
+    },
+    catch: (cause) => new AiError.MalformedInput({ module, method, description: messageOf(cause) }),
+  })
+
+/** `@effect/ai` takes nothing but bare JSON. If the reply has no value that fits, it says so itself. */
+const bare = ({ responseFormat }: Call, text: string) =>
+  responseFormat.type === "json"
+    ? valueIn(Schema.encodedSchema(Schema.make(responseFormat.schema.ast)), text).pipe(
+        Effect.match({ onSuccess: ({ json }) => JSON.stringify(json), onFailure: () => text }),
+      )
+    : Effect.succeed(text)
+
+const generateText = Effect.fnUntraced(function* (options: Options, call: Call) {
+  const request = yield* requestOf(options, call, "generateText")
+  const result = yield* Effect.mapError(startTurn(request), (error) => toAiError("generateText", error))
+  const reasoning = result.rows?.flatMap((row) => (row.role === "assistant" && row.reasoning) || []) ?? []
+  const parts: Array<Response.PartEncoded> = [
+    ...reasoning.map((text) => ({ type: "reasoning", text }) as const),
+    ...(result.text ? [{ type: "text", text: yield* bare(call, result.text) } as const] : []),
+    ...closingParts(result),
+  ]
+  return parts
+})
+
+/** These parts have no way to take text back. */
+const replaced = () =>
+  new AiError.UnknownError({
+    module,
+    method: "streamText",
+    description: "The reply broke off, and the model began it again in other words. Try again.",
+  })
+
+const streamText = (options: Options, call: Call) =>
+  Stream.unwrap(
+    Effect.map(requestOf(options, call, "streamText"), (request) =>
+      eventsOf(request, startTurn).pipe(
+        Stream.mapError((error) => toAiError("streamText", error)),
+        Stream.tap((event) => (event._tag === "TextReplaced" ? replaced() : Effect.void)),
+        Stream.mapConcat(makePartReader(randomUUID())),
+      ),
+    ),
+  )
+
+export const make: (options: Options) => Effect.Effect<LanguageModel.Service, never, Copilot> = Effect.fnUntraced(
+  function* (options) {
+    const own = yield* Effect.context<Copilot>()
+    // The caller's span and scope stay the caller's.
+    const withCopilot = <R>(caller: Context.Context<R>) =>
+      Context.merge(caller, Context.omit(Tracer.ParentSpan, Scope.Scope)(own))
+    return yield* LanguageModel.make({
+      generateText: (call) => Effect.mapInputContext(generateText(options, call), withCopilot<never>),
+      streamText: (call) => Stream.mapInputContext(streamText(options, call), withCopilot<never>),
+    })
+  },
+)
+
+export const layer = (options: Options): Layer.Layer<LanguageModel.LanguageModel, never, Copilot> =>
+  Layer.effect(LanguageModel.LanguageModel, make(options))
+
+/** A layer that also names its provider, for `Effect.provide` or an `ExecutionPlan`. */
+export const model = (
+  name: string,
+  config?: Config,
+): Model.Model<"github-copilot", LanguageModel.LanguageModel, Copilot> =>
+  Model.make("github-copilot", layer({ model: name, config }))

@@ -1,0 +1,54 @@
+import type * as Prompt from "@effect/ai/Prompt"
+import type { Image, Row } from "../../domain/Row.ts"
+import { quoteFile } from "../attachments.ts"
+
+// A prompt of `@effect/ai` as rows. These functions throw for a part that no wire of the runtime can carry.
+
+const bytesOf = ({ data }: Prompt.FilePart) => {
+  const given = data instanceof Uint8Array ? data : String(data).replace(/^data:[^,]*;base64,/, "")
+  if (typeof given !== "string") return Buffer.from(given)
+  if (/^[a-z][\w+.-]*:/i.test(given)) throw new Error("A file cannot be sent by its URL. Pass its bytes.")
+  return Buffer.from(given, "base64")
+}
+
+const fileOf = (part: Prompt.FilePart): string | Image => {
+  const { mediaType, fileName = "file" } = part
+  if (mediaType.startsWith("text/")) return quoteFile(fileName, bytesOf(part))
+  if (!mediaType.startsWith("image/"))
+    throw new Error(`A file of type ${mediaType} cannot be sent. Pass an image or text.`)
+  return { mimeType: mediaType === "image/*" ? "image/jpeg" : mediaType, data: bytesOf(part).toString("base64") }
+}
+
+const resultsIn = (parts: ReadonlyArray<Prompt.Part>): Array<Row> =>
+  parts.flatMap((part) =>
+    part.type === "tool-result"
+      ? {
+          role: "tool",
+          callId: part.id,
+          name: part.name,
+          text: JSON.stringify(part.result) ?? "",
+          isError: part.isFailure,
+        }
+      : [],
+  )
+
+const rowsOf = (message: Prompt.Message): Array<Row> => {
+  if (message.role === "system") return []
+  if (message.role === "tool") return resultsIn(message.content)
+  if (message.role === "user") {
+    const parts = message.content.map((part) => (part.type === "text" ? part.text : fileOf(part)))
+    const images = parts.filter((part) => typeof part !== "string")
+    const text = parts.filter((part) => typeof part === "string").join("\n\n")
+    return [{ role: "user", text, ...(images.length > 0 && { images }) }]
+  }
+  const text = message.content.map((part) => (part.type === "text" ? part.text : "")).join("")
+  const toolCalls = message.content.flatMap((part) =>
+    part.type === "tool-call" ? { id: part.id, name: part.name, arguments: part.params } : [],
+  )
+  return text || toolCalls.length > 0 ? [{ role: "assistant", text, toolCalls }, ...resultsIn(message.content)] : []
+}
+
+export const readPrompt = ({ content }: Prompt.Prompt): { system: Array<string>; messages: Array<Row> } => ({
+  system: content.flatMap((message) => (message.role === "system" ? message.content : [])),
+  messages: content.flatMap(rowsOf),
+})

@@ -1,0 +1,117 @@
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Either from "effect/Either"
+import * as Schema from "effect/Schema"
+import type * as SchemaAST from "effect/SchemaAST"
+import { addCost, type Cost } from "../domain/Charge.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { jsonIn } from "../domain/jsonIn.ts"
+import { addUsage, type Usage } from "../domain/Row.ts"
+import type { Tool } from "../domain/Tool.ts"
+import type { TurnResult } from "../domain/TurnEvent.ts"
+import type { Copilot } from "../layers/graph.ts"
+import { type Input, type MessagesInput, type Needs, startTurn } from "./attempt.ts"
+import type { AttemptError } from "./errors.ts"
+import type { Request } from "./run.ts"
+import { describeIssues, jsonSchemaOf } from "./tool.ts"
+
+export class AnswerInvalid extends Data.TaggedError("AnswerInvalid")<{
+  readonly text: string
+  readonly issues: string
+  /** Of all the tries. */
+  readonly usage?: Usage | undefined
+  readonly cost?: Cost | undefined
+}> {
+  override get message(): string {
+    return `The model's answer does not fit the schema (${this.issues}). Ask again, or describe the fields more fully.`
+  }
+}
+
+export type AnswerInput<R, T extends Tool<unknown>> = (Input<R, T> | MessagesInput<R, T>) & {
+  /** How often to tell the model what is wrong with its answer, and ask again. By default never. */
+  readonly repairs?: number | undefined
+}
+
+/** The last try's result, with the usage and the cost of all. */
+export type Answered<A> = TurnResult & { readonly value: A }
+
+const mostRepairs = 10
+
+/** The wire's own format where it can be used, and words that ask for the same, since not every model has one. */
+export const askFor = (ast: SchemaAST.AST, name = "answer") => {
+  const schema = jsonSchemaOf(ast)
+  const isObject = "type" in schema && schema.type === "object"
+  return {
+    format: isObject ? { name: name.replace(/[^\w-]/g, "_").slice(0, 64), schema } : undefined,
+    words: `Your final reply must be only JSON that fits this JSON Schema:\n${JSON.stringify(schema)}`,
+  }
+}
+
+/** The first value in a reply that fits, or else what is wrong with the likeliest. */
+export const valueIn = Effect.fnUntraced(function* <A, I, R>(output: Schema.Schema<A, I, R>, text: string) {
+  let issues: string | undefined
+  for (const json of jsonIn(text)) {
+    const decoded = yield* Effect.either(Schema.decodeUnknown(output, { errors: "all" })(json))
+    if (Either.isRight(decoded)) return { json, value: decoded.right }
+    issues ??= describeIssues(decoded.left)
+  }
+  return yield* Effect.fail(issues ?? "the reply has no valid JSON")
+})
+
+/** A turn that names no conversation is given its own rows back, so that the model sees what it is to mend. */
+const repairOf = <R>(last: Request<R>, { rows = [] }: TurnResult, issues: string): Request<R> => ({
+  ...last,
+  prompt: `That reply does not fit the JSON Schema: ${issues}\nReply again, with only the corrected JSON.`,
+  images: undefined,
+  attachments: undefined,
+  messages: last.messages && [...last.messages, ...rows],
+  turnId: last.turnId && `${last.turnId}:repair`,
+})
+
+const ask = Effect.fnUntraced(function* <A, I, OutputR, R>(
+  output: Schema.Schema<A, I, OutputR>,
+  { repairs = 0, ...input }: Request<R> & { readonly repairs?: number | undefined },
+) {
+  if (!Number.isInteger(repairs) || repairs < 0 || repairs > mostRepairs) {
+    const advice = `Give a whole number from 0 to ${mostRepairs}.`
+    return yield* new ModelCallFailed({ reason: "rejected", detail: `repairs is ${repairs}`, advice, replaySafe: true })
+  }
+  const { format, words } = askFor(output.ast)
+  const messages = input.messages ?? (input.conversation === undefined && repairs > 0 ? [] : undefined)
+  let request: Request<R> = { ...input, messages, format, context: [input.context, words].filter(Boolean).join("\n\n") }
+  let before: TurnResult | undefined
+
+  for (let left = repairs; ; left--) {
+    const last = yield* startTurn(request)
+    const { text, pending } = last
+    const usage: Usage = before ? addUsage(before.usage, last.usage) : last.usage
+    const cost: Cost = before ? addCost(before.cost, last.cost) : last.cost
+    const rows = input.messages && [...(before?.rows ?? []), ...(last.rows ?? [])]
+    const { rows: _, ...result } = { ...last, usage, cost }
+    before = { ...result, ...(rows && { rows }) }
+    if (pending) return yield* new AnswerInvalid({ text, issues: "a tool call waits for a decision", usage, cost })
+    const found = yield* Effect.either(valueIn(output, text))
+    if (Either.isRight(found)) return { ...before, value: found.right.value }
+    if (left === 0) return yield* new AnswerInvalid({ text, issues: found.left, usage, cost })
+    request = repairOf(request, last, found.left)
+  }
+})
+
+/** One turn whose reply is a value of `output`, with the turn's usage and cost. */
+export function answerWithUsage<A, I, OutputR, R = never, T extends Tool<unknown> = never>(
+  output: Schema.Schema<A, I, OutputR>,
+  input: AnswerInput<R, T>,
+): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, Copilot | OutputR | R | Needs<T>>
+export function answerWithUsage<A, I, OutputR, R>(
+  output: Schema.Schema<A, I, OutputR>,
+  input: Request<R>,
+): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, Copilot | OutputR | R> {
+  return ask(output, input)
+}
+
+/** One turn whose reply is a value of `output`. */
+export const answer = <A, I, OutputR, R = never, T extends Tool<unknown> = never>(
+  output: Schema.Schema<A, I, OutputR>,
+  input: AnswerInput<R, T>,
+): Effect.Effect<A, AttemptError | AnswerInvalid, Copilot | OutputR | R | Needs<T>> =>
+  Effect.map(answerWithUsage<A, I, OutputR, R, T>(output, input), ({ value }) => value)

@@ -1,0 +1,181 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { claimConversation } from "../attempt/claim.ts"
+import { unlessHung } from "../attempt/history.ts"
+import { homeOf, type ResetInput } from "../attempt/reset.ts"
+import { entriesOf, lastTurnOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
+import { runTask } from "../attempt/task.ts"
+import { type Conversation, withOwed, withSummary } from "../domain/Binding.ts"
+import type { HomeInput } from "../domain/Identity.ts"
+import { openCallsOf, startOf } from "../domain/OpenCalls.ts"
+import type { ListedConversation } from "../domain/queries.ts"
+import { Entry, type KeyedRow, keyer, ToolCall } from "../domain/Row.ts"
+import { isEndMark } from "../domain/storedResult.ts"
+import { Bindings, type Claim } from "../services/Bindings.ts"
+import { SentMessages } from "../services/SentMessages.ts"
+import { Sessions } from "../services/Sessions.ts"
+import { RequestRefused, Transcript } from "../services/Transcript.ts"
+
+/** One page of a conversation. */
+export const HistoryPage = Schema.Struct({
+  /** Oldest first. */
+  entries: Schema.Array(Entry),
+  /** Pass it as `before` for the page of older entries. Absent on the last page. */
+  next: Schema.optional(Schema.String),
+  /** The calls that wait for a decision. */
+  pending: Schema.Array(ToolCall),
+}).annotations({ identifier: "HistoryPage" })
+export type HistoryPage = typeof HistoryPage.Type
+
+export interface EntryInput extends ResetInput {
+  /** An entry's id. */
+  readonly before?: string | undefined
+}
+
+export interface ListInput extends HomeInput {
+  /** Only those whose ids start with this, such as one user's. */
+  readonly prefix?: string | undefined
+  /** The `next` of the page before. */
+  readonly after?: ListedConversation | undefined
+  readonly limit?: number | undefined
+}
+
+const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
+
+const pageSize = (limit = 100) =>
+  limit === Infinity || (Number.isInteger(limit) && limit > 0)
+    ? Effect.succeed(limit)
+    : refused("invalid", `limit is ${limit}. Give a whole number from 1 up.`)
+
+const named = (input: ResetInput) =>
+  Effect.map(homeOf(input), (home): Conversation => ({ id: input.conversation, home }))
+
+const shown = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
+
+/** The newest `limit` entries, by default 100. It does not wait for a running turn. */
+export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
+  const [conversation, limit] = [yield* named(input), yield* pageSize(input.limit)]
+  const found = yield* entriesOf(conversation, {
+    before: input.before,
+    limit: limit === Infinity ? undefined : limit + 1,
+  })
+  const page = found.slice(-limit)
+  const { started = [], unwritten } = yield* (yield* Bindings).peek(conversation)
+  const owed = unwritten.flat().map(({ row }) => ({ id: "", row }))
+  const open = openCallsOf([...(yield* lastTurnOf(conversation)), ...owed])
+  const pending = open?.pending.filter((call) => !started.includes(startOf(open.entry, call))) ?? []
+  const result: HistoryPage = { entries: shown(page), pending, ...(found.length > limit && { next: page[0]?.id }) }
+  return result
+})
+
+/** A home's conversations, the one that was last written to first. */
+export const conversations = Effect.fn("conversations")(function* (input: ListInput = {}) {
+  const [home, limit, { list }] = [yield* homeOf(input), yield* pageSize(input.limit), yield* Transcript]
+  if (!list) return yield* refused("invalid", "This Transcript cannot list its conversations. Give it a list method.")
+  const query = { prefix: input.prefix ?? "", after: input.after, limit: Math.min(limit + 1, Number.MAX_SAFE_INTEGER) }
+  const found = yield* unlessHung(list(home, query))
+  return { conversations: found.slice(0, limit), next: found.length > limit ? found[limit - 1] : undefined }
+})
+
+/** Has the conversation for the scope, and parts its entries at `before`. */
+const cutAt = Effect.fnUntraced(function* (input: EntryInput, byDefault: (all: ReadonlyArray<Entry>) => number) {
+  const conversation = yield* named(input)
+  const claim = yield* claimConversation(conversation)
+  yield* payOwed(conversation, claim)
+  const [all, { before }] = [yield* entriesOf(conversation, {}), input]
+  const at = before === undefined ? byDefault(all) : all.findIndex(({ id }) => id === before)
+  if (all.length === 0) return yield* refused("no-such-entry", "That conversation has no entries. Check its id.")
+  if (at < 0)
+    return yield* refused("no-such-entry", `That conversation has no entry ${before}. Take an id from history.`)
+  return { conversation, claim, kept: all.slice(0, at), rest: all.slice(at) }
+})
+
+/** Under the keys that their turns would give them in that conversation. */
+const keyedFor = ({ id }: Conversation, entries: ReadonlyArray<Entry>): Array<KeyedRow> => {
+  const keyers = new Map<string, ReturnType<typeof keyer>>()
+  return entries.map(({ id: _, imagesLeftOut: __, ...entry }) => {
+    const { turnId = "" } = entry
+    const keyed = keyers.get(turnId) ?? keyer(id, turnId)
+    keyers.set(turnId, keyed)
+    return { ...keyed(entry.row), ...entry }
+  })
+}
+
+/** The binding owes the rows first, so that they are not lost if the store then fails. */
+const storeAgain = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim, kept: ReadonlyArray<Entry>) {
+  const before = claim.get()
+  if (kept.length > 0) claim.update(withOwed(keyedFor(conversation, kept)))
+  yield* Effect.zipRight(claim.save, (yield* Transcript).clear(conversation)).pipe(
+    Effect.tapError(() => Effect.sync(() => claim.update(() => before))),
+  )
+  yield* payOwed(conversation, claim)
+})
+
+/** Where the last turn's last try starts. An earlier try may lie before other turns, which must stay. */
+const lastTry = (all: ReadonlyArray<Entry>) => {
+  const turnId = all.at(-1)?.turnId
+  return turnId === undefined
+    ? Math.max(
+        0,
+        all.findLastIndex(({ row }) => row.role === "user"),
+      )
+    : all.findLastIndex((entry) => entry.turnId !== turnId) + 1
+}
+
+/** Removes the entry `before` and all after it, by default the last turn. Gives the entries that it removed. */
+export const rewind = Effect.fn("rewind")(
+  function* (input: EntryInput) {
+    const { conversation, claim, kept, rest } = yield* cutAt(input, lastTry)
+    const { summary, epoch, chosen, started, asked } = claim.get()
+    yield* (yield* Sessions).forget(conversation, claim)
+    // A summary whose last entry is removed is void from then on.
+    claim.update((binding) => ({ ...binding, summary, epoch, chosen, started, asked }))
+    const { truncate } = yield* Transcript
+    yield* unlessWriteHangs(
+      truncate && rest[0] ? truncate(conversation, rest[0].id) : storeAgain(conversation, claim, kept),
+    )
+    if (!kept.some(({ id }) => id === summary?.entry)) claim.update(withSummary(undefined))
+    return shown(rest)
+  },
+  Effect.scoped,
+  runTask,
+)
+
+/** Copies a conversation to the new one `to`: all of it, or what lies before an entry. */
+export const fork = Effect.fn("fork")(
+  function* (input: EntryInput & { readonly to: string }) {
+    // One claim at a time, since another fork may go the other way.
+    const source = yield* Effect.scoped(cutAt(input, ({ length }) => length))
+    const { summary, epoch, chosen, asked, started = [] } = source.claim.get()
+    const copy = { ...source.conversation, id: input.to }
+    const claim = yield* claimConversation(copy)
+    if ((yield* entriesOf(copy, { limit: 1 })).length + claim.get().unwritten.length > 0)
+      return yield* refused("exists", `The conversation ${input.to} exists. Fork to a new id, or reset that one first.`)
+    if (source.kept.length === 0) return
+
+    const ids = yield* unlessWriteHangs((yield* Transcript).append(copy, keyedFor(copy, source.kept)))
+    const newIds = new Map(source.kept.map(({ id }, index) => [id, ids[index]]))
+    const entry = summary && newIds.get(summary.entry)
+    const cutOff = source.kept.flatMap(({ id, row }) =>
+      (row.role === "assistant" ? row.toolCalls : [])
+        .filter((call) => started.includes(startOf({ id }, call)))
+        .map((call) => startOf({ id: newIds.get(id) ?? id }, call)),
+    )
+    claim.update((binding) => ({
+      ...binding,
+      epoch,
+      chosen,
+      asked,
+      started: cutOff,
+      summary: summary && entry ? { ...summary, entry } : undefined,
+    }))
+    // The copy then sends the same bytes, so the provider's prompt cache serves it too.
+    const memory = yield* SentMessages
+    for (const [id, newId] of newIds) {
+      const remembered = memory.of(source.conversation, epoch).get(id)
+      if (remembered && newId) memory.of(copy, epoch).set(newId, remembered)
+    }
+  },
+  Effect.scoped,
+  runTask,
+)

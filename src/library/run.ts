@@ -1,0 +1,107 @@
+import * as Effect from "effect/Effect"
+import * as Mailbox from "effect/Mailbox"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import type { TurnInput } from "../attempt/conversation.ts"
+import { unknownTool } from "../domain/Agent.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { Decision } from "../domain/OpenCalls.ts"
+import { Row } from "../domain/Row.ts"
+import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
+import { attempt } from "../program.ts"
+import { ToolSchemaInvalid } from "../services/ToolBridge.ts"
+import { RequestRefused } from "../services/Transcript.ts"
+import { readAttachments } from "./attachments.ts"
+import { describeIssues } from "./tool.ts"
+
+// From what an app asks for to the attempt's own input.
+
+/** A turn may have `messages` or `decisions` in its prompt's place. */
+export type Request<R> = Omit<TurnInput<R>, "prompt"> & { readonly prompt?: string | undefined }
+
+const refusal = (detail: string, advice: string) =>
+  new ModelCallFailed({ reason: "rejected", detail, advice, replaySafe: true })
+
+const flawOf = <R>({ once, turnId, conversation, messages, prompt, decisions }: Request<R>) => {
+  if (once && !decisions && (turnId === undefined || conversation === undefined))
+    return refusal("once cannot tell which turn this is", "Give it a conversation and a turnId.")
+  if (messages && conversation !== undefined)
+    return refusal("the turn has both messages and a conversation", "Give one history, and leave the other out.")
+  const isEmpty = prompt === undefined && !decisions && !messages?.length
+  return isEmpty ? refusal("there is nothing to send", "Give a prompt, or messages.") : undefined
+}
+
+/** Nothing is sent beside a prompt that there is not, so the context joins the instructions. */
+const withoutPrompt = <R>(request: Request<R>): TurnInput<R> => ({
+  ...request,
+  prompt: "",
+  goesOn: true,
+  context: undefined,
+  instructions: [request.instructions, request.context].filter(Boolean).join("\n\n"),
+})
+
+/** A user's message that ends `messages` is sent as the prompt, since GitHub bills a request by who started it. */
+const withPrompt = <R>(request: Request<R>, messages: ReadonlyArray<Row> | undefined): TurnInput<R> => {
+  const last = messages?.at(-1)
+  if (request.prompt !== undefined) return { ...request, prompt: request.prompt, earlier: messages }
+  if (last?.role !== "user") return { ...withoutPrompt(request), earlier: messages }
+  return { ...request, prompt: last.text, images: last.images, earlier: messages?.slice(0, -1) }
+}
+
+const decodeMessages = Schema.decodeUnknown(Schema.UndefinedOr(Schema.Array(Row)))
+const decodeDecisions = Schema.decodeUnknown(Schema.Array(Decision))
+
+const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
+  const unknown = unknownTool(request)
+  yield* flawOf(request) ?? (unknown ? new ToolSchemaInvalid(unknown) : Effect.void)
+  const messages = yield* decodeMessages(request.messages).pipe(
+    Effect.mapError((error) => refusal(`messages has what is no Row (${describeIssues(error)})`, "Mend it.")),
+  )
+  const input = withPrompt(request, messages)
+  if (!request.attachments?.length) return input
+  if (input.goesOn) return yield* refusal("there is no prompt for the attachments to go with", "Give a prompt.")
+  const files = yield* readAttachments(request.attachments, request.workingDirectory)
+  const images = [...(input.images ?? []), ...files.filter((file) => typeof file !== "string")]
+  const prompt = [input.prompt, ...files.filter((file) => typeof file === "string")].join("\n\n")
+  return { ...input, prompt, images: images.length > 0 ? images : undefined }
+})
+
+/** With `messages` the caller keeps the history, so the result has the rows that the turn adds to it. */
+const keepingRows = <R>(input: TurnInput<R>, promptIsTheirs: boolean) => {
+  const rows: Array<Row> = []
+  const withRows = (result: TurnResult) => ({ ...result, rows: rows.slice(Number(promptIsTheirs)) })
+  return attempt({
+    ...input,
+    onRows: (group) => Effect.sync(() => rows.push(...group)),
+    onEvent: (event) =>
+      input.onEvent?.(event._tag === "Finished" ? { ...event, result: withRows(event.result) } : event) ?? Effect.void,
+  }).pipe(Effect.map(withRows))
+}
+
+export const runTurn = <R>(request: Request<R>) =>
+  Effect.flatMap(prepare(request), (input) =>
+    request.messages ? keepingRows(input, request.prompt === undefined && !input.goesOn) : attempt(input),
+  )
+
+export const resumeTurn = <R>(request: Request<R>) =>
+  decodeDecisions(request.decisions).pipe(
+    Effect.mapError(
+      (error) => new RequestRefused({ reason: "invalid", message: `Mend the decisions: ${describeIssues(error)}` }),
+    ),
+    Effect.flatMap((decisions) => runTurn({ ...request, decisions, once: true, prompt: undefined })),
+  )
+
+/** A turn's events. Ending the stream interrupts the turn. */
+export const eventsOf = <E, R, Needs>(
+  request: Request<R>,
+  run: (request: Request<R>) => Effect.Effect<unknown, E, Needs>,
+): Stream.Stream<TurnEvent, E, Needs> =>
+  Stream.unwrapScoped(
+    Effect.gen(function* () {
+      const events = yield* Mailbox.make<TurnEvent, E>()
+      const onEvent = (event: TurnEvent) =>
+        Effect.zipRight(events.offer(event), request.onEvent?.(event) ?? Effect.void)
+      yield* run({ ...request, onEvent }).pipe(Mailbox.into(events), Effect.interruptible, Effect.forkScoped)
+      return Mailbox.toStream(events)
+    }),
+  )

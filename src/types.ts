@@ -1,0 +1,55 @@
+// The types that public signatures name. An app that emits declarations must be able to name each of them too.
+
+export type { SubscriptionInput } from "./attempt/account.ts"
+export type { ResetInput } from "./attempt/reset.ts"
+export type { Agent, AgentInput, McpServer } from "./domain/Agent.ts"
+export type {
+  AccountInput,
+  AttemptInput,
+  CompactInput,
+  CompactionNotice,
+  Steer,
+  SteerMessage,
+} from "./domain/Attempt.ts"
+export type { Conversation, Cursor } from "./domain/Binding.ts"
+export type { CallReport, Charge, Cost } from "./domain/Charge.ts"
+export type { Plan, RebuildReason } from "./domain/Continuity.ts"
+export type { Endpoint, Wire } from "./domain/Endpoint.ts"
+export type { EndpointRefusal, FailureReason, FailureReport } from "./domain/Failure.ts"
+export type { History, Passage } from "./domain/History.ts"
+export type { Credential, CredentialInput, Identity } from "./domain/Identity.ts"
+export type { Message, Origin } from "./domain/Message.ts"
+export type { AccountModel, ListedModel, Prices } from "./domain/Model.ts"
+export type { Waiting } from "./domain/OpenCalls.ts"
+export type { EffectPolicy } from "./domain/Permission.ts"
+export type { EntryQuery, ListQuery, ListedConversation } from "./domain/queries.ts"
+export type { Answer, Question } from "./domain/Question.ts"
+export type { Allowance, Quota } from "./domain/Quota.ts"
+export type { Image, ToolCall, Usage } from "./domain/Row.ts"
+export type { SdkEvent, Signal } from "./domain/Signal.ts"
+export type { Tool, ToolDefinition, ToolOutput } from "./domain/Tool.ts"
+export type { Compaction } from "./domain/TurnEvent.ts"
+export type { Window } from "./domain/Window.ts"
+export type { SettingsOptions } from "./layers/Settings.ts"
+export type { AnswerInput, Answered } from "./library/answer.ts"
+export type { Input, MessagesInput, Needs, ResumeInput } from "./library/attempt.ts"
+export type { EntryInput, ListInput } from "./library/conversations.ts"
+export type { ToolContext, ToolOptions } from "./library/tool.ts"
+export type { Claim } from "./services/Bindings.ts"
+export type { Route } from "./services/ByokProxy.ts"
+export type { Lease, Placement } from "./services/ClientPool.ts"
+export type {
+  Outgoing,
+  Provider,
+  ResponseFormat,
+  Runtime,
+  RuntimeSpec,
+  SdkSession,
+  SessionSetup,
+  SessionSpec,
+  Tokens,
+} from "./services/CopilotSdk.ts"
+export type { HeldSession, Holder, Meter, SessionError, SessionRequest, TurnRequest } from "./services/Sessions.ts"
+export type { RuntimeServer } from "./services/Settings.ts"
+export type { CallTool } from "./services/ToolBridge.ts"
+export type { Page } from "./services/Transcript.ts"

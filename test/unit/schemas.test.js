@@ -1,0 +1,100 @@
+import { expect, it } from "@effect/vitest"
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as JSONSchema from "effect/JSONSchema"
+import * as Schema from "effect/Schema"
+import * as Stream from "effect/Stream"
+import * as Copilot from "../../src/index.ts"
+import { loggingTo } from "../support/core.js"
+import { png } from "../support/images.js"
+import { call } from "../support/script.js"
+import { inWorld } from "./world.js"
+
+const exported = { ...Copilot }
+
+const overJson = (schema, value) => {
+  const json = JSON.parse(JSON.stringify(Schema.encodeSync(schema)(value)))
+  return [Schema.decodeUnknownSync(schema)(json), json]
+}
+
+const cause = new Error("the disk is full")
+const cost = { nanoAiu: 1, premiumRequests: 0 }
+const errors = {
+  AuthIncomplete: { reason: "signed-out", message: "Sign in." },
+  CopilotSdkMissing: { missing: "sdk", cause },
+  EndpointRefused: { why: "It is private." },
+  HomeNotWritable: { home: "/h", cause },
+  ModelCallFailed: { reason: "rate-limit", detail: "Slow", status: 429, retryAfterSeconds: 3, replaySafe: true, cost },
+  RuntimeLost: { replaySafe: false, layerClosed: true },
+  RuntimeStartFailed: { detail: "No." },
+  SessionUnavailable: { reason: "refused", detail: "Busy." },
+  ToolSchemaInvalid: { tool: "a b", flaw: "its name" },
+  TranscriptUnreadable: { cause },
+  MirrorWriteFailed: { cause },
+  RequestRefused: { reason: "exists", message: "It exists." },
+}
+
+it.each(Object.entries(errors))("%s crosses JSON as its class, with its fields and its message", (tag, fields) => {
+  const error = new exported[tag](fields)
+  const [decoded, json] = overJson(Copilot.ConversationError, error)
+  expect(decoded).toBeInstanceOf(exported[tag])
+  expect(decoded).toMatchObject({
+    ...fields,
+    ...("cause" in fields && { cause: String(cause) }),
+    message: error.message,
+  })
+  expect(json).toMatchObject({ _tag: tag, message: error.message })
+  expect(Schema.is(Copilot.AttemptError)(error)).toBe(!/Mirror|RequestRefused/.test(tag))
+})
+
+it.each(["TurnEvent", "TurnResult", "Row", "AttemptError", "HistoryPage", "Decision"])("%s has a JSON Schema", (name) =>
+  expect(JSON.stringify(JSONSchema.make(exported[name]))).toContain('"type":"object"'),
+)
+
+class Missing extends Schema.TaggedError()("Missing", { id: Schema.Number }) {}
+class Plain extends Data.TaggedError("Plain") {}
+
+const toolOf = (handler, more) =>
+  Copilot.tool({ name: "it", description: "", parameters: Schema.Struct({}), handler, ...more })
+const stock = new Map([["nails", 10n]])
+
+it.effect(
+  "a turn's events cross JSON unchanged",
+  inWorld({ script: [{ reasoning: "Hm", text: "Looking", ...call("it") }, "Done."] }, function* () {
+    const tools = [toolOf((_, { progress, attach }) => Effect.sync(() => (progress("half"), attach(png()), "ok")))]
+    const events = [...(yield* Stream.runCollect(Copilot.stream({ prompt: "go", tools })))]
+    expect(new Set(events.map(({ _tag }) => _tag)).size).toBe(8)
+    expect(overJson(Schema.Array(Copilot.TurnEvent), events)[0]).toEqual(events)
+  }),
+)
+
+it.effect.each([
+  [
+    "a result by its Schema",
+    Effect.succeed(stock),
+    { result: Schema.Map({ key: Schema.String, value: Schema.BigInt }) },
+    '[["nails","10"]]',
+  ],
+  ["a Map and a bigint with no Schema", Effect.succeed(stock), {}, '[["nails","10"]]'],
+  ["a failure by its Schema", Effect.fail(new Missing({ id: 7 })), { failure: Missing }, '{"id":7,"_tag":"Missing"}'],
+  ["a failure with no Schema", Effect.fail(new Plain({ message: "No such order." })), {}, "No such order."],
+])("the model reads %s", ([, outcome, schemas, text]) =>
+  inWorld({ script: [call("it"), "ok"] }, function* ({ model }) {
+    yield* Copilot.attempt({ prompt: "go", tools: [toolOf(() => outcome, schemas)] })
+    expect(model.requests.at(-1).last).toBe(text)
+  })(),
+)
+
+it.effect.each([
+  ["a defect", () => Effect.die(new Error("password=SECRET")), {}],
+  ["a result that does not fit", () => Effect.succeed("SECRET"), { result: Schema.Number }],
+])("%s goes to the log, and neither to the model nor to a listener", ([, handler, more]) =>
+  inWorld({ script: [call("it"), "ok"] }, function* ({ model }) {
+    const causes = []
+    const turn = Copilot.stream({ prompt: "go", tools: [toolOf(handler, more)] })
+    const events = yield* Stream.runCollect(turn).pipe(loggingTo(causes))
+    expect(model.requests.at(-1).last).toBe("The tool failed because of an internal error.")
+    expect(JSON.stringify([...events])).not.toContain("SECRET")
+    expect(causes).toEqual(["The tool it crashed"])
+  })(),
+)
