@@ -1,44 +1,105 @@
-// An HTTP service for many users. Each brings a GitHub token, and one runtime serves them all.
-//   curl -N localhost:3000/holiday -H "authorization: Bearer $TOKEN" -d "Where shall I go?"
-import { Effect, ManagedRuntime, Redacted, Stream } from "effect"
+// A chat backend for many users, as an HttpApi. Each brings a GitHub token, and one runtime serves them all.
+//   curl localhost:3000/chats/holiday -H "authorization: Bearer $TOKEN" --json '{"prompt":"Book me a week in Oslo"}'
+import {
+  HttpApi,
+  HttpApiBuilder,
+  HttpApiEndpoint,
+  HttpApiError,
+  HttpApiGroup,
+  HttpApiMiddleware,
+  HttpApiSchema,
+  HttpApiSecurity,
+  HttpServer,
+} from "@effect/platform"
+import { NodeHttpServer, NodeRuntime } from "@effect/platform-node"
+import { Config, Context, Effect, Layer, Redacted, Schema } from "effect"
 import { hash } from "node:crypto"
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
-import { text } from "node:stream/consumers"
+import { createServer } from "node:http"
 import * as Copilot from "openclaw-copilot-effect"
 
-const runtime = ManagedRuntime.make(Copilot.layer({ shareRuntime: true }))
+class Token extends Context.Tag("Token")<Token, Redacted.Redacted>() {}
 
-const serve = Effect.fn("serve")(function* (request: IncomingMessage, response: ServerResponse) {
-  const token = /^Bearer (.+)/i.exec(request.headers.authorization ?? "")?.[1]
-  if (!token) return void response.writeHead(401).end("Send a GitHub token as a bearer token.\n")
-  const user = hash("sha256", token)
-  const send = (event: object) => Effect.sync(() => response.write(`${JSON.stringify(event)}\n`))
+class SignedIn extends HttpApiMiddleware.Tag<SignedIn>()("SignedIn", {
+  provides: Token,
+  failure: HttpApiError.Unauthorized,
+  security: { bearer: HttpApiSecurity.bearer },
+}) {}
 
-  response.writeHead(200, { "content-type": "application/x-ndjson" })
-  yield* Copilot.stream({
-    conversation: `${user}${request.url}`,
-    prompt: yield* Effect.promise(() => text(request)),
-    credential: { gitHubToken: Redacted.make(token), profileId: user, profileVersion: "1" },
-  }).pipe(
-    Stream.runForEach(send),
-    Effect.catchAll(({ _tag, message }) => send({ _tag, message })),
-  )
-  return void response.end()
+const chat = HttpApiSchema.param("chat", Schema.String)
+
+const Api = HttpApi.make("api").add(
+  HttpApiGroup.make("chats")
+    .add(
+      HttpApiEndpoint.post("send")`/chats/${chat}`
+        // A client that sends one id twice gets one turn.
+        .setPayload(Schema.Struct({ prompt: Schema.String, id: Schema.optional(Schema.String) }))
+        .addSuccess(Copilot.TurnResult),
+    )
+    .add(
+      HttpApiEndpoint.get("history")`/chats/${chat}`
+        .setUrlParams(Schema.Struct({ before: Schema.optional(Schema.String) }))
+        .addSuccess(Copilot.HistoryPage),
+    )
+    .add(HttpApiEndpoint.post("regenerate")`/chats/${chat}/regenerate`.addSuccess(Copilot.TurnResult))
+    .add(
+      HttpApiEndpoint.post("decide")`/chats/${chat}/decisions`
+        .setPayload(Schema.Array(Copilot.Decision))
+        .addSuccess(Copilot.TurnResult),
+    )
+    .addError(Copilot.ConversationError, { status: 409 })
+    .middleware(SignedIn),
+)
+
+const book = Copilot.tool({
+  name: "book",
+  description: "Books a hotel, and pays for it.",
+  parameters: Schema.Struct({ city: Schema.String, nights: Schema.Int }),
+  needsApproval: true,
+  handler: ({ city, nights }) => Effect.as(Effect.log(`Booked ${nights} nights in ${city}`), "Booked."),
 })
 
-const server = createServer((request, response) => {
-  // A client that hangs up interrupts its turn, which ends the model request.
-  const hungUp = new AbortController()
-  response.on("close", () => hungUp.abort())
-  void runtime.runPromiseExit(serve(request, response), { signal: hungUp.signal })
-})
-
-const port = Number(process.env["PORT"] ?? 3000)
-server.listen(port, "127.0.0.1", () => console.log(`Listening on port ${port}`))
-
-for (const signal of ["SIGINT", "SIGTERM"]) {
-  process.once(signal, () => {
-    server.close().closeAllConnections()
-    void runtime.dispose()
+/** What every turn of one user's chat is given. */
+const inChat = (name: string) =>
+  Effect.map(Token, (gitHubToken) => {
+    const user = hash("sha256", Redacted.value(gitHubToken))
+    const credential = { gitHubToken, profileId: user, profileVersion: "1" }
+    return { conversation: `${user}/${name}`, credential, instructions: "You are a travel agent.", tools: [book] }
   })
-}
+
+const Chats = HttpApiBuilder.group(Api, "chats", (handlers) =>
+  handlers
+    .handle("send", ({ path, payload: { prompt, id } }) =>
+      Effect.flatMap(inChat(path.chat), (turn) =>
+        Copilot.attempt({ ...turn, prompt, turnId: id, once: id !== undefined }),
+      ),
+    )
+    .handle("history", ({ path, urlParams }) =>
+      Effect.flatMap(inChat(path.chat), ({ conversation }) => Copilot.history({ conversation, ...urlParams })),
+    )
+    .handle("regenerate", ({ path }) =>
+      Effect.gen(function* () {
+        const turn = yield* inChat(path.chat)
+        const [prompt] = yield* Copilot.rewind(turn)
+        return yield* Copilot.attempt({ ...turn, prompt: prompt?.row.text ?? "" })
+      }),
+    )
+    .handle("decide", ({ path, payload: decisions }) =>
+      Effect.flatMap(inChat(path.chat), (turn) => Copilot.resume({ ...turn, decisions })),
+    ),
+)
+
+const SignedInLive = Layer.succeed(SignedIn, {
+  bearer: (token) => (Redacted.value(token) ? Effect.succeed(token) : new HttpApiError.Unauthorized()),
+})
+
+const port = Config.withDefault(Config.integer("PORT"), 3000)
+
+HttpApiBuilder.serve().pipe(
+  Layer.provide(HttpApiBuilder.api(Api)),
+  Layer.provide(Chats),
+  Layer.provide([SignedInLive, Copilot.layer({ shareRuntime: true })]),
+  HttpServer.withLogAddress,
+  Layer.provide(NodeHttpServer.layerConfig(createServer, { port, host: Config.succeed("127.0.0.1") })),
+  Layer.launch,
+  NodeRuntime.runMain,
+)

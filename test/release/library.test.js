@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { basename, join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
-import { call, conversationIn } from "../support/script.js"
+import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { freePort, root, runtimesUnder, scratch, until } from "../support/system.js"
+import { everyExport } from "./everyExport.js"
 
 const home = scratch("library")
 const [, example] = /```ts\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))
@@ -77,7 +78,26 @@ it("npm refuses to install the package beside Effect 4", async () => {
 
 describe("in that project", () => {
   const project = join(home, "tarball")
-  beforeAll(() => cpSync(join(root, "examples"), project, { recursive: true }))
+  beforeAll(() => {
+    cpSync(join(root, "examples"), project, { recursive: true })
+    // What the examples and the docs need besides. These are copied, so that they use the project's own Effect.
+    for (const name of [
+      "ai",
+      "vitest",
+      "platform-node",
+      "platform-node-shared",
+      "cluster",
+      "rpc",
+      "sql",
+      "workflow",
+      "experimental",
+    ])
+      cpSync(join(root, "node_modules/@effect", name), join(project, "node_modules/@effect", name), { recursive: true })
+    for (const name of ["vitest", "ws", "undici", "mime", "@parcel", "kubernetes-types", "uuid"])
+      symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name))
+  })
+
+  const codeOf = (name) => readFileSync(join(project, name), "utf8").replaceAll(/^\s*(\/\/|\/\*).*|"[^"\n]*"/gm, "")
 
   const launch = (file, env) => {
     const child = spawn(process.execPath, [file], { cwd: project, env: { ...environment(), ...env } })
@@ -90,8 +110,62 @@ describe("in that project", () => {
 
   it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples and released programs do", async () => {
     for (const name of ["types.ts", "services.ts"]) cpSync(join(import.meta.dirname, name), join(project, name))
-    cpSync(join(root, "node_modules/@effect/ai"), join(project, "node_modules/@effect/ai"), { recursive: true })
-    expect(await typeCheck(project, "types.ts", "services.ts", "chat.ts", "server.ts")).toBe("")
+    const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts"]
+    expect(await typeCheck(project, "types.ts", "services.ts", ...examples)).toBe("")
+    for (const name of examples) expect(codeOf(name)).not.toMatch(/(?<!\*) as |\bany\b|\w!\W/)
+  })
+
+  it("a module that uses every export emits its declarations", async () => {
+    writeFileSync(join(project, "every.ts"), await everyExport())
+    expect(await typeCheck(project, "--noEmit", "false", "--declaration", "--outDir", "out", "every.ts")).toBe("")
+    expect(readFileSync(join(project, "out/every.d.ts"), "utf8")).toContain("Compaction")
+  })
+
+  it("the snippets of each page of the docs compile, and the store that one shows passes the suite", async () => {
+    const pages = globSync("docs/**/*.md", { cwd: root }).flatMap((page) => {
+      const blocks = [...readFileSync(join(root, page), "utf8").matchAll(/```ts\n([^]*?)```/g)].map(([, code]) => code)
+      const name = `page-${basename(page, ".md")}.ts`
+      return blocks.length > 0 ? (writeFileSync(join(project, name), blocks.join("\n")), name) : []
+    })
+    expect(pages.length).toBeGreaterThanOrEqual(10)
+    expect(await typeCheck(project, ...pages)).toBe("")
+    const program = `
+      import { Effect } from "effect"
+      import { transcriptSuite } from "openclaw-copilot-effect/testing"
+      import { MyTranscript } from "./page-stores.ts"
+      console.log((await Effect.runPromise(Effect.provide(Effect.forEach(transcriptSuite, ({ run }) => run), MyTranscript))).length)`
+    expect(await run(process.execPath, ["--input-type=module", "--eval", program], { cwd: project })).toBe("8\n")
+  })
+
+  it("the review bot reads its folder and nothing else, asks an MCP server, and gives a typed verdict", async () => {
+    const folder = join(home, "reviewed")
+    mkdirSync(folder)
+    writeFileSync(join(folder, "app.js"), "eval(input)")
+    writeFileSync(join(home, "private.txt"), "PRIVATE")
+    symlinkSync(join(home, "private.txt"), join(folder, "link.txt"))
+    const verdict = { approve: false, findings: [{ file: "app.js", line: 1, problem: "It calls eval." }] }
+    const view = (name) => call("view", { path: join(folder, name) })
+    model.play([
+      call("team-rules"),
+      view("app.js"),
+      view("link.txt"),
+      view("../private.txt"),
+      `Here: ${JSON.stringify(verdict)}`,
+    ])
+
+    expect(
+      JSON.parse(await run(process.execPath, ["review.ts", folder], { cwd: project, env: environment() })),
+    ).toEqual(verdict)
+    const refused = expect.stringContaining("may only read its folder")
+    expect(toolResultsIn(model.requests.at(-1))).toEqual([
+      expect.stringContaining("Never call eval"),
+      "eval(input)",
+      refused,
+      refused,
+    ])
+    expect(model.requests.at(-1).tools).toEqual(["view", "grep", "glob", "team-rules"])
+    expect(readFileSync(join(project, "review.ts"), "utf8").trimEnd().split("\n").length).toBeLessThanOrEqual(40)
+    expect(runtimesUnder(home)).toEqual([])
   })
 
   it("the terminal chat streams, stops a reply on Ctrl-C, and goes on", async () => {
@@ -108,26 +182,57 @@ describe("in that project", () => {
     expect(await exited).toEqual([0, null])
   })
 
-  it("the HTTP service streams each user's turn on one runtime, and aborts on a disconnect", async () => {
+  it("the chat backend keeps users apart, regenerates, and takes an approval after a restart", async () => {
     const port = await freePort()
-    const { child, printed, exited } = launch("server.ts", { PORT: port })
-    await printed("Listening")
-    const post = (token) =>
-      fetch(`http://127.0.0.1:${port}/chat`, {
-        method: "POST",
-        body: "hi",
-        headers: { authorization: `Bearer ${token}` },
+    const start = async () => {
+      const server = launch("server.ts", { PORT: port })
+      await server.printed("Listening")
+      return server
+    }
+    const ask = async (token, path, body, method = "POST") => {
+      const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" }
+      const response = await fetch(`http://127.0.0.1:${port}/chats/${path}`, {
+        method,
+        headers,
+        ...(body && { body: JSON.stringify(body) }),
       })
+      return { status: response.status, ...(await response.json()) }
+    }
+    const historyOf = (token) => ask(token, "trip", undefined, "GET")
 
-    model.play(["Hello.", { text: "Half", ending: "hang" }])
-    expect(await (await post("alice")).text()).toMatch(/"TextDelta","delta":"Hello."[^]*"Finished"/)
-    await (await post("bob")).body.cancel()
-    await until(() => model.requests.at(-1).signal.aborted)
+    const first = await start()
+    model.play(["Hello.", "Hi.", "Good day.", call("book", { city: "Oslo", nights: 7 }), "It is booked."])
+    for (const token of ["alice", "bob", "alice"]) await ask(token, "trip", { prompt: "hi", id: "1" })
     expect(model.requests.slice(-2).map(({ headers }) => headers.authorization)).toEqual(["Bearer alice", "Bearer bob"])
     expect(runtimesUnder(home)).toHaveLength(1)
+    expect((await ask("alice", "trip/regenerate")).text).toBe("Good day.")
+    const { pending } = await ask("alice", "trip", { prompt: "Book Oslo." })
+    first.child.kill("SIGKILL")
+    await first.exited
 
-    child.kill("SIGTERM")
-    expect(await exited).toEqual([0, null])
+    const second = await start()
+    expect((await historyOf("alice")).pending).toEqual(pending)
+    const decisions = [{ id: pending[0].id, approved: true }]
+    expect(await ask("bob", "trip/decisions", decisions)).toMatchObject({
+      status: 409,
+      _tag: "RequestRefused",
+      message: expect.stringContaining("does not wait"),
+    })
+    expect((await ask("alice", "trip/decisions", decisions)).text).toBe("It is booked.")
+    await second.printed("Booked 7 nights in Oslo")
+    expect((await historyOf("alice")).entries.map(({ row }) => row.text)).toEqual([
+      "hi",
+      "Good day.",
+      "Book Oslo.",
+      "",
+      "Booked.",
+      "It is booked.",
+    ])
+    expect((await ask("", "trip", { prompt: "hi" })).status).toBe(401)
+
+    second.child.kill("SIGTERM")
+    await second.exited
+    expect(runtimesUnder(home)).toEqual([])
   })
 
   it("the SDK is looked for in OpenClaw's folder too, and a missing one is looked for again", async () => {

@@ -49,3 +49,13 @@ const greeting = Effect.flatMap(fromToolkit(toolkit), (tools) => Copilot.attempt
 void Effect.runPromise(Effect.provide(greeting, toolkit.toLayer({ greet: () => Effect.succeed("hello") })))
 // @ts-expect-error The toolkit's handlers are missing.
 void Effect.runPromise(greeting)
+
+const counted = { name: "", description: "", parameters, result: Schema.Number, failure: Schema.String }
+Copilot.tool({ ...counted, handler: ({ minutes }) => (minutes > 0 ? Effect.succeed(minutes) : Effect.fail("none")) })
+// @ts-expect-error The result does not fit its Schema.
+Copilot.tool({ ...counted, handler: () => Effect.succeed("ten") })
+
+const guarded = Copilot.attempt({ prompt: "", permissionPolicy: () => Effect.as(Oven, { kind: "approve-once" }) })
+void Effect.runPromise(guarded.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer())))
+// @ts-expect-error The policy's service is missing.
+void Effect.runPromise(Effect.provide(guarded, Copilot.layer()))
