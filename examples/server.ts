@@ -46,6 +46,7 @@ const Api = HttpApi.make("api").add(
         .setPayload(Schema.Array(Copilot.Decision))
         .addSuccess(Copilot.TurnResult),
     )
+    .addError(Copilot.AttemptError, { status: 502 })
     .addError(Copilot.ConversationError, { status: 409 })
     .middleware(SignedIn),
 )

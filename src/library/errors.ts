@@ -35,8 +35,13 @@ const sent = <
   })
 }
 
-/** Every way in which a turn can fail. */
-export const AttemptError = Schema.Union(
+/** `HttpApi` takes a bare union apart, and drops the status that an app has given it. */
+const asOne = <A, I>(identifier: string, union: Schema.Schema<A, I>): Schema.Schema<A, I> => {
+  const named = union.annotations({ identifier })
+  return Schema.suspend(() => named)
+}
+
+const ofTurns = Schema.Union(
   sent("AuthIncomplete", AuthIncomplete, Schema.Struct({ reason: Literal("unusable", "signed-out"), message: text })),
   sent("CopilotSdkMissing", CopilotSdkMissing, Schema.Struct({ missing: Literal("sdk", "runtime"), cause })),
   sent("EndpointRefused", EndpointRefused, Schema.Struct({ why: text })),
@@ -69,11 +74,9 @@ export const AttemptError = Schema.Union(
   sent("ToolSchemaInvalid", ToolSchemaInvalid, Schema.Struct({ tool: text, flaw: text })),
   sent("TranscriptUnreadable", TranscriptUnreadable, Schema.Struct({ cause })),
 )
-export type AttemptError = typeof AttemptError.Type
 
-/** Those, and every way in which `resume` and the functions on conversations can. */
-export const ConversationError = Schema.Union(
-  ...AttemptError.members,
+const ofConversations = Schema.Union(
+  ofTurns,
   sent("MirrorWriteFailed", MirrorWriteFailed, Schema.Struct({ cause })),
   sent(
     "RequestRefused",
@@ -81,4 +84,11 @@ export const ConversationError = Schema.Union(
     Schema.Struct({ reason: Literal("not-pending", "no-such-entry", "exists", "invalid"), message: text }),
   ),
 )
+
+/** Every way in which a turn can fail. */
+export const AttemptError = asOne("AttemptError", ofTurns)
+export type AttemptError = typeof AttemptError.Type
+
+/** Those, and every way in which `resume` and the functions on conversations can. */
+export const ConversationError = asOne("ConversationError", ofConversations)
 export type ConversationError = typeof ConversationError.Type

@@ -196,7 +196,7 @@ describe("in that project", () => {
         headers,
         ...(body && { body: JSON.stringify(body) }),
       })
-      return { status: response.status, ...(await response.json()) }
+      return { status: response.status, ...(response.status !== 401 && (await response.json())) }
     }
     const historyOf = (token) => ask(token, "trip", undefined, "GET")
 

@@ -1,7 +1,18 @@
+import {
+  FetchHttpClient,
+  HttpApi,
+  HttpApiBuilder,
+  HttpApiClient,
+  HttpApiEndpoint,
+  HttpApiGroup,
+  HttpServer,
+  OpenApi,
+} from "@effect/platform"
 import { expect, it } from "@effect/vitest"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as JSONSchema from "effect/JSONSchema"
+import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import * as Copilot from "../../src/index.ts"
@@ -49,6 +60,31 @@ it.each(Object.entries(errors))("%s crosses JSON as its class, with its fields a
 
 it.each(["TurnEvent", "TurnResult", "Row", "AttemptError", "HistoryPage", "Decision"])("%s has a JSON Schema", (name) =>
   expect(JSON.stringify(JSONSchema.make(exported[name]))).toContain('"type":"object"'),
+)
+
+it.scoped.each([
+  ["ModelCallFailed", 502],
+  ["RequestRefused", 409],
+])("%s crosses an HttpApi with the status that the app gave it", ([tag, status]) =>
+  Effect.gen(function* () {
+    const ask = HttpApiEndpoint.get("ask", "/")
+      .addError(Copilot.AttemptError, { status: 502 })
+      .addError(Copilot.ConversationError, { status: 409 })
+    const api = HttpApi.make("api").add(HttpApiGroup.make("chat").add(ask))
+    const error = new exported[tag](errors[tag])
+    const chat = HttpApiBuilder.group(api, "chat", (handlers) => handlers.handle("ask", () => error))
+    const served = Layer.merge(Layer.provide(HttpApiBuilder.api(api), chat), HttpServer.layerContext)
+    const { handler, dispose } = HttpApiBuilder.toWebHandler(served)
+    yield* Effect.addFinalizer(() => Effect.promise(dispose))
+    const client = yield* HttpApiClient.make(api, { baseUrl: "http://127.0.0.1" })
+    const inProcess = Effect.provideService(FetchHttpClient.Fetch, (url, init) => handler(new Request(url, init)))
+
+    const received = yield* client.chat.ask().pipe(inProcess, Effect.flip)
+    expect(received).toBeInstanceOf(exported[tag])
+    expect(received.message).toBe(error.message)
+    expect((yield* Effect.promise(() => handler(new Request("http://127.0.0.1")))).status).toBe(status)
+    expect(OpenApi.fromApi(api).paths["/"].get.responses).toHaveProperty(String(status))
+  }).pipe(Effect.provide(FetchHttpClient.layer)),
 )
 
 class Missing extends Schema.TaggedError()("Missing", { id: Schema.Number }) {}
