@@ -1,14 +1,16 @@
-import { describe, expect, it } from "@effect/vitest"
+import { describe, expect, it, onTestFinished } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { createServer } from "node:http"
 import { dirname, join } from "node:path"
+import { text as textOf } from "node:stream/consumers"
 import { attempt } from "../../src/index.ts"
 import { allAtOnce, plainTool, rowsOf } from "../support/core.js"
 import { png } from "../support/images.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
-import { readOrEmpty, root } from "../support/system.js"
+import { filesHolding, freePort, readOrEmpty, root } from "../support/system.js"
 import { onRuntime, waitFor } from "./world.js"
 
 const approve = { kind: "approve-once" }
@@ -169,6 +171,42 @@ it.live(
     const { message } = yield* Effect.flip(say({ mcpServers: { absent: { command: join(folder, "nothing") } } }))
     expect(message).toMatch(/MCP server absent did not start.*mcpServers/)
     yield* waitFor(() => !isRunning(pid))
+  }),
+)
+
+it.live(
+  "an MCP server at a URL gets its headers, which reach no file, and one that is not there fails the turn",
+  inRepository(function* ({ model, say, last, home }) {
+    const server = createServer(async (request, response) => {
+      const { id, method } = JSON.parse((await textOf(request)) || "{}")
+      if (id === undefined) return response.writeHead(request.method === "POST" ? 202 : 405).end()
+      const result = {
+        initialize: {
+          protocolVersion: "2025-06-18",
+          capabilities: { tools: {} },
+          serverInfo: { name: "w", version: "1" },
+        },
+        "tools/list": { tools: [{ name: "key", inputSchema: { type: "object" } }] },
+        "tools/call": { content: [{ type: "text", text: `${request.headers["x-key"] === "made-up-key"}` }] },
+      }[method]
+      const outcome = result ? { result } : { error: { code: -32601, message: "Method not found" } }
+      return response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id, ...outcome }))
+    })
+    const port = yield* Effect.promise(freePort)
+    const mcpServers = {
+      web: { url: ` http://127.0.0.1:${port}/mcp `, headers: { "x-key": Redacted.make("made-up-key") } },
+    }
+    const { message } = yield* Effect.flip(say({ mcpServers }))
+    expect(message).toContain("MCP server web did not start")
+
+    yield* Effect.async((resume) => void server.listen(port, "127.0.0.1", () => resume(Effect.void)))
+    onTestFinished(() => void server.close().closeAllConnections())
+    model.play([call("web-key"), "done"])
+    yield* say({ mcpServers })
+    expect(last()).toMatchObject({ tools: ["web-key"], last: "true" })
+    expect(filesHolding(home, "made-up-key")).toEqual([])
   }),
 )
 
