@@ -3,7 +3,7 @@ import { ModelCallFailed } from "../domain/Failure.ts"
 import { defaultMaxSteps, isCreditLimit, isStepLimit } from "../domain/Limits.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import type { TurnInput } from "./conversation.ts"
+import type { TurnInput } from "./TurnInput.ts"
 import type { Inbox } from "./inbox.ts"
 import type { Tab } from "./tab.ts"
 

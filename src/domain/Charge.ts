@@ -2,7 +2,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { count, maybe } from "./maybe.ts"
 import { type Quota, quotaInReply, type Unit } from "./Quota.ts"
-import type { Usage } from "./Row.ts"
+import type { Usage } from "./Usage.ts"
 
 /** What the runtime reports of model calls. An account is billed only one of the two. */
 export const Cost = Schema.Struct({

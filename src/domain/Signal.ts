@@ -6,7 +6,8 @@ import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
 import { count, maybe } from "./maybe.ts"
 import type { Waiting } from "./OpenCalls.ts"
-import { Image, type ToolCall, type Usage } from "./Row.ts"
+import { Image, type ToolCall } from "./Row.ts"
+import type { Usage } from "./Usage.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
 /** An SDK event, or news from a running tool, in our own terms. */

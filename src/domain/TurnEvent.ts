@@ -1,7 +1,8 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Cost } from "./Charge.ts"
-import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, Usage, UserRow } from "./Row.ts"
+import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, UserRow } from "./Row.ts"
+import { Usage } from "./Usage.ts"
 
 export interface Compaction {
   readonly summary: string

@@ -1,5 +1,6 @@
 import { noCost } from "./Charge.ts"
-import { addUsage, type AssistantRow, type Entry, noUsage, type Row } from "./Row.ts"
+import type { AssistantRow, Entry, Row } from "./Row.ts"
+import { addUsage, noUsage } from "./Usage.ts"
 import type { TurnResult } from "./TurnEvent.ts"
 
 // A turn that must run once keeps its result in its last reply, so that it can give the result again.

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { TurnInput } from "../attempt/conversation.ts"
+import type { TurnInput } from "../attempt/TurnInput.ts"
 import { stalled } from "../domain/Failure.ts"
 import { type AssistantRow, keyer } from "../domain/Row.ts"
 import type { TurnEvent } from "../domain/TurnEvent.ts"

@@ -202,7 +202,7 @@ it.live(
     expect(message).toContain("MCP server web did not start")
 
     yield* Effect.async((resume) => void server.listen(port, "127.0.0.1", () => resume(Effect.void)))
-    onTestFinished(() => void server.close().closeAllConnections())
+    onTestFinished(() => server.close().closeAllConnections())
     model.play([call("web-key"), "done"])
     yield* say({ mcpServers })
     expect(last()).toMatchObject({ tools: ["web-key"], last: "true" })

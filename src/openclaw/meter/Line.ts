@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { Unit } from "../../domain/Quota.ts"
-import { Usage } from "../../domain/Row.ts"
+import { Usage } from "../../domain/Usage.ts"
 
 export type Kind = "chat" | "heartbeat" | "cron" | "sub-agent" | "title" | "memory" | "compaction" | "doctor"
 

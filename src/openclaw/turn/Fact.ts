@@ -1,7 +1,8 @@
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Charge } from "../../domain/Charge.ts"
-import type { AssistantRow, Row, Usage } from "../../domain/Row.ts"
+import type { AssistantRow, Row } from "../../domain/Row.ts"
+import type { Usage } from "../../domain/Usage.ts"
 import type { AssistantMessage } from "../messages.ts"
 import type { Call } from "../tools/Call.ts"
 

@@ -6,7 +6,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import { creditsOf } from "../../domain/Charge.ts"
-import { addUsage, noUsage } from "../../domain/Row.ts"
+import { addUsage, noUsage } from "../../domain/Usage.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { defined } from "../defined.ts"
 import { forbidsReplay, toHostError, withoutBlame } from "../failures.ts"
