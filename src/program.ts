@@ -19,6 +19,7 @@ import { agentOf } from "./domain/Agent.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
 import { Auth } from "./services/Auth.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
+import { Transcript } from "./services/Transcript.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
 const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string, tab: Tab) {
@@ -51,7 +52,8 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
-  const progress = yield* openProgress(inbox, journal, input.once ? rowByRow(tab.cost) : inGroups, publisher(input))
+  const recorder = input.once ? rowByRow(tab.cost, yield* Transcript) : inGroups
+  const progress = yield* openProgress(inbox, journal, recorder, publisher(input))
   const callbacks = withLimit(withOpenCalls(yield* openCallbacks(input, inbox), claim, input.tools), inbox, limit)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.

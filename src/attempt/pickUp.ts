@@ -6,11 +6,11 @@ import { noUsage } from "../domain/Usage.ts"
 import { isFinalReply, storedResult } from "../domain/storedResult.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
-import { RequestRefused, TranscriptUnreadable } from "../services/Transcript.ts"
+import { RequestRefused, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import type { TurnInput } from "./TurnInput.ts"
 import { decide } from "./decide.ts"
 import type { Entered } from "./history.ts"
-import { entriesOf, lastTurnOf, payOwed } from "./stored.ts"
+import { entriesOf, lastTurnOf, payOwed, unlessWriteHangs } from "./stored.ts"
 import { publisher } from "./telemetry.ts"
 
 /** How a run of a turn starts. */
@@ -51,6 +51,13 @@ const replay = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turn: Readon
   return { _tag: "Over", result: storedResult(turn) } satisfies Over
 })
 
+/** The model then writes the reply anew. Asked to go on from it, it would give the caller only the other half. */
+const removeHalfReply = Effect.fnUntraced(function* ({ conversation }: Entered, last: Entry | undefined) {
+  const { truncate } = yield* Transcript
+  if (truncate && last?.row.role === "assistant" && last.row.aborted)
+    yield* unlessWriteHangs(truncate(conversation, last.id))
+})
+
 const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, entered: Entered, fresh: string) {
   const { conversation, claim } = entered
   yield* payOwed(conversation, claim)
@@ -67,6 +74,7 @@ const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, ente
     return open?.pending.length
       ? yield* replay(input, turn)
       : ({ _tag: "Prompt", turnId, again: true } satisfies Outset)
+  yield* removeHalfReply(entered, newest)
   const pending = open?.calls.length ? yield* decide(input, entered, turnId, open) : []
   if (pending.length === 0) return { _tag: "GoOn", turnId, promptId: turn[0]?.id } satisfies Outset
   const result = { ...storedResult(turn), pending }

@@ -34,6 +34,7 @@ export const causes = {
   variant: ["incompatible", "the history epoch or a fixed setting changed"],
   summary: ["incompatible", "there is a new summary"],
   full: ["far-behind", "the model's window is full"],
+  goesOn: ["far-behind", "the turn goes on from its stored rows"],
   refused: ["damaged", "the runtime refused the session's new config"],
 } as const satisfies Record<string, readonly [RebuildReason, string]>
 export type Cause = keyof typeof causes

@@ -37,6 +37,8 @@ export type Signal =
       readonly text: string
       readonly reasoning: string | undefined
       readonly toolCalls: ReadonlyArray<ToolCall>
+      /** The ids of the calls whose arguments are no JSON object. */
+      readonly broken?: ReadonlyArray<string> | undefined
       /** The calls that are left open. */
       readonly waiting?: Waiting | undefined
     }
@@ -155,7 +157,9 @@ const decoders: Decoders = {
       messageId: text,
       content: text,
       reasoningText: maybeText,
-      toolRequests: Schema.optional(Schema.Array(Schema.Struct({ toolCallId: text, name: text, arguments: json }))),
+      toolRequests: Schema.optional(
+        Schema.Array(Schema.Struct({ toolCallId: text, name: text, arguments: json, broken: json })),
+      ),
     }),
     (data) => ({
       _tag: "Message",
@@ -167,6 +171,7 @@ const decoders: Decoders = {
         name: call.name,
         arguments: call.arguments ?? {},
       })),
+      broken: data.toolRequests?.flatMap(({ toolCallId, broken }) => (broken ? toolCallId : [])),
     }),
   ),
   "user.message": from(Schema.Struct({ messageId: text }), ({ messageId }) => ({ _tag: "Prompted", messageId })),

@@ -24,6 +24,8 @@ export interface Tool<R = never> extends ToolDefinition {
   readonly sequential?: boolean | undefined
   /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. */
   readonly needsApproval?: boolean | undefined
+  /** What is wrong with a call's arguments. Nobody is asked to approve such a call, and the model is told at once. */
+  readonly check?: ((given: unknown) => string | undefined) | undefined
   readonly run: (call: ToolCall, progress: (text: string) => void) => Effect.Effect<ToolOutput, never, R>
 }
 

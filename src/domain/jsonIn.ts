@@ -21,7 +21,8 @@ const scan = (text: string, start: number) => {
 /** The outermost objects and arrays. A part of a broken one is no answer, so it is passed over with it. */
 const valuesIn = (text: string) => {
   const values: Array<unknown> = []
-  const opening = /\[|\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)/g
+  // `[ ]` is a checkbox in Markdown.
+  const opening = /\[(?! \])|\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)/g
   for (let found = opening.exec(text); found; found = opening.exec(text)) {
     opening.lastIndex = scan(text, found.index)
     values.push(...Option.toArray(parse(text.slice(found.index, opening.lastIndex))))

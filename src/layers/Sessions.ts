@@ -38,7 +38,8 @@ const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest
 /** The live session with the request's config, or the cause for which it cannot take the turn. */
 const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const { claim, lease, missed, prompt } = request
-  if (request.history && (!prompt || request.overflowed)) return "full"
+  if (request.history && request.overflowed) return "full"
+  if (request.history && !prompt) return "goesOn"
   const kept = slot.settled()
   const live = kept && { ...kept, id: kept.live.id }
   const cause = causeToRebuild({ bound: claim.get().session?.id, wanted: stampOf(request), live, missed })

@@ -10,7 +10,7 @@ import { addUsage, type Usage } from "../domain/Usage.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import type { Copilot } from "../layers/graph.ts"
-import { type Input, type MessagesInput, type Needs, startTurn } from "./attempt.ts"
+import { type Input, type MessagesInput, type Requires, startTurn } from "./attempt.ts"
 import type { AttemptError } from "./errors.ts"
 import type { Request } from "./run.ts"
 import { describeIssues, jsonSchemaOf } from "./tool.ts"
@@ -101,7 +101,7 @@ const ask = Effect.fnUntraced(function* <A, I, OutputR, R>(
 export function answerWithUsage<A, I, OutputR, R = never, T extends Tool<unknown> = never>(
   output: Schema.Schema<A, I, OutputR>,
   input: AnswerInput<R, T>,
-): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, Copilot | OutputR | R | Needs<T>>
+): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, OutputR | Requires<R, T>>
 export function answerWithUsage<A, I, OutputR, R>(
   output: Schema.Schema<A, I, OutputR>,
   input: Request<R>,
@@ -113,5 +113,5 @@ export function answerWithUsage<A, I, OutputR, R>(
 export const answer = <A, I, OutputR, R = never, T extends Tool<unknown> = never>(
   output: Schema.Schema<A, I, OutputR>,
   input: AnswerInput<R, T>,
-): Effect.Effect<A, AttemptError | AnswerInvalid, Copilot | OutputR | R | Needs<T>> =>
+): Effect.Effect<A, AttemptError | AnswerInvalid, OutputR | Requires<R, T>> =>
   Effect.map(answerWithUsage<A, I, OutputR, R, T>(output, input), ({ value }) => value)

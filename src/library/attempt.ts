@@ -32,6 +32,9 @@ export type ResumeInput<R, T extends Tool<unknown>> = Omit<
 
 export type Needs<T> = T extends Tool<infer R> ? R : never
 
+/** Inferred from the input alone. From a place that takes any Effect, such as an RPC handler, both would be `any`. */
+export type Requires<R, T> = Copilot | NoInfer<R> | Needs<NoInfer<T>>
+
 /** Only a turn with decisions can be refused for them. */
 export const startTurn = <R>(request: Request<R>): Effect.Effect<TurnResult, AttemptError, Copilot | R> =>
   runTurn({ ...request, decisions: undefined }).pipe(Effect.catchTag("RequestRefused", Effect.die))
@@ -39,7 +42,7 @@ export const startTurn = <R>(request: Request<R>): Effect.Effect<TurnResult, Att
 /** One turn, to its result. Interrupting it aborts the model call and every running tool. */
 export function attempt<R = never, T extends Tool<unknown> = never>(
   input: Input<R, T> | MessagesInput<R, T>,
-): Effect.Effect<TurnResult, AttemptError, Copilot | R | Needs<T>>
+): Effect.Effect<TurnResult, AttemptError, Requires<R, T>>
 export function attempt<R>(input: Request<R>): Effect.Effect<TurnResult, AttemptError, Copilot | R> {
   return startTurn(input)
 }
@@ -47,7 +50,7 @@ export function attempt<R>(input: Request<R>): Effect.Effect<TurnResult, Attempt
 /** Goes on with a turn whose calls wait for a decision. To ask again runs no tool twice, and gives the same result. */
 export function resume<R = never, T extends Tool<unknown> = never>(
   input: ResumeInput<R, T>,
-): Effect.Effect<TurnResult, AttemptError | RequestRefused, Copilot | R | Needs<T>>
+): Effect.Effect<TurnResult, AttemptError | RequestRefused, Requires<R, T>>
 export function resume<R>(input: Request<R>): Effect.Effect<TurnResult, AttemptError | RequestRefused, Copilot | R> {
   return resumeTurn(input)
 }
@@ -55,7 +58,7 @@ export function resume<R>(input: Request<R>): Effect.Effect<TurnResult, AttemptE
 /** One turn, as it happens. The last event is `Finished`. Ending the stream aborts the turn. */
 export function stream<R = never, T extends Tool<unknown> = never>(
   input: Input<R, T> | MessagesInput<R, T>,
-): Stream.Stream<TurnEvent, AttemptError, Copilot | R | Needs<T>>
+): Stream.Stream<TurnEvent, AttemptError, Requires<R, T>>
 export function stream<R>(input: Request<R>): Stream.Stream<TurnEvent, AttemptError, Copilot | R> {
   return eventsOf(input, startTurn)
 }
@@ -63,7 +66,7 @@ export function stream<R>(input: Request<R>): Stream.Stream<TurnEvent, AttemptEr
 /** `resume`, as it happens. */
 export function streamResume<R = never, T extends Tool<unknown> = never>(
   input: ResumeInput<R, T>,
-): Stream.Stream<TurnEvent, AttemptError | RequestRefused, Copilot | R | Needs<T>>
+): Stream.Stream<TurnEvent, AttemptError | RequestRefused, Requires<R, T>>
 export function streamResume<R>(
   input: Request<R>,
 ): Stream.Stream<TurnEvent, AttemptError | RequestRefused, Copilot | R> {

@@ -9,7 +9,7 @@ import { type Conversation, withOwed, withSummary } from "../domain/Binding.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import { openCallsOf, startOf } from "../domain/OpenCalls.ts"
 import type { ListedConversation } from "../domain/queries.ts"
-import { Entry, type KeyedRow, keyer, ToolCall } from "../domain/Row.ts"
+import { Entry, type KeyedRow, keyer, nameOfRow, ToolCall } from "../domain/Row.ts"
 import { isEndMark } from "../domain/storedResult.ts"
 import { Bindings, type Claim } from "../services/Bindings.ts"
 import { SentMessages } from "../services/SentMessages.ts"
@@ -52,6 +52,15 @@ const named = (input: ResetInput) =>
 
 const shown = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
 
+const isSame = (a: Entry, b: Entry) => a.at === b.at && a.turnId === b.turnId && nameOfRow(a.row) === nameOfRow(b.row)
+
+const indexOf = (entry: string, all: ReadonlyArray<Entry>) => {
+  const at = all.findIndex(({ id }) => id === entry)
+  return at < 0
+    ? refused("no-such-entry", `That conversation has no entry ${entry}. Take an id from history.`)
+    : Effect.succeed(at)
+}
+
 /** The newest `limit` entries, by default 100. It does not wait for a running turn. */
 export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
   const [conversation, limit] = [yield* named(input), yield* pageSize(input.limit)]
@@ -59,12 +68,19 @@ export const history = Effect.fn("history")(function* (input: EntryInput & { rea
     before: input.before,
     limit: limit === Infinity ? undefined : limit + 1,
   })
+  if (input.before !== undefined && found.length === 0) yield* indexOf(input.before, yield* entriesOf(conversation, {}))
   const page = found.slice(-limit)
   const { started = [], unwritten } = yield* (yield* Bindings).peek(conversation)
-  const owed = unwritten.flat().map(({ row }) => ({ id: "", row }))
-  const open = openCallsOf([...(yield* lastTurnOf(conversation)), ...owed])
+  const lastTurn = yield* lastTurnOf(conversation)
+  // A write may have gone through, and not have been confirmed.
+  const owed = unwritten
+    .flat()
+    .map(({ key: id, ...entry }): Entry => ({ id, ...entry }))
+    .filter((entry) => ![...found, ...lastTurn].some((stored) => isSame(stored, entry)))
+  const open = openCallsOf([...lastTurn, ...owed])
   const pending = open?.pending.filter((call) => !started.includes(startOf(open.entry, call))) ?? []
-  const result: HistoryPage = { entries: shown(page), pending, ...(found.length > limit && { next: page[0]?.id }) }
+  const entries = shown(input.before === undefined ? [...page, ...owed] : page)
+  const result: HistoryPage = { entries, pending, ...(found.length > limit && { next: page[0]?.id }) }
   return result
 })
 
@@ -83,10 +99,8 @@ const cutAt = Effect.fnUntraced(function* (input: EntryInput, byDefault: (all: R
   const claim = yield* claimConversation(conversation)
   yield* payOwed(conversation, claim)
   const [all, { before }] = [yield* entriesOf(conversation, {}), input]
-  const at = before === undefined ? byDefault(all) : all.findIndex(({ id }) => id === before)
   if (all.length === 0) return yield* refused("no-such-entry", "That conversation has no entries. Check its id.")
-  if (at < 0)
-    return yield* refused("no-such-entry", `That conversation has no entry ${before}. Take an id from history.`)
+  const at = before === undefined ? byDefault(all) : yield* indexOf(before, all)
   return { conversation, claim, kept: all.slice(0, at), rest: all.slice(at) }
 })
 
@@ -108,7 +122,8 @@ const storeAgain = Effect.fnUntraced(function* (conversation: Conversation, clai
   yield* Effect.zipRight(claim.save, (yield* Transcript).clear(conversation)).pipe(
     Effect.tapError(() => Effect.sync(() => claim.update(() => before))),
   )
-  yield* payOwed(conversation, claim)
+  // The rewind has happened. If it failed now, the caller would ask again, and remove another turn.
+  yield* Effect.ignore(payOwed(conversation, claim))
 })
 
 /** Where the last turn's last try starts. An earlier try may lie before other turns, which must stay. */

@@ -71,6 +71,14 @@ export interface ToolOptions<
 /** A value that does not fit its own schema is the program's fault, and so a defect. */
 const encoded = <A, I>(schema: Schema.Schema<A, I>, value: A) => Effect.orDie(Schema.encode(schema)(value))
 
+const invalid = (error: ParseResult.ParseError) => `Invalid arguments. ${describeIssues(error)}`
+
+/** It goes as far as the first transformation, which may need services, and so has to wait for the tool's run. */
+const checkerOf = (ast: SchemaAST.AST): Tool["check"] => {
+  const decode = Schema.decodeUnknownEither(Schema.encodedBoundSchema(Schema.make(ast)), { errors: "all" })
+  return (given) => Either.match(decode(given), { onLeft: invalid, onRight: () => undefined })
+}
+
 /** A typed tool. What its handler requires, the attempt requires. */
 export const tool = <
   A,
@@ -98,11 +106,11 @@ export const tool = <
 
   const run: Tool<R | SchemaR>["run"] = Effect.fnUntraced(function* ({ id, arguments: given }, progress) {
     const decoded = yield* Effect.either(decode(given))
-    if (Either.isLeft(decoded)) return failureOf(`Invalid arguments. ${describeIssues(decoded.left)}`)
+    if (Either.isLeft(decoded)) return failureOf(invalid(decoded.left))
     const images: Array<Image> = []
     const handling = handler(decoded.right, { id, progress, attach: (image) => void images.push(image) })
     const output = yield* Effect.matchEffect(handling, { onSuccess, onFailure })
     return images.length > 0 ? { ...output, images } : output
   })
-  return { ...rest, parameters: jsonSchemaOf(parameters.ast), run }
+  return { ...rest, parameters: jsonSchemaOf(parameters.ast), check: checkerOf(parameters.ast), run }
 }

@@ -3,6 +3,7 @@ import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
+import { argumentsIn } from "../domain/brokenCalls.ts"
 import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
@@ -72,7 +73,7 @@ export const makeLoop = (
   })
 
   const runTool = async ({ id: toolCallId, name, json }: Reply["calls"][number]) => {
-    const args: unknown = JSON.parse(json)
+    const args = argumentsIn(json)
     emit("tool.execution_start", { toolCallId, toolName: name, arguments: args })
     const output =
       name === "ask_user" && spec.asksUser
@@ -124,10 +125,12 @@ export const makeLoop = (
       return true
     }
 
+    for (const { id, name, json } of reply.calls)
+      emit("assistant.tool_call_delta", { toolCallId: id, toolName: name, inputDelta: json })
     const toolRequests = reply.calls.map(({ id, name, json }) => ({
       toolCallId: id,
       name,
-      arguments: Schema.decodeSync(Schema.parseJson())(json),
+      arguments: argumentsIn(json),
     }))
     emit("assistant.message", { messageId, content, reasoningText: reply.reasoning, toolRequests })
     const results = yield* Effect.promise(() => Promise.all(reply.calls.map(runTool)))

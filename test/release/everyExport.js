@@ -18,6 +18,7 @@ const typeArguments = {
   AnswerInput: "<never, never>",
   Answered: "<1>",
   Needs: "<never>",
+  Requires: "<never, never>",
   ToolOptions: "<1, 1, never, never>",
   StoreCheck: "<never>",
   EffectPolicy: "<never>",

@@ -59,3 +59,9 @@ const guarded = Copilot.attempt({ prompt: "", permissionPolicy: () => Effect.as(
 void Effect.runPromise(guarded.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer())))
 // @ts-expect-error The policy's service is missing.
 void Effect.runPromise(Effect.provide(guarded, Copilot.layer()))
+
+declare const handle: <H extends () => Effect.Effect<unknown, unknown, any>>(handler: H) => ReturnType<H>
+const inline = handle(() => Copilot.attempt({ prompt: "", tools: [bake] }))
+void Effect.runPromise(inline.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer())))
+const plain = handle(() => Copilot.answer(parameters, { prompt: "" }))
+void Effect.runPromise(Effect.provide(plain, Copilot.layer()))

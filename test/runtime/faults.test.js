@@ -274,6 +274,31 @@ describe("odd but ordinary input", () => {
   )
 
   it.live(
+    "a call whose arguments are no object does not run, and its reply is stored and sent again, on each wire",
+    onRuntime({}, function* ({ model, endpoint, last }) {
+      for (const api of [undefined, "openai-completions", "openai-responses", "anthropic-messages"])
+        for (const rawArguments of ['{"only":"tmp', "null", "[1]"]) {
+          const [conversation, ran] = [`${api}${rawArguments}`, []]
+          const tools = [plainTool("work", ({ id }) => Effect.sync(() => `${ran.push(id)}`))]
+          const given = { conversation, tools, ...(api && { model: "m", endpoint: endpoint({ api }) }) }
+          const toolCalls = [
+            { id: "bad", name: "work", rawArguments },
+            { id: "good", name: "work" },
+          ]
+          model.play([{ text: "Hm.", toolCalls }, "ok"])
+          yield* say("go", given)
+          const told = expect.stringContaining("JSON")
+          expect([ran, yield* rowsOf(conversation)]).toEqual([
+            ["good"],
+            ["user: go", "assistant: Hm.", told, "tool: 1", "assistant: ok"],
+          ])
+          yield* say("again", { ...given, historyEpoch: "rebuilt" })
+          expect(toolResultsIn(last())).toEqual([told, "1"])
+        }
+    }),
+  )
+
+  it.live(
     "an unwritable home is named",
     onRuntime({}, function* ({ home }) {
       writeFileSync(join(home, "file"), "")

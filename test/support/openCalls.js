@@ -4,6 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import {
   attempt,
@@ -13,6 +14,7 @@ import {
   rewind,
   stream,
   streamResume,
+  tool,
   Transcript,
 } from "../../src/index.ts"
 import { allAtOnce, plainTool, rowsOf } from "./core.js"
@@ -23,7 +25,7 @@ export const calls = (...ids) => ({ toolCalls: ids.map((id) => ({ id, name: id.r
 
 const makeAgent = (work = {}) => {
   const ran = []
-  const tool = (name, more) =>
+  const made = (name, more) =>
     plainTool(
       name,
       ({ id }) => Effect.suspend(() => (ran.push(id), Effect.as(work[name] ?? Effect.void, `${id} ran`))),
@@ -31,7 +33,7 @@ const makeAgent = (work = {}) => {
     )
   const given = {
     conversation: "c",
-    tools: [tool("look"), tool("slow"), tool("pay", { needsApproval: true }), tool("last", { sequential: true })],
+    tools: [made("look"), made("slow"), made("pay", { needsApproval: true }), made("last", { sequential: true })],
   }
   return {
     ran,
@@ -53,6 +55,16 @@ const makeHang = Effect.map(Deferred.make(), (begun) => ({
 }))
 
 export const openCalls = (test) => {
+  test("nobody is asked to approve a call whose arguments are broken or do not fit", [], function* ({ model, last }) {
+    const parameters = Schema.Struct({ only: Schema.optional(Schema.NonEmptyString) })
+    const tools = [tool({ name: "purge", description: "", parameters, needsApproval: true, handler: Effect.die })]
+    for (const rawArguments of ['{"only":"tmp', "null", '{"only":""}']) {
+      model.play([{ toolCalls: [{ name: "purge", rawArguments }] }, "Sorry."])
+      const { text, pending } = yield* attempt({ prompt: "go", tools })
+      expect([text, pending, last().last]).toEqual(["Sorry.", undefined, expect.stringMatching(/JSON|only: Exp/)])
+    }
+  })
+
   test(
     "a decision that is sent twice does not approve a later call with the same id",
     [calls("pay"), calls("pay"), "ok"],
@@ -220,6 +232,24 @@ export const once = (test) => {
       expect(yield* rowsOf("c")).toHaveLength(5)
     },
   )
+
+  test("a reply that was stopped halfway is written anew, in any store", [], function* ({ model, last }) {
+    const store = yield* Transcript
+    for (const [conversation, truncate] of [
+      ["c", store.truncate],
+      ["bare", undefined],
+    ]) {
+      const turn = { conversation, prompt: "go", turnId: "t", once: true }
+      const inStore = Effect.provideService(Transcript, { ...store, truncate })
+      model.play([{ text: "It is", ending: "hang" }, "It is 42.", "ok"])
+      yield* inStore(Stream.runDrain(Stream.takeUntil(stream(turn), ({ _tag }) => _tag === "TextDelta")))
+      expect(yield* rowsOf(conversation)).toHaveLength(truncate ? 2 : 1)
+      expect((yield* inStore(attempt(turn))).text).toBe("It is 42.")
+      expect(last().messages).toHaveLength(1)
+      yield* attempt({ conversation, prompt: "next" })
+      expect(last().messages.map(({ text }) => text.split("\n").at(-1))).toEqual(["go", "It is 42.", "next"])
+    }
+  })
 
   test("a turn that cannot be run once says so, and runs no tool", [calls("look"), "ok"], function* () {
     const { once: ask, ran } = makeAgent()

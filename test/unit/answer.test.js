@@ -30,6 +30,13 @@ describe("an answer is found", () => {
     })(),
   )
 
+  it.effect(
+    "beside a Markdown checkbox",
+    inWorld({ script: ['["a"]\n- [ ] todo'] }, function* () {
+      expect(yield* answer(Schema.Array(Schema.String), { prompt: "Well?" })).toEqual(["a"])
+    }),
+  )
+
   it.effect.each([
     ["a part of a value that does not fit", `{"inner": ${yes}}`],
     ["a part of a value that was cut off", `[${yes}, {"ok": tr`],

@@ -62,6 +62,8 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
       const older = yield* history({ ...c, limit: 4, before: newest.next })
       expect([textsOf(older.entries), older.next]).toEqual([["one", "ok"], undefined])
       expect(yield* history({ conversation: "none" })).toEqual({ entries: [], pending: [] })
+      expect((yield* history({ ...c, before: older.entries[0].id })).entries).toEqual([])
+      expect(yield* Effect.flip(history({ ...c, before: "nothing" }))).toMatchObject({ reason: "no-such-entry" })
       expect((yield* Effect.flip(history({ ...c, limit: 0 }))).message).toContain("from 1 up")
     }),
   )
@@ -106,6 +108,26 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
       expect(lengths).toEqual([4, 6, 2])
     }),
   )
+})
+
+it.live("a rewind in a store that cannot truncate, and then fails, shows what is kept and stores it later", () => {
+  let isFull = false
+  const filling = Layer.effect(
+    Transcript,
+    Effect.map(Transcript, (store) => ({
+      ...store,
+      append: (...given) => (isFull ? new Copilot.MirrorWriteFailed({ cause: "full" }) : store.append(...given)),
+    })),
+  )
+  return on(Layer.provide(filling, withFourMethods), function* () {
+    yield* Effect.forEach(["one", "two"], (prompt) => say(prompt))
+    isFull = true
+    expect(textsOf(yield* rewind(c))).toEqual(["two", "ok"])
+    expect([textsOf((yield* history(c)).entries), yield* rowsOf("c")]).toEqual([["one", "ok"], []])
+    isFull = false
+    yield* say("three")
+    expect(textsOf((yield* history(c)).entries)).toEqual(["one", "ok", "three", "ok"])
+  })()
 })
 
 it.effect("a store's checks fail for one that stores a key twice", () => {

@@ -1,5 +1,6 @@
 import * as Option from "effect/Option"
 import type * as Redacted from "effect/Redacted"
+import { makeCallMender } from "../../domain/brokenCalls.ts"
 import { creditsIn, summaryCallOf } from "../../domain/Charge.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { type Joiner, makeJoiner } from "../../domain/replyParts.ts"
@@ -56,9 +57,10 @@ export const makeEventReader = (session: {
     for (const each of signal && readThinkTags ? readThinkTags(signal) : [signal]) holder()?.signal?.(each)
   }
   const joiner = makeJoiner((event) => summary.inOrder(event).forEach(read))
+  const mended = makeCallMender(joiner.take)
 
   const take = (event: SdkEvent) => {
-    if (event.agentId === undefined) return joiner.take(event)
+    if (event.agentId === undefined) return mended(event)
     // The reply that has started the sub-agent is complete.
     joiner.flush()
     const signal = metered(event, decodeSubAgentSignal(event, event.agentId))

@@ -48,7 +48,8 @@ export const rebuild = Effect.fnUntraced(function* (
   const history = yield* read
   const [reason, why] = causes[cause]
   yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
-  if (history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
+  // A turn that belongs to no conversation has never had a session.
+  if (request.claim.durable && history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
   let opened = yield* openOn(history, request.overflowed ? 0 : marks.background)
 
   // A model that refuses a request has a smaller window than it states, or counts otherwise. Half is a guess.
