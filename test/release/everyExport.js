@@ -18,7 +18,6 @@ const typeArguments = {
   AnswerInput: "<never, never>",
   Answered: "<1>",
   Needs: "<never>",
-  Requires: "<never, never>",
   ToolOptions: "<1, 1, never, never>",
   StoreCheck: "<never>",
   EffectPolicy: "<never>",
@@ -35,6 +34,12 @@ const usesOf = (path, value) => {
   return [`({ ...${path} })`, ...members.flatMap(([name, member]) => usesOf(`${path}.${name}`, member))]
 }
 
+/** A requirement has no values, so it is used as an Effect's. */
+const useOfType = (path, name) =>
+  name === "Requires"
+    ? `(turn: Effect.Effect<1, never, ${path}<never, never>>) => Effect.fork(turn)`
+    : `(value: Exclude<${path}${typeArguments[name] ?? ""}, string | Error> | { other: 1 }) => ({ ...value })`
+
 const typesIn = (file) =>
   [...readFileSync(join(root, file), "utf8").matchAll(/^export type \{([^}]+)\}/gm)].flatMap(([, names]) =>
     names.match(/\w+(?=\s*(,|$))/g),
@@ -47,10 +52,7 @@ export const everyExport = async () => {
       ...Object.entries(await import(join(root, values))).flatMap(([name, value]) =>
         usesOf(`M${index}.${name}`, value),
       ),
-      ...(types ? typesIn(types) : []).map(
-        (name) =>
-          `(value: Exclude<M${index}.${name}${typeArguments[name] ?? ""}, string | Error> | { other: 1 }) => ({ ...value })`,
-      ),
+      ...(types ? typesIn(types) : []).map((name) => useOfType(`M${index}.${name}`, name)),
     ]
     lines.push(`import * as M${index} from "openclaw-copilot-effect${entry}"`)
     lines.push(...uses.map((use, at) => `export const use${index}_${at} = ${use}`))

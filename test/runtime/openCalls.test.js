@@ -52,7 +52,8 @@ it.scopedLive(
 it.live(
   "a resumed turn sends what an unbroken one would, its model's reasoning included, on each wire",
   onRuntime({}, function* ({ model, endpoint, last }) {
-    const script = [{ opaqueReasoning: "SIGNED", reasoning: "Hm.", ...calls("pay", "look") }, "ok"]
+    // One call a reply, since a live session sends results in the order in which they happen to reach it.
+    const script = [calls("look"), { opaqueReasoning: "SIGNED", reasoning: "Hm.", ...calls("pay") }, "ok"]
     for (const api of ["openai-completions", "openai-responses", "anthropic-messages"]) {
       const sent = []
       for (const needsApproval of [false, true]) {
