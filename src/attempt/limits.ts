@@ -1,14 +1,11 @@
 import * as Effect from "effect/Effect"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { type ModelCallFailed, rejected } from "../domain/Failure.ts"
 import { defaultMaxSteps, isCreditLimit, isStepLimit } from "../domain/Limits.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import type { TurnInput } from "./TurnInput.ts"
 import type { Inbox } from "./inbox.ts"
 import type { Tab } from "./tab.ts"
-
-const refusal = (detail: string, advice: string, limit?: ModelCallFailed["limit"]) =>
-  new ModelCallFailed({ reason: "rejected", detail, advice, limit, replaySafe: true })
 
 /** Why a turn that has made `steps` model calls may not make another, if it may not. */
 export type Limit = (steps: number) => ModelCallFailed | undefined
@@ -18,11 +15,11 @@ export const limitOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab:
   const settings = yield* Settings
   const maxSteps = input.maxSteps ?? settings.maxSteps ?? defaultMaxSteps
   const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn ?? Infinity
-  if (!isStepLimit(maxSteps)) return yield* refusal(`maxSteps is ${maxSteps}`, "Give a whole number from 1 up.")
-  if (!isCreditLimit(maxCredits)) return yield* refusal(`maxCreditsPerTurn is ${maxCredits}`, "Give a number above 0.")
+  if (!isStepLimit(maxSteps)) return yield* rejected(`maxSteps is ${maxSteps}`, "Give a whole number from 1 up.")
+  if (!isCreditLimit(maxCredits)) return yield* rejected(`maxCreditsPerTurn is ${maxCredits}`, "Give a number above 0.")
 
   const reached = (name: ModelCallFailed["limit"], what: string) =>
-    refusal(`the model had not finished after ${what}`, `It may be in a loop. If not, raise ${name}.`, name)
+    rejected(`the model had not finished after ${what}`, `It may be in a loop. If not, raise ${name}.`, name)
   const limit: Limit = (steps) => {
     if (steps >= maxSteps) return reached("maxSteps", `${maxSteps} calls`)
     const credits = tab.credits() + (input.creditsSpent ?? 0)

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import type { Conversation } from "../domain/Binding.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import { Auth } from "../services/Auth.ts"
 import { SentMessages } from "../services/SentMessages.ts"
@@ -17,9 +18,12 @@ export const homeOf = Effect.fnUntraced(function* (input: HomeInput) {
   return (yield* (yield* Auth).resolve({ ...input, credential: { useLoggedInUser: true } })).home
 })
 
+export const conversationOf = (input: ResetInput) =>
+  Effect.map(homeOf(input), (home): Conversation => ({ id: input.conversation, home }))
+
 /** Deletes all that we keep of a conversation beside its transcript. The conversation stays claimed for the scope. */
 export const forget = Effect.fnUntraced(function* (input: ResetInput) {
-  const conversation = { id: input.conversation, home: yield* homeOf(input) }
+  const conversation = yield* conversationOf(input)
   const claim = yield* claimConversation(conversation)
   const memory = yield* SentMessages
   memory.forget(conversation)

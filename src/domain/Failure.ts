@@ -48,13 +48,12 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
 export const stalled = (seconds: number, sent = "nothing"): ModelCallFailed =>
   new ModelCallFailed({ reason: "stalled", detail: `it sent ${sent} for ${seconds} seconds`, replaySafe: true })
 
+/** A failure that we find ourselves, and that the caller must mend before it asks again. */
+export const rejected = (detail: string, advice: string, limit?: ModelCallFailed["limit"]): ModelCallFailed =>
+  new ModelCallFailed({ reason: "rejected", detail, advice, limit, replaySafe: true })
+
 export const atOutputLimit = (detail: string): ModelCallFailed =>
-  new ModelCallFailed({
-    reason: "rejected",
-    detail,
-    advice: "Raise the output limit (maxOutputTokens, or the model's maxTokens), or ask for less at a time.",
-    replaySafe: true,
-  })
+  rejected(detail, "Raise the output limit (maxOutputTokens, or the model's maxTokens), or ask for less at a time.")
 
 /** All that is known of a failure. `failure/classify.ts` decides its reason. */
 export interface FailureReport {

@@ -1,6 +1,7 @@
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import { parseJson } from "./parseJson.ts"
 import type { SdkEvent } from "./Signal.ts"
 
 // The runtime reports arguments that are not JSON as `{}`, and on the Messages wire even runs the tool with that.
@@ -18,7 +19,6 @@ const hasCalls = Schema.is(
     ),
   }),
 )
-const parse = Schema.decodeUnknownOption(Schema.parseJson())
 
 /** Empty arguments as a model may write them, or the start of them, since a delta may be late. */
 const saysNothing = /^\s*"?(\{\s*(\}"?)?)?\s*$/
@@ -26,7 +26,7 @@ const saysNothing = /^\s*"?(\{\s*(\}"?)?)?\s*$/
 const actsOnReply = /^(tool\.execution_complete|\w+\.requested|hook\.start)$/
 
 export const argumentsIn = (json: string): Record<string, unknown> =>
-  Option.getOrElse(Option.filter(parse(json), Predicate.isRecord), () => ({}))
+  Option.getOrElse(Option.filter(parseJson(json), Predicate.isRecord), () => ({}))
 
 /** Takes one session's events in order. It marks each such call as `broken`, and makes up for a reply that is left out. */
 export const makeCallMender = (pass: (event: SdkEvent) => void): ((event: SdkEvent) => void) => {
@@ -45,7 +45,8 @@ export const makeCallMender = (pass: (event: SdkEvent) => void): ((event: SdkEve
   }
 
   const reportLeftOut = () => {
-    if (![...written.values()].some(({ json }) => Option.exists(parse(json), Predicate.not(Predicate.isRecord)))) return
+    if (![...written.values()].some(({ json }) => Option.exists(parseJson(json), Predicate.not(Predicate.isRecord))))
+      return
     const calls = [...written].map(([toolCallId, { name, json }]) => ({
       toolCallId,
       name,

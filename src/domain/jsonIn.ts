@@ -1,7 +1,5 @@
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
-
-const parse = Schema.decodeUnknownOption(Schema.parseJson())
+import { parseJson } from "./parseJson.ts"
 
 const token = /\s+|"(?:[^"\\\n]|\\.)*"|[-+.\deE]+|true|false|null|[[\]{},:]/y
 
@@ -25,7 +23,7 @@ const valuesIn = (text: string) => {
   const opening = /\[(?! \])|\{\s*(?:\}|"(?:[^"\\\n]|\\.)*"\s*:)/g
   for (let found = opening.exec(text); found; found = opening.exec(text)) {
     opening.lastIndex = scan(text, found.index)
-    values.push(...Option.toArray(parse(text.slice(found.index, opening.lastIndex))))
+    values.push(...Option.toArray(parseJson(text.slice(found.index, opening.lastIndex))))
   }
   return values
 }
@@ -34,11 +32,11 @@ const fence = /^[ \t]*(`{3,})[ \t]*([^\s`]*)[^\n`]*\n([^]*?)^[ \t]*\1`*[ \t]*\r?
 
 /** The JSON values that a reply may mean as its answer, likeliest first. A model ends with its answer. */
 export const jsonIn = (reply: string): Array<unknown> => {
-  const whole = parse(reply.trim())
+  const whole = parseJson(reply.trim())
   if (Option.isSome(whole)) return [whole.value]
   const blocks = [...reply.matchAll(fence)].map(([, , language = "", body = ""]) => ({ language, body })).toReversed()
   const inBlocks = (wanted: RegExp) =>
-    blocks.flatMap(({ language, body }) => (wanted.test(language) ? Option.toArray(parse(body)) : []))
+    blocks.flatMap(({ language, body }) => (wanted.test(language) ? Option.toArray(parseJson(body)) : []))
   const meant = [...inBlocks(/^(json\w*)?$/i), ...valuesIn(reply.replace(fence, "")).toReversed()]
   return meant.length > 0 ? meant : inBlocks(/^/)
 }

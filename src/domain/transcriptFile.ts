@@ -1,6 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { digest } from "./digest.ts"
+import { parseJson } from "./parseJson.ts"
 import { type Entry, KeyedRow, partsOfKey } from "./Row.ts"
 
 /*
@@ -17,7 +18,6 @@ export const decodeHeader = Schema.decodeUnknownOption(
 
 const Stored = Schema.Struct({ ...KeyedRow.fields, sum: Schema.optional(Schema.String) })
 const decodeGroup = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(Stored)))
-const decodeJson = Schema.decodeUnknownOption(Schema.parseJson())
 
 /** A reader looks for the header in this many bytes. */
 export const headerBytes = 4096
@@ -37,7 +37,7 @@ export const groupLine = (group: ReadonlyArray<KeyedRow>): string =>
 
 /** What a crash leaves: the start of a line, or the zeros of a block that was never written. */
 const isTorn = (line: string) =>
-  /^(\[\{"key":|\0|\s*$)/.test(line) || (/^[[{]/.test(line) && Option.isNone(decodeJson(line)))
+  /^(\[\{"key":|\0|\s*$)/.test(line) || (/^[[{]/.test(line) && Option.isNone(parseJson(line)))
 
 /** A line's entries: none for the header or a torn line, and undefined for a line that no transcript has. */
 export const entriesIn = (line: string): Array<Entry & { readonly key: string }> | undefined => {

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { readFile, stat } from "node:fs/promises"
 import { extname, resolve } from "node:path"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { rejected } from "../domain/Failure.ts"
 import { imageLimitBytes } from "../domain/Limits.ts"
 import { messageOf } from "../domain/messageOf.ts"
 import type { Image } from "../domain/Row.ts"
@@ -37,11 +37,9 @@ export const readAttachments = (names: ReadonlyArray<string>, folder = ".") =>
     Effect.tryPromise({
       try: () => read(name, folder),
       catch: (cause) =>
-        new ModelCallFailed({
-          reason: "rejected",
-          detail: `the attachment ${JSON.stringify(name)} cannot be sent: ${messageOf(cause)}`,
-          advice: "Attach images, and files of UTF-8 text.",
-          replaySafe: true,
-        }),
+        rejected(
+          `the attachment ${JSON.stringify(name)} cannot be sent: ${messageOf(cause)}`,
+          "Attach images, and files of UTF-8 text.",
+        ),
     }),
   )

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { claimConversation } from "../attempt/claim.ts"
 import { unlessHung } from "../attempt/history.ts"
-import { homeOf, type ResetInput } from "../attempt/reset.ts"
+import { conversationOf, homeOf, type ResetInput } from "../attempt/reset.ts"
 import { entriesOf, lastTurnOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
 import { runTask } from "../attempt/task.ts"
 import { type Conversation, withOwed, withSummary } from "../domain/Binding.ts"
@@ -47,9 +47,6 @@ const pageSize = (limit = 100) =>
     ? Effect.succeed(limit)
     : refused("invalid", `limit is ${limit}. Give a whole number from 1 up.`)
 
-const named = (input: ResetInput) =>
-  Effect.map(homeOf(input), (home): Conversation => ({ id: input.conversation, home }))
-
 const shown = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
 
 const isSame = (a: Entry, b: Entry) => a.at === b.at && a.turnId === b.turnId && nameOfRow(a.row) === nameOfRow(b.row)
@@ -63,7 +60,7 @@ const indexOf = (entry: string, all: ReadonlyArray<Entry>) => {
 
 /** The newest `limit` entries, by default 100. It does not wait for a running turn. */
 export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
-  const [conversation, limit] = [yield* named(input), yield* pageSize(input.limit)]
+  const [conversation, limit] = [yield* conversationOf(input), yield* pageSize(input.limit)]
   const found = yield* entriesOf(conversation, {
     before: input.before,
     limit: limit === Infinity ? undefined : limit + 1,
@@ -95,7 +92,7 @@ export const conversations = Effect.fn("conversations")(function* (input: ListIn
 
 /** Has the conversation for the scope, and parts its entries at `before`. */
 const cutAt = Effect.fnUntraced(function* (input: EntryInput, byDefault: (all: ReadonlyArray<Entry>) => number) {
-  const conversation = yield* named(input)
+  const conversation = yield* conversationOf(input)
   const claim = yield* claimConversation(conversation)
   yield* payOwed(conversation, claim)
   const [all, { before }] = [yield* entriesOf(conversation, {}), input]

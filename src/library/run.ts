@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { TurnInput } from "../attempt/TurnInput.ts"
 import { unknownTool } from "../domain/Agent.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { rejected } from "../domain/Failure.ts"
 import { Decision } from "../domain/OpenCalls.ts"
 import { Row } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
@@ -19,16 +19,13 @@ import { describeIssues } from "./tool.ts"
 /** A turn may have `messages` or `decisions` in its prompt's place. */
 export type Request<R> = Omit<TurnInput<R>, "prompt"> & { readonly prompt?: string | undefined }
 
-const refusal = (detail: string, advice: string) =>
-  new ModelCallFailed({ reason: "rejected", detail, advice, replaySafe: true })
-
 const flawOf = <R>({ once, turnId, conversation, messages, prompt, decisions }: Request<R>) => {
   if (once && !decisions && (turnId === undefined || conversation === undefined))
-    return refusal("once cannot tell which turn this is", "Give it a conversation and a turnId.")
+    return rejected("once cannot tell which turn this is", "Give it a conversation and a turnId.")
   if (messages && conversation !== undefined)
-    return refusal("the turn has both messages and a conversation", "Give one history, and leave the other out.")
+    return rejected("the turn has both messages and a conversation", "Give one history, and leave the other out.")
   const isEmpty = prompt === undefined && !decisions && !messages?.length
-  return isEmpty ? refusal("there is nothing to send", "Give a prompt, or messages.") : undefined
+  return isEmpty ? rejected("there is nothing to send", "Give a prompt, or messages.") : undefined
 }
 
 /** Nothing is sent beside a prompt that there is not, so the context joins the instructions. */
@@ -55,11 +52,11 @@ const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
   const unknown = unknownTool(request)
   yield* flawOf(request) ?? (unknown ? new ToolSchemaInvalid(unknown) : Effect.void)
   const messages = yield* decodeMessages(request.messages).pipe(
-    Effect.mapError((error) => refusal(`messages has what is no Row (${describeIssues(error)})`, "Mend it.")),
+    Effect.mapError((error) => rejected(`messages has what is no Row (${describeIssues(error)})`, "Mend it.")),
   )
   const input = withPrompt(request, messages)
   if (!request.attachments?.length) return input
-  if (input.goesOn) return yield* refusal("there is no prompt for the attachments to go with", "Give a prompt.")
+  if (input.goesOn) return yield* rejected("there is no prompt for the attachments to go with", "Give a prompt.")
   const files = yield* readAttachments(request.attachments, request.workingDirectory)
   const images = [...(input.images ?? []), ...files.filter((file) => typeof file !== "string")]
   const prompt = [input.prompt, ...files.filter((file) => typeof file === "string")].join("\n\n")

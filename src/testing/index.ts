@@ -2,9 +2,6 @@ import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { mkdtemp, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
 import { layerMemory as memoryBindings } from "../layers/Bindings.ts"
 import { layer as catalog } from "../layers/Catalog.ts"
 import { type Copilot, givenOr, layer } from "../layers/graph.ts"
@@ -16,6 +13,7 @@ import { CopilotSdk } from "../services/CopilotSdk.ts"
 import { Transcript } from "../services/Transcript.ts"
 import { makeInProcessSdk } from "./inProcessSdk.ts"
 import { startModelServer } from "./modelServer.ts"
+import { scratchHome } from "./scratchHome.ts"
 import { type accountModels, makePlayer, type Player, type Script } from "./Script.ts"
 
 export { startModelServer } from "./modelServer.ts"
@@ -83,10 +81,7 @@ export const layerRuntime = (
         Effect.promise(() => startModelServer(script)),
         ({ close }) => Effect.promise(close),
       )
-      const home = yield* Effect.acquireRelease(
-        Effect.promise(() => mkdtemp(join(tmpdir(), "copilot-test-"))),
-        (path) => Effect.promise(() => rm(path, { recursive: true, force: true, maxRetries: 3 })),
-      )
+      const home = yield* scratchHome
       const environment = {
         PATH: process.env["PATH"],
         HOME: home,

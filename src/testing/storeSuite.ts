@@ -1,13 +1,12 @@
 import * as Effect from "effect/Effect"
 import assert from "node:assert/strict"
-import { mkdtemp, rm } from "node:fs/promises"
-import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { type Binding, type Conversation, emptyBinding } from "../domain/Binding.ts"
 import type { Entry, KeyedRow, Row } from "../domain/Row.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { Transcript } from "../services/Transcript.ts"
+import { scratchHome } from "./scratchHome.ts"
 
 /** One thing that a store must do. Its `run` fails, with what differs, if the store does not. */
 export interface StoreCheck<Store> {
@@ -16,11 +15,6 @@ export interface StoreCheck<Store> {
 }
 
 /** Each check has a home of its own, so the store need not be empty. */
-const scratchHome = Effect.acquireRelease(
-  Effect.promise(() => mkdtemp(join(tmpdir(), "copilot-store-"))),
-  (path) => Effect.promise(() => rm(path, { recursive: true, force: true })),
-)
-
 const checkOf =
   <Store, Service>(store: Effect.Effect<Service, never, Store>) =>
   (name: string, body: (store: Service, chat: Conversation) => Effect.Effect<void, unknown>): StoreCheck<Store> => ({

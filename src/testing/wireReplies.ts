@@ -1,5 +1,5 @@
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
+import { parseJson } from "../domain/parseJson.ts"
 import type { Reply } from "./Script.ts"
 
 /** A reply as server-sent events: what comes before the text, one frame a delta, and what follows. */
@@ -13,8 +13,6 @@ export interface Frames {
 
 const data = (value: unknown) => `data: ${JSON.stringify(value)}\n\n`
 const frame = (type: string, fields: object) => `event: ${type}\n${data({ type, ...fields })}`
-
-const parse = Schema.decodeUnknownOption(Schema.parseJson())
 
 const billed = ({ credits }: Reply) =>
   credits === undefined ? {} : { copilot_usage: { token_details: [], total_nano_aiu: Math.round(credits * 1e9) } }
@@ -171,7 +169,7 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
       type: "tool_use",
       id,
       name,
-      input: Option.getOrElse(parse(json), () => ({})),
+      input: Option.getOrElse(parseJson(json), () => ({})),
     })),
   ]
   return {

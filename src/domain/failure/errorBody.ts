@@ -1,6 +1,6 @@
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
+import { parseJson } from "../parseJson.ts"
 
 /** What a server's error says, whichever envelope it came in. */
 export interface ErrorBody {
@@ -19,7 +19,6 @@ const envelopes = /^(response|choices|metadata|innererror|base_resp|details|viol
 
 const isRead = (name: string) => wordFields.test(name) || codeFields.test(name) || envelopes.test(name)
 
-const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
 const deepest = 10
 
 type Found = readonly ["word" | "code", string]

@@ -1,4 +1,4 @@
-import { atOutputLimit, type EndpointRefusal, type FailureReport, ModelCallFailed } from "../Failure.ts"
+import { atOutputLimit, type EndpointRefusal, type FailureReport, type ModelCallFailed, rejected } from "../Failure.ts"
 import type { Signal } from "../Signal.ts"
 import { brokenOff, classify, isLastingLimit } from "./classify.ts"
 
@@ -70,8 +70,7 @@ export const makeJudge = (
         return atOnce(afterGivingUp(signal.report, now))
       case "McpServerFailed": {
         const detail = `the MCP server ${signal.name} did not start: ${signal.cause}`
-        const advice = "Check its entry in mcpServers."
-        return atOnce(new ModelCallFailed({ reason: "rejected", detail, advice, replaySafe: true }))
+        return atOnce(rejected(detail, "Check its entry in mcpServers."))
       }
       case "Billed": {
         if (signal.bySubAgent) return undefined

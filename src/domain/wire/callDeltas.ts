@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { parseJson } from "../parseJson.ts"
 import { argumentsText, type Json, makeCallIds, nullish, open } from "./Dialect.ts"
 
 export const CallDelta = open({
@@ -16,7 +17,6 @@ interface Call {
   readonly twin: boolean
 }
 
-const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
 const isJson = (text: string) => text.trimEnd().endsWith("}") && parseJson(text)._tag === "Some"
 
 /**

@@ -2,6 +2,7 @@ import * as AiError from "@effect/ai/AiError"
 import type * as Response from "@effect/ai/Response"
 import * as Option from "effect/Option"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import { inputOf } from "../../domain/Usage.ts"
 import type { AttemptError } from "../errors.ts"
 
 // A turn's events, result and errors in the terms of `@effect/ai`.
@@ -10,7 +11,7 @@ export const module = "CopilotLanguageModel"
 
 /** All of a response that is not text. Each call of a Toolkit's tool is left open, for `@effect/ai` to run. */
 export const closingParts = ({ pending = [], finishReason = "stop", usage, model }: TurnResult) => {
-  const inputTokens = usage.input + usage.cacheRead + usage.cacheWrite
+  const inputTokens = inputOf(usage)
   return [
     ...pending.map(({ id, name, arguments: params }) => ({ type: "tool-call", id, name, params }) as const),
     { type: "response-metadata", ...(model && { modelId: model }) } as const,
