@@ -10,7 +10,7 @@ import { RequestRefused, Transcript, TranscriptUnreadable } from "../services/Tr
 import type { TurnInput } from "./TurnInput.ts"
 import { decide } from "./decide.ts"
 import type { Entered } from "./history.ts"
-import { entriesOf, lastTurnOf, payOwed, unlessWriteHangs } from "./stored.ts"
+import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "./stored.ts"
 import { publisher } from "./telemetry.ts"
 
 /** How a run of a turn starts. */
@@ -62,8 +62,9 @@ const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, ente
   const { conversation, claim } = entered
   yield* payOwed(conversation, claim)
   const named = input.turnId === undefined ? undefined : yield* entriesOf(conversation, { turnId: input.turnId })
-  const turn = named ?? (yield* lastTurnOf(conversation))
-  const [newest] = yield* entriesOf(conversation, { limit: 1 })
+  // Most turns are new, and for those it does not matter how the conversation ends.
+  const newest = named?.length === 0 ? undefined : yield* newestOf(conversation)
+  const turn = named ?? (yield* lastTurnOf(conversation, newest))
   const [turnId = fresh, isLast] = [input.turnId ?? newest?.turnId, turn.at(-1)?.id === newest?.id]
   yield* checkDecisions(input, turn, isLast)
   if (turn.length === 0) return { _tag: "Prompt", turnId } satisfies Outset
@@ -92,7 +93,7 @@ export const pickUp = <R>(input: TurnInput<R>, entered: Entered, turnId: string)
 /** Without its turn's id in the store, the next ask would not find the turn, and would run it again. */
 export const checkFindable = Effect.fnUntraced(function* ({ conversation }: Entered, promptId: string | undefined) {
   if (promptId === undefined) return yield* notStored("The prompt could not be stored.")
-  const [newest] = yield* entriesOf(conversation, { limit: 1 })
+  const newest = yield* newestOf(conversation)
   if (newest?.turnId !== undefined) return
   return yield* new TranscriptUnreadable({ cause: "once needs a store that keeps the turnId of each row." })
 })

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type Conversation, withOnePaid, withoutSession } from "../domain/Binding.ts"
 import { type EntryQuery, matching } from "../domain/queries.ts"
+import type { Entry } from "../domain/Row.ts"
 import type { Claim } from "../services/Bindings.ts"
 import { MirrorWriteFailed, Transcript } from "../services/Transcript.ts"
 import { TranscriptMirror } from "../services/TranscriptMirror.ts"
@@ -17,9 +18,11 @@ export const entriesOf = Effect.fnUntraced(function* (conversation: Conversation
   )
 }, unlessHung)
 
-/** The entries of the newest turn. In a store that keeps no turn's id, they start at the newest prompt. */
-export const lastTurnOf = Effect.fnUntraced(function* (conversation: Conversation) {
-  const [last] = yield* entriesOf(conversation, { limit: 1 })
+export const newestOf = (conversation: Conversation) =>
+  Effect.map(entriesOf(conversation, { limit: 1 }), ([newest]) => newest)
+
+/** The entries of the newest entry's turn. In a store that keeps no turn's id, they start at the newest prompt. */
+export const lastTurnOf = Effect.fnUntraced(function* (conversation: Conversation, last: Entry | undefined) {
   const entries = last ? yield* entriesOf(conversation, { turnId: last.turnId }) : []
   const prompt = last?.turnId === undefined ? entries.findLastIndex(({ row }) => row.role === "user") : 0
   return entries.slice(Math.max(0, prompt))

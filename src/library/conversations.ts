@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { claimConversation } from "../attempt/claim.ts"
 import { unlessHung } from "../attempt/history.ts"
 import { conversationOf, homeOf, type ResetInput } from "../attempt/reset.ts"
-import { entriesOf, lastTurnOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
+import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
 import { runTask } from "../attempt/task.ts"
 import { type Conversation, withOwed, withSummary } from "../domain/Binding.ts"
 import type { HomeInput } from "../domain/Identity.ts"
@@ -68,7 +68,8 @@ export const history = Effect.fn("history")(function* (input: EntryInput & { rea
   if (input.before !== undefined && found.length === 0) yield* indexOf(input.before, yield* entriesOf(conversation, {}))
   const page = found.slice(-limit)
   const { started = [], unwritten } = yield* (yield* Bindings).peek(conversation)
-  const lastTurn = yield* lastTurnOf(conversation)
+  const newest = input.before === undefined ? found.at(-1) : yield* newestOf(conversation)
+  const lastTurn = yield* lastTurnOf(conversation, newest)
   // A write may have gone through, and not have been confirmed.
   const owed = unwritten
     .flat()
