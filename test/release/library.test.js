@@ -182,18 +182,19 @@ describe("in that project", () => {
     expect(await exited).toEqual([0, null])
   })
 
-  it("the chat backend keeps users apart, regenerates, and takes an approval after a restart", async () => {
+  it("the chat backend keeps users apart, regenerates, takes an approval after a restart, and aborts on a disconnect", async () => {
     const port = await freePort()
     const start = async () => {
       const server = launch("server.ts", { PORT: port })
       await server.printed("Listening")
       return server
     }
-    const ask = async (token, path, body, method = "POST") => {
+    const ask = async (token, path, body, method = "POST", signal) => {
       const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" }
       const response = await fetch(`http://127.0.0.1:${port}/chats/${path}`, {
         method,
         headers,
+        signal,
         ...(body && { body: JSON.stringify(body) }),
       })
       return { status: response.status, ...(response.status !== 401 && (await response.json())) }
@@ -230,8 +231,16 @@ describe("in that project", () => {
     ])
     expect((await ask("", "trip", { prompt: "hi" })).status).toBe(401)
 
+    model.play([{ text: "Half", ending: "hang" }])
+    const [hangUp, before] = [new AbortController(), model.requests.length]
+    const leaving = ask("bob", "trip", { prompt: "And then?" }, "POST", hangUp.signal)
+    await until(() => model.requests.length > before)
+    hangUp.abort()
+    await expect(leaving).rejects.toThrow("aborted")
+    await until(() => model.requests.at(-1).signal.aborted)
+
     second.child.kill("SIGTERM")
-    await second.exited
+    expect(await second.exited).toEqual([0, null])
     expect(runtimesUnder(home)).toEqual([])
   })
 
