@@ -5,7 +5,7 @@ import { chdir } from "node:process"
 import { checks } from "./checks.js"
 import { withNewNode } from "./node.js"
 import { packPlugin } from "./pack.js"
-import { installHost, installPackages } from "./setup.js"
+import { installHost, installPackages, installPostgres } from "./setup.js"
 import { exec, root } from "./shell.js"
 
 const build = () => {
@@ -31,23 +31,35 @@ const withoutHost = (task) => (args) => {
   task(args)
 }
 
+const withPostgres = (task) => (args) => {
+  installPostgres()
+  task(args)
+}
+
 const tasks = {
   build,
   check: withHost(check),
   format: withoutHost(() => exec("oxfmt")),
   start: withHost(() => exec("node", ["scripts/demo.js"])),
+  startCluster: withoutHost(() => {
+    build()
+    exec("node", ["scripts/clusterDemo.js"])
+  }),
   pack: withoutHost(() => {
     exec("tsdown")
     console.log(`Wrote ${packPlugin(root)}`)
   }),
-  test: withHost((args) => {
-    const chosen = args.some((arg) => arg.startsWith("--project"))
-    exec("vitest", ["run", ...(chosen ? [] : ["--project=!release"]), ...args])
-  }),
-  release: withHost((args) => exec("vitest", ["run", "--project", "release", ...args])),
+  test: withHost(
+    withPostgres((args) => {
+      const chosen = args.some((arg) => arg.startsWith("--project"))
+      exec("vitest", ["run", ...(chosen ? [] : ["--project=!release"]), ...args])
+    }),
+  ),
+  release: withHost(withPostgres((args) => exec("vitest", ["run", "--project", "release", ...args]))),
   unit: withoutHost((args) => exec("vitest", ["run", "--project", "unit", ...args])),
   soak: withoutHost((args) => exec("node", ["--expose-gc", "bench/soak.js", ...args])),
-  bench: withHost((args) => exec("node", ["--expose-gc", "bench/index.js", ...args])),
+  soakCluster: withoutHost(withPostgres((args) => exec("node", ["bench/clusterSoak.js", ...args]))),
+  bench: withHost(withPostgres((args) => exec("node", ["--expose-gc", "bench/index.js", ...args]))),
 }
 
 chdir(root)

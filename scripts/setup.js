@@ -1,8 +1,10 @@
+import { spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { readManifest } from "./pack.js"
-import { exec, root } from "./shell.js"
+import { findPostgres, ownPostgres } from "./postgres.js"
+import { exec, fail, root } from "./shell.js"
 
 const quiet = ["--no-audit", "--no-fund", "--loglevel", "error"]
 
@@ -36,4 +38,14 @@ export const installHost = () => {
   mkdirSync(warm, { recursive: true })
   writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies, optionalDependencies }))
   install("the plugin's dependencies into npm's cache", warm, "package.json", ["install", "--ignore-scripts"])
+}
+
+export const installPostgres = () => {
+  if (findPostgres()) return
+  if (spawnSync("micromamba", ["--version"]).error)
+    fail(
+      "The tests need PostgreSQL's server. Install it (on Debian: apt install postgresql) or micromamba, and run this again.",
+    )
+  console.log("Getting PostgreSQL into .cache/postgres with micromamba…")
+  exec("micromamba", ["create", "--quiet", "--yes", "--prefix", ownPostgres, "--channel", "conda-forge", "postgresql"])
 }

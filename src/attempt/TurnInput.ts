@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import type { Decision } from "../domain/OpenCalls.ts"
-import type { Row } from "../domain/Row.ts"
+import type { Entry, Row } from "../domain/Row.ts"
 import type { ResponseFormat } from "../services/CopilotSdk.ts"
 
 /** An app's input, and what only the library and the plugin may add to it. */
@@ -14,6 +14,8 @@ export interface TurnInput<R> extends AttemptInput<R> {
   readonly goesOn?: boolean | undefined
   /** The turn is resumed, with these. It needs `once`. */
   readonly decisions?: ReadonlyArray<Decision> | undefined
+  /** Is given what earlier runs of a turn that must run once have stored, ahead of any event of this run. */
+  readonly onPickUp?: ((stored: ReadonlyArray<Entry>) => void) | undefined
   readonly format?: ResponseFormat | undefined
   /** If an earlier try of this turn has stored more than the prompt, go on from there, and do not send the prompt again. */
   readonly goesOnIfBegun?: boolean | undefined

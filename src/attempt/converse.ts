@@ -97,14 +97,15 @@ export const converse = Effect.fnUntraced(function* <R>(
     })
     session.attend(yield* withFailures(callbacks, session, inbox))
     const unknown = yield* unknownTo(session, run)
-    // The model may go silent, or the runtime die, before the run ends.
-    return yield* Effect.raceFirst(
+    // The model may go silent, the runtime die, or the claim expire, before the run ends.
+    const running = Effect.raceFirst(
       Effect.zipRight(send(session, unknown, run), progress.follow(session, input.mayBeEmpty ?? false)),
       Effect.raceFirst(
         inbox.watchdog,
         Effect.zipRight(request.lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
       ),
     )
+    return yield* request.claim.lost ? Effect.raceFirst(running, request.claim.lost) : running
   }, Effect.scoped)
 
   let forgotOrigins = false

@@ -68,13 +68,11 @@ const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, ente
   const [turnId = fresh, isLast] = [input.turnId ?? newest?.turnId, turn.at(-1)?.id === newest?.id]
   yield* checkDecisions(input, turn, isLast)
   if (turn.length === 0) return { _tag: "Prompt", turnId } satisfies Outset
-  if (isFinalReply(turn.at(-1)?.row)) return yield* replay(input, turn)
+  const [isOver, open] = [isFinalReply(turn.at(-1)?.row), openCallsOf(turn)]
+  if (!isOver && !isLast && !open?.pending.length) return { _tag: "Prompt", turnId, again: true } satisfies Outset
 
-  const open = openCallsOf(turn)
-  if (!isLast)
-    return open?.pending.length
-      ? yield* replay(input, turn)
-      : ({ _tag: "Prompt", turnId, again: true } satisfies Outset)
+  input.onPickUp?.(turn)
+  if (isOver || !isLast) return yield* replay(input, turn)
   yield* removeHalfReply(entered, newest)
   const pending = open?.calls.length ? yield* decide(input, entered, turnId, open) : []
   if (pending.length === 0) return { _tag: "GoOn", turnId, promptId: turn[0]?.id } satisfies Outset

@@ -1,3 +1,4 @@
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { KeyedRow } from "./Row.ts"
 
@@ -73,6 +74,26 @@ export const Binding = Schema.Struct({
 export type Binding = typeof Binding.Type
 
 export const emptyBinding: Binding = { version: bindingVersion, seen: [], unwritten: [], litter: [] }
+
+const decode = Schema.decodeUnknownOption(Schema.parseJson(Binding))
+const decodeNewer = Schema.decodeUnknownOption(
+  Schema.parseJson(Schema.Struct({ version: Schema.Number.pipe(Schema.greaterThan(bindingVersion)) })),
+)
+
+/** A damaged binding is as good as none: the transcript has the conversation. A newer release's must not be replaced. */
+export const bindingIn = (json: string | undefined): { readonly binding: Binding; readonly isNewer: boolean } =>
+  Option.match(decode(json), {
+    onSome: (binding) => ({ binding, isNewer: false }),
+    onNone: () => ({ binding: emptyBinding, isNewer: Option.isSome(decodeNewer(json)) }),
+  })
+
+const emptyJson = JSON.stringify(emptyBinding)
+
+/** Undefined for an empty binding, which is not stored. */
+export const jsonOf = (binding: Binding): string | undefined => {
+  const json = JSON.stringify(binding)
+  return json === emptyJson ? undefined : json
+}
 
 // The ways in which a binding changes.
 

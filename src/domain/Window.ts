@@ -7,7 +7,7 @@ export const imageAllowance = 20 * 2 ** 20
 const mostImages = 50
 
 /** About two million tokens. To summarize more than that in one go would take longer than anyone waits. */
-const textAllowance = 8 * 2 ** 20
+export const textAllowance = 8 * 2 ** 20
 
 export const weightOf = (images: ReadonlyArray<Image> = []): number =>
   images.reduce((sum, { data }) => sum + Math.max(data.length, Math.floor(imageAllowance / mostImages)), 0)

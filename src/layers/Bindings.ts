@@ -1,17 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as RcMap from "effect/RcMap"
-import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { access, readdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
-import { Binding, bindingVersion, type Conversation, emptyBinding, keyOf, withoutSession } from "../domain/Binding.ts"
+import { type Binding, bindingIn, type Conversation, jsonOf, keyOf, withoutSession } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { lockFile } from "./shared/fileLock.ts"
 import { fileOf, readIfPresent } from "./shared/files.ts"
 import { deleteSessionFolder } from "./shared/sessionFolders.ts"
+import { makeTurnstiles } from "./shared/turnstiles.ts"
 
 interface Storage {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
@@ -19,23 +18,15 @@ interface Storage {
   readonly write: (conversation: Conversation, json: string | undefined) => void
 }
 
-const decode = Schema.decodeUnknownOption(Schema.parseJson(Binding))
-const decodeNewer = Schema.decodeUnknownOption(
-  Schema.parseJson(Schema.Struct({ version: Schema.Number.pipe(Schema.greaterThan(bindingVersion)) })),
-)
-const emptyJson = JSON.stringify(emptyBinding)
-
 const make = Effect.fnUntraced(function* (storage: Storage) {
-  const turnstiles = yield* RcMap.make({ lookup: (_key: string) => Effect.makeSemaphore(1) })
+  const enter = yield* makeTurnstiles
 
   /** Bindings that could not be saved. When the disk is full, the rows that they owe are nowhere else. */
   const unsaved = new Map<string, { readonly binding: Binding; readonly over: string }>()
 
-  // A binding that is damaged or unreadable is as good as none: the transcript has the conversation.
   const load = (conversation: Conversation) => {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
-    const decoded = decode(json)
-    const stored = Option.getOrElse(decoded, () => emptyBinding)
+    const { binding: stored, isNewer } = bindingIn(json)
     const kept = unsaved.get(keyOf(conversation))
     const binding = kept?.binding ?? stored
     // Another process may have saved rows of its own since.
@@ -44,7 +35,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
       json,
       stored,
       binding: theirs.length > 0 ? { ...binding, unwritten: [...binding.unwritten, ...theirs] } : binding,
-      durable: Option.isSome(decoded) || Option.isNone(decodeNewer(json)),
+      durable: !isNewer,
     }
   }
 
@@ -53,10 +44,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
 
     claim: Effect.fn("Bindings.claim")(function* (conversation) {
       const notWritable = (cause: unknown) => new HomeNotWritable({ home: conversation.home, cause })
-      const turnstile = yield* RcMap.get(turnstiles, keyOf(conversation))
-      yield* Effect.uninterruptibleMask((restore) =>
-        restore(turnstile.take(1)).pipe(Effect.zipRight(Effect.addFinalizer(() => turnstile.release(1)))),
-      )
+      yield* enter(keyOf(conversation))
       yield* storage.lock(conversation).pipe(Effect.mapError(notWritable))
 
       const { durable, ...loaded } = load(conversation)
@@ -65,11 +53,11 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
         try: () => {
           if (!durable || binding === stored) return
           unsaved.set(keyOf(conversation), { binding, over })
-          const json = JSON.stringify(binding)
-          storage.write(conversation, json === emptyJson ? undefined : json)
+          const json = jsonOf(binding)
+          storage.write(conversation, json)
           unsaved.delete(keyOf(conversation))
           stored = binding
-          over = json
+          over = json ?? ""
         },
         catch: notWritable,
       })
@@ -85,7 +73,7 @@ const deleteNamedSessions = (home: string) =>
     await access(join(home, "session-state"))
     for (const name of await readdir(join(home, "bindings"))) {
       const json = name.endsWith(".json") ? await readFile(join(home, "bindings", name), "utf8").catch(() => "") : ""
-      const { litter, server } = withoutSession(Option.getOrElse(decode(json), () => emptyBinding))
+      const { litter, server } = withoutSession(bindingIn(json).binding)
       if (server) continue
       for (const id of litter) await deleteSessionFolder(home, id)
     }

@@ -1,18 +1,17 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { appendFileSync, globSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
 import { type EntryQuery, listed, type ListQuery } from "../domain/queries.ts"
-import { type Entry, type KeyedRow, partsOfKey } from "../domain/Row.ts"
-import { decodeHeader, groupLine, headerBytes, headerLine, idOf } from "../domain/transcriptFile.ts"
+import type { Entry, KeyedRow } from "../domain/Row.ts"
+import { groupLine, headerLine, idOf } from "../domain/transcriptFile.ts"
 import { makeWindow, type Window } from "../domain/Window.ts"
 import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
 import { fileOf } from "./shared/files.ts"
-import { groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
+import { conversationIn, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
 
@@ -98,19 +97,11 @@ const truncate = Effect.fnUntraced(
   Effect.catchTag("TranscriptUnreadable", ({ cause }) => new MirrorWriteFailed({ cause })),
 )
 
-/** Undefined for a file with no row. One from the first release names its conversation only in its keys. */
-const idIn = (path: string) => {
-  const [header, first] = textAt(path, 0, 2 * headerBytes).split("\n")
-  const [, key = '""'] = /^\[\{"key":("(?:[^"\\]|\\.)*")/.exec(first ?? "") ?? []
-  const named = Option.getOrUndefined(decodeHeader(header))?.conversation
-  return first === undefined ? undefined : (named ?? partsOfKey(String(JSON.parse(key))).conversation)
-}
-
 const list = (home: string, query: ListQuery) => {
   const folder = join(home, "transcripts")
   const all = globSync("*.jsonl", { cwd: folder }).flatMap((name) => {
     const at = statSync(join(folder, name), { throwIfNoEntry: false })?.mtime.getTime()
-    const id = at === undefined ? undefined : idIn(join(folder, name))
+    const id = at === undefined ? undefined : conversationIn(join(folder, name))
     return at === undefined || id === undefined ? [] : { id, at }
   })
   return listed(all, query)

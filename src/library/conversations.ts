@@ -58,9 +58,11 @@ const indexOf = (entry: string, all: ReadonlyArray<Entry>) => {
     : Effect.succeed(at)
 }
 
-/** The newest `limit` entries, by default 100. It does not wait for a running turn. */
-export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
-  const [conversation, limit] = [yield* conversationOf(input), yield* pageSize(input.limit)]
+export const historyOf = Effect.fnUntraced(function* (
+  conversation: Conversation,
+  input: Pick<EntryInput & ListInput, "before" | "limit">,
+) {
+  const limit = yield* pageSize(input.limit)
   const found = yield* entriesOf(conversation, {
     before: input.before,
     limit: limit === Infinity ? undefined : limit + 1,
@@ -82,13 +84,22 @@ export const history = Effect.fn("history")(function* (input: EntryInput & { rea
   return result
 })
 
-/** A home's conversations, the one that was last written to first. */
-export const conversations = Effect.fn("conversations")(function* (input: ListInput = {}) {
-  const [home, limit, { list }] = [yield* homeOf(input), yield* pageSize(input.limit), yield* Transcript]
+/** The newest `limit` entries, by default 100. It does not wait for a running turn. */
+export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
+  return yield* historyOf(yield* conversationOf(input), input)
+})
+
+export const conversationsIn = Effect.fnUntraced(function* (home: string, input: Omit<ListInput, keyof HomeInput>) {
+  const [limit, { list }] = [yield* pageSize(input.limit), yield* Transcript]
   if (!list) return yield* refused("invalid", "This Transcript cannot list its conversations. Give it a list method.")
   const query = { prefix: input.prefix ?? "", after: input.after, limit: Math.min(limit + 1, Number.MAX_SAFE_INTEGER) }
   const found = yield* unlessHung(list(home, query))
   return { conversations: found.slice(0, limit), next: found.length > limit ? found[limit - 1] : undefined }
+})
+
+/** A home's conversations, the one that was last written to first. */
+export const conversations = Effect.fn("conversations")(function* (input: ListInput = {}) {
+  return yield* conversationsIn(yield* homeOf(input), input)
 })
 
 /** Has the conversation for the scope, and parts its entries at `before`. */

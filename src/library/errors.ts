@@ -45,7 +45,7 @@ const ofTurns = Schema.Union(
   sent("AuthIncomplete", AuthIncomplete, Schema.Struct({ reason: Literal("unusable", "signed-out"), message: text })),
   sent("CopilotSdkMissing", CopilotSdkMissing, Schema.Struct({ missing: Literal("sdk", "runtime"), cause })),
   sent("EndpointRefused", EndpointRefused, Schema.Struct({ why: text })),
-  sent("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause })),
+  sent("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause, inDatabase: optional(flag) })),
   sent(
     "ModelCallFailed",
     ModelCallFailed,

@@ -7,8 +7,11 @@ import type { Binding, Conversation } from "../domain/Binding.ts"
 export class HomeNotWritable extends Data.TaggedError("HomeNotWritable")<{
   readonly home: string
   readonly cause: unknown
+  /** The bindings are in a database, and the home's folder is not at fault. */
+  readonly inDatabase?: boolean | undefined
 }> {
   override get message(): string {
+    if (this.inDatabase) return `Cannot use the conversation in its database: ${String(this.cause)}`
     return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, or choose another copilotHome.`
   }
 }
@@ -21,6 +24,8 @@ export interface Claim {
   readonly save: Effect.Effect<void, HomeNotWritable>
   /** False if nothing will be saved: the turn stands alone, or a newer release wrote the binding. */
   readonly durable: boolean
+  /** Fails if another holder takes the conversation, which can happen where claims expire. That ends the turn. */
+  readonly lost?: Effect.Effect<never, HomeNotWritable> | undefined
 }
 
 export class Bindings extends Context.Tag("copilot/Bindings")<

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs"
+import { partsOfKey } from "../../domain/Row.ts"
 import { decodeHeader, entriesIn, headerBytes, transcriptVersion } from "../../domain/transcriptFile.ts"
 import { TranscriptUnreadable } from "../../services/Transcript.ts"
 
@@ -29,6 +30,14 @@ export const revisionOf = (path: string, size: number) => {
     throw new Error(`a newer release wrote ${path}. Upgrade openclaw-copilot-effect.`)
   if (!header && !lines.every(entriesIn)) throw notATranscript(path)
   return header?.revision ?? ""
+}
+
+/** Undefined for a file with no row. One from the first release names its conversation only in its keys. */
+export const conversationIn = (path: string) => {
+  const [header, first] = textAt(path, 0, 2 * headerBytes).split("\n")
+  const [, key = '""'] = /^\[\{"key":("(?:[^"\\]|\\.)*")/.exec(first ?? "") ?? []
+  const named = Option.getOrUndefined(decodeHeader(header))?.conversation
+  return first === undefined ? undefined : (named ?? partsOfKey(String(JSON.parse(key))).conversation)
 }
 
 export const unreadable = (cause: unknown) => new TranscriptUnreadable({ cause })

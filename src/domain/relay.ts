@@ -1,0 +1,72 @@
+import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
+import { type Decision, waits } from "./OpenCalls.ts"
+import { type Entry, nameOfRow, type Row } from "./Row.ts"
+import { isEndMark } from "./storedResult.ts"
+import type { TurnEvent } from "./TurnEvent.ts"
+
+/*
+ * A turn may take several runs, on several runners. Each run tells the turn from its start: first the rows that are
+ * stored, then what it does itself. A relay makes one stream of that, in which nothing comes twice.
+ */
+
+const eventsOfRow = (row: Row): Array<TurnEvent> => {
+  if (row.role === "tool") return [{ _tag: "ToolFinished", result: row }]
+  if (row.role === "user") return row.steerId === undefined ? [] : [{ _tag: "Steered", message: row }]
+  if (row.role === "summary" || row.aborted || isEndMark(row)) return []
+  const { result: _, ...reply } = row
+  return [{ _tag: "Replied", reply }]
+}
+
+/** The events that a turn's stored rows stand for. With decisions, only those that followed from them. */
+export const retell = (turn: ReadonlyArray<Entry>, decisions?: ReadonlyArray<Decision>): Array<TurnEvent> => {
+  const rows = turn.map(({ row }) => row)
+  if (!decisions) return rows.flatMap(eventsOfRow)
+  const at = rows.findLastIndex((row) => row.role === "assistant" && decisions.some(({ id }) => waits(row, id)))
+  const reply = rows[at]
+  if (reply?.role !== "assistant") return []
+  const after = rows.slice(at + 1)
+  const first = after.findIndex((row) => row.role !== "tool" || waits(reply, row.callId))
+  return first < 0 ? [] : after.slice(first).flatMap(eventsOfRow)
+}
+
+const rowOf = (event: TurnEvent): Row | undefined => {
+  if (event._tag === "Replied") return event.reply
+  if (event._tag === "ToolFinished") return event.result
+  return event._tag === "Steered" ? event.message : undefined
+}
+
+export const makeRelay = () => {
+  /** The rows that the caller has had an event for, and those of them that this run has yet to tell. */
+  const told: Array<string> = []
+  let toSkip: Array<string> = []
+  let draft: Draft = emptyDraft
+  /** A new number says that the reply's text starts again. */
+  let take = 0
+
+  const show = (delta: string) => {
+    const [next, events] = extend(draft, String(take), delta)
+    draft = next
+    return events
+  }
+
+  return {
+    startRun: () => {
+      toSkip = [...told]
+      take++
+    },
+    /** What the caller is to be given for this event of the current run. */
+    pass: (event: TurnEvent): Array<TurnEvent> => {
+      if (event._tag === "TextDelta") return show(event.delta)
+      if (event._tag === "TextReplaced") return (take++, show(event.text))
+      const row = rowOf(event)
+      if (!row) return [event]
+      const name = nameOfRow(row)
+      if (toSkip.includes(name)) return (toSkip.splice(toSkip.indexOf(name), 1), [])
+      told.push(name)
+      if (row.role !== "assistant") return [event]
+      const [, corrections] = complete(draft, String(take), row.text)
+      draft = emptyDraft
+      return [...corrections, event]
+    },
+  }
+}

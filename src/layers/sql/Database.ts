@@ -1,0 +1,74 @@
+import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
+import type { Conversation } from "../../domain/Binding.ts"
+import { digest } from "../../domain/digest.ts"
+import { migrate } from "./migrations.ts"
+import { guardedClient, patiently } from "./statements.ts"
+
+const shortHash = (...parts: ReadonlyArray<unknown>) => digest(...parts).slice(0, 32)
+
+/** Why a write was refused. */
+export const takenOver = "this process paused for so long that another took the conversation. Ask again."
+
+/** What the two stores share: the client, the conversations' keys, and the claims that this process has. */
+export const openDatabase = Effect.fnUntraced(function* (namespace: string | undefined) {
+  const sql = yield* guardedClient
+  yield* migrate(sql)
+
+  const name = namespace?.trim().toLowerCase()
+  const namespaceOf = (home: string) => shortHash(name ? { name } : { home })
+  const keyOf = ({ home, id }: Conversation) => shortHash(namespaceOf(home), id)
+
+  /** The token of each claim whose scope is open here. It may have expired since, and another process have the row. */
+  const tokens = new Map<string, string>()
+
+  /** By the database's clock, since the processes' own may differ. */
+  const now = sql.literal(
+    sql.onDialectOrElse({
+      pg: () => "CAST(FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000) AS DOUBLE PRECISION)",
+      orElse: () => "ROUND(unixepoch('subsec') * 1000)",
+    }),
+  )
+
+  /** The columns of a new conversation, and their values. */
+  const columns = sql.literal("conversation, namespace, id, id_bytes, revision")
+  const valuesOf = (conversation: Conversation) => {
+    const { home, id } = conversation
+    return sql`${keyOf(conversation)}, ${namespaceOf(home)}, ${JSON.stringify(id)}, ${Buffer.from(id)}, ${randomUUID()}`
+  }
+
+  /** Nothing is left of a conversation that has no entry, no binding and no holder. */
+  const deleteIfEmpty = (key: string) => sql`
+    DELETE FROM copilot_conversations
+    WHERE conversation = ${key} AND written_at IS NULL AND binding IS NULL AND holder IS NULL`
+
+  /**
+   * Changes a transcript in one transaction, which first locks the conversation's row. It fails if this process has
+   * claimed the conversation and lost it, and no other process can take the claim before the transaction ends.
+   */
+  const write = <A, E>(conversation: Conversation, change: (key: string) => Effect.Effect<A, E>) =>
+    Effect.suspend(() => {
+      const key = keyOf(conversation)
+      const token = tokens.get(key)
+      const lock = token
+        ? sql`
+            UPDATE copilot_conversations SET written_at = ${now}
+            WHERE conversation = ${key} AND holder = ${token} RETURNING revision`
+        : sql`
+            INSERT INTO copilot_conversations (${columns}, written_at) VALUES (${valuesOf(conversation)}, ${now})
+            ON CONFLICT (conversation) DO UPDATE SET written_at = excluded.written_at RETURNING revision`
+      return lock.pipe(
+        Effect.filterOrFail(
+          (locked) => locked.length > 0,
+          () => takenOver,
+        ),
+        Effect.zipRight(change(key)),
+        sql.withTransaction,
+        patiently,
+      )
+    })
+
+  return { sql, now, namespaceOf, keyOf, tokens, columns, valuesOf, deleteIfEmpty, write }
+})
+
+export type Database = Effect.Effect.Success<ReturnType<typeof openDatabase>>

@@ -1,0 +1,148 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+import { randomUUID } from "node:crypto"
+import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
+import { Bindings, type Claim, HomeNotWritable } from "../../services/Bindings.ts"
+import { logWarning } from "../../services/log.ts"
+import { makeTurnstiles } from "../shared/turnstiles.ts"
+import { type Database, takenOver } from "./Database.ts"
+import { explain, inRealTime, patiently, rowsOf } from "./statements.ts"
+
+const bindingRows = rowsOf(Schema.Struct({ binding: Schema.NullOr(Schema.String) }))
+
+/** The statements of one claim. The row names its holder by a token, so one that has lost it changes nothing. */
+const leaseOf = (database: Database, conversation: Conversation, millis: number) => {
+  const { sql, now } = database
+  const [key, token] = [database.keyOf(conversation), randomUUID()]
+  const isOurs = sql`conversation = ${key} AND holder = ${token}`
+  const until = sql`${now} + ${millis}`
+  // SQLite has one connection, on which a bare statement could be rolled back with another fiber's transaction.
+  const run = <A, E>(statement: Effect.Effect<A, E>) =>
+    patiently(sql.onDialectOrElse({ sqlite: () => sql.withTransaction(statement), orElse: () => statement }))
+
+  const take = sql`
+    INSERT INTO copilot_conversations AS old (${database.columns}, holder, held_until)
+    VALUES (${database.valuesOf(conversation)}, ${token}, ${until})
+    ON CONFLICT (conversation) DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until, next_until = 0
+    WHERE old.holder = ${token} OR (old.held_until < ${now} AND (old.next_holder = ${token} OR old.next_until < ${now}))
+    RETURNING binding`
+  // Without a place in line, a busy process would always take the conversation again before one that polls.
+  const beNext = sql`
+    UPDATE copilot_conversations SET next_holder = ${token}, next_until = ${now} + 500
+    WHERE conversation = ${key} AND (next_holder = ${token} OR next_until < ${now})`
+
+  /** Undefined leaves the binding as it is, and null deletes it. */
+  const setting = (json: string | null | undefined) => (json === undefined ? sql`` : sql`binding = ${json},`)
+  return {
+    key,
+    token,
+    /** Waits for the conversation, and gives its binding. */
+    acquire: Effect.gen(function* () {
+      for (;;) {
+        const [taken] = yield* bindingRows(run(take))
+        if (taken) return taken.binding ?? undefined
+        yield* run(beNext)
+        yield* inRealTime(Effect.sleep("50 millis"))
+      }
+    }),
+    /** False if the claim is lost. */
+    renew: (json?: string | null) =>
+      run(
+        sql`UPDATE copilot_conversations SET ${setting(json)} held_until = ${until} WHERE ${isOurs} RETURNING holder`,
+      ).pipe(Effect.map((rows) => rows.length > 0)),
+    release: (json?: string | null) =>
+      run(sql`
+        UPDATE copilot_conversations SET ${setting(json)} holder = NULL, held_until = 0 WHERE ${isOurs}
+        RETURNING written_at`).pipe(
+        Effect.tap(([row]) => row?.["written_at"] === null && run(database.deleteIfEmpty(key))),
+        Effect.asVoid,
+      ),
+  }
+}
+
+/** A claim is a lease: its holder renews it, and `seconds` after the last renewal another process may take it. */
+export const makeBindings = Effect.fnUntraced(function* (database: Database, seconds: number) {
+  const { sql, tokens } = database
+  const layerScope = yield* Effect.scope
+  const enter = yield* makeTurnstiles
+  /** Releases that the database has not taken yet. Their bindings may owe rows that are nowhere else. */
+  const unreleased = new Map<string, Effect.Effect<void, unknown>>()
+
+  /** It goes on in the background until the database is back. */
+  const releaseSoon = Effect.fnUntraced(function* (key: string, releasing: Effect.Effect<void, unknown>) {
+    const release: Effect.Effect<void, unknown> = Effect.map(releasing, () => {
+      if (unreleased.get(key) === release) unreleased.delete(key)
+    })
+    unreleased.set(key, release)
+    const trying = yield* release.pipe(
+      Effect.retry(Schedule.spaced("1 second")),
+      Effect.interruptible,
+      Effect.forkIn(layerScope),
+    )
+    if (yield* Fiber.await(trying).pipe(Effect.interruptible, Effect.timeout("6 seconds"), Effect.isFailure))
+      yield* logWarning("The database does not answer. A conversation's binding will be saved once it does.")
+  }, inRealTime)
+
+  const claim = Effect.fn("Bindings.claim")(function* (conversation: Conversation) {
+    const failed = (cause: unknown) =>
+      new HomeNotWritable({ home: conversation.home, cause: explain(cause), inDatabase: true })
+    const { key, token, acquire, renew, release } = leaseOf(database, conversation, seconds * 1000)
+    yield* enter(key)
+    yield* Effect.mapError(unreleased.get(key) ?? Effect.void, failed)
+
+    let [binding, stored, durable] = [emptyBinding, emptyBinding, false]
+    const changed = () => (durable && binding !== stored ? (jsonOf(binding) ?? null) : undefined)
+    // It is added first, because a wait that is interrupted may have taken the claim all the same.
+    yield* Effect.addFinalizer(() =>
+      Effect.suspend(() => {
+        tokens.delete(key)
+        return releaseSoon(key, release(changed()))
+      }),
+    )
+    const loaded = bindingIn(yield* Effect.mapError(acquire, failed))
+    binding = stored = loaded.binding
+    durable = !loaded.isNewer
+    tokens.set(key, token)
+
+    const lost = yield* Deferred.make<never, HomeNotWritable>()
+    const keep = (json?: string | null) =>
+      renew(json).pipe(
+        Effect.mapError(failed),
+        Effect.tap((isHeld) => isHeld || Effect.zipRight(Deferred.fail(lost, failed(takenOver)), lost)),
+      )
+    yield* Effect.ignore(keep()).pipe(
+      Effect.delay((seconds * 1000) / 3),
+      Effect.forever,
+      inRealTime,
+      Effect.interruptible,
+      Effect.forkScoped,
+    )
+
+    // Of two saves at once, the earlier one could reach the database last.
+    const saving = yield* Effect.makeSemaphore(1)
+    const save = Effect.suspend(() => {
+      const saved = binding
+      return Effect.map(keep(changed()), () => void (stored = saved))
+    }).pipe(saving.withPermits(1))
+    return {
+      durable,
+      save,
+      lost,
+      get: () => binding,
+      update: (change) => void (binding = change(binding)),
+    } satisfies Claim
+  })
+
+  const peek = Effect.fn("Bindings.peek")((conversation: Conversation) =>
+    patiently(sql`SELECT binding FROM copilot_conversations WHERE conversation = ${database.keyOf(conversation)}`).pipe(
+      bindingRows,
+      Effect.map(([row]) => bindingIn(row?.binding ?? undefined).binding),
+      Effect.catchAll((error) => Effect.as(logWarning(`Could not read a binding: ${explain(error)}`), emptyBinding)),
+    ),
+  )
+
+  return Bindings.of({ claim, peek })
+})

@@ -1,0 +1,111 @@
+import type { SqlClient } from "@effect/sql/SqlClient"
+import type { Fragment } from "@effect/sql/Statement"
+import { chunksOf } from "effect/Array"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { digest } from "../../domain/digest.ts"
+import { imagesOf } from "../../domain/Message.ts"
+import { Entry, Image } from "../../domain/Row.ts"
+import { makeWindow, textAllowance, type Window } from "../../domain/Window.ts"
+import { rowsOf } from "./statements.ts"
+
+// The table `copilot_entries`. An entry's place counts from 1 with no gap, and its images have a column of their own.
+
+export const turnOf = (turnId: string | undefined): string => digest(turnId).slice(0, 16)
+
+const withImages = (entry: Entry, images: ReadonlyArray<Image>): Entry =>
+  entry.row.role === "assistant" || entry.row.role === "summary" || !entry.row.images
+    ? entry
+    : { ...entry, row: { ...entry.row, images } }
+
+/** Adds those of the entries whose ids are new. The conversation's row must be locked. */
+export const insert = (sql: SqlClient, key: string, entries: ReadonlyArray<Entry>) => {
+  const distinct = new Map<string, Entry>()
+  for (const entry of entries) if (!distinct.has(entry.id)) distinct.set(entry.id, entry)
+  const valuesOf = (entry: Entry, index: number) => {
+    const images = imagesOf(entry.row)
+    const json = [withImages(entry, []), images.map(({ data }) => data.length), images].map((part) =>
+      JSON.stringify(part),
+    )
+    return sql`(
+      CAST(${index} AS INTEGER), ${entry.id}, ${turnOf(entry.turnId)}, CAST(${entry.row.text.length} AS INTEGER),
+      ${json[0]}, ${json[1]}, ${json[2]})`
+  }
+  // A statement takes only so many parameters.
+  return Effect.forEach(
+    chunksOf(distinct.values(), 200),
+    (chunk) => sql`
+      WITH given (ordinal, id, turn, characters, entry, image_sizes, images) AS (VALUES ${sql.csv(chunk.map(valuesOf))})
+      INSERT INTO copilot_entries (conversation, place, id, turn, characters, entry, image_sizes, images)
+      SELECT ${key}, ${lastPlace(sql, key)} + ROW_NUMBER() OVER (ORDER BY ordinal),
+        id, turn, characters, entry, image_sizes, images
+      FROM given
+      WHERE (SELECT place FROM copilot_entries AS old WHERE old.conversation = ${key} AND old.id = given.id) IS NULL`,
+    { discard: true },
+  )
+}
+
+export const lastPlace = (sql: SqlClient, key: string): Fragment =>
+  sql`COALESCE((SELECT MAX(place) FROM copilot_entries WHERE conversation = ${key}), 0)`
+
+/** NULL if there is no such entry. The id may be anything that a caller typed, and ours are all hex. */
+export const placeOf = (sql: SqlClient, key: string, id = ""): Fragment =>
+  sql`(SELECT place FROM copilot_entries WHERE conversation = ${key} AND id = ${/^\w*$/.test(id) ? id : ""})`
+
+const whole = rowsOf(Schema.Struct({ entry: Schema.parseJson(Entry), images: Schema.parseJson(Schema.Array(Image)) }))
+
+/** The entries that match, oldest first. With a limit, the newest of them. */
+export const select = (sql: SqlClient, key: string, where: Fragment, limit = Infinity) =>
+  whole(sql`
+    SELECT entry, images FROM copilot_entries WHERE conversation = ${key} AND ${where}
+    ORDER BY place DESC ${limit < Infinity ? sql`LIMIT ${limit}` : sql``}`).pipe(
+    Effect.map((rows) => rows.map(({ entry, images }) => withImages(entry, images)).reverse()),
+  )
+
+const light = rowsOf(
+  Schema.Struct({
+    place: Schema.Number,
+    entry: Schema.parseJson(Entry),
+    image_sizes: Schema.parseJson(Schema.Array(Schema.Number)),
+  }),
+)
+
+/** A window only measures an image, and a repeated string takes no memory until it is read. */
+const standIn = (size: number): Image => ({ mimeType: "", data: " ".repeat(size) })
+
+/** What a window keeps of the places from `first` to `last`. No older text is read, and no image that is left out. */
+export const selectWindow = Effect.fnUntraced(function* (
+  sql: SqlClient,
+  key: string,
+  { first, last }: { readonly first: number; readonly last: number },
+  window: Window,
+) {
+  const lightRows = (where: Fragment) =>
+    light(
+      sql`SELECT place, entry, image_sizes FROM copilot_entries WHERE conversation = ${key} AND ${where} ORDER BY place`,
+    )
+  const newest = yield* lightRows(sql`
+    place <= ${last} AND place >= COALESCE((
+      SELECT place FROM (
+        SELECT place, SUM(characters) OVER (ORDER BY place DESC) AS from_here FROM copilot_entries
+        WHERE conversation = ${key} AND place BETWEEN ${first} AND ${last}
+      ) AS sums WHERE from_here > ${textAllowance} LIMIT 1
+    ), ${first})`)
+  const unread = (newest[0]?.place ?? first) - first
+  // Without its entry, the summary would be taken for void.
+  const anchor = unread > 0 ? yield* lightRows(sql`place = ${placeOf(sql, key, window.from)}`) : []
+
+  const kept = makeWindow(window)
+  for (const { entry, image_sizes } of [...anchor, ...newest]) kept.add(withImages(entry, image_sizes.map(standIn)))
+  const { entries, entriesLeftOut } = kept.result()
+
+  const needed = entries.flatMap(({ id, row }) => (imagesOf(row).length > 0 ? id : []))
+  const real = new Map(
+    (needed.length > 0 ? yield* select(sql, key, sql.in("id", needed)) : []).map((entry) => [entry.id, entry]),
+  )
+  return {
+    // An entry whose images are not found has been removed meanwhile.
+    entries: entries.flatMap((entry) => (needed.includes(entry.id) ? (real.get(entry.id) ?? []) : entry)),
+    entriesLeftOut: entriesLeftOut + unread - anchor.length,
+  }
+})

@@ -1,0 +1,39 @@
+import type { MigrationError } from "@effect/sql/Migrator"
+import type { SqlClient } from "@effect/sql/SqlClient"
+import type { SqlError } from "@effect/sql/SqlError"
+import * as ConfigError from "effect/ConfigError"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { Bindings } from "../../services/Bindings.ts"
+import { Transcript } from "../../services/Transcript.ts"
+import { openDatabase } from "./Database.ts"
+import { makeBindings } from "./SqlBindings.ts"
+import { makeTranscript } from "./SqlTranscript.ts"
+
+export interface StoreOptions {
+  /** The conversations are stored under this name. Without it they are under their home's path, which machines may not share. */
+  readonly namespace?: string | undefined
+  /** How long a conversation stays with a process that has died or frozen: 15 by default. */
+  readonly claimSeconds?: number | undefined
+}
+
+export const defaultClaimSeconds = 15
+
+export const checkSeconds = (name: string, seconds: number): Effect.Effect<number, ConfigError.ConfigError> =>
+  seconds >= 1 && seconds <= 86_400
+    ? Effect.succeed(seconds)
+    : Effect.fail(ConfigError.InvalidData([name], `${name} must be a number from 1 to 86400, not ${seconds}.`))
+
+/** `Transcript` and `Bindings` in the app's PostgreSQL or SQLite database. It creates and migrates its tables. */
+export const layer = (
+  options: StoreOptions = {},
+): Layer.Layer<Transcript | Bindings, ConfigError.ConfigError | MigrationError | SqlError, SqlClient> =>
+  Layer.scopedContext(
+    Effect.gen(function* () {
+      const seconds = yield* checkSeconds("claimSeconds", options.claimSeconds ?? defaultClaimSeconds)
+      const database = yield* openDatabase(options.namespace)
+      const bindings = yield* makeBindings(database, seconds)
+      return Context.make(Transcript, makeTranscript(database)).pipe(Context.add(Bindings, bindings))
+    }),
+  )

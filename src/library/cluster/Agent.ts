@@ -1,0 +1,37 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { AccountInput } from "../../domain/Attempt.ts"
+import type { HomeInput } from "../../domain/Identity.ts"
+import type { Tool } from "../../domain/Tool.ts"
+import type { Input } from "../attempt.ts"
+
+/** Whose turn a runner is working on. An agent's tools and callbacks may require it. */
+export class CurrentTurn extends Context.Tag("copilot/CurrentTurn")<
+  CurrentTurn,
+  { readonly conversation: string; readonly user: string | undefined }
+>() {}
+
+export type Account = Pick<AccountInput, "credential" | "endpoint">
+
+/** What the caller sends, and what the runner decides. */
+type OfEachTurn =
+  | "conversation"
+  | "turnId"
+  | "once"
+  | "messages"
+  | "prompt"
+  | "attachments"
+  | "images"
+  | "context"
+  | "onStart"
+
+/** The part of a turn's input that is the same for all of an agent's turns. It never leaves the runner. */
+export type AgentOptions<R = never, T extends Tool<unknown> = never, AccountR = never> = Omit<
+  Input<R, T>,
+  OfEachTurn | keyof HomeInput
+> & {
+  /** Finds who pays for a turn. Without it, the agent's own `credential` or `endpoint` does, or the runner's token. */
+  readonly account?:
+    | ((turn: typeof CurrentTurn.Service) => Effect.Effect<Account | undefined, unknown, AccountR>)
+    | undefined
+}

@@ -1,0 +1,148 @@
+import type { Sharding } from "@effect/cluster/Sharding"
+import type { MigrationError } from "@effect/sql/Migrator"
+import type { SqlClient } from "@effect/sql/SqlClient"
+import type { SqlError } from "@effect/sql/SqlError"
+import type { ConfigError } from "effect/ConfigError"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
+import { randomUUID } from "node:crypto"
+import { entriesOf, lastTurnOf, newestOf } from "../../attempt/stored.ts"
+import { digest } from "../../domain/digest.ts"
+import type { ListedConversation } from "../../domain/queries.ts"
+import { retell } from "../../domain/relay.ts"
+import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
+import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import { checkSeconds } from "../../layers/sql/stores.ts"
+import { RequestRefused, type TranscriptUnreadable } from "../../services/Transcript.ts"
+import { conversationsIn, historyOf, type HistoryPage, type ListInput } from "../conversations.ts"
+import { describeIssues } from "../tool.ts"
+import { briefly, untilAnswered } from "./asking.ts"
+import { followTurn } from "./follow.ts"
+import * as Protocol from "./protocol.ts"
+import { storesOf } from "./runner.ts"
+
+export type PromptInput = typeof Protocol.PromptInput.Type
+export type ResumeInput = typeof Protocol.ResumeInput.Type
+export type SteerInput = typeof Protocol.SteerInput.Type
+export type StopInput = typeof Protocol.StopInput.Type
+
+export interface ClientOptions {
+  /** How long a call waits while no runner has its request: 60 by default. */
+  readonly waitSeconds?: number | undefined
+}
+
+type Refusal = Protocol.ClusterUnavailable | RequestRefused
+
+/** An agent's conversations, from any node. A turn goes on if its caller leaves, and only `stop` ends it. */
+export interface Client {
+  readonly attempt: (input: PromptInput) => Effect.Effect<TurnResult, Protocol.ClusterError>
+  /** The last event is `Finished`. With the `turnId` of an earlier call, it follows that turn from its start. */
+  readonly stream: (input: PromptInput) => Stream.Stream<TurnEvent, Protocol.ClusterError>
+  /** Stores the request, and gives its `turnId` without waiting for the turn. */
+  readonly send: (input: PromptInput) => Effect.Effect<string, Protocol.ClusterError>
+  readonly resume: (input: ResumeInput) => Effect.Effect<TurnResult, Protocol.ClusterError>
+  readonly streamResume: (input: ResumeInput) => Stream.Stream<TurnEvent, Protocol.ClusterError>
+  /** Stops one turn, or without a `turnId` the running one and all that wait. False if there was none. */
+  readonly stop: (input: StopInput) => Effect.Effect<boolean, Refusal>
+  /** True once the model has the message. False if no turn is running, or it ended first. */
+  readonly steer: (input: SteerInput) => Effect.Effect<boolean, Refusal>
+  /** This and `conversations` read the database, and need no runner. */
+  readonly history: (input: {
+    readonly conversation: string
+    readonly before?: string | undefined
+    readonly limit?: number | undefined
+  }) => Effect.Effect<HistoryPage, RequestRefused | TranscriptUnreadable>
+  readonly conversations: (
+    input?: Pick<ListInput, "prefix" | "after" | "limit">,
+  ) => Effect.Effect<
+    { readonly conversations: ReadonlyArray<ListedConversation>; readonly next: ListedConversation | undefined },
+    RequestRefused | TranscriptUnreadable
+  >
+}
+
+const invalid = (message: string) => new RequestRefused({ reason: "invalid", message })
+
+/** A field such as `credential` is refused. To drop it would run the turn on another account than the caller meant. */
+const checked = <A, I>(schema: Schema.Schema<A, I>, input: A) =>
+  Schema.validate(schema, { onExcessProperty: "error" })(input).pipe(
+    Effect.mapError((error) =>
+      invalid(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
+    ),
+  )
+
+const promptOf = (input: PromptInput) =>
+  checked(Protocol.PromptInput, input).pipe(
+    Effect.tap((valid) => oversizedPrompt(valid) ?? Effect.void),
+    Effect.map((valid) => ({ ...valid, turnId: valid.turnId ?? randomUUID() })),
+  )
+
+const resumptionOf = (input: ResumeInput) => checked(Protocol.ResumeInput, input)
+
+export const client = (
+  agent: string,
+  options: ClientOptions = {},
+): Effect.Effect<Client, ConfigError | MigrationError | SqlError, Scope.Scope | Sharding | SqlClient> =>
+  Effect.gen(function* () {
+    const answerTo = untilAnswered(agent, yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60))
+    const entities = yield* Protocol.entityOf(agent).client
+    const withStores = Effect.provide(yield* storesOf(agent))
+    const entityOf = ({ conversation }: StopInput) => entities(Protocol.entityIdOf(conversation))
+    // Under a namespace, a home plays no part.
+    const storedAs = ({ conversation: id }: StopInput) => ({ id, home: "" })
+
+    const run = (input: Protocol.TurnRequest, ask = randomUUID()) =>
+      answerTo(entityOf(input).Run({ ask, input }), entityOf(input).Has({ ask }))
+
+    const storedEvents = (input: Protocol.TurnRequest) => {
+      const [conversation, { turnId }] = [storedAs(input), input]
+      const turn = turnId
+        ? entriesOf(conversation, { turnId })
+        : Effect.flatMap(newestOf(conversation), (newest) => lastTurnOf(conversation, newest))
+      return withStores(
+        Effect.map(turn, (entries) => retell(entries, "decisions" in input ? input.decisions : undefined)),
+      )
+    }
+
+    const follow = (request: Effect.Effect<Protocol.TurnRequest, Protocol.ClusterError>) =>
+      followTurn(
+        Effect.map(request, (input) => {
+          const ask = randomUUID()
+          return {
+            answer: run(input, ask),
+            pull: (after, wait) => briefly(entityOf(input).Follow({ ask, after, wait })),
+            stored: storedEvents(input),
+          }
+        }),
+      )
+
+    return {
+      attempt: (input) => Effect.flatMap(promptOf(input), (valid) => run(valid)),
+      stream: (input) => follow(promptOf(input)),
+      resume: (input) => Effect.flatMap(resumptionOf(input), (valid) => run(valid)),
+      streamResume: (input) => follow(resumptionOf(input)),
+
+      send: Effect.fnUntraced(function* (given) {
+        const [input, ask] = [yield* promptOf(given), randomUUID()]
+        yield* answerTo(entityOf(input).Run({ ask, input }, { discard: true }), Effect.succeed(false))
+        return input.turnId
+      }),
+
+      stop: Effect.fnUntraced(function* (given) {
+        const [input, ask] = [yield* checked(Protocol.StopInput, given), randomUUID()]
+        return yield* answerTo(entityOf(input).Stop({ ask, input }), entityOf(input).Has({ ask }))
+      }),
+
+      steer: Effect.fnUntraced(function* (given) {
+        const input = yield* checked(Protocol.SteerInput, given)
+        const excess = excessOf(input)
+        if (excess) return yield* invalid(`The message has ${excess}. Send less.`)
+        const ask = input.steerId === undefined ? randomUUID() : digest(input.steerId)
+        return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
+      }),
+
+      history: (input) => withStores(historyOf(storedAs(input), input)),
+      conversations: (input = {}) => withStores(conversationsIn("", input)),
+    } satisfies Client
+  })

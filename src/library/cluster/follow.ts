@@ -1,0 +1,72 @@
+import * as Chunk from "effect/Chunk"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import { makeRelay } from "../../domain/relay.ts"
+import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import type { Place } from "./protocol.ts"
+
+interface Batch {
+  readonly run: string
+  readonly events: ReadonlyArray<TurnEvent>
+}
+
+/** Where a caller hears of a turn. */
+interface Sources<E> {
+  /** The durable result. */
+  readonly answer: Effect.Effect<TurnResult, E>
+  /** From the memory of whichever runner has the turn. Undefined if none answers. */
+  readonly pull: (after: Place, wait: boolean) => Effect.Effect<Batch | undefined>
+  /** From the transcript. */
+  readonly stored: Effect.Effect<ReadonlyArray<TurnEvent>, unknown>
+}
+
+const isLast = (events: ReadonlyArray<TurnEvent>) => events.at(-1)?._tag === "Finished"
+
+/** A turn's events as one stream, however many runners it takes. */
+export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream<TurnEvent, E> =>
+  Stream.unwrapScoped(
+    Effect.gen(function* () {
+      const { answer, pull, stored } = yield* open
+      const answering = yield* Effect.forkScoped(Effect.interruptible(Effect.exit(answer)))
+      const relay = makeRelay()
+      let place: Place = { run: "", count: 0 }
+
+      const pass = (batch: Batch | undefined) => {
+        if (!batch) return []
+        if (batch.run !== place.run) relay.startRun()
+        place = { run: batch.run, count: (batch.run === place.run ? place.count : 0) + batch.events.length }
+        return batch.events.flatMap(relay.pass)
+      }
+
+      /** The answer has come ahead of the last events, which a runner that has gone since no longer has. */
+      const rest = Effect.fnUntraced(function* (outcome: Exit.Exit<TurnResult, E>) {
+        const events = pass(yield* pull(place, false))
+        if (isLast(events)) return Stream.fromIterable(events)
+        if (Exit.isFailure(outcome)) return Stream.concat(Stream.fromIterable(events), Stream.failCause(outcome.cause))
+        const rows = yield* Effect.orElseSucceed(stored, () => [])
+        const finished: TurnEvent = { _tag: "Finished", result: outcome.value }
+        return Stream.fromIterable([...events, ...pass({ run: "transcript", events: [...rows, finished] })])
+      })
+
+      let outcome: Exit.Exit<TurnResult, E> | undefined
+      const answered = Effect.map(Fiber.join(answering), (exit) => void (outcome = exit))
+      let hasFinished = false
+      const live = Stream.paginateChunkEffect(undefined, () =>
+        Effect.map(Effect.raceFirst(answered, pull(place, true)), (batch) => {
+          const events = pass(batch ?? undefined)
+          hasFinished = isLast(events)
+          return [
+            Chunk.unsafeFromArray(events),
+            hasFinished || outcome ? Option.none() : Option.some(undefined),
+          ] as const
+        }),
+      )
+      return Stream.concat(
+        live,
+        Stream.suspend(() => (outcome && !hasFinished ? Stream.unwrap(rest(outcome)) : Stream.empty)),
+      )
+    }),
+  )

@@ -1,0 +1,88 @@
+import * as ClusterSchema from "@effect/cluster/ClusterSchema"
+import * as Entity from "@effect/cluster/Entity"
+import * as Rpc from "@effect/rpc/Rpc"
+import * as Schema from "effect/Schema"
+import { digest } from "../../domain/digest.ts"
+import { folderFor } from "../../domain/Identity.ts"
+import { Decision } from "../../domain/OpenCalls.ts"
+import { Image } from "../../domain/Row.ts"
+import { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import { ConversationError } from "../errors.ts"
+
+// What nodes send each other. Requests wait in the database across an upgrade, so a field may only be added, as optional.
+
+/** `stop` has ended the turn. */
+export class TurnStopped extends Schema.TaggedError<TurnStopped>()("TurnStopped", {}) {
+  override get message(): string {
+    return "The turn was stopped. To go on with it, ask again with the same turnId."
+  }
+}
+
+/** No runner has taken the request. If it was stored, it runs once one does. */
+export class ClusterUnavailable extends Schema.TaggedError<ClusterUnavailable>()("ClusterUnavailable", {
+  message: Schema.String,
+}) {}
+
+/** Every way in which a turn on a cluster can fail. */
+export const ClusterError = Schema.Union(ConversationError, TurnStopped, ClusterUnavailable)
+export type ClusterError = typeof ClusterError.Type
+
+const { String: text, optional } = Schema
+const images = optional(Schema.Array(Image))
+
+const turn = { conversation: text, turnId: optional(text), user: optional(text) }
+export const PromptInput = Schema.Struct({ ...turn, prompt: text, images, context: optional(text) })
+export const ResumeInput = Schema.Struct({ ...turn, decisions: Schema.Array(Decision) })
+export const SteerInput = Schema.Struct({ conversation: text, text, images, steerId: optional(text) })
+export const StopInput = Schema.Struct({ conversation: text, turnId: optional(text) })
+
+const TurnRequest = Schema.Union(PromptInput, ResumeInput)
+export type TurnRequest = typeof TurnRequest.Type
+
+/** `ask` is new for each call of a client, which sends it again until it has an answer. It is stored once. */
+const stored = <Input extends Schema.Schema.Any>(input: Input) => ({
+  payload: { ask: text, input },
+  primaryKey: ({ ask }: { readonly ask: string }) => ask,
+})
+
+const Run = Rpc.make("Run", {
+  ...stored(TurnRequest),
+  success: TurnResult,
+  error: Schema.Union(ConversationError, TurnStopped),
+}).annotate(ClusterSchema.Persisted, true)
+
+const Steer = Rpc.make("Steer", { ...stored(SteerInput), success: Schema.Boolean }).annotate(
+  ClusterSchema.Persisted,
+  true,
+)
+
+const Stop = Rpc.make("Stop", { ...stored(StopInput), success: Schema.Boolean }).annotate(ClusterSchema.Persisted, true)
+
+/** How far a caller has read in the events of one run. */
+const Place = Schema.Struct({ run: text, count: Schema.Number })
+export type Place = typeof Place.Type
+
+/** How long `Follow` waits for an event. */
+export const followMillis = 1000
+
+/**
+ * The events after a place. The caller pulls each batch, because a streaming Rpc waits for its caller's
+ * acknowledgement without end, and one that had died would keep the entity in memory.
+ */
+const Follow = Rpc.make("Follow", {
+  payload: { ask: text, after: Place, wait: Schema.Boolean },
+  success: Schema.Struct({ run: text, events: Schema.Array(TurnEvent) }),
+})
+
+/** Whether the runner is working on a request. */
+const Has = Rpc.make("Has", { payload: { ask: text }, success: Schema.Boolean })
+
+/** With `Uninterruptible`, a caller that leaves stops nothing, and a handler that interrupts itself leaves its request stored. */
+export const entityOf = (agent: string) =>
+  Entity.make(`copilot:${folderFor(agent)}`, [Run, Steer, Stop, Follow, Has]).annotateRpcs(
+    ClusterSchema.Uninterruptible,
+    true,
+  )
+
+/** The cluster's own column takes neither a long id nor a NUL. */
+export const entityIdOf = (conversation: string): string => digest(conversation).slice(0, 32)
