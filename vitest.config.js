@@ -24,7 +24,12 @@ export default defineConfig({
         testTimeout: 120_000,
       }),
       project("runtime", { ...inOneProcess, testTimeout: 300_000, hookTimeout: 120_000 }),
-      project("cluster", { ...inOneProcess, testTimeout: 120_000, hookTimeout: 120_000 }),
+      project("cluster", {
+        ...inOneProcess,
+        globalSetup: "test/cluster/setup.js",
+        testTimeout: 120_000,
+        hookTimeout: 120_000,
+      }),
       // Each of these files needs a process of its own, because OpenClaw's modules keep their state folder.
       project("plugin", { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
       project("host", {

@@ -1,4 +1,5 @@
 // `npm run soak:cluster [turns]`: turns on three runners and PostgreSQL, while runners come and go.
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { randomInt } from "node:crypto"
@@ -42,7 +43,7 @@ const model = await startModelServer(({ messages }) => {
 
 const postgres = await startPostgres()
 const onLog = (port, text) => process.env.SOAK_LOG && process.stdout.write(`${port} ${text}`)
-const cluster = await startCluster(await postgres.createDatabase(), model, { takeoverSeconds, waitSeconds: 150, onLog })
+const cluster = await startCluster(postgres.url, model, { takeoverSeconds, waitSeconds: 150, onLog })
 await Promise.all([cluster.addRunner(), cluster.addRunner(), cluster.addRunner()])
 await cluster.settled()
 
@@ -58,19 +59,14 @@ const requestOf = (chat, turn) => ({
 
 const follow = async (request) => {
   const start = performance.now()
-  const collecting = Stream.runCollect(cluster.client.stream(request)).pipe(
-    Effect.timeout(`${hungAfterSeconds} seconds`),
-  )
-  const outcome = await cluster.run(Effect.either(collecting))
+  const collecting = Effect.timeoutOption(Stream.runCollect(cluster.client.stream(request)), hungAfterSeconds * 1000)
+  const outcome = await cluster.run(Effect.exit(collecting))
   done++
   slowest = Math.max(slowest, performance.now() - start)
-  if (outcome.left)
-    return fault(
-      outcome.left._tag === "TimeoutException" ? "hung" : "lost",
-      `${request.prompt} ${outcome.left.message}`,
-    )
+  if (outcome._tag === "Failure") return fault("lost", `${request.prompt} ${Cause.pretty(outcome.cause)}`)
+  if (outcome.value._tag === "None") return fault("hung", request.prompt)
 
-  const events = [...outcome.right]
+  const events = [...outcome.value.value]
   const { text } = events.at(-1).result
   replies.set(request.prompt, text)
   const tally = (tag) => events.filter(({ _tag }) => _tag === tag).length
@@ -82,7 +78,11 @@ const follow = async (request) => {
 /** Every third chat sends two prompts without waiting for the first reply. */
 const takeTwoTurns = async (chat, first) => {
   const requests = [requestOf(chat, first), requestOf(chat, first + 1)]
-  if (chat % 3 === 0) for (const request of requests) await cluster.run(cluster.client.send(request))
+  if (chat % 3 === 0)
+    for (const request of requests)
+      await cluster
+        .run(cluster.client.send(request))
+        .catch((error) => fault("lost", `${request.prompt} ${String(error)}`))
   for (const request of requests) await follow(request)
 }
 

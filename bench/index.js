@@ -1,12 +1,25 @@
 // `npm run bench [part…]`
 import { cpus } from "node:os"
+import { clusterCapacity, clusterTurns, takeover } from "./cluster.js"
 import { gateway, installation, registration } from "./gateway.js"
 import { largeTranscript, rebuild } from "./history.js"
 import { crowd, ownTime, turns } from "./library.js"
 import { header } from "./measure.js"
 import { startModel } from "./model.js"
 
-const parts = { turns, ownTime, crowd, rebuild, largeTranscript, registration, installation, gateway }
+const parts = {
+  turns,
+  ownTime,
+  crowd,
+  rebuild,
+  largeTranscript,
+  clusterTurns,
+  takeover,
+  clusterCapacity,
+  registration,
+  installation,
+  gateway,
+}
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)
 const unknown = chosen.filter((name) => !(name in parts))
 if (unknown.length > 0)

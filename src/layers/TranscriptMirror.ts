@@ -8,7 +8,9 @@ export const layer: Layer.Layer<TranscriptMirror> = Layer.succeed(TranscriptMirr
     Transcript.pipe(
       Effect.flatMap((transcript) => transcript.append(conversation, group)),
       Effect.catchTag("MirrorWriteFailed", (error) =>
-        Effect.logWarning(`${error.message}. The rows will be written on the next turn.`).pipe(Effect.as(undefined)),
+        Effect.logWarning(`${error.message.replace(/\.$/, "")}. The rows will be written on the next turn.`).pipe(
+          Effect.as(undefined),
+        ),
       ),
     ),
   ),

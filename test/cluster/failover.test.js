@@ -1,22 +1,22 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { afterAll, beforeAll, expect, it } from "vitest"
+import { afterAll, beforeAll, expect, inject, it } from "vitest"
 import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
-import { startPostgres } from "../support/postgres.js"
+import { createDatabase } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
 
-let [postgres, model, cluster] = []
+let [model, cluster] = []
 beforeAll(async () => {
-  ;[postgres, model] = await Promise.all([startPostgres(), startModelServer(["ok"])])
-  cluster = await startCluster(await postgres.createDatabase(), model, { takeoverSeconds: 4 })
+  model = await startModelServer(["ok"])
+  cluster = await startCluster(await createDatabase(inject("postgres")), model, { takeoverSeconds: 4 })
   await Promise.all([cluster.addRunner(), cluster.addRunner()])
   await cluster.settled()
 })
 afterAll(async () => {
   await cluster.close()
-  await Promise.all([postgres.close(), model.close()])
+  await model.close()
 })
 
 it("when a runner is killed in mid-reply, the other ends the turn on the same stream, and the tool has run once", async () => {

@@ -3,6 +3,7 @@ import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import { execFile, spawn } from "node:child_process"
+import { randomUUID } from "node:crypto"
 import { once } from "node:events"
 import { chownSync, rmSync } from "node:fs"
 import { join } from "node:path"
@@ -14,6 +15,18 @@ import { freePort, scratch, until } from "./system.js"
 const nobody = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : undefined
 
 export const postgresAt = (url, more) => PgClient.layer({ url: Redacted.make(url), ...more })
+
+/** The URL of a new, empty database on the same server. */
+export const createDatabase = async (url) => {
+  const name = `test_${randomUUID().slice(0, 8)}`
+  await Effect.runPromise(
+    Effect.provide(
+      Effect.flatMap(SqlClient, (sql) => sql`CREATE DATABASE ${sql(name)}`),
+      postgresAt(url),
+    ),
+  )
+  return new URL(name, url).href
+}
 
 /** A server in a scratch folder, on loopback. */
 export const startPostgres = async () => {
@@ -38,19 +51,12 @@ export const startPostgres = async () => {
   process.on("exit", kill)
   await start()
 
-  const urlOf = (database) => `postgres://test@127.0.0.1:${port}/${database}`
-  let databases = 0
   return {
+    url: `postgres://test@127.0.0.1:${port}/postgres`,
     folder,
+    pid: () => server.pid,
     start,
     stop,
-    /** The URL of a new, empty database. */
-    createDatabase: async () => {
-      const name = `test${++databases}`
-      const create = Effect.flatMap(SqlClient, (sql) => sql`CREATE DATABASE ${sql(name)}`)
-      await Effect.runPromise(Effect.provide(create, postgresAt(urlOf("postgres"))))
-      return urlOf(name)
-    },
     close: async () => {
       await stop()
       process.off("exit", kill)

@@ -33,7 +33,7 @@ process.on("disconnect", () => process.kill(process.pid, "SIGTERM"))
 process.on("message", (word) => {
   if (word !== "measure") return
   globalThis.gc()
-  process.send({ memory: process.memoryUsage(), cpu: process.cpuUsage() })
+  process.send(process.memoryUsage())
 })
 
 Cluster.agent("worker", {

@@ -189,6 +189,8 @@ it("exports just this, on purpose: a name may be added, and never removed", asyn
   const entries = {
     ".": import("../../src/index.ts"),
     "./ai": import("../../src/library/ai.ts"),
+    "./sql": import("../../src/library/sql.ts"),
+    "./cluster": import("../../src/library/cluster.ts"),
     "./testing": import("../../src/testing/index.ts"),
     "./openclaw": import("../../src/openclaw/index.ts"),
   }

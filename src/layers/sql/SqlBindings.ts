@@ -31,7 +31,7 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
     RETURNING binding`
   // Without a place in line, a busy process would always take the conversation again before one that polls.
   const beNext = sql`
-    UPDATE copilot_conversations SET next_holder = ${token}, next_until = ${now} + 500
+    UPDATE copilot_conversations SET next_holder = ${token}, next_until = ${now} + 1000
     WHERE conversation = ${key} AND (next_holder = ${token} OR next_until < ${now})`
 
   /** Undefined leaves the binding as it is, and null deletes it. */

@@ -21,40 +21,37 @@ const isUndelivered = (error: unknown): error is Undelivered =>
 export const briefly = <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined> =>
   Effect.catchAllCause(Effect.timeout(call, 2 * followMillis), () => Effect.as(Effect.sleep("100 millis"), undefined))
 
+const isUnknownAgent = (defect: unknown) => /^Entity type .* not registered/.test(messageOf(defect))
+
+const noSuchAgent = (agent: string) =>
+  new ClusterUnavailable({ message: `The conversation's runner has no agent "${agent}". Register it on every runner.` })
+
 /** Sends a request that is stored, again and again until it has an answer. That lasts as long as a runner `has` it. */
-export const untilAnswered =
-  (agent: string, waitSeconds: number) =>
-  <A, E>(send: Effect.Effect<A, E | Undelivered>, has: Effect.Effect<boolean, Undelivered>) =>
-    Effect.gen(function* () {
-      const unavailable = (message: string) => new ClusterUnavailable({ message })
-      const once = send.pipe(
-        // An app may have put its own callers' credentials there, and a message is stored with its headers.
-        Effect.locally(RpcClient.currentHeaders, Headers.empty),
-        Effect.timeoutOption(Math.min(5, waitSeconds) * 1000),
-        Effect.map((answer) => ({ answer, reason: "No runner has taken the request" })),
-        Effect.catchIf(isUndelivered, () =>
-          Effect.as(Effect.sleep("250 millis"), {
-            answer: Option.none<A>(),
-            reason: "The database has not taken the request",
-          }),
-        ),
-        Effect.catchSomeCause((cause) =>
-          Cause.isDie(cause) && /^Entity type .* not registered/.test(messageOf(Cause.squash(cause)))
-            ? Option.some(
-                unavailable(`The conversation's runner has no agent "${agent}". Register it on every runner.`),
-              )
-            : Option.none(),
-        ),
-      )
-      for (let lastSign = yield* Clock.currentTimeMillis; ;) {
-        const { answer, reason } = yield* once
-        if (Option.isSome(answer)) return answer.value
-        const [isTaken, now] = [yield* briefly(has), yield* Clock.currentTimeMillis]
-        if (isTaken) lastSign = now
-        if (now - lastSign >= waitSeconds * 1000)
-          return yield* unavailable(
-            `${reason} in ${waitSeconds} seconds. Check the database, and that a runner has the agent "${agent}". ` +
-              "A request that was stored still runs, so ask again with the same turnId.",
-          )
-      }
-    })
+export const untilAnswered = (agent: string, waitSeconds: number) =>
+  Effect.fnUntraced(function* <A, E>(
+    send: Effect.Effect<A, E | Undelivered>,
+    has: Effect.Effect<boolean, Undelivered>,
+  ) {
+    const noAnswer = Effect.as(Effect.sleep("250 millis"), Option.none<A>())
+    const once = send.pipe(
+      // An app may have put its own callers' credentials there, and a message is stored with its headers.
+      Effect.locally(RpcClient.currentHeaders, Headers.empty),
+      Effect.timeoutOption(Math.min(5, waitSeconds) * 1000),
+      Effect.catchIf(isUndelivered, () => noAnswer),
+      // A runner that stops interrupts the calls that wait on it.
+      Effect.catchSomeCause((cause) => (Cause.isInterruptedOnly(cause) ? Option.some(noAnswer) : Option.none())),
+      Effect.catchAllDefect((defect) => (isUnknownAgent(defect) ? noSuchAgent(agent) : Effect.die(defect))),
+    )
+    for (let lastSign = yield* Clock.currentTimeMillis; ;) {
+      const answer = yield* once
+      if (Option.isSome(answer)) return answer.value
+      const [isTaken, now] = [yield* briefly(has), yield* Clock.currentTimeMillis]
+      if (isTaken) lastSign = now
+      if (now - lastSign < waitSeconds * 1000) continue
+      return yield* new ClusterUnavailable({
+        message:
+          `No runner has taken the request in ${waitSeconds} seconds. Check the database, and that a runner has the ` +
+          `agent "${agent}". A request that was stored still runs, so ask again with the same turnId.`,
+      })
+    }
+  })

@@ -10,6 +10,7 @@ import type * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { entriesOf, lastTurnOf, newestOf } from "../../attempt/stored.ts"
 import { digest } from "../../domain/digest.ts"
+import { folderFor } from "../../domain/Identity.ts"
 import type { ListedConversation } from "../../domain/queries.ts"
 import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
@@ -85,7 +86,7 @@ export const client = (
   options: ClientOptions = {},
 ): Effect.Effect<Client, ConfigError | MigrationError | SqlError, Scope.Scope | Sharding | SqlClient> =>
   Effect.gen(function* () {
-    const answerTo = untilAnswered(agent, yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60))
+    const answerTo = untilAnswered(folderFor(agent), yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60))
     const entities = yield* Protocol.entityOf(agent).client
     const withStores = Effect.provide(yield* storesOf(agent))
     const entityOf = ({ conversation }: StopInput) => entities(Protocol.entityIdOf(conversation))

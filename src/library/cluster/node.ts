@@ -1,25 +1,22 @@
-import { MessageStorage } from "@effect/cluster/MessageStorage"
+import type { MessageStorage } from "@effect/cluster/MessageStorage"
 import * as RunnerAddress from "@effect/cluster/RunnerAddress"
 import * as RunnerHealth from "@effect/cluster/RunnerHealth"
 import * as Runners from "@effect/cluster/Runners"
 import * as RunnerStorage from "@effect/cluster/RunnerStorage"
 import * as Sharding from "@effect/cluster/Sharding"
 import * as ShardingConfig from "@effect/cluster/ShardingConfig"
-import * as Snowflake from "@effect/cluster/Snowflake"
-import * as SqlMessageStorage from "@effect/cluster/SqlMessageStorage"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
 import type { SocketServerError } from "@effect/platform/SocketServer"
-import { SqlClient } from "@effect/sql/SqlClient"
+import type { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { evenIfRaced } from "../../layers/sql/migrations.ts"
-import { explain, guardedClient, patiently, withTransactions } from "../../layers/sql/statements.ts"
 import { checkSeconds, defaultClaimSeconds } from "../../layers/sql/stores.ts"
-import { logWarning } from "../../services/log.ts"
+import { layer as messages } from "./messages.ts"
 
 // `@effect/cluster`'s own transport and SQL storage, with the settings that a conversation needs.
 
@@ -62,32 +59,9 @@ const withConfig = <A, E, R>(
     }),
   )
 
-/** The cluster gives up on an answer after a second, and on a request that it has read and lost after ten minutes. */
-const messages = Layer.scoped(
-  MessageStorage,
-  Effect.gen(function* () {
-    const sql = yield* guardedClient
-    const patient = withTransactions(sql, (work) => patiently(sql.withTransaction(work)))
-    const storage = yield* evenIfRaced(Effect.provideService(SqlMessageStorage.make(), SqlClient, patient))
-    let mayHaveLostSome = false
-    const unprocessedMessages: typeof storage.unprocessedMessages = (shards) =>
-      Effect.suspend(() => (mayHaveLostSome ? storage.resetShards(shards) : Effect.void)).pipe(
-        Effect.zipRight(storage.unprocessedMessages(shards)),
-        Effect.tap(() => void (mayHaveLostSome = false)),
-        // The cluster would try again at once, and log each failure.
-        Effect.catchTag("PersistenceError", ({ cause }) => {
-          const line = mayHaveLostSome ? Effect.void : logWarning(`Could not read the requests: ${explain(cause)}`)
-          mayHaveLostSome = true
-          return Effect.as(line, [])
-        }),
-      )
-    return { ...storage, unprocessedMessages }
-  }),
-).pipe(Layer.provide(Snowflake.layerGenerator))
-
 const runners = Layer.scoped(RunnerStorage.RunnerStorage, evenIfRaced(SqlRunnerStorage.make({})))
 
-/** MessagePack would spoil a delta that ends in half a surrogate pair. A message may have 32 MiB of images. */
+/** MessagePack would change a tool's text that has half a surrogate pair. A message may have 32 MiB of images. */
 const transport = { storage: "byo", serialization: "ndjson", serializationMaxBufferSize: "unbounded" } as const
 
 /** Joins the cluster of this database as a runner. */

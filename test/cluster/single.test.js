@@ -1,0 +1,271 @@
+// The whole cluster in this process, on SQLite.
+import { Sharding } from "@effect/cluster/Sharding"
+import * as RpcClient from "@effect/rpc/RpcClient"
+import { SqlClient } from "@effect/sql/SqlClient"
+import { expect, it } from "@effect/vitest"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import * as Copilot from "../../src/index.ts"
+import * as Cluster from "../../src/library/cluster.ts"
+import * as Sql from "../../src/library/sql.ts"
+import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/index.ts"
+import { waitFor } from "../runtime/world.js"
+import { shownBy } from "../support/cluster.js"
+import { allAtOnce, loggingTo, plainTool, settle, user } from "../support/core.js"
+import { call, conversationIn } from "../support/script.js"
+import { databases } from "./databases.js"
+
+const c = { conversation: "c" }
+const hang = { text: ["Half"], ending: "hang" }
+const tagsOf = (events) => events.map(({ _tag }) => _tag).filter((tag) => !/ModelCalled|TextDelta/.test(tag))
+
+/** `start` starts the app, or starts it again, on the test's database. */
+const test = (name, body) =>
+  it.scopedLive(name, () => {
+    const log = []
+    return Effect.gen(function* () {
+      const connect = yield* Effect.promise(databases.SQLite)
+      const start = Effect.fnUntraced(function* (
+        script,
+        agent = {},
+        { copilot = layerInProcess, name = "helper", waitSeconds } = {},
+      ) {
+        const scope = yield* Effect.acquireRelease(Scope.make(), (made) => Scope.close(made, Exit.void))
+        const app = Layer.provideMerge(Cluster.agent(name, agent), Layer.merge(Cluster.layerSingle(), copilot(script)))
+        const services = yield* Layer.buildWithScope(Layer.provideMerge(app, connect()), scope)
+        const client = yield* Cluster.client(" Helper", { waitSeconds }).pipe(
+          Scope.extend(scope),
+          Effect.provide(services),
+        )
+        const texts = Effect.map(client.history(c), ({ entries }) => entries.map(({ row }) => row.text))
+        const [model, sql] = [Context.get(services, ScriptedModel), Context.get(services, SqlClient)]
+        return { client, model, sql, texts, services, close: Scope.close(scope, Exit.void) }
+      })
+      yield* Effect.gen(() => body(start, log))
+    }).pipe(loggingTo(log))
+  })
+
+/** Follows a stream in the background. */
+const watch = Effect.fnUntraced(function* (stream) {
+  const events = []
+  const fiber = yield* Effect.fork(Stream.runForEach(stream, (event) => Effect.sync(() => events.push(event))))
+  return { events, fiber, shows: (text) => waitFor(() => shownBy(events).includes(text)) }
+})
+
+/** A tool that waits to be let go. */
+const makeGate = Effect.map(Effect.makeLatch(), (latch) => {
+  const runs = []
+  const tool = plainTool("work", () =>
+    Effect.map(Cluster.CurrentTurn, (turn) => runs.push(turn)).pipe(Effect.zipRight(latch.await), Effect.as("done")),
+  )
+  return { tool, runs, entered: waitFor(() => runs.length > 0), open: latch.open }
+})
+
+test("on the real runtime, a turn streams, is steered, and runs on its user's account, which no table holds", function* (start) {
+  const gate = yield* makeGate
+  const account = (turn) => Effect.succeed({ credential: user(`token-of-${turn.user}`) })
+  const script = [call("work"), { text: ["All ", "done."] }]
+  const { client, model, sql, texts } = yield* start(script, { tools: [gate.tool], account }, { copilot: layerRuntime })
+  const turn = client.stream({ ...c, user: "ann", prompt: "Work.", context: "CONTEXT" })
+  const { events, fiber } = yield* RpcClient.withHeaders(watch(turn), { authorization: "token-of-a-caller" })
+  yield* gate.entered
+  const steering = yield* Effect.fork(allAtOnce([1, 2], () => client.steer({ ...c, text: "Be brief.", steerId: "s" })))
+  yield* waitFor(
+    async () =>
+      (await Effect.runPromise(sql`SELECT id FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
+        .length,
+  )
+  yield* Effect.zipRight(settle, gate.open)
+  expect(yield* steering).toEqual([true, true])
+  yield* fiber
+
+  expect(tagsOf(events)).toEqual(["Replied", "ToolStarted", "ToolFinished", "Steered", "Replied", "Finished"])
+  expect(shownBy(events)).toEqual(["", "All done.", ""])
+  expect(yield* texts).toEqual(["Work.", "", "done", "Be brief.", "All done."])
+  expect(conversationIn(model.requests.at(-1))).toMatch(/CONTEXT\n\nWork\.[^]*Be brief\./)
+  expect(gate.runs).toEqual([{ conversation: "c", user: "ann" }])
+  expect(model.requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill("Bearer token-of-ann"))
+  expect(JSON.stringify(yield* sql`SELECT payload, headers FROM cluster_messages`)).not.toContain("token-of")
+  expect(yield* client.steer({ ...c, text: "Too late." })).toBe(false)
+})
+
+test("turns run in the order in which they were sent, and conversations do not wait for each other", function* (start) {
+  const gate = yield* makeGate
+  const { client, texts } = yield* start(({ last }) => (last === "0" ? call("work") : `re ${last}`), {
+    tools: [gate.tool],
+  })
+  const prompts = Array.from({ length: 12 }, (_, index) => `${index}`)
+  const ids = yield* Effect.forEach(prompts, (prompt) => client.send({ ...c, prompt }))
+  const odd = `${"long ".repeat(100)}\0'`
+  expect((yield* client.attempt({ conversation: odd, prompt: "hi" })).text).toBe("re hi")
+  yield* gate.open
+  expect((yield* client.attempt({ ...c, prompt: "11", turnId: ids[11] })).text).toBe("re 11")
+  expect(yield* texts).toEqual([
+    "0",
+    "",
+    "done",
+    "re done",
+    ...prompts.slice(1).flatMap((prompt) => [prompt, `re ${prompt}`]),
+  ])
+  expect((yield* client.conversations({ prefix: "long" })).conversations).toMatchObject([{ id: odd }])
+})
+
+test("a turn outlives its caller, and whoever asks again follows it from its start, while it runs and after", function* (start) {
+  const gate = yield* makeGate
+  const { client, model } = yield* start([{ text: "Wait.", ...call("work") }, "Done."], { tools: [gate.tool] })
+  const turn = { ...c, turnId: "1", prompt: "Work." }
+  const leaving = yield* watch(client.stream(turn))
+  yield* gate.entered
+  yield* Fiber.interrupt(leaving.fiber)
+  const back = yield* watch(client.stream(turn))
+  yield* back.shows("Wait.")
+  yield* Effect.zipRight(gate.open, back.fiber)
+
+  const late = [...(yield* Stream.runCollect(client.stream(turn)))]
+  for (const events of [back.events, late]) expect(shownBy(events)).toEqual(["Wait.", "Done.", ""])
+  expect(tagsOf(late)).toEqual(["Replied", "ToolFinished", "Replied", "Finished"])
+  expect(late.at(-1)).toEqual(back.events.at(-1))
+  expect([gate.runs.length, model.requests.length]).toEqual([1, 2])
+})
+
+test("a stop does not wait behind its turn, and ends one turn or all", function* (start) {
+  const { client, model, texts } = yield* start([hang, "ok"])
+  const running = yield* watch(client.stream({ ...c, turnId: "1", prompt: "one" }))
+  yield* running.shows("Half")
+  for (const turnId of ["2", "3"]) yield* client.send({ ...c, turnId, prompt: turnId })
+  expect([yield* client.stop({ ...c, turnId: "2" }), yield* client.stop({ ...c, turnId: "none" })]).toEqual([
+    true,
+    false,
+  ])
+  expect(model.requests[0].signal.aborted).toBe(false)
+
+  expect([yield* client.stop(c), yield* client.stop(c)]).toEqual([true, false])
+  expect(yield* Effect.flip(running.fiber)).toBeInstanceOf(Cluster.TurnStopped)
+  expect(model.requests.map(({ signal }) => signal.aborted)).toEqual([true])
+  expect(yield* texts).toEqual(["one", "Half"])
+  expect((yield* client.attempt({ ...c, turnId: "1", prompt: "one" })).text).toBe("ok")
+  expect(yield* texts).toEqual(["one", "ok"])
+})
+
+test("a call waits for its approval across a restart, and runs once however often that is sent", function* (start) {
+  let runs = 0
+  const tools = [
+    plainTool("look"),
+    plainTool("book", () => Effect.succeed(`booked ${++runs}`), { needsApproval: true }),
+  ]
+  const first = yield* start([{ toolCalls: [{ name: "look" }, { name: "book" }] }], { tools })
+  const { pending } = yield* first.client.attempt({ ...c, prompt: "Book." })
+  yield* first.close
+
+  const { client } = yield* start(["Booked."], { tools })
+  expect((yield* client.history(c)).pending).toEqual(pending)
+  expect(yield* Effect.flip(client.resume({ ...c, decisions: [{ id: "other", approved: true }] }))).toMatchObject({
+    reason: "not-pending",
+  })
+  const approval = { ...c, decisions: [{ id: pending[0].id, approved: true }] }
+  const events = [...(yield* Stream.runCollect(client.streamResume(approval)))]
+  expect(tagsOf(events)).toEqual(["ToolStarted", "ToolFinished", "Replied", "Finished"])
+  expect(tagsOf([...(yield* Stream.runCollect(client.streamResume(approval)))])).toEqual([
+    "ToolFinished",
+    "Replied",
+    "Finished",
+  ])
+  expect([(yield* client.resume(approval)).text, runs]).toEqual(["Booked.", 1])
+})
+
+test("an app that closes lets its running tool end, and the next one goes on with all that was sent", function* (start) {
+  const gate = yield* makeGate
+  const first = yield* start([call("work"), hang], { tools: [gate.tool] })
+  for (const prompt of ["one", "two"]) yield* first.client.send({ ...c, turnId: prompt, prompt })
+  yield* gate.entered
+  const closing = yield* Effect.fork(first.close)
+  const { isShutdown } = Context.get(first.services, Sharding)
+  yield* waitFor(() => Effect.runSync(isShutdown))
+  yield* Effect.zipRight(gate.open, closing)
+
+  const { texts } = yield* start(["First.", "Second."], { tools: [gate.tool] })
+  yield* waitFor(async () => (await Effect.runPromise(texts)).includes("Second."))
+  expect([yield* texts, gate.runs.length]).toEqual([["one", "", "done", "First.", "two", "Second."], 1])
+})
+
+test("a failure reaches the caller as its class, and neither it nor a defect holds up the next turn", function* (start) {
+  const onEvent = (event) => (event.delta === "crash" ? Effect.die(new Error("The listener broke.")) : Effect.void)
+  const { client } = yield* start([{ error: { status: 400 } }, "ok", "crash", "fine"], { onEvent })
+  const turn = { ...c, turnId: "1", prompt: "hi" }
+  expect(yield* Effect.flip(Stream.runDrain(client.stream(turn)))).toBeInstanceOf(Copilot.ModelCallFailed)
+  expect((yield* client.attempt(turn)).text).toBe("ok")
+  const crash = yield* Effect.catchAllDefect(client.attempt({ ...c, prompt: "two" }), Effect.succeed)
+  expect(crash.message).toBe("The listener broke.")
+  expect((yield* client.attempt({ ...c, prompt: "three" })).text).toBe("fine")
+})
+
+test("a turn goes on by itself after the database has refused its reply, and the caller is shown one reply", function* (start, log) {
+  const { client, sql, texts } = yield* start(["Lost.", "Kept."])
+  yield* sql`CREATE TRIGGER full BEFORE INSERT ON copilot_entries WHEN NEW.entry LIKE '%Lost.%' BEGIN SELECT RAISE(FAIL, 'full'); END`
+  const { events, fiber } = yield* watch(client.stream({ ...c, prompt: "hi" }))
+  yield* waitFor(() => log.some((line) => line.includes("will go on from its transcript")))
+  yield* Effect.zipRight(sql`DROP TRIGGER full`, fiber)
+  expect([shownBy(events), tagsOf(events), yield* texts]).toEqual([
+    ["Lost.", ""],
+    ["Replied", "Finished"],
+    ["hi", "Lost."],
+  ])
+})
+
+test("a user with no account is refused, and never served on the runner's own token", function* (start, log) {
+  const accounts = {
+    none: Effect.void,
+    empty: Effect.succeed({ credential: { gitHubToken: undefined } }),
+    broken: Effect.fail(new Error("SECRET")),
+  }
+  const { client, model, sql } = yield* start(["ok"], { account: (turn) => accounts[turn.user] })
+  for (const name of Object.keys(accounts))
+    expect(yield* Effect.flip(client.attempt({ ...c, user: name, prompt: "hi" }))).toBeInstanceOf(
+      Copilot.AuthIncomplete,
+    )
+  expect(model.requests).toEqual([])
+  expect(log).toContain("account crashed")
+  expect(JSON.stringify(yield* sql`SELECT payload FROM cluster_replies`)).not.toContain("SECRET")
+})
+
+test("a request with a credential, a wrong field or too much text is refused before it is stored", function* (start) {
+  const { client, sql } = yield* start(["ok"])
+  const refusalOf = (request) => Effect.map(Effect.flip(request), ({ message }) => message)
+  const withToken = yield* refusalOf(client.attempt({ ...c, prompt: "hi", gitHubToken: "SECRET" }))
+  expect([withToken.includes("gitHubToken: is unexpected"), withToken.includes("SECRET")]).toEqual([true, false])
+  expect(yield* refusalOf(Stream.runDrain(client.stream(c)))).toContain("prompt: is missing")
+  expect(yield* refusalOf(client.send({ ...c, prompt: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
+  expect(yield* refusalOf(client.steer({ ...c, text: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
+  expect(yield* sql`SELECT id FROM cluster_messages`).toEqual([])
+})
+
+test("a call for an agent that no runner has ends, and says so", function* (start) {
+  const { client } = yield* start(["ok"], {}, { name: "other", waitSeconds: 1 })
+  expect(yield* Effect.flip(client.attempt({ ...c, prompt: "hi" }))).toMatchObject({
+    _tag: "ClusterUnavailable",
+    message: expect.stringMatching(/that a runner has the agent "helper"/),
+  })
+})
+
+test("two agents keep their conversations apart, and the library's own functions reach an agent's by its name", function* (start) {
+  const { client, services, texts } = yield* start(
+    ({ system, messages }) => `${system.includes("OTHER")} ${messages.length}`,
+  )
+  const both = Effect.gen(function* () {
+    yield* Layer.build(Cluster.agent("other", { instructions: "OTHER" }))
+    const clients = [client, yield* Cluster.client("other")]
+    for (const length of [1, 3]) {
+      const results = yield* allAtOnce(clients, ({ attempt }) => attempt({ ...c, prompt: "hi" }))
+      expect(results.map(({ text }) => text)).toEqual([`false ${length}`, `true ${length}`])
+    }
+    yield* Effect.provide(Copilot.rewind(c), Sql.layer({ namespace: "helper" }))
+    yield* client.attempt({ ...c, prompt: "anew" })
+  })
+  yield* Effect.provide(both, services)
+  expect(yield* texts).toEqual(["hi", "false 1", "anew", "false 3"])
+})
