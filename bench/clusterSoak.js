@@ -182,4 +182,6 @@ console.log(
   `In ${Math.round(seconds)} s, with ${toolRuns.size} tool calls: ${listed(seen)}. The slowest turn took ${Math.round(slowest / 1000)} s.`,
 )
 console.log(`${done} turns in ${chats.length} conversations: ${listed(counts)}`)
+// A connection or a timer that the closed client still had would keep this process alive.
+setTimeout(() => (console.log("1 processes left: this one does not end"), process.exit(1)), 10_000).unref()
 process.exitCode = Object.values(counts).some(Boolean) ? 1 : 0

@@ -8,7 +8,7 @@ import { idOf } from "../../domain/transcriptFile.ts"
 import type { Window } from "../../domain/Window.ts"
 import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import type { Database } from "./Database.ts"
-import { insert, lastPlace, placeOf, select, selectWindow, turnOf } from "./entryRows.ts"
+import { hashIn, insert, lastPlace, placeOf, select, selectWindow } from "./entryRows.ts"
 import { explain, patiently, rowsOf } from "./statements.ts"
 
 const reading = <A, E>(work: Effect.Effect<A, E>) =>
@@ -42,7 +42,10 @@ export const makeTranscript = (database: Database): typeof Transcript.Service =>
     if (first > last) return Effect.succeed({ entries: [], cursor })
     return window
       ? Effect.map(selectWindow(sql, key, { first, last }, window), (page) => ({ ...page, cursor }))
-      : Effect.map(select(sql, key, sql`place BETWEEN ${first} AND ${last}`), (entries) => ({ entries, cursor }))
+      : Effect.map(select(sql, sql`conversation = ${key} AND place BETWEEN ${first} AND ${last}`), (entries) => ({
+          entries,
+          cursor,
+        }))
   }
 
   const read = Effect.fn("Transcript.read")(function* (conversation: Conversation, window?: Window) {
@@ -64,10 +67,10 @@ export const makeTranscript = (database: Database): typeof Transcript.Service =>
   ) => {
     const key = keyOf(conversation)
     const conditions = [
-      ...(turnId === undefined ? [] : [sql`turn = ${turnOf(turnId)}`]),
+      turnId === undefined ? sql`conversation = ${key}` : sql`turn = ${hashIn(key, turnId)}`,
       ...(before === undefined ? [] : [sql`place < ${placeOf(sql, key, before)}`]),
     ]
-    return reading(select(sql, key, sql.and(conditions), limit))
+    return reading(select(sql, sql.and(conditions), limit))
   })
 
   const append = Effect.fn("Transcript.append")(function* (conversation: Conversation, group: ReadonlyArray<KeyedRow>) {

@@ -11,7 +11,11 @@ import { rowsOf } from "./statements.ts"
 
 // The table `copilot_entries`. An entry's place counts from 1 with no gap, and its images have a column of their own.
 
-export const turnOf = (turnId: string | undefined): string => digest(turnId).slice(0, 16)
+/**
+ * An entry or a turn is looked up by this alone. Given the conversation too, PostgreSQL may take a conversation that
+ * has grown since its last statistics for a short one, and search all of it.
+ */
+export const hashIn = (key: string, id: string | undefined): string => digest(key, id).slice(0, 32)
 
 const withImages = (entry: Entry, images: ReadonlyArray<Image>): Entry =>
   entry.row.role === "assistant" || entry.row.role === "summary" || !entry.row.images
@@ -28,7 +32,7 @@ export const insert = (sql: SqlClient, key: string, entries: ReadonlyArray<Entry
       JSON.stringify(part),
     )
     return sql`(
-      CAST(${index} AS INTEGER), ${entry.id}, ${turnOf(entry.turnId)}, CAST(${entry.row.text.length} AS INTEGER),
+      CAST(${index} AS INTEGER), ${hashIn(key, entry.id)}, ${hashIn(key, entry.turnId)}, CAST(${entry.row.text.length} AS INTEGER),
       ${json[0]}, ${json[1]}, ${json[2]})`
   }
   // A statement takes only so many parameters.
@@ -40,24 +44,24 @@ export const insert = (sql: SqlClient, key: string, entries: ReadonlyArray<Entry
       SELECT ${key}, ${lastPlace(sql, key)} + ROW_NUMBER() OVER (ORDER BY ordinal),
         id, turn, characters, entry, image_sizes, images
       FROM given
-      WHERE (SELECT place FROM copilot_entries AS old WHERE old.conversation = ${key} AND old.id = given.id) IS NULL`,
+      WHERE (SELECT place FROM copilot_entries AS old WHERE old.id = given.id) IS NULL`,
     { discard: true },
   )
 }
 
 export const lastPlace = (sql: SqlClient, key: string): Fragment =>
-  sql`COALESCE((SELECT MAX(place) FROM copilot_entries WHERE conversation = ${key}), 0)`
+  sql`COALESCE((SELECT place FROM copilot_entries WHERE conversation = ${key} ORDER BY place DESC LIMIT 1), 0)`
 
-/** NULL if there is no such entry. The id may be anything that a caller typed, and ours are all hex. */
-export const placeOf = (sql: SqlClient, key: string, id = ""): Fragment =>
-  sql`(SELECT place FROM copilot_entries WHERE conversation = ${key} AND id = ${/^\w*$/.test(id) ? id : ""})`
+/** NULL if there is no such entry. */
+export const placeOf = (sql: SqlClient, key: string, id: string | undefined): Fragment =>
+  sql`(SELECT place FROM copilot_entries WHERE id = ${hashIn(key, id)})`
 
 const whole = rowsOf(Schema.Struct({ entry: Schema.parseJson(Entry), images: Schema.parseJson(Schema.Array(Image)) }))
 
 /** The entries that match, oldest first. With a limit, the newest of them. */
-export const select = (sql: SqlClient, key: string, where: Fragment, limit = Infinity) =>
+export const select = (sql: SqlClient, where: Fragment, limit = Infinity) =>
   whole(sql`
-    SELECT entry, images FROM copilot_entries WHERE conversation = ${key} AND ${where}
+    SELECT entry, images FROM copilot_entries WHERE ${where}
     ORDER BY place DESC ${limit < Infinity ? sql`LIMIT ${limit}` : sql``}`).pipe(
     Effect.map((rows) => rows.map(({ entry, images }) => withImages(entry, images)).reverse()),
   )
@@ -101,7 +105,16 @@ export const selectWindow = Effect.fnUntraced(function* (
 
   const needed = entries.flatMap(({ id, row }) => (imagesOf(row).length > 0 ? id : []))
   const real = new Map(
-    (needed.length > 0 ? yield* select(sql, key, sql.in("id", needed)) : []).map((entry) => [entry.id, entry]),
+    (needed.length > 0
+      ? yield* select(
+          sql,
+          sql.in(
+            "id",
+            needed.map((id) => hashIn(key, id)),
+          ),
+        )
+      : []
+    ).map((entry) => [entry.id, entry]),
   )
   return {
     // An entry whose images are not found has been removed meanwhile.

@@ -32,16 +32,15 @@ const migrations = {
       CREATE TABLE copilot_entries (
         conversation TEXT NOT NULL,
         place INTEGER NOT NULL,
-        id TEXT NOT NULL,
+        id TEXT NOT NULL UNIQUE,
         turn TEXT NOT NULL,
         characters INTEGER NOT NULL,
         entry TEXT NOT NULL,
         image_sizes TEXT NOT NULL,
         images TEXT NOT NULL,
-        PRIMARY KEY (conversation, place),
-        UNIQUE (conversation, id)
+        PRIMARY KEY (conversation, place)
       )`
-    yield* sql`CREATE INDEX copilot_entries_by_turn ON copilot_entries (conversation, turn, place)`
+    yield* sql`CREATE INDEX copilot_entries_by_turn ON copilot_entries (turn, place)`
   }),
 }
 

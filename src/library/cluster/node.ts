@@ -5,15 +5,19 @@ import * as Runners from "@effect/cluster/Runners"
 import * as RunnerStorage from "@effect/cluster/RunnerStorage"
 import * as Sharding from "@effect/cluster/Sharding"
 import * as ShardingConfig from "@effect/cluster/ShardingConfig"
+import * as SocketRunner from "@effect/cluster/SocketRunner"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
 import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
 import type { SocketServerError } from "@effect/platform/SocketServer"
+import * as RpcSerialization from "@effect/rpc/RpcSerialization"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
+import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import * as Scope from "effect/Scope"
 import { evenIfRaced } from "../../layers/sql/migrations.ts"
 import { checkSeconds, defaultClaimSeconds } from "../../layers/sql/stores.ts"
 import { layer as messages } from "./messages.ts"
@@ -39,12 +43,11 @@ export interface RunnerOptions extends NodeOptions {
 const withConfig = <A, E, R>(
   { takeoverSeconds = defaultClaimSeconds, sharding }: NodeOptions,
   runnerAddress: Option.Option<RunnerAddress.RunnerAddress>,
-  build: (config: typeof ShardingConfig.ShardingConfig.Service) => Layer.Layer<A, E, R>,
+  node: Layer.Layer<A, E, R>,
 ) =>
   Layer.unwrapEffect(
     Effect.map(checkSeconds("takeoverSeconds", takeoverSeconds), (seconds) => {
-      const config: typeof ShardingConfig.ShardingConfig.Service = {
-        ...ShardingConfig.defaults,
+      const config: NodeOptions["sharding"] = {
         runnerAddress,
         // An advisory lock lasts as long as its connection, so a frozen runner would keep its shards.
         shardLockDisableAdvisory: true,
@@ -55,40 +58,49 @@ const withConfig = <A, E, R>(
         ...sharding,
       }
       // Effect builds a layer once for an app, so two nodes in one process would share their parts.
-      return Layer.fresh(Layer.provideMerge(build(config), Layer.succeed(ShardingConfig.ShardingConfig, config)))
+      return node.pipe(Layer.provideMerge(messages), Layer.provideMerge(ShardingConfig.layer(config)), Layer.fresh)
     }),
   )
 
 const runners = Layer.scoped(RunnerStorage.RunnerStorage, evenIfRaced(SqlRunnerStorage.make({})))
 
-/** MessagePack would change a tool's text that has half a surrogate pair. A message may have 32 MiB of images. */
-const transport = { storage: "byo", serialization: "ndjson", serializationMaxBufferSize: "unbounded" } as const
+/** The cluster can lose track of its connection to a runner that has gone, which would then keep the process from ending. */
+const connections = Layer.scoped(
+  Runners.RpcClientProtocol,
+  Effect.gen(function* () {
+    const [connect, layerScope] = [yield* Runners.RpcClientProtocol, yield* Effect.scope]
+    return (address: RunnerAddress.RunnerAddress) =>
+      Effect.acquireRelease(Scope.fork(layerScope, ExecutionStrategy.sequential), Scope.close).pipe(
+        Effect.flatMap((scope) => Scope.extend(connect(address), scope)),
+      )
+  }),
+).pipe(
+  Layer.provide(NodeClusterSocket.layerClientProtocol),
+  // MessagePack would change a tool's text that has half a surrogate pair. A message may have 32 MiB of images.
+  Layer.provideMerge(RpcSerialization.layerNdjsonWith({ maxBufferSize: "unbounded" })),
+)
 
 /** Joins the cluster of this database as a runner. */
 export const layerRunner = (
   options: RunnerOptions,
 ): Layer.Layer<Node, ConfigError | SocketServerError | SqlError, SqlClient> =>
-  withConfig(options, Option.some(RunnerAddress.make(options.host.trim(), options.port)), (shardingConfig) =>
-    NodeClusterSocket.layer({ ...transport, shardingConfig }).pipe(
-      Layer.provideMerge(messages),
-      Layer.provide(runners),
+  withConfig(
+    options,
+    Option.some(RunnerAddress.make(options.host.trim(), options.port)),
+    SocketRunner.layer.pipe(
+      Layer.provide([NodeClusterSocket.layerSocketServer, Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)]),
+      Layer.provide([connections, runners]),
     ),
   )
 
 /** Reaches the runners of this database, and runs no conversation itself. */
 export const layerClient = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError | SqlError, SqlClient> =>
-  withConfig(options, Option.none(), (shardingConfig) =>
-    NodeClusterSocket.layer({ ...transport, shardingConfig, clientOnly: true }).pipe(
-      Layer.provideMerge(messages),
-      Layer.provide(runners),
-    ),
-  )
+  withConfig(options, Option.none(), Layer.provide(SocketRunner.layerClientOnly, [connections, runners]))
 
 /** A whole cluster in this one process, with no socket. */
 export const layerSingle = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError, SqlClient> =>
-  withConfig(options, ShardingConfig.defaults.runnerAddress, () =>
-    Sharding.layer.pipe(
-      Layer.provide([Runners.layerNoop, RunnerStorage.layerMemory, RunnerHealth.layerNoop]),
-      Layer.provideMerge(messages),
-    ),
+  withConfig(
+    options,
+    ShardingConfig.defaults.runnerAddress,
+    Layer.provide(Sharding.layer, [Runners.layerNoop, RunnerStorage.layerMemory, RunnerHealth.layerNoop]),
   )
