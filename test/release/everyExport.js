@@ -8,6 +8,8 @@ import { root } from "../support/system.js"
 const entries = {
   "": ["src/index.ts", "src/types.ts"],
   "/ai": ["src/library/ai.ts"],
+  "/sql": ["src/library/sql.ts", "src/library/sql.ts"],
+  "/cluster": ["src/library/cluster.ts", "src/library/cluster.ts"],
   "/testing": ["src/testing/index.ts", "src/testing/index.ts"],
 }
 
@@ -16,6 +18,7 @@ const typeArguments = {
   MessagesInput: "<never, never>",
   ResumeInput: "<never, never>",
   AnswerInput: "<never, never>",
+  Requires: "<never, never>",
   Answered: "<1>",
   Needs: "<never>",
   ToolOptions: "<1, 1, never, never>",
@@ -36,8 +39,8 @@ const usesOf = (path, value) => {
 
 /** A requirement has no values, so it is used as an Effect's. */
 const useOfType = (path, name) =>
-  name === "Requires"
-    ? `(turn: Effect.Effect<1, never, ${path}<never, never>>) => Effect.fork(turn)`
+  name === "Requires" || name === "Node"
+    ? `(turn: Effect.Effect<1, never, ${path}${typeArguments[name] ?? ""}>) => Effect.fork(turn)`
     : `(value: Exclude<${path}${typeArguments[name] ?? ""}, string | Error> | { other: 1 }) => ({ ...value })`
 
 const typesIn = (file) =>

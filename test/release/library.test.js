@@ -5,7 +5,7 @@ import { basename, join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
-import { call, conversationIn, toolResultsIn } from "../support/script.js"
+import { call, conversationIn, occurrences, toolResultsIn } from "../support/script.js"
 import { freePort, root, runtimesUnder, scratch, until } from "../support/system.js"
 import { everyExport } from "./everyExport.js"
 
@@ -89,11 +89,13 @@ describe("in that project", () => {
       "cluster",
       "rpc",
       "sql",
+      "sql-pg",
+      "sql-sqlite-node",
       "workflow",
       "experimental",
     ])
       cpSync(join(root, "node_modules/@effect", name), join(project, "node_modules/@effect", name), { recursive: true })
-    for (const name of ["vitest", "ws", "undici", "mime", "@parcel", "kubernetes-types", "uuid"])
+    for (const name of ["vitest", "ws", "undici", "mime", "@parcel", "kubernetes-types", "uuid", "better-sqlite3"])
       symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name))
   })
 
@@ -110,7 +112,7 @@ describe("in that project", () => {
 
   it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples and released programs do", async () => {
     for (const name of ["types.ts", "services.ts"]) cpSync(join(import.meta.dirname, name), join(project, name))
-    const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts"]
+    const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts", "cluster/runner.ts", "cluster/client.ts"]
     expect(await typeCheck(project, "types.ts", "services.ts", ...examples)).toBe("")
     for (const name of examples) expect(codeOf(name)).not.toMatch(/(?<!\*) as |\bany\b|\w!\W/)
   })
@@ -242,6 +244,15 @@ describe("in that project", () => {
     second.child.kill("SIGTERM")
     expect(await second.exited).toEqual([0, null])
     expect(runtimesUnder(home)).toEqual([])
+  })
+
+  it("one command starts the cluster's runners and its client, whose reply outlives the runner that began it", async () => {
+    const demo = [join(root, "scripts/clusterDemo.js"), join(project, "cluster")]
+    const printed = await run(process.execPath, demo, { cwd: project })
+    expect(printed).toMatch(
+      /Your hotel is \nRunner \d is killed\.[^]*\[corrected\] I have booked your hotel in Oslo\.\n$/,
+    )
+    expect(occurrences(printed, "Booked a hotel in Oslo for ann")).toBe(1)
   })
 
   it("the SDK is looked for in OpenClaw's folder too, and a missing one is looked for again", async () => {

@@ -1,8 +1,10 @@
 // Compiled in a project that has installed the package. Each marked line must be a compile error.
 import { Tool, Toolkit } from "@effect/ai"
-import { Context, Effect, Schema } from "effect"
+import type { SqlClient } from "@effect/sql/SqlClient"
+import { Context, Effect, type Layer, Schema } from "effect"
 import * as Copilot from "openclaw-copilot-effect"
 import { fromToolkit } from "openclaw-copilot-effect/ai"
+import * as Cluster from "openclaw-copilot-effect/cluster"
 
 class Oven extends Context.Tag("Oven")<Oven, { readonly heat: number }>() {}
 class Clock extends Context.Tag("Clock")<Clock, { readonly hour: number }>() {}
@@ -65,3 +67,13 @@ const inline = handle(() => Copilot.attempt({ prompt: "", tools: [bake] }))
 void Effect.runPromise(inline.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer())))
 const plain = handle(() => Copilot.answer(parameters, { prompt: "" }))
 void Effect.runPromise(Effect.provide(plain, Copilot.layer()))
+
+const whose = Copilot.tool({ name: "", description: "", parameters, handler: () => Cluster.CurrentTurn })
+const baker = Cluster.agent("baker", { tools: [bake, whose], account: () => Effect.as(Clock, undefined) })
+export const hosted: Layer.Layer<never, unknown, Cluster.Node | Copilot.Copilot | SqlClient | Oven | Clock> = baker
+// @ts-expect-error The tool's service is missing.
+export const noOven: Layer.Layer<never, unknown, Cluster.Node | Copilot.Copilot | SqlClient | Clock> = baker
+// @ts-expect-error The account function's service is missing.
+export const noClock: Layer.Layer<never, unknown, Cluster.Node | Copilot.Copilot | SqlClient | Oven> = baker
+// @ts-expect-error A caller sends no credential.
+Effect.map(Cluster.client("baker"), ({ attempt }) => attempt({ conversation: "", prompt: "", credential: {} }))
