@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { randomInt } from "node:crypto"
 import { readdirSync } from "node:fs"
-import { setTimeout as sleep } from "node:timers/promises"
+import { setImmediate, setTimeout as sleep } from "node:timers/promises"
 import { isDeepStrictEqual } from "node:util"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { shownBy, startCluster } from "../test/support/cluster.js"
@@ -174,6 +174,14 @@ await until(() => leftOver().length === 0, 10_000).catch(() =>
   leftOver().forEach((pid) => fault("processes left", pid)),
 )
 
+const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length
+if (
+  await sleep(5000)
+    .then(() => setImmediate())
+    .then(timers)
+)
+  fault("processes left", `the closed client has ${timers()} timers, which keep this process alive`)
+
 const listed = (numbers) =>
   Object.entries(numbers)
     .map(([name, count]) => `${count} ${name}`)
@@ -182,6 +190,4 @@ console.log(
   `In ${Math.round(seconds)} s, with ${toolRuns.size} tool calls: ${listed(seen)}. The slowest turn took ${Math.round(slowest / 1000)} s.`,
 )
 console.log(`${done} turns in ${chats.length} conversations: ${listed(counts)}`)
-// A connection or a timer that the closed client still had would keep this process alive.
-setTimeout(() => (console.log("1 processes left: this one does not end"), process.exit(1)), 10_000).unref()
-process.exitCode = Object.values(counts).some(Boolean) ? 1 : 0
+process.exit(Object.values(counts).some(Boolean) ? 1 : 0)

@@ -1,5 +1,6 @@
+import { dropWhile } from "effect/Array"
 import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
-import { type Decision, waits } from "./OpenCalls.ts"
+import type { Decision } from "./OpenCalls.ts"
 import { type Entry, nameOfRow, type Row } from "./Row.ts"
 import { isEndMark } from "./storedResult.ts"
 import type { TurnEvent } from "./TurnEvent.ts"
@@ -17,16 +18,15 @@ const eventsOfRow = (row: Row): Array<TurnEvent> => {
   return [{ _tag: "Replied", reply }]
 }
 
-/** The events that a turn's stored rows stand for. With decisions, only those that followed from them. */
-export const retell = (turn: ReadonlyArray<Entry>, decisions?: ReadonlyArray<Decision>): Array<TurnEvent> => {
+/** The events that the stored rows of a turn's last try stand for. With decisions, only those that followed from them. */
+export const retell = (turn: ReadonlyArray<Entry>, decisions: ReadonlyArray<Decision> = []): Array<TurnEvent> => {
+  const isDecided = (id: string) => decisions.some((decision) => decision.id === id)
   const rows = turn.map(({ row }) => row)
-  if (!decisions) return rows.flatMap(eventsOfRow)
-  const at = rows.findLastIndex((row) => row.role === "assistant" && decisions.some(({ id }) => waits(row, id)))
-  const reply = rows[at]
-  if (reply?.role !== "assistant") return []
-  const after = rows.slice(at + 1)
-  const first = after.findIndex((row) => row.role !== "tool" || waits(reply, row.callId))
-  return first < 0 ? [] : after.slice(first).flatMap(eventsOfRow)
+  const start = rows.findLastIndex((row) =>
+    row.role === "user" ? row.steerId === undefined : row.role === "assistant" && row.pending?.some(isDecided),
+  )
+  const sinceThen = dropWhile(rows.slice(start + 1), (row) => row.role === "tool" && !isDecided(row.callId))
+  return sinceThen.flatMap(eventsOfRow)
 }
 
 const rowOf = (event: TurnEvent): Row | undefined => {

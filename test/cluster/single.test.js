@@ -18,6 +18,7 @@ import { waitFor } from "../runtime/world.js"
 import { shownBy } from "../support/cluster.js"
 import { allAtOnce, loggingTo, plainTool, settle, user } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
+import { runtimesUnder } from "../support/system.js"
 import { databases } from "./databases.js"
 
 const c = { conversation: "c" }
@@ -57,6 +58,13 @@ const watch = Effect.fnUntraced(function* (stream) {
   return { events, fiber, shows: (text) => waitFor(() => shownBy(events).includes(text)) }
 })
 
+const steersAreRead = (sql, count) =>
+  waitFor(
+    async () =>
+      (await Effect.runPromise(sql`SELECT id FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
+        .length === count,
+  ).pipe(Effect.zipRight(settle))
+
 /** A tool that waits to be let go. */
 const makeGate = Effect.map(Effect.makeLatch(), (latch) => {
   const runs = []
@@ -75,12 +83,7 @@ test("on the real runtime, a turn streams, is steered, and runs on its user's ac
   const { events, fiber } = yield* RpcClient.withHeaders(watch(turn), { authorization: "token-of-a-caller" })
   yield* gate.entered
   const steering = yield* Effect.fork(allAtOnce([1, 2], () => client.steer({ ...c, text: "Be brief.", steerId: "s" })))
-  yield* waitFor(
-    async () =>
-      (await Effect.runPromise(sql`SELECT id FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
-        .length,
-  )
-  yield* Effect.zipRight(settle, gate.open)
+  yield* Effect.zipRight(steersAreRead(sql, 2), gate.open)
   expect(yield* steering).toEqual([true, true])
   yield* fiber
 
@@ -217,9 +220,10 @@ test("a turn goes on by itself after the database has refused its reply, and the
   ])
 })
 
-test("a user with no account is refused, and never served on the runner's own token", function* (start, log) {
+test("a user with no account is refused, and never served on the runner's own token", function* (start) {
   const accounts = {
     none: Effect.void,
+    nulls: Effect.succeed({ credential: null, endpoint: null }),
     empty: Effect.succeed({ credential: { gitHubToken: undefined } }),
     broken: Effect.fail(new Error("SECRET")),
   }
@@ -229,8 +233,57 @@ test("a user with no account is refused, and never served on the runner's own to
       Copilot.AuthIncomplete,
     )
   expect(model.requests).toEqual([])
-  expect(log).toContain("account crashed")
   expect(JSON.stringify(yield* sql`SELECT payload FROM cluster_replies`)).not.toContain("SECRET")
+})
+
+test("a tool or a listener that interrupts itself stops its turn, and a later try is told without the first", function* (start) {
+  const onEvent = ({ delta }) => (delta === "quit" ? Effect.interrupt : Effect.void)
+  const script = [{ text: "Old.", ...call("work") }, "quit", "New."]
+  const { client, model } = yield* start(script, { tools: [plainTool("work", () => Effect.interrupt)], onEvent })
+  const turn = { ...c, turnId: "1", prompt: "one" }
+  for (const each of [turn, { ...c, prompt: "two" }])
+    expect(yield* Effect.flip(client.attempt(each))).toBeInstanceOf(Cluster.TurnStopped)
+  for (const _ of ["live", "stored"])
+    expect(shownBy(yield* Stream.runCollect(client.stream(turn)))).toEqual(["New.", ""])
+  expect(model.requests).toHaveLength(3)
+})
+
+test("calls are approved one at a time, and the resumed turn is steered and stopped by its id", function* (start) {
+  const gate = yield* makeGate
+  const tools = [gate.tool, plainTool("book", undefined, { needsApproval: true })]
+  const { client, sql } = yield* start([{ toolCalls: [{ name: "book" }, { name: "book" }] }, call("work"), hang], {
+    tools,
+  })
+  const message = { ...c, text: "Hurry.", steerId: "s" }
+  const { pending } = yield* client.attempt({ ...c, turnId: "1", prompt: "Book." })
+  expect(yield* client.steer(message)).toBe(false)
+  const approve = ({ id }) => ({ ...c, decisions: [{ id, approved: true }] })
+  expect((yield* client.resume(approve(pending[0]))).pending).toEqual([pending[1]])
+
+  const { events, fiber, shows } = yield* watch(client.streamResume(approve(pending[1])))
+  yield* gate.entered
+  const steering = yield* Effect.fork(client.steer(message))
+  yield* Effect.zipRight(steersAreRead(sql, 2), gate.open)
+  expect(yield* steering).toBe(true)
+  yield* shows("Half")
+  expect(yield* client.stop({ ...c, turnId: "1" })).toBe(true)
+  expect(yield* Effect.flip(fiber)).toBeInstanceOf(Cluster.TurnStopped)
+  expect(events.flatMap(({ result }) => result?.name ?? [])).toEqual(["book", "work"])
+})
+
+test("a turn that has gone on, and then loses its runtime, shows nothing twice", function* (start) {
+  const script = [{ text: "Wait.", ...call("work") }, { error: { status: 400 } }, { ending: "hang" }, "Done."]
+  const { client, model, services } = yield* start(script, { tools: [plainTool("work")] }, { copilot: layerRuntime })
+  const turn = { ...c, turnId: "1", prompt: "Work." }
+  yield* Effect.flip(client.attempt(turn))
+  const { events, fiber } = yield* watch(client.stream(turn))
+  yield* waitFor(() => model.requests.length === 3 && events.length > 0)
+  for (const { pid } of runtimesUnder(Context.get(services, Copilot.Settings).copilotHome)) process.kill(pid, "SIGKILL")
+  yield* fiber
+  expect([shownBy(events), tagsOf(events)]).toEqual([
+    ["Wait.", "Done.", ""],
+    ["Replied", "ToolFinished", "Replied", "Finished"],
+  ])
 })
 
 test("a request with a credential, a wrong field or too much text is refused before it is stored", function* (start) {
@@ -241,6 +294,8 @@ test("a request with a credential, a wrong field or too much text is refused bef
   expect(yield* refusalOf(Stream.runDrain(client.stream(c)))).toContain("prompt: is missing")
   expect(yield* refusalOf(client.send({ ...c, prompt: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
   expect(yield* refusalOf(client.steer({ ...c, text: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
+  expect(yield* refusalOf(client.conversations({ prefix: 5 }))).toContain("prefix")
+  expect(yield* refusalOf(client.resume({ ...c, decisions: [] }))).toContain("no turn to resume")
   expect(yield* sql`SELECT id FROM cluster_messages`).toEqual([])
 })
 

@@ -5,8 +5,8 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { snakeToCamel } from "effect/String"
-import { appendFileSync, cpSync, globSync, readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { appendFileSync, cpSync, globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import * as Copilot from "../../src/index.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { bindingsSuite, layerInProcess, ScriptedModel, transcriptSuite } from "../../src/testing/index.ts"
@@ -225,16 +225,23 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     expect((yield* Effect.flip(importing)).message).toContain("has no folder named transcripts")
 
     const files = Context.get(yield* Layer.build(Copilot.layers.fileTranscript), Transcript)
-    for (const id of ["sound", "spoilt", "newer"]) yield* files.append({ id, home: copilotHome }, [said(id)])
+    for (const id of ["sound", "spoilt", "newer", "zeroed"]) yield* files.append({ id, home: copilotHome }, [said(id)])
     const fileWith = (text) =>
       globSync(join(copilotHome, "transcripts/*")).find((path) => readFileSync(path, "utf8").includes(text))
     appendFileSync(fileWith("spoilt"), "\nnot a row")
     writeFileSync(fileWith("newer"), readFileSync(fileWith("newer"), "utf8").replace('"version":1', '"version":2'))
 
+    writeFileSync(fileWith("zeroed"), readFileSync(fileWith("zeroed"), "utf8").replace(/.*/, "\0".repeat(9000)))
+    const binding = join(copilotHome, "bindings/torn.json")
+    mkdirSync(dirname(binding))
+    writeFileSync(binding, '{"version":1,"unwr')
+
     const { imported, failed } = yield* importing
     expect(imported).toEqual(["sound"])
     expect(Object.fromEntries(failed.map(({ file, message }) => [file, message]))).toEqual({
       [fileWith("spoilt")]: expect.stringContaining("Repair or move"),
+      [fileWith("zeroed")]: expect.stringContaining("does not say which conversation"),
+      [binding]: expect.stringContaining("is damaged"),
       [fileWith("newer")]: expect.stringContaining("a newer release"),
     })
     expect(yield* transcript.list(copilotHome, { prefix: "", limit: 9 })).toMatchObject([{ id: "sound" }])

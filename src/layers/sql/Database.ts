@@ -1,11 +1,9 @@
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import type { Conversation } from "../../domain/Binding.ts"
-import { digest } from "../../domain/digest.ts"
+import { shortDigest } from "../../domain/digest.ts"
 import { migrate } from "./migrations.ts"
 import { guardedClient, patiently } from "./statements.ts"
-
-const shortHash = (...parts: ReadonlyArray<unknown>) => digest(...parts).slice(0, 32)
 
 /** Why a write was refused. */
 export const takenOver = "this process paused for so long that another took the conversation. Ask again."
@@ -16,8 +14,8 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
   yield* migrate(sql)
 
   const name = namespace?.trim().toLowerCase()
-  const namespaceOf = (home: string) => shortHash(name ? { name } : { home })
-  const keyOf = ({ home, id }: Conversation) => shortHash(namespaceOf(home), id)
+  const namespaceOf = (home: string) => shortDigest(name ? { name } : { home })
+  const keyOf = ({ home, id }: Conversation) => shortDigest(namespaceOf(home), id)
 
   /** The token of each claim whose scope is open here. It may have expired since, and another process have the row. */
   const tokens = new Map<string, string>()

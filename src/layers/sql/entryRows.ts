@@ -3,7 +3,7 @@ import type { Fragment } from "@effect/sql/Statement"
 import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { digest } from "../../domain/digest.ts"
+import { shortDigest } from "../../domain/digest.ts"
 import { imagesOf } from "../../domain/Message.ts"
 import { Entry, Image } from "../../domain/Row.ts"
 import { makeWindow, textAllowance, type Window } from "../../domain/Window.ts"
@@ -15,7 +15,7 @@ import { rowsOf } from "./statements.ts"
  * An entry or a turn is looked up by this alone. Given the conversation too, PostgreSQL may take a conversation that
  * has grown since its last statistics for a short one, and search all of it.
  */
-export const hashIn = (key: string, id: string | undefined): string => digest(key, id).slice(0, 32)
+export const hashIn = (key: string, id: string | undefined): string => shortDigest(key, id)
 
 const withImages = (entry: Entry, images: ReadonlyArray<Image>): Entry =>
   entry.row.role === "assistant" || entry.row.role === "summary" || !entry.row.images

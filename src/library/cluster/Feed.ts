@@ -4,7 +4,7 @@ import { retell } from "../../domain/relay.ts"
 import type { Entry } from "../../domain/Row.ts"
 import { isFinalReply } from "../../domain/storedResult.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
-import type { Place } from "./protocol.ts"
+import type { Offset } from "./protocol.ts"
 
 /** A turn's events in the runner's memory, for whoever follows it. Nothing waits for a follower. */
 export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChange: () => void) => {
@@ -19,14 +19,18 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
     onChange()
   }
 
+  const startRun = () => {
+    run = randomUUID()
+    events = []
+    isReplay = false
+    running.clear()
+  }
+
   return {
-    startRun: () => {
-      run = randomUUID()
-      events = []
-      isReplay = false
-      running.clear()
-    },
+    startRun,
+    /** A turn that loses its runtime may start over by itself, so this too begins a run. */
     pickUp: (stored: ReadonlyArray<Entry>) => {
+      startRun()
       isReplay = isFinalReply(stored.at(-1)?.row)
       add(...retell(stored, decisions))
     },
@@ -37,7 +41,7 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
       if (event._tag === "ToolFinished") running.delete(event.result.callId)
       if (!isReplay || event._tag === "Finished") add(event)
     },
-    after: (place: Place) => ({ run, events: events.slice(place.run === run ? place.count : 0) }),
+    after: (offset: Offset) => ({ run, events: events.slice(offset.run === run ? offset.count : 0) }),
     hasSteered: (steerId: string) =>
       events.some((event) => event._tag === "Steered" && event.message.steerId === steerId),
     toolIsRunning: () => running.size > 0,

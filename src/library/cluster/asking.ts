@@ -26,32 +26,37 @@ const isUnknownAgent = (defect: unknown) => /^Entity type .* not registered/.tes
 const noSuchAgent = (agent: string) =>
   new ClusterUnavailable({ message: `The conversation's runner has no agent "${agent}". Register it on every runner.` })
 
-/** Sends a request that is stored, again and again until it has an answer. That lasts as long as a runner `has` it. */
+/** Sends a request that is stored, and waits for as long as a runner `has` it. Whenever none does, it sends it again. */
 export const untilAnswered = (agent: string, waitSeconds: number) =>
   Effect.fnUntraced(function* <A, E>(
     send: Effect.Effect<A, E | Undelivered>,
     has: Effect.Effect<boolean, Undelivered>,
   ) {
     const noAnswer = Effect.as(Effect.sleep("250 millis"), Option.none<A>())
-    const once = send.pipe(
+    const answered = send.pipe(
       // An app may have put its own callers' credentials there, and a message is stored with its headers.
       Effect.locally(RpcClient.currentHeaders, Headers.empty),
-      Effect.timeoutOption(Math.min(5, waitSeconds) * 1000),
+      Effect.asSome,
       Effect.catchIf(isUndelivered, () => noAnswer),
       // A runner that stops interrupts the calls that wait on it.
       Effect.catchSomeCause((cause) => (Cause.isInterruptedOnly(cause) ? Option.some(noAnswer) : Option.none())),
       Effect.catchAllDefect((defect) => (isUnknownAgent(defect) ? noSuchAgent(agent) : Effect.die(defect))),
     )
-    for (let lastSign = yield* Clock.currentTimeMillis; ;) {
-      const answer = yield* once
+
+    let lastSign = yield* Clock.currentTimeMillis
+    const unattended = Effect.gen(function* () {
+      while (yield* Effect.delay(briefly(has), Math.min(5, waitSeconds) * 1000))
+        lastSign = yield* Clock.currentTimeMillis
+      return Option.none<A>()
+    })
+
+    do {
+      const answer = yield* Effect.raceFirst(answered, unattended)
       if (Option.isSome(answer)) return answer.value
-      const [isTaken, now] = [yield* briefly(has), yield* Clock.currentTimeMillis]
-      if (isTaken) lastSign = now
-      if (now - lastSign < waitSeconds * 1000) continue
-      return yield* new ClusterUnavailable({
-        message:
-          `No runner has taken the request in ${waitSeconds} seconds. Check the database, and that a runner has the ` +
-          `agent "${agent}". A request that was stored still runs, so ask again with the same turnId.`,
-      })
-    }
+    } while ((yield* Clock.currentTimeMillis) - lastSign < waitSeconds * 1000)
+    return yield* new ClusterUnavailable({
+      message:
+        `No runner has taken the request in ${waitSeconds} seconds. Check the database, and that a runner has the ` +
+        `agent "${agent}". A request that was stored still runs, so ask again with the same turnId.`,
+    })
   })

@@ -8,8 +8,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
-import { entriesOf, lastTurnOf, newestOf } from "../../attempt/stored.ts"
-import { digest } from "../../domain/digest.ts"
+import { entriesOf, newestOf } from "../../attempt/stored.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import type { ListedConversation } from "../../domain/queries.ts"
 import { retell } from "../../domain/relay.ts"
@@ -22,7 +21,7 @@ import { describeIssues } from "../tool.ts"
 import { briefly, untilAnswered } from "./asking.ts"
 import { followTurn } from "./follow.ts"
 import * as Protocol from "./protocol.ts"
-import { storesOf } from "./runner.ts"
+import { storesOf } from "./stores.ts"
 
 export type PromptInput = typeof Protocol.PromptInput.Type
 export type ResumeInput = typeof Protocol.ResumeInput.Type
@@ -66,8 +65,8 @@ export interface Client {
 const invalid = (message: string) => new RequestRefused({ reason: "invalid", message })
 
 /** A field such as `credential` is refused. To drop it would run the turn on another account than the caller meant. */
-const checked = <A, I>(schema: Schema.Schema<A, I>, input: A) =>
-  Schema.validate(schema, { onExcessProperty: "error" })(input).pipe(
+const checked = <A, I>(schema: Schema.Schema<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
+  Schema.validate(schema, { onExcessProperty })(input).pipe(
     Effect.mapError((error) =>
       invalid(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
     ),
@@ -79,7 +78,13 @@ const promptOf = (input: PromptInput) =>
     Effect.map((valid) => ({ ...valid, turnId: valid.turnId ?? randomUUID() })),
   )
 
-const resumptionOf = (input: ResumeInput) => checked(Protocol.ResumeInput, input)
+const page = { limit: Schema.optional(Schema.Number) }
+const HistoryInput = Schema.Struct({ ...page, conversation: Schema.String, before: Schema.optional(Schema.String) })
+const ConversationsInput = Schema.Struct({
+  ...page,
+  prefix: Schema.optional(Schema.String),
+  after: Schema.optional(Schema.Struct({ id: Schema.String, at: Schema.Number })),
+})
 
 export const client = (
   agent: string,
@@ -96,15 +101,21 @@ export const client = (
     const run = (input: Protocol.TurnRequest, ask = randomUUID()) =>
       answerTo(entityOf(input).Run({ ask, input }), entityOf(input).Has({ ask }))
 
-    const storedEvents = (input: Protocol.TurnRequest) => {
-      const [conversation, { turnId }] = [storedAs(input), input]
-      const turn = turnId
-        ? entriesOf(conversation, { turnId })
-        : Effect.flatMap(newestOf(conversation), (newest) => lastTurnOf(conversation, newest))
-      return withStores(
-        Effect.map(turn, (entries) => retell(entries, "decisions" in input ? input.decisions : undefined)),
+    /** The request names its turn, since the last one may be another by the time that it is run, stopped or read. */
+    const resumptionOf = Effect.fnUntraced(function* (given: ResumeInput) {
+      const input = yield* checked(Protocol.ResumeInput, given)
+      const turnId = input.turnId ?? (yield* withStores(newestOf(storedAs(input))))?.turnId
+      if (turnId !== undefined) return { ...input, turnId }
+      return yield* new RequestRefused({
+        reason: "not-pending",
+        message: "The conversation has no turn to resume. Check its id.",
+      })
+    })
+
+    const storedEvents = (input: Protocol.TurnRequest) =>
+      withStores(
+        Effect.map(entriesOf(storedAs(input), { turnId: input.turnId }), (turn) => retell(turn, input.decisions)),
       )
-    }
 
     const follow = (request: Effect.Effect<Protocol.TurnRequest, Protocol.ClusterError>) =>
       followTurn(
@@ -139,11 +150,15 @@ export const client = (
         const input = yield* checked(Protocol.SteerInput, given)
         const excess = excessOf(input)
         if (excess) return yield* invalid(`The message has ${excess}. Send less.`)
-        const ask = input.steerId === undefined ? randomUUID() : digest(input.steerId)
+        const ask = randomUUID()
         return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
       }),
 
-      history: (input) => withStores(historyOf(storedAs(input), input)),
-      conversations: (input = {}) => withStores(conversationsIn("", input)),
+      history: (input) =>
+        withStores(
+          Effect.flatMap(checked(HistoryInput, input, "ignore"), (valid) => historyOf(storedAs(valid), valid)),
+        ),
+      conversations: (input = {}) =>
+        withStores(Effect.flatMap(checked(ConversationsInput, input, "ignore"), (valid) => conversationsIn("", valid))),
     } satisfies Client
   })

@@ -5,108 +5,45 @@ import type { Snowflake } from "@effect/cluster/Snowflake"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as FiberId from "effect/FiberId"
 import * as Schedule from "effect/Schedule"
+import { isDeepStrictEqual } from "node:util"
 import { lastTurnOf, newestOf } from "../../attempt/stored.ts"
-import type { Steer } from "../../domain/Attempt.ts"
-import { digest } from "../../domain/digest.ts"
-import type { TurnResult } from "../../domain/TurnEvent.ts"
-import type { ConversationError } from "../errors.ts"
-import { type Feed, makeFeed } from "./Feed.ts"
-import { followMillis, type Place, type SteerInput, type TurnRequest, TurnStopped } from "./protocol.ts"
+import type { Feed } from "./Feed.ts"
+import { type Job, makeJob, makeWatch } from "./Job.ts"
+import { followMillis, type Offset, type SteerInput, type TurnRequest } from "./protocol.ts"
 import { type HostedAgent, takeTurn } from "./turn.ts"
-
-/** A turn that is running, or waits for earlier ones. */
-interface Job {
-  /** The same for two requests that ask for the same. */
-  readonly key: string
-  readonly turnId: string | undefined
-  readonly feed: Feed
-  readonly stop: Deferred.Deferred<never, TurnStopped>
-  /** An interruption says that the turn was handed over. */
-  readonly outcome: Deferred.Deferred<TurnResult, ConversationError | TurnStopped>
-  /** Completes once the outcome can no longer be lost, and the next turn may start. */
-  readonly left: Deferred.Deferred<void>
-  /** It has no outcome yet. */
-  isOpen: boolean
-  steer: Steer | undefined
-}
-
-const deferred = <A, E = never>() => Deferred.unsafeMake<A, E>(FiberId.none)
 
 /** A caller that is behind by more than this gets the rest of a turn from the transcript. */
 const keepFeedFor = "10 seconds"
+
+const forAMinute = Schedule.exponential("5 millis").pipe(
+  Schedule.union(Schedule.spaced("1 second")),
+  Schedule.upTo("1 minute"),
+)
+
+const asksTheSame = (a: TurnRequest, b: TurnRequest) =>
+  a.turnId === b.turnId && isDeepStrictEqual(a.decisions, b.decisions)
 
 /** One conversation on the runner that has it now. Its turns run one at a time, in the order in which they were stored. */
 export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>) {
   const [sharding, storage, { shardId }] = [yield* Sharding, yield* MessageStorage, yield* Entity.CurrentAddress]
   const scope = yield* Effect.scope
-  const later = <A, E>(work: Effect.Effect<A, E>) => Effect.forkIn(Effect.interruptible(work), scope)
+  const inBackground = <A, E>(work: Effect.Effect<A, E>) => Effect.forkIn(Effect.interruptible(work), scope)
+  const watch = makeWatch()
   const jobs = new Set<Job>()
   const feeds = new Map<string, Feed>()
   const openAsks = new Set<string>()
 
-  let changed = deferred<void>()
-  const onChange = () => {
-    const waiting = changed
-    changed = deferred()
-    Deferred.unsafeDone(waiting, Exit.void)
-  }
-  const until = <A>(find: () => A | undefined): Effect.Effect<A> =>
-    Effect.suspend(() => {
-      const found = find()
-      return found === undefined ? Effect.zipRight(changed, until(find)) : Effect.succeed(found)
-    })
-
   /** The cluster does not tell an entity that its runner is stopping, or that its shard is to move, so this looks. */
-  const handOver = (isReady: () => boolean) =>
+  const handOver = (isReady = () => true) =>
     Effect.sleep("100 millis").pipe(
       Effect.repeat({ until: () => !sharding.hasShardId(shardId) && isReady() }),
       Effect.zipRight(Effect.interrupt),
     )
 
-  /** Until then, the next runner would be given the request again, and would go on with a turn that had failed or was stopped. */
-  const answerIsStored = (request: Snowflake) =>
-    storage.repliesForUnfiltered([request]).pipe(
-      Effect.filterOrFail((replies) => replies.length > 0),
-      Effect.retry(
-        Schedule.exponential("5 millis").pipe(Schedule.union(Schedule.spaced("1 second")), Schedule.upTo("1 minute")),
-      ),
-      Effect.ignore,
-    )
-
-  const work = (job: Job, earlier: ReadonlyArray<Job>, input: TurnRequest, request: Snowflake) => {
-    const onStart = (steer: Steer) => ((job.steer = steer), onChange())
-    const leave = Effect.suspend(() => (jobs.delete(job), Deferred.succeed(job.left, undefined)))
-    return Effect.forEach(earlier, ({ left }) => left).pipe(
-      Effect.zipRight(
-        Effect.suspend(() =>
-          sharding.hasShardId(shardId) ? takeTurn(agent, { input, feed: job.feed, onStart }) : Effect.never,
-        ),
-      ),
-      // A tool that is cut off has no result, so a running one gets until the cluster's `entityTerminationTimeout`.
-      Effect.raceFirst(
-        Effect.raceFirst(
-          job.stop,
-          handOver(() => !job.feed.toolIsRunning()),
-        ),
-      ),
-      Effect.onExit((exit) =>
-        Effect.gen(function* () {
-          job.isOpen = false
-          yield* Deferred.done(job.outcome, exit)
-          yield* Exit.isSuccess(exit) || Exit.isInterrupted(exit)
-            ? leave
-            : later(Effect.zipRight(answerIsStored(request), leave))
-          onChange()
-        }),
-      ),
-    )
-  }
-
   /** The cluster calls handlers in order, but runs their Effects at once. So `handle` takes its place before it gives one. */
   const answering = <A, E, Needs>(ask: string, handle: () => Effect.Effect<A, E, Needs>) => {
-    if (!sharding.hasShardId(shardId)) return handOver(() => true)
+    if (!sharding.hasShardId(shardId)) return handOver()
     openAsks.add(ask)
     return Effect.ensuring(
       handle(),
@@ -114,42 +51,56 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     )
   }
 
+  /** Until a failure is stored, the next runner would be given the request again, and would go on with its turn. */
+  const settle = (job: Job, request: Snowflake, exit: Exit.Exit<unknown, unknown>) => {
+    const leaveLine = Effect.suspend(() => (jobs.delete(job), Deferred.succeed(job.settled, undefined)))
+    if (Exit.isSuccess(exit) || Exit.isInterrupted(exit)) return Effect.asVoid(leaveLine)
+    return storage.repliesForUnfiltered([request]).pipe(
+      Effect.filterOrFail((replies) => replies.length > 0),
+      Effect.retry(forAMinute),
+      Effect.ignore,
+      Effect.zipRight(leaveLine),
+      inBackground,
+      Effect.asVoid,
+    )
+  }
+
+  const work = (job: Job, earlier: ReadonlyArray<Job>, request: Snowflake) =>
+    Effect.forEach(earlier, ({ settled }) => settled).pipe(
+      Effect.flatMap(() => (sharding.hasShardId(shardId) ? takeTurn(agent, job) : handOver())),
+      Effect.raceFirst(job.stopping),
+      // A tool that is cut off has no result, so a running one gets until the cluster's `entityTerminationTimeout`.
+      Effect.raceFirst(handOver(() => !job.feed.toolIsRunning())),
+      Effect.onExit((exit) => (job.end(exit), settle(job, request, exit))),
+    )
+
   const run = (ask: string, input: TurnRequest, request: Snowflake) => {
-    const decisions = "decisions" in input ? input.decisions : undefined
-    const [key, earlier] = [digest(input.turnId, decisions), [...jobs]]
-    const same = earlier.find((job) => job.key === key && job.isOpen)
-    const job: Job = same ?? {
-      key,
-      turnId: input.turnId,
-      feed: makeFeed(decisions, onChange),
-      stop: deferred(),
-      outcome: deferred(),
-      left: deferred(),
-      isOpen: true,
-      steer: undefined,
-    }
+    const earlier = [...jobs]
+    const same = earlier.find((job) => job.isOpen() && asksTheSame(job.input, input))
+    const job = same ?? makeJob(input, watch)
     jobs.add(job)
     feeds.set(ask, job.feed)
     const forget = Effect.sync(() => feeds.get(ask) === job.feed && feeds.delete(ask))
-    return (same ? same.outcome : work(job, earlier, input, request)).pipe(
-      Effect.ensuring(later(Effect.delay(forget, keepFeedFor))),
+    return Effect.ensuring(
+      same ? same.outcome : work(job, earlier, request),
+      inBackground(Effect.delay(forget, keepFeedFor)),
     )
   }
 
   const stop = (turnId: string | undefined) => {
-    const named = [...jobs].filter((job) => turnId === undefined || job.turnId === turnId)
-    const stopped = (job: Job) =>
-      Effect.zipLeft(
-        Effect.match(job.outcome, { onSuccess: () => false, onFailure: ({ _tag }) => _tag === "TurnStopped" }),
-        job.left,
-      ).pipe(Effect.catchAllDefect(() => Effect.succeed(false)))
-    // The last one first, since it would otherwise start when the one before it ends.
-    for (const job of named.toReversed()) Deferred.unsafeDone(job.stop, Exit.fail(new TurnStopped()))
-    return Effect.map(Effect.forEach(named, stopped), (each) => each.includes(true))
+    const named = [...jobs].filter(({ input }) => turnId === undefined || input.turnId === turnId)
+    for (const job of named) job.stop()
+    const wasStopped = (job: Job) =>
+      job.outcome.pipe(
+        Effect.match({ onSuccess: () => false, onFailure: ({ _tag }) => _tag === "TurnStopped" }),
+        Effect.catchAllDefect(() => Effect.succeed(false)),
+        Effect.zipLeft(job.settled),
+      )
+    return Effect.map(Effect.forEach(named, wasStopped), (each) => each.includes(true))
   }
 
-  /** A runner may have died between the model's getting the message and the answer's being stored. */
-  const wasSteered = ({ conversation: id, steerId }: typeof SteerInput.Type) => {
+  /** A runner may have died after the model got the message, and before the answer was stored. */
+  const wasSteered = (id: string, steerId: string) => {
     const conversation = { id, home: agent.copilotHome }
     return Effect.flatMap(newestOf(conversation), (newest) => lastTurnOf(conversation, newest)).pipe(
       Effect.map((turn) => turn.some(({ row }) => row.role === "user" && row.steerId === steerId)),
@@ -157,26 +108,19 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     )
   }
 
-  const steer = (ask: string, input: typeof SteerInput.Type) => {
-    const job = [...jobs].find(({ isOpen }) => isOpen)
-    const { text, images, steerId = ask } = input
+  const steer = (ask: string, { conversation, text, images, steerId = ask }: typeof SteerInput.Type) => {
+    const job = [...jobs].find(({ isOpen }) => isOpen())
     return Effect.gen(function* () {
-      // A run that ends first may be followed by another.
-      for (let tried: Steer | undefined; job;) {
-        const next = yield* until(() => (job.isOpen ? (job.steer === tried ? undefined : job.steer) : false))
-        if (!next) break
-        if (job.feed.hasSteered(steerId) || (yield* next({ text, images, steerId }))) return true
-        tried = next
-      }
-      if (job && Exit.isInterrupted(yield* Effect.exit(job.outcome))) return yield* handOver(() => true)
-      return yield* wasSteered({ ...input, steerId })
+      if (job && (yield* job.steer({ text, images, steerId }))) return true
+      if (job && Exit.isInterrupted(yield* Effect.exit(job.outcome))) return yield* handOver()
+      return yield* wasSteered(conversation, steerId)
     })
   }
 
-  const follow = (ask: string, place: Place, wait: boolean) => {
-    const page = () => feeds.get(ask)?.after(place) ?? { run: place.run, events: [] }
-    const news = until(() => (page().events.length > 0 ? true : undefined))
-    return Effect.map(wait ? Effect.timeoutOption(news, followMillis) : Effect.void, page)
+  const follow = (ask: string, offset: Offset, wait: boolean) => {
+    const batch = () => feeds.get(ask)?.after(offset) ?? { run: offset.run, events: [] }
+    const news = watch.until(() => batch().events.length > 0)
+    return Effect.map(wait ? Effect.timeoutOption(news, followMillis) : Effect.void, batch)
   }
 
   return { answering, run, stop, steer, follow, has: (ask: string) => Effect.sync(() => openAsks.has(ask)) }

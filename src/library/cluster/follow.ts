@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { makeRelay } from "../../domain/relay.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
-import type { Place } from "./protocol.ts"
+import type { Offset } from "./protocol.ts"
 
 interface Batch {
   readonly run: string
@@ -18,7 +18,7 @@ interface Sources<E> {
   /** The durable result. */
   readonly answer: Effect.Effect<TurnResult, E>
   /** From the memory of whichever runner has the turn. Undefined if none answers. */
-  readonly pull: (after: Place, wait: boolean) => Effect.Effect<Batch | undefined>
+  readonly pull: (after: Offset, wait: boolean) => Effect.Effect<Batch | undefined>
   /** From the transcript. */
   readonly stored: Effect.Effect<ReadonlyArray<TurnEvent>, unknown>
 }
@@ -32,18 +32,18 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
       const { answer, pull, stored } = yield* open
       const answering = yield* Effect.forkScoped(Effect.interruptible(Effect.exit(answer)))
       const relay = makeRelay()
-      let place: Place = { run: "", count: 0 }
+      let offset: Offset = { run: "", count: 0 }
 
       const pass = (batch: Batch | undefined) => {
         if (!batch) return []
-        if (batch.run !== place.run) relay.startRun()
-        place = { run: batch.run, count: (batch.run === place.run ? place.count : 0) + batch.events.length }
+        if (batch.run !== offset.run) relay.startRun()
+        offset = { run: batch.run, count: (batch.run === offset.run ? offset.count : 0) + batch.events.length }
         return batch.events.flatMap(relay.pass)
       }
 
       /** The answer has come ahead of the last events, which a runner that has gone since no longer has. */
       const rest = Effect.fnUntraced(function* (outcome: Exit.Exit<TurnResult, E>) {
-        const events = pass(yield* pull(place, false))
+        const events = pass(yield* pull(offset, false))
         if (isLast(events)) return Stream.fromIterable(events)
         if (Exit.isFailure(outcome)) return Stream.concat(Stream.fromIterable(events), Stream.failCause(outcome.cause))
         const rows = yield* Effect.orElseSucceed(stored, () => [])
@@ -55,7 +55,7 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
       const answered = Effect.map(Fiber.join(answering), (exit) => void (outcome = exit))
       let hasFinished = false
       const live = Stream.paginateChunkEffect(undefined, () =>
-        Effect.map(Effect.raceFirst(answered, pull(place, true)), (batch) => {
+        Effect.map(Effect.raceFirst(answered, pull(offset, true)), (batch) => {
           const events = pass(batch ?? undefined)
           hasFinished = isLast(events)
           return [

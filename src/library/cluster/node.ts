@@ -15,6 +15,7 @@ import type { SqlError } from "@effect/sql/SqlError"
 import type { ConfigError } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as ExecutionStrategy from "effect/ExecutionStrategy"
+import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Scope from "effect/Scope"
@@ -69,10 +70,12 @@ const connections = Layer.scoped(
   Runners.RpcClientProtocol,
   Effect.gen(function* () {
     const [connect, layerScope] = [yield* Runners.RpcClientProtocol, yield* Effect.scope]
-    return (address: RunnerAddress.RunnerAddress) =>
-      Effect.acquireRelease(Scope.fork(layerScope, ExecutionStrategy.sequential), Scope.close).pipe(
-        Effect.flatMap((scope) => Scope.extend(connect(address), scope)),
-      )
+    return Effect.fnUntraced(function* (address: RunnerAddress.RunnerAddress) {
+      const scope = yield* Effect.acquireRelease(Scope.fork(layerScope, ExecutionStrategy.sequential), Scope.close)
+      const protocol = yield* Scope.extend(connect(address), scope)
+      const run: typeof protocol.run = (write) => Effect.flatMap(Effect.forkIn(protocol.run(write), scope), Fiber.join)
+      return { ...protocol, run }
+    })
   }),
 ).pipe(
   Layer.provide(NodeClusterSocket.layerClientProtocol),

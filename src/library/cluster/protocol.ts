@@ -2,7 +2,7 @@ import * as ClusterSchema from "@effect/cluster/ClusterSchema"
 import * as Entity from "@effect/cluster/Entity"
 import * as Rpc from "@effect/rpc/Rpc"
 import * as Schema from "effect/Schema"
-import { digest } from "../../domain/digest.ts"
+import { shortDigest } from "../../domain/digest.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import { Decision } from "../../domain/OpenCalls.ts"
 import { Image } from "../../domain/Row.ts"
@@ -11,7 +11,7 @@ import { ConversationError } from "../errors.ts"
 
 // What nodes send each other. Requests wait in the database across an upgrade, so a field may only be added, as optional.
 
-/** `stop` has ended the turn. */
+/** `stop` has ended the turn, or one of its own tools or listeners has interrupted itself. */
 export class TurnStopped extends Schema.TaggedError<TurnStopped>()("TurnStopped", {}) {
   override get message(): string {
     return "The turn was stopped. To go on with it, ask again with the same turnId."
@@ -36,7 +36,13 @@ export const ResumeInput = Schema.Struct({ ...turn, decisions: Schema.Array(Deci
 export const SteerInput = Schema.Struct({ conversation: text, text, images, steerId: optional(text) })
 export const StopInput = Schema.Struct({ conversation: text, turnId: optional(text) })
 
-const TurnRequest = Schema.Union(PromptInput, ResumeInput)
+/** With a prompt, or with decisions. */
+const TurnRequest = Schema.Struct({
+  ...PromptInput.fields,
+  turnId: text,
+  prompt: optional(text),
+  decisions: optional(ResumeInput.fields.decisions),
+})
 export type TurnRequest = typeof TurnRequest.Type
 
 /** `ask` is new for each call of a client, which sends it again until it has an answer. It is stored once. */
@@ -59,18 +65,18 @@ const Steer = Rpc.make("Steer", { ...stored(SteerInput), success: Schema.Boolean
 const Stop = Rpc.make("Stop", { ...stored(StopInput), success: Schema.Boolean }).annotate(ClusterSchema.Persisted, true)
 
 /** How far a caller has read in the events of one run. */
-const Place = Schema.Struct({ run: text, count: Schema.Number })
-export type Place = typeof Place.Type
+const Offset = Schema.Struct({ run: text, count: Schema.Number })
+export type Offset = typeof Offset.Type
 
 /** How long `Follow` waits for an event. */
 export const followMillis = 1000
 
 /**
- * The events after a place. The caller pulls each batch, because a streaming Rpc waits for its caller's
+ * The events after an offset. The caller pulls each batch, because a streaming Rpc waits for its caller's
  * acknowledgement without end, and one that had died would keep the entity in memory.
  */
 const Follow = Rpc.make("Follow", {
-  payload: { ask: text, after: Place, wait: Schema.Boolean },
+  payload: { ask: text, after: Offset, wait: Schema.Boolean },
   success: Schema.Struct({ run: text, events: Schema.Array(TurnEvent) }),
 })
 
@@ -85,4 +91,4 @@ export const entityOf = (agent: string) =>
   )
 
 /** The cluster's own column takes neither a long id nor a NUL. */
-export const entityIdOf = (conversation: string): string => digest(conversation).slice(0, 32)
+export const entityIdOf = (conversation: string): string => shortDigest(conversation)

@@ -1,43 +1,25 @@
 import type { MessageStorage } from "@effect/cluster/MessageStorage"
 import type { Sharding } from "@effect/cluster/Sharding"
-import { ShardingConfig } from "@effect/cluster/ShardingConfig"
 import type { MigrationError } from "@effect/sql/Migrator"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
 import type { ConfigError } from "effect/ConfigError"
 import * as Context from "effect/Context"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
 import { join } from "node:path"
 import { homeOf } from "../../attempt/reset.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { Copilot } from "../../layers/graph.ts"
-import { layer as sqlStores } from "../../layers/sql/stores.ts"
 import type { Needs } from "../attempt.ts"
 import type { AgentOptions, CurrentTurn } from "./Agent.ts"
 import { openConversation } from "./conversation.ts"
 import { entityOf } from "./protocol.ts"
+import { storesOf } from "./stores.ts"
 
 type Services = Copilot | MessageStorage | Sharding | SqlClient
 type Failure = ConfigError | MigrationError | SqlError
-
-/** The agent's conversations are in the database under its name, whatever stores the runner's own layer has. */
-export const storesOf = (agent: string) =>
-  Effect.serviceOption(ShardingConfig).pipe(
-    // A dead runner's claims then expire with its shards.
-    Effect.map((config) => Option.getOrUndefined(config)?.shardLockExpiration),
-    Effect.flatMap((expiry) =>
-      Layer.build(
-        sqlStores({
-          namespace: agent.trim() || "main",
-          claimSeconds: expiry === undefined ? undefined : Duration.toSeconds(expiry),
-        }),
-      ),
-    ),
-  )
 
 /** Runs this agent's conversations on this runner. Every runner of a cluster must register the same agents. */
 export function agent<R = never, T extends Tool<unknown> = never, AccountR = never>(

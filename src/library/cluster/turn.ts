@@ -2,53 +2,47 @@ import { SqlError } from "@effect/sql/SqlError"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import * as Option from "effect/Option"
-import type { Steer } from "../../domain/Attempt.ts"
+import * as Predicate from "effect/Predicate"
 import { chooseCredential } from "../../domain/Identity.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { explain } from "../../layers/sql/statements.ts"
 import { AuthIncomplete } from "../../services/Auth.ts"
-import { logCrash, logWarning } from "../../services/log.ts"
+import { logWarning } from "../../services/log.ts"
 import { Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { appTimeoutSeconds, timeLimit } from "../../waits/timeLimit.ts"
 import type { ConversationError } from "../errors.ts"
 import { type Request, resumeTurn, runTurn } from "../run.ts"
 import { type Account, type AgentOptions, CurrentTurn } from "./Agent.ts"
-import type { Feed } from "./Feed.ts"
-import type { TurnRequest } from "./protocol.ts"
+import type { Job } from "./Job.ts"
+import { TurnStopped } from "./protocol.ts"
 
 export type HostedAgent<R> = AgentOptions<R, Tool<R>, R> & { readonly copilotHome: string }
-
-export interface Turn {
-  readonly input: TurnRequest
-  readonly feed: Feed
-  readonly onStart: (steer: Steer) => void
-}
 
 const noAccount = (why: string) =>
   new AuthIncomplete({ reason: "unusable", message: `The agent's account function ${why}` })
 
-/** One that names nobody would fall through to the runner's own token. */
-const namesPayer = ({ credential = {}, endpoint }: Account) =>
-  endpoint !== undefined ||
-  credential.useLoggedInUser === true ||
-  Either.getOrUndefined(chooseCredential(credential, {}))?._tag !== "LoggedInUser"
+/** One that names nobody would fall through to the runner's own token. A row of a database may give null for either. */
+const namesPayer = ({ credential, endpoint }: Account) =>
+  Boolean(endpoint || credential?.useLoggedInUser) ||
+  Either.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
 
-/** An error's text is stored with the answer, so the app's own, which may quote a secret, stays on the runner. */
+/** The app's own error may quote a secret, so only its name is passed on. */
+const accountFailure = (error: unknown) => {
+  if (error instanceof AuthIncomplete) return error
+  if (error instanceof SqlError) return new TranscriptUnreadable({ cause: explain(error) })
+  const name = Predicate.hasProperty(error, "_tag") ? String(error._tag) : "an error"
+  return noAccount(`failed with ${name}. To say why, have it fail with AuthIncomplete.`)
+}
+
 const accountOf = <R>({ account, credential, endpoint }: HostedAgent<R>) =>
   account
     ? Effect.flatMap(CurrentTurn, account).pipe(
         timeLimit(appTimeoutSeconds, () => noAccount(`took over ${appTimeoutSeconds} seconds.`)),
-        Effect.catchAllCause((cause): Effect.Effect<never, AuthIncomplete | TranscriptUnreadable> => {
-          const error = Option.getOrUndefined(Cause.failureOption(cause))
-          if (error instanceof AuthIncomplete) return error
-          if (error instanceof SqlError) return new TranscriptUnreadable({ cause: explain(error) })
-          return Effect.zipRight(logCrash("account")(cause), noAccount("failed. The runner's log says why."))
-        }),
+        Effect.catchAllCause((cause) => Effect.fail(accountFailure(Cause.squash(cause)))),
         Effect.flatMap((found) =>
           found && namesPayer(found)
-            ? Effect.succeed({ credential: found.credential, endpoint: found.endpoint })
+            ? Effect.succeed({ credential: found.credential ?? undefined, endpoint: found.endpoint ?? undefined })
             : noAccount("gave neither a credential nor an endpoint for this user. Check the turn's user."),
         ),
       )
@@ -59,7 +53,7 @@ const isMishap = ({ _tag }: ConversationError) =>
   _tag === "TranscriptUnreadable" || _tag === "HomeNotWritable" || _tag === "RuntimeLost"
 
 /** One run of the turn, from whatever the transcript has of it. */
-const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Turn) {
+const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) {
   const store = yield* Transcript
   let unconfirmed = 0
   const counted = <A, E>(write: Effect.Effect<A, E>) =>
@@ -85,7 +79,7 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
         once: true,
         onEvent,
         onPickUp: feed.pickUp,
-        onStart: (steer) => Effect.sync(() => onStart(steer)),
+        onStart,
       }
       return request.decisions ? resumeTurn(request) : runTurn(request)
     }),
@@ -98,12 +92,20 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
 
 const mostRuns = 5
 
+/** A tool or a listener may interrupt itself. The cluster would take that for a handover, and run the request again. */
+const withoutInterruption = (
+  cause: Cause.Cause<ConversationError>,
+): Effect.Effect<never, ConversationError | TurnStopped> => {
+  if (Cause.isInterruptedOnly(cause)) return new TurnStopped()
+  return Effect.failCause(Cause.isInterrupted(cause) ? Cause.die(Cause.squash(cause)) : cause)
+}
+
 /** Runs a turn to its end. After a mishap it goes on from the transcript, as another runner would. */
-export const takeTurn = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, turn: Turn) {
+export const takeTurn = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, job: Job) {
   for (let run = 1; ; run++) {
-    const { outcome, needsAnotherRun } = yield* runOnce(agent, turn)
+    const { outcome, needsAnotherRun } = yield* runOnce(agent, job)
     if (!needsAnotherRun || run === mostRuns) return yield* outcome
     yield* logWarning("The database or the runtime failed during a turn, which will go on from its transcript.")
     yield* Effect.sleep("1 second")
   }
-})
+}, Effect.catchAllCause(withoutInterruption))

@@ -6,7 +6,7 @@ import * as Stream from "effect/Stream"
 import { existsSync, globSync, statSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
-import { type Binding, bindingIn, type Conversation, jsonOf } from "../../domain/Binding.ts"
+import { type Binding, bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { chooseHome } from "../../domain/Identity.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { partsOfKey } from "../../domain/Row.ts"
@@ -53,11 +53,14 @@ const bindingAt = (path: string) => {
 /** A file is named by a hash, so only its contents tell its conversation. Undefined if it holds no message. */
 const conversationAt = (home: string, path: string): Conversation | undefined => {
   if (path.endsWith(".json")) {
+    const binding = bindingAt(path)
+    if (binding === emptyBinding)
+      throw new Error(`${path} is damaged. A summary, or rows still to be written, may be missing.`)
     // A conversation whose every write failed is only in its binding.
-    const id = partsOfKey(bindingAt(path).unwritten[0]?.[0]?.key ?? "").conversation
+    const id = partsOfKey(binding.unwritten[0]?.[0]?.key ?? "").conversation
     return id === undefined ? undefined : { id, home }
   }
-  if (!textAt(path, 0, headerBytes).includes("\n")) return undefined
+  if (sizeOf(path) < headerBytes && !textAt(path, 0, headerBytes).includes("\n")) return undefined
   const id = conversationIn(path)
   if (id !== undefined && fileOf({ id, home }, "transcripts", "jsonl") === path) return { id, home }
   throw new Error(`${path} does not say which conversation it holds.`)

@@ -1,0 +1,72 @@
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberId from "effect/FiberId"
+import type { Steer, SteerMessage } from "../../domain/Attempt.ts"
+import type { TurnResult } from "../../domain/TurnEvent.ts"
+import type { ConversationError } from "../errors.ts"
+import { makeFeed } from "./Feed.ts"
+import { type TurnRequest, TurnStopped } from "./protocol.ts"
+
+const deferred = <A, E = never>() => Deferred.unsafeMake<A, E>(FiberId.none)
+
+/** Lets fibers wait until something is true of state that others change. */
+export const makeWatch = () => {
+  let changed = deferred<void>()
+  const until = (isTrue: () => boolean): Effect.Effect<void> =>
+    Effect.suspend(() => (isTrue() ? Effect.void : Effect.zipRight(changed, until(isTrue))))
+  const notify = () => {
+    const waiting = changed
+    changed = deferred()
+    Deferred.unsafeDone(waiting, Exit.void)
+  }
+  return { until, notify }
+}
+
+type Outcome = Exit.Exit<TurnResult, ConversationError | TurnStopped>
+
+/** A turn on its runner, from its place in line to its outcome. An interrupted outcome says that it was handed over. */
+export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof makeWatch>) => {
+  const feed = makeFeed(input.decisions, notify)
+  const [stopping, outcome] = [deferred<never, TurnStopped>(), deferred<TurnResult, ConversationError | TurnStopped>()]
+  let isOpen = true
+  /** Each run has its own. */
+  let steerRun: Steer | undefined
+  /** So that two callers who send the same message share one delivery. */
+  const deliveries = new Map<string, Effect.Effect<boolean>>()
+
+  const deliver = Effect.fnUntraced(function* (message: SteerMessage & { readonly steerId: string }) {
+    // A run that ends before the model has the message may be followed by another.
+    for (let tried: Steer | undefined; ;) {
+      yield* until(() => !isOpen || steerRun !== tried)
+      if (feed.hasSteered(message.steerId)) return true
+      if (!isOpen || !steerRun) return false
+      tried = steerRun
+      if (yield* tried(message)) return true
+    }
+  })
+
+  return {
+    input,
+    feed,
+    outcome,
+    stopping,
+    /** Completes once the outcome can no longer be lost, and the next turn may start. */
+    settled: deferred<void>(),
+    isOpen: () => isOpen,
+    onStart: (steer: Steer) => Effect.sync(() => ((steerRun = steer), notify())),
+    stop: () => Deferred.unsafeDone(stopping, Exit.fail(new TurnStopped())),
+    end: (exit: Outcome) => {
+      isOpen = false
+      Deferred.unsafeDone(outcome, exit)
+      notify()
+    },
+    steer: (message: SteerMessage & { readonly steerId: string }) => {
+      const delivery = deliveries.get(message.steerId) ?? Effect.runSync(Effect.cached(deliver(message)))
+      deliveries.set(message.steerId, delivery)
+      return delivery
+    },
+  }
+}
+
+export type Job = ReturnType<typeof makeJob>
