@@ -8,7 +8,7 @@ const project = (name, test) => ({
   test: { name, include: [`test/${name}/**/*.test.js`], ...test },
 })
 
-// Vitest runs its two pools side by side. So one core has the gateway's tests, and the other has the rest in turn.
+// Vitest runs its two pools side by side. The projects are shared out so that both take about as long.
 const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
 const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
@@ -17,15 +17,15 @@ export default defineConfig({
     reporters: ["default", "./test/support/tally.js"],
     maxWorkers: 2,
     projects: [
-      project("checks", { testTimeout: 300_000 }),
+      project("checks", { ...inOneThread, testTimeout: 300_000 }),
       project("unit", {
-        ...inOneProcess,
+        ...inOneThread,
         include: ["test/unit/**/*.test.js", "examples/*.test.ts"],
         testTimeout: 120_000,
       }),
       project("runtime", { ...inOneProcess, testTimeout: 300_000, hookTimeout: 120_000 }),
       project("cluster", {
-        ...inOneProcess,
+        ...inOneThread,
         globalSetup: "test/cluster/setup.js",
         testTimeout: 120_000,
         hookTimeout: 120_000,

@@ -4,16 +4,16 @@ import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { rmSync } from "node:fs"
+import { globSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, Transcript } from "../src/index.ts"
 import * as Cluster from "../src/library/cluster.ts"
 import * as Sql from "../src/library/sql.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { startCluster } from "../test/support/cluster.js"
-import { createDatabase, postgresAt, startPostgres } from "../test/support/postgres.js"
+import { postgresAt, startPostgres } from "../test/support/postgres.js"
 import { prose } from "../test/support/script.js"
-import { readOrEmpty, runtimesUnder, scratch, until } from "../test/support/system.js"
+import { readOrEmpty, scratch, until } from "../test/support/system.js"
 import { alternate, report, timed } from "./measure.js"
 import { library } from "./sides.js"
 
@@ -118,77 +118,81 @@ export const takeover = withPostgres(async (_, postgres) => {
   await Promise.all([cluster.close(), model.close()])
 })
 
-/** In milliseconds, with that of the children that have ended. */
-const cpuOf = (pids) =>
-  pids
-    .flatMap((pid) => readOrEmpty(`/proc/${pid}/stat`).split(") ").at(-1).split(" ").slice(11, 15))
-    .reduce((sum, ticks) => sum + ticks * 10, 0)
+/** A process's own CPU time, and that of its children that have ended, in milliseconds. */
+const cpuOf = (pid) => {
+  const [user, system, childUser, childSystem] = readOrEmpty(`/proc/${pid}/stat`)
+    .split(") ")
+    .at(-1)
+    .split(" ")
+    .slice(11, 15)
+  return { own: 10 * user + 10 * system || 0, ended: 10 * childUser + 10 * childSystem || 0 }
+}
 
-const kilobytesOf = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))[1])
+const childrenOf = (pid) =>
+  globSync(`/proc/${pid}/task/*/children`).flatMap((path) => readOrEmpty(path).split(" ").filter(Boolean))
+const sumOver = (pids, measure) => pids.reduce((sum, pid) => sum + measure(pid), 0)
+const cpuOfChildren = (pid) => cpuOf(pid).ended + sumOver(childrenOf(pid), (child) => cpuOf(child).own)
+const kilobytesOf = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
 
-/** What one runner and the database spend on a turn with one tool call, and on a conversation that is in memory. */
+const print = (measure, value) => console.log(`| ${measure} | ${value.toFixed(1)} | | | | |`)
+
+/** What one runner and the database spend on a streamed turn with one tool call, and on a conversation in memory. */
 export const clusterCapacity = withPostgres(async (model, postgres) => {
-  const cluster = await startCluster(await createDatabase(postgres.url), model)
-  const { child, home } = await cluster.addRunner()
-  const round = (conversations) =>
-    cluster.run(
-      Effect.forEach(
-        conversations,
-        (conversation) =>
-          Effect.promise(() =>
-            timed(
-              "ok",
-              async () =>
-                (await cluster.run(lastOf(cluster.client.stream({ conversation, prompt: `${prose(80)} tools=1` }))))
-                  .text,
-            ),
-          ),
-        { concurrency: 20 },
-      ),
+  const cluster = await startCluster(postgres.url, model)
+  const { pid } = (await cluster.addRunner()).child
+  const take = (conversation) =>
+    timed(
+      "ok",
+      async () =>
+        (await cluster.run(lastOf(cluster.client.stream({ conversation, prompt: `${prose(80)} tools=1` })))).text,
     )
+  let peak = 0
+  const rounds = async (count, conversations) => {
+    for (let round = 0; round < count; round++) {
+      await Effect.runPromise(
+        Effect.forEach(conversations, (id) => Effect.promise(() => take(id)), { concurrency: 20 }),
+      )
+      peak = Math.max(peak, sumOver([pid, ...childrenOf(pid)], kilobytesOf))
+    }
+  }
   const many = (count) => Array.from({ length: count }, () => randomUUID())
-  const chats = many(100)
-  for (let pass = 0; pass < 4; pass++) await round(chats)
 
-  const [{ pid: runtime }] = runtimesUnder(home)
-  const database = () => [
-    postgres.pid(),
-    ...readOrEmpty(`/proc/${postgres.pid()}/task/${postgres.pid()}/children`).split(" ").filter(Boolean),
-  ]
-  const bytesIn = async (tables) =>
+  const kilobytesIn = async (tables) =>
     (
       await cluster.query(
         `SELECT SUM(pg_total_relation_size(relid)) AS bytes FROM pg_stat_user_tables WHERE relname ~ '${tables}'`,
       )
     )[0].bytes / 1000
   const spent = async () => ({
-    "CPU of the runner, ms": cpuOf([child.pid]),
-    "CPU of its runtime, ms": cpuOf([runtime]),
-    "CPU of PostgreSQL, ms": cpuOf(database()),
-    "CPU of the caller, ms": cpuOf([process.pid]),
-    "Transcript, kB": await bytesIn("^copilot"),
-    "Requests and answers, kB": await bytesIn("^cluster_(messages|replies)"),
+    "CPU of the runner, ms": cpuOf(pid).own,
+    "CPU of its runtime, ms": cpuOfChildren(pid),
+    "CPU of PostgreSQL, ms": cpuOf(postgres.pid()).own + cpuOfChildren(postgres.pid()),
+    "CPU of the caller, ms": cpuOf(process.pid).own,
+    "transcript, kB": await kilobytesIn("^copilot"),
+    "requests and answers, kB": await kilobytesIn("^cluster_(messages|replies)"),
   })
   const held = async () => {
+    const [{ child }] = cluster.live()
     child.send("measure")
     const [{ heapUsed }] = await once(child, "message")
-    return { "Runner's heap, kB": heapUsed / 1000, "Runtime's memory, kB": kilobytesOf(runtime) }
+    return { "runner's heap, kB": heapUsed / 1000, "runtime's memory, kB": sumOver(childrenOf(pid), kilobytesOf) }
   }
-  const each = async (what, measure, count, work) => {
+  const each = async (what, measure, count, conversations) => {
     const before = await measure()
-    await work()
+    await rounds(count, conversations)
     for (const [name, value] of Object.entries(await measure()))
-      console.log(`| ${name}, for each ${what} | ${((value - before[name]) / count).toFixed(1)} | | | | |`)
+      print(`${what}: ${name}`, (value - before[name]) / count / conversations.length)
   }
 
-  await each("turn", spent, 500, async () => {
-    for (let pass = 0; pass < 5; pass++) await round(chats)
-  })
-  await each("conversation in memory", held, 150, () => round(many(150)))
-  // Another runner's turns, or a long pause, leave a conversation without its session.
-  await each("first turn on a runner", spent, 150, () => round(many(150)))
-  console.log(
-    `| Memory of the runner and its runtime, MB | ${Math.round((kilobytesOf(child.pid) + kilobytesOf(runtime)) / 1000)} | | | | |`,
-  )
+  // A runner has 128 sessions at most, and replaces its runtime after 512 turns.
+  const chats = many(100)
+  await rounds(5, many(20))
+  await each("A conversation in memory", held, 1, chats)
+  await rounds(3, chats)
+  await each("A turn on a live session", spent, 6, chats)
+  const others = many(100)
+  await rounds(10, others)
+  await each("A turn that rebuilds its session", spent, 2, [...chats, ...others])
+  print("Peak memory of the runner and its runtimes, MB", peak / 1000)
   await cluster.close()
 })

@@ -299,6 +299,12 @@ test("a request with a credential, a wrong field or too much text is refused bef
   expect(yield* sql`SELECT id FROM cluster_messages`).toEqual([])
 })
 
+test("a runner with no port is refused", function* (start) {
+  const { services } = yield* start(["ok"])
+  const joining = Layer.build(Cluster.layerRunner({ host: "127.0.0.1", port: Number(undefined) }))
+  expect(String(yield* Effect.flip(Effect.provide(joining, services)))).toContain("from 1 to 65535")
+})
+
 test("a call for an agent that no runner has ends, and says so", function* (start) {
   const { client } = yield* start(["ok"], {}, { name: "other", waitSeconds: 1 })
   expect(yield* Effect.flip(client.attempt({ ...c, prompt: "hi" }))).toMatchObject({

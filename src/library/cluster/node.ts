@@ -7,21 +7,17 @@ import * as Sharding from "@effect/cluster/Sharding"
 import * as ShardingConfig from "@effect/cluster/ShardingConfig"
 import * as SocketRunner from "@effect/cluster/SocketRunner"
 import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
-import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
 import type { SocketServerError } from "@effect/platform/SocketServer"
-import * as RpcSerialization from "@effect/rpc/RpcSerialization"
 import type { SqlClient } from "@effect/sql/SqlClient"
 import type { SqlError } from "@effect/sql/SqlError"
-import type { ConfigError } from "effect/ConfigError"
+import { type ConfigError, InvalidData } from "effect/ConfigError"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
-import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Scope from "effect/Scope"
 import { evenIfRaced } from "../../layers/sql/migrations.ts"
 import { checkSeconds, defaultClaimSeconds } from "../../layers/sql/stores.ts"
 import { layer as messages } from "./messages.ts"
+import { connections, listener } from "./sockets.ts"
 
 // `@effect/cluster`'s own transport and SQL storage, with the settings that a conversation needs.
 
@@ -65,36 +61,22 @@ const withConfig = <A, E, R>(
 
 const runners = Layer.scoped(RunnerStorage.RunnerStorage, evenIfRaced(SqlRunnerStorage.make({})))
 
-/** The cluster can lose track of its connection to a runner that has gone, which would then keep the process from ending. */
-const connections = Layer.scoped(
-  Runners.RpcClientProtocol,
-  Effect.gen(function* () {
-    const [connect, layerScope] = [yield* Runners.RpcClientProtocol, yield* Effect.scope]
-    return Effect.fnUntraced(function* (address: RunnerAddress.RunnerAddress) {
-      const scope = yield* Effect.acquireRelease(Scope.fork(layerScope, ExecutionStrategy.sequential), Scope.close)
-      const protocol = yield* Scope.extend(connect(address), scope)
-      const run: typeof protocol.run = (write) => Effect.flatMap(Effect.forkIn(protocol.run(write), scope), Fiber.join)
-      return { ...protocol, run }
-    })
-  }),
-).pipe(
-  Layer.provide(NodeClusterSocket.layerClientProtocol),
-  // MessagePack would change a tool's text that has half a surrogate pair. A message may have 32 MiB of images.
-  Layer.provideMerge(RpcSerialization.layerNdjsonWith({ maxBufferSize: "unbounded" })),
-)
-
 /** Joins the cluster of this database as a runner. */
 export const layerRunner = (
   options: RunnerOptions,
-): Layer.Layer<Node, ConfigError | SocketServerError | SqlError, SqlClient> =>
-  withConfig(
-    options,
-    Option.some(RunnerAddress.make(options.host.trim(), options.port)),
-    SocketRunner.layer.pipe(
-      Layer.provide([NodeClusterSocket.layerSocketServer, Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)]),
-      Layer.provide([connections, runners]),
-    ),
+): Layer.Layer<Node, ConfigError | SocketServerError | SqlError, SqlClient> => {
+  const [host, { port }] = [options.host.trim(), options]
+  if (!host || !Number.isInteger(port) || port < 1 || port > 65_535) {
+    const message = `A runner needs the host and the port, from 1 to 65535, at which others reach it, not "${host}" and ${port}.`
+    return Layer.fail(InvalidData([], message))
+  }
+  const address = RunnerAddress.make(host, port)
+  const node = SocketRunner.layer.pipe(
+    Layer.provide([listener(address), Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)]),
+    Layer.provide([connections, runners]),
   )
+  return withConfig(options, Option.some(address), node)
+}
 
 /** Reaches the runners of this database, and runs no conversation itself. */
 export const layerClient = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError | SqlError, SqlClient> =>

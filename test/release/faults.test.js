@@ -11,10 +11,10 @@ import {
   toolResultsIn,
 } from "../support/script.js"
 import { runtimesUnder, until } from "../support/system.js"
-import { ours, useLab } from "./lab.js"
-import { always, finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
+import { ours, useOwnLab } from "../host/lab.js"
+import { always, finished, jobThatFails, once, startAndReachWait } from "../host/parity/recovery.js"
 
-const lab = useLab()
+const lab = await useOwnLab()
 const killRuntimes = () => {
   for (const { pid } of runtimesUnder(join(lab.openclaw.state, "agents/main"))) process.kill(pid, "SIGKILL")
 }
