@@ -100,7 +100,7 @@ const replace = async (signal) => {
   const { child, exited } = anyRunner()
   child.kill(signal)
   const gone = await Promise.race([exited, sleep(60_000, undefined, { ref: false })])
-  if (!gone) (fault("hung", "a runner that was asked to stop"), child.kill("SIGKILL"))
+  if (!gone && child.kill("SIGKILL")) fault("hung", "a runner that was asked to stop")
   await add()
 }
 const mishaps = {
@@ -174,13 +174,10 @@ await until(() => leftOver().length === 0, 10_000).catch(() =>
   leftOver().forEach((pid) => fault("processes left", pid)),
 )
 
-const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length
-if (
-  await sleep(5000)
-    .then(() => setImmediate())
-    .then(timers)
-)
-  fault("processes left", `the closed client has ${timers()} timers, which keep this process alive`)
+await sleep(5000)
+await setImmediate()
+if (process.getActiveResourcesInfo().includes("Timeout"))
+  fault("processes left", "the closed client would keep this one alive")
 
 const listed = (numbers) =>
   Object.entries(numbers)

@@ -243,8 +243,8 @@ test("a tool or a listener that interrupts itself stops its turn, and a later tr
   const turn = { ...c, turnId: "1", prompt: "one" }
   for (const each of [turn, { ...c, prompt: "two" }])
     expect(yield* Effect.flip(client.attempt(each))).toBeInstanceOf(Cluster.TurnStopped)
-  for (const _ of ["live", "stored"])
-    expect(shownBy(yield* Stream.runCollect(client.stream(turn)))).toEqual(["New.", ""])
+  const [live, stored] = yield* Effect.replicateEffect(Stream.runCollect(client.stream(turn)), 2)
+  for (const events of [live, stored]) expect(shownBy(events)).toEqual(["New.", ""])
   expect(model.requests).toHaveLength(3)
 })
 

@@ -87,7 +87,7 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
 
     yield* transcript.append(
       chat,
-      [..."abcdefghij"].map((letter) => said(letter.repeat(2 ** 20))),
+      Array.from("abcdefghij", (letter) => said(letter.repeat(2 ** 20))),
     )
     const long = yield* transcript.read(chat, { from: undefined })
     expect(

@@ -57,7 +57,7 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
   const store = yield* Transcript
   let unconfirmed = 0
   const counted = <A, E>(write: Effect.Effect<A, E>) =>
-    Effect.suspend(() => (unconfirmed++, Effect.tap(write, () => void unconfirmed--)))
+    Effect.suspend(() => (unconfirmed++, Effect.tap(write, () => (unconfirmed -= 1))))
   const { truncate } = store
   const watched: typeof store = {
     ...store,
