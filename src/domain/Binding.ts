@@ -14,7 +14,7 @@ export const keyOf = ({ id, home }: Conversation): string => `${home}\0${id}`
 export const Cursor = Schema.Struct({ revision: Schema.String, position: Schema.String })
 export type Cursor = typeof Cursor.Type
 
-export const bindingVersion = 1
+const bindingVersion = 1
 
 const Summary = Schema.Struct({
   text: Schema.String,
