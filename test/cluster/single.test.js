@@ -34,10 +34,13 @@ const test = (name, body) =>
       const start = Effect.fnUntraced(function* (
         script,
         agent = {},
-        { copilot = layerInProcess, name = "helper", waitSeconds } = {},
+        { copilot = layerInProcess, name = "helper", waitSeconds, sharding } = {},
       ) {
         const scope = yield* Effect.acquireRelease(Scope.make(), (made) => Scope.close(made, Exit.void))
-        const app = Layer.provideMerge(Cluster.agent(name, agent), Layer.merge(Cluster.layerSingle(), copilot(script)))
+        const app = Layer.provideMerge(
+          Cluster.agent(name, agent),
+          Layer.merge(Cluster.layerSingle({ sharding }), copilot(script)),
+        )
         const services = yield* Layer.buildWithScope(Layer.provideMerge(app, connect()), scope)
         const client = yield* Cluster.client(" Helper", { waitSeconds }).pipe(
           Scope.extend(scope),
@@ -229,9 +232,10 @@ test("a user with no account is refused, and never served on the runner's own to
   }
   const { client, model, sql } = yield* start(["ok"], { account: (turn) => accounts[turn.user] })
   for (const name of Object.keys(accounts))
-    expect(yield* Effect.flip(client.attempt({ ...c, user: name, prompt: "hi" }))).toBeInstanceOf(
-      Copilot.AuthIncomplete,
-    )
+    expect(yield* Effect.flip(client.attempt({ ...c, user: name, prompt: "hi" }))).toMatchObject({
+      _tag: "AuthIncomplete",
+      message: expect.stringContaining(`the user "${name}"`),
+    })
   expect(model.requests).toEqual([])
   expect(JSON.stringify(yield* sql`SELECT payload FROM cluster_replies`)).not.toContain("SECRET")
 })
@@ -306,11 +310,17 @@ test("a runner with no port is refused", function* (start) {
 })
 
 test("a call for an agent that no runner has ends, and says so", function* (start) {
-  const { client } = yield* start(["ok"], {}, { name: "other", waitSeconds: 1 })
+  const { client, close } = yield* start(["ok"], {}, { name: "other", waitSeconds: 1 })
   expect(yield* Effect.flip(client.attempt({ ...c, prompt: "hi" }))).toMatchObject({
     _tag: "ClusterUnavailable",
     message: expect.stringMatching(/that a runner has the agent "helper"/),
   })
+  // A runner that is past its start answers such a request, and so it stays no longer.
+  yield* close
+  const later = yield* start(["ok"], {}, { name: "other", sharding: { entityRegistrationTimeout: 0 } })
+  yield* waitFor(
+    async () => (await Effect.runPromise(later.sql`SELECT id FROM cluster_messages WHERE NOT processed`)).length === 0,
+  )
 })
 
 test("two agents keep their conversations apart, and the library's own functions reach an agent's by its name", function* (start) {

@@ -6,6 +6,7 @@ import { join } from "node:path"
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
+import { png } from "../support/images.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { root, runtimesUnder, until } from "../support/system.js"
@@ -129,6 +130,18 @@ it("a tool's result that comes while PostgreSQL is down is stored once it is bac
   expect(await texts()).toEqual(["Work.", "", "done", "Done."])
   expect([shownBy(events), toolRuns().length]).toEqual([["", "Done.", ""], 1])
   expect(toolResultsIn(model.requests.at(-1))).toEqual(["done"])
+})
+
+it("a long reply in any script comes whole, and a prompt may have 20 MB of images", async () => {
+  const text = "é漢😀".repeat(100_000)
+  const { ended, events, model, run, client } = await begin([text, "Seen."], 15)
+  await ended
+  expect(shownBy(events)[0] === text).toBe(true)
+
+  const images = [png(1, 15e6)]
+  expect((await run(client.attempt({ conversation: "album", prompt: "Look.", images }))).text).toBe("Seen.")
+  const { entries } = await run(client.history({ conversation: "album" }))
+  expect([entries[0].row.images[0].data === images[0].data, model.requests.length]).toEqual([true, 2])
 })
 
 it("the docs' statement deletes the answered requests, and leaves the others and the conversation", async () => {

@@ -16,7 +16,29 @@ import * as Scope from "effect/Scope"
 // The sockets under the cluster's transport. Without `noDelay`, TCP holds a batch of events back for 40 ms.
 
 /** MessagePack would change a tool's text that has half a surrogate pair. A message may have 32 MiB of images. */
-const serialization = RpcSerialization.layerNdjsonWith({ maxBufferSize: "unbounded" })
+const ndjson = RpcSerialization.makeNdjson({ maxBufferSize: "unbounded" })
+
+/**
+ * Its parser is given whole lines. It would spoil a character that lies across two chunks, and would search all of an
+ * unfinished line again for each chunk, which takes most of a minute for a large image.
+ */
+const serialization = Layer.succeed(RpcSerialization.RpcSerialization, {
+  ...ndjson,
+  unsafeMake: () => {
+    const { encode, decode } = ndjson.unsafeMake()
+    const unfinished: Array<Uint8Array> = []
+    return {
+      encode,
+      decode: (given) => {
+        const chunk = Buffer.from(given)
+        const end = chunk.lastIndexOf("\n") + 1
+        const lines = end > 0 ? decode(Buffer.concat([...unfinished.splice(0), chunk.subarray(0, end)])) : []
+        unfinished.push(chunk.subarray(end))
+        return lines
+      },
+    }
+  },
+})
 
 const makeConnect = Effect.gen(function* () {
   const [format, layerScope] = [yield* RpcSerialization.RpcSerialization, yield* Effect.scope]

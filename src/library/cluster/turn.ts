@@ -19,8 +19,10 @@ import { TurnStopped } from "./protocol.ts"
 
 export type HostedAgent<R> = AgentOptions<R, Tool<R>, R> & { readonly copilotHome: string }
 
-const noAccount = (why: string) =>
-  new AuthIncomplete({ reason: "unusable", message: `The agent's account function ${why}` })
+const noAccount = (user: string | undefined, why: string) => {
+  const whose = user === undefined ? "a turn with no user" : `the user ${JSON.stringify(user)}`
+  return new AuthIncomplete({ reason: "unusable", message: `For ${whose}, the agent's account function ${why}` })
+}
 
 /** One that names nobody would fall through to the runner's own token. A row of a database may give null for either. */
 const namesPayer = ({ credential, endpoint }: Account) =>
@@ -28,22 +30,22 @@ const namesPayer = ({ credential, endpoint }: Account) =>
   Either.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
 
 /** The app's own error may quote a secret, so only its name is passed on. */
-const accountFailure = (error: unknown) => {
+const accountFailure = (user: string | undefined, error: unknown) => {
   if (error instanceof AuthIncomplete) return error
   if (error instanceof SqlError) return new TranscriptUnreadable({ cause: explain(error) })
   const name = Predicate.hasProperty(error, "_tag") ? String(error._tag) : "an error"
-  return noAccount(`failed with ${name}. To say why, have it fail with AuthIncomplete.`)
+  return noAccount(user, `failed with ${name}. To say why, have it fail with AuthIncomplete.`)
 }
 
-const accountOf = <R>({ account, credential, endpoint }: HostedAgent<R>) =>
+const accountOf = <R>({ account, credential, endpoint }: HostedAgent<R>, user: string | undefined) =>
   account
     ? Effect.flatMap(CurrentTurn, account).pipe(
-        timeLimit(appTimeoutSeconds, () => noAccount(`took over ${appTimeoutSeconds} seconds.`)),
-        Effect.catchAllCause((cause) => Effect.fail(accountFailure(Cause.squash(cause)))),
+        timeLimit(appTimeoutSeconds, () => noAccount(user, `took over ${appTimeoutSeconds} seconds.`)),
+        Effect.catchAllCause((cause) => Effect.fail(accountFailure(user, Cause.squash(cause)))),
         Effect.flatMap((found) =>
           found && namesPayer(found)
             ? Effect.succeed({ credential: found.credential ?? undefined, endpoint: found.endpoint ?? undefined })
-            : noAccount("gave neither a credential nor an endpoint for this user. Check the turn's user."),
+            : noAccount(user, "gave neither a credential nor an endpoint. Check the turn's user."),
         ),
       )
     : Effect.succeed({ credential, endpoint })
@@ -70,7 +72,7 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
     Effect.suspend(() => (unconfirmed > 0 ? Effect.void : (feed.publish(event), agent.onEvent?.(event) ?? Effect.void)))
 
   feed.startRun()
-  const outcome = yield* accountOf(agent).pipe(
+  const outcome = yield* accountOf(agent, input.user).pipe(
     Effect.flatMap((account) => {
       const request: Request<R> = {
         ...agent,
