@@ -12,6 +12,9 @@ const project = (name, test) => ({
 const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
 const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
+/** These run with `test:release`, so that `npm test` stays under twelve minutes on a slow machine. */
+const slow = "test/runtime/{compaction,continuity,faults,lock,neighbours,waits}.test.js"
+
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
@@ -19,11 +22,11 @@ export default defineConfig({
     projects: [
       project("checks", { ...inOneThread, testTimeout: 300_000 }),
       project("unit", {
-        ...inOneThread,
+        ...inOneProcess,
         include: ["test/unit/**/*.test.js", "examples/*.test.ts"],
         testTimeout: 120_000,
       }),
-      project("runtime", { ...inOneProcess, testTimeout: 300_000, hookTimeout: 120_000 }),
+      project("runtime", { ...inOneProcess, exclude: [slow], testTimeout: 300_000, hookTimeout: 120_000 }),
       project("cluster", {
         ...inOneThread,
         globalSetup: "test/cluster/setup.js",
@@ -38,7 +41,7 @@ export default defineConfig({
         testTimeout: 600_000,
         hookTimeout: 660_000,
       }),
-      project("release", { testTimeout: 600_000, hookTimeout: 600_000 }),
+      project("release", { include: ["test/release/*.test.js", slow], testTimeout: 600_000, hookTimeout: 600_000 }),
     ],
   },
 })

@@ -10,7 +10,7 @@ import { attempt, ClientPool, compact, CopilotSdk, layer, layers, Settings } fro
 import { allAtOnce, loggingTo, plainTool, quietly, rowsOf } from "../support/core.js"
 import { call, isSummaryRequest } from "../support/script.js"
 import { filesHolding, runtimesUnder, until } from "../support/system.js"
-import { makeWorld, onRuntime, waitFor } from "../runtime/world.js"
+import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (conversation, prompt, more) => attempt({ conversation, prompt, tools: [plainTool("work")], ...more })
 const pidsUnder = (home) => runtimesUnder(home).map(({ pid }) => pid)
