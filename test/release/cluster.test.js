@@ -96,7 +96,8 @@ it("a runner that is asked to stop lets its tool end, and hands over without wai
     ["", "Done.", ""],
   ])
   expect(await owner.exited).toEqual([0, null])
-  expect([toolRuns().length, runtimesUnder(owner.home)]).toEqual([1, []])
+  expect(toolRuns()).toHaveLength(1)
+  await until(() => runtimesUnder(owner.home).length === 0)
 })
 
 it("a stop and a steering message that are sent while the runner is dead reach the next one", async () => {

@@ -38,10 +38,10 @@ const usesOf = (path, value) => {
 }
 
 /** A requirement has no values, so it is used as an Effect's. */
-const useOfType = (path, name) =>
+const useOfType = (path, name, given = typeArguments[name] ?? "") =>
   name === "Requires" || name === "Node"
-    ? `(turn: Effect.Effect<1, never, ${path}${typeArguments[name] ?? ""}>) => Effect.fork(turn)`
-    : `(value: Exclude<${path}${typeArguments[name] ?? ""}, string | Error> | { other: 1 }) => ({ ...value })`
+    ? `(turn: Effect.Effect<1, never, ${path}${given}>) => Effect.fork(turn)`
+    : `(value: Exclude<${path}${given}, string | Error> | { other: 1 }) => ({ ...value })`
 
 const typesIn = (file) =>
   [...readFileSync(join(root, file), "utf8").matchAll(/^export type \{([^}]+)\}/gm)].flatMap(([, names]) =>
@@ -55,7 +55,9 @@ export const everyExport = async () => {
       ...Object.entries(await import(join(root, values))).flatMap(([name, value]) =>
         usesOf(`M${index}.${name}`, value),
       ),
-      ...(types ? typesIn(types) : []).map((name) => useOfType(`M${index}.${name}`, name)),
+      ...(types ? typesIn(types) : []).map((name) =>
+        useOfType(`M${index}.${name}`, name, entry === "/cluster" ? "" : undefined),
+      ),
     ]
     lines.push(`import * as M${index} from "openclaw-copilot-effect${entry}"`)
     lines.push(...uses.map((use, at) => `export const use${index}_${at} = ${use}`))

@@ -31,6 +31,7 @@ const typeCheck = (project, ...files) =>
     [
       "--noEmit",
       "--strict",
+      "--rewriteRelativeImportExtensions",
       "--skipLibCheck",
       "--module",
       "nodenext",
