@@ -27,8 +27,8 @@ export const withFailures = Effect.fnUntraced(function* (holder: Holder, session
     signal: (signal) => {
       if (state === "failed") return
       const verdict = signal && judge(signal, clock.unsafeCurrentTimeMillis())
-      // A reply that was broken off is still paid for. One that cannot be run must not be stored.
-      if (!verdict || signal?._tag !== "Message") holder.signal(signal)
+      // A reply that was broken off is still paid for. One that cannot be run must not be stored, nor end the turn well.
+      if (!verdict || (signal?._tag !== "Message" && signal?._tag !== "Idle")) holder.signal(signal)
       if (verdict?.patienceMillis === 0) runInstead(fail(verdict.error))
       else if (verdict) {
         state = "backing off"

@@ -64,7 +64,8 @@ export type Signal =
   | { readonly _tag: "RoundEnded" }
   | { readonly _tag: "CompactionStarted" }
   | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
-  | { readonly _tag: "Failed"; readonly report: FailureReport }
+  /** With `statesWait` the runtime also sends `WaitStated`: mostly before this signal, but sometimes after it. */
+  | { readonly _tag: "Failed"; readonly report: FailureReport; readonly statesWait?: boolean | undefined }
   /** With `full` the turn is not over: the run was paused, because its next model call would not fit. */
   | { readonly _tag: "Idle"; readonly full?: boolean | undefined }
 
@@ -256,9 +257,16 @@ const decoders: Decoders = {
     }),
   ),
   "session.error": from(
-    Schema.Struct({ message: text, errorType: maybeText, errorCode: maybeText, statusCode: maybeNumber }),
+    Schema.Struct({
+      message: text,
+      errorType: maybeText,
+      errorCode: maybeText,
+      statusCode: maybeNumber,
+      eligibleForAutoSwitch: maybe(Schema.Boolean),
+    }),
     // The runtime takes a reply without text for an error. After a tool has sent the answer, it is none.
-    (report) => (report.message.startsWith("No response was returned") ? undefined : { _tag: "Failed", report }),
+    ({ eligibleForAutoSwitch: statesWait, ...report }) =>
+      report.message.startsWith("No response was returned") ? undefined : { _tag: "Failed", report, statesWait },
   ),
   "session.idle": always({ _tag: "Idle" }),
 }

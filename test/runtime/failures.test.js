@@ -33,7 +33,8 @@ const failsAtOnce = (name, routes, answer, { words, ...expected }) =>
   test(`${name} is ${expected.reason}`, routes, function* (open) {
     const chat = open(answer)
     const error = yield* Effect.flip(chat.say())
-    expect(error).toMatchObject({ _tag: "ModelCallFailed", ...expected })
+    // Effect's errors yield themselves when iterated, which sends Vitest's report of a mismatch into a loop.
+    expect({ ...error }).toMatchObject({ _tag: "ModelCallFailed", ...expected })
     expect(error.message).toContain(words)
     expect([chat.requests.length, yield* rowsOf(chat.id)]).toEqual([1, ["user: go"]])
   })

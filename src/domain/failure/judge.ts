@@ -25,6 +25,7 @@ export const makeJudge = (
 ): ((signal: Signal, now: number) => Verdict | undefined) => {
   let lastCall: FailureReport | undefined
   let statedWait: number | undefined
+  let lastWord: FailureReport | undefined
   let waitingSince: number | undefined
   let [cutShort, calledTools] = [0, false]
 
@@ -65,9 +66,15 @@ export const makeJudge = (
         lastCall = signal.report
         return afterFailedCall(signal.report ?? { message: "", statusCode: signal.status }, now)
       case "WaitStated":
-        return void (statedWait = signal.seconds)
-      case "Failed":
-        return atOnce(afterGivingUp(signal.report, now))
+        statedWait = signal.seconds
+        return lastWord && atOnce(afterGivingUp(lastWord, now))
+      case "Failed": {
+        lastWord = signal.report
+        const lacksWait = signal.statesWait && statedWait === undefined
+        return { error: afterGivingUp(lastWord, now), patienceMillis: lacksWait ? waitForDetailsMillis : 0 }
+      }
+      case "Idle":
+        return lastWord && atOnce(afterGivingUp(lastWord, now))
       case "McpServerFailed": {
         const detail = `the MCP server ${signal.name} did not start: ${signal.cause}`
         return atOnce(rejected(detail, "Check its entry in mcpServers."))
