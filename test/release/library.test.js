@@ -69,7 +69,9 @@ it("npm refuses to install the package beside Effect 4", async () => {
   const tarball = packWhole(home)
   // Only the lockfile is written, because npm's cache has Effect 4's manifest and not its files.
   const add = (...names) =>
-    run("npm", ["install", "--offline", "--no-audit", "--package-lock-only", ...names], { cwd: project })
+    run("npm", ["install", "--offline", "--no-audit", "--loglevel=error", "--package-lock-only", ...names], {
+      cwd: project,
+    })
   const refusal = /error code ERESOLVE[^]*peer effect@"\^3/
 
   await expect(add(tarball, "effect@4")).rejects.toThrow(refusal)
