@@ -11,6 +11,7 @@ import { freePort, runtimesUnder, scratch, until } from "../support/system.js"
 /** An empty OpenClaw home with `auto` routed to the plugin. The tests of a file are steps in its life. */
 export const useFreshHome = (env, { accountModels, preloads } = {}) => {
   const fresh = { home: scratch("install") }
+  let loggedBeforeStart = 0
 
   beforeAll(async () => {
     fresh.model = await startModelServer(["ok"], 0, accountModels)
@@ -29,6 +30,7 @@ export const useFreshHome = (env, { accountModels, preloads } = {}) => {
 
   fresh.last = () => fresh.model.requests.at(-1)
   fresh.start = async () => {
+    loggedBeforeStart = fresh.openclaw.log().length
     fresh.gateway = await fresh.openclaw.start()
     fresh.client = await connect(fresh.port)
     fresh.chat = await fresh.client.chat({ key: "agent:main:main" })
@@ -39,9 +41,12 @@ export const useFreshHome = (env, { accountModels, preloads } = {}) => {
   }
   fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
   fresh.setEnabled = (enabled) => fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled })
-  /** The lines in which the host says that an instance of the plugin took too long to go. */
+  /** The lines in which the running gateway says that an instance of the plugin took too long to go. */
   fresh.slowRetirements = () =>
-    fresh.openclaw.log().match(/^.*(forced retirement|cleanup (timed out|failed)).*$/gm) ?? []
+    fresh.openclaw
+      .log()
+      .slice(loggedBeforeStart)
+      .match(/^.*(forced retirement|cleanup (timed out|failed)).*$/gm) ?? []
 
   /** Does `replace` to a plugin that has a runtime going. That runtime must stop, and the chat go on with a new one. */
   fresh.survives = async (replace) => {
