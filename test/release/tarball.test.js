@@ -122,12 +122,13 @@ describe("installed from copilot-plugin.tgz, the plugin", () => {
     await fresh.chat.send("fig")
     await until(async () => (await fresh.chat.rows()).includes("assistant: The stand-in answered."))
     expect(settings()).toEqual(kept)
+    // The next instance to go is the stand-in's, which the log also calls `copilot`.
+    expect(fresh.slowRetirements()).toEqual([])
 
     await fresh.openclaw.install(tarball)
     expect((await fresh.chat.send("grape")).text).toBe("ok")
     expect(conversationIn(fresh.last())).toMatch(/elder[^]*fig[^]*The stand-in answered[^]*grape/)
     expect(settings()).toEqual(kept)
-    expect(fresh.slowRetirements()).toEqual([])
     await fresh.stop()
     expect(runtimesUnder(fresh.home)).toEqual([])
   })
