@@ -1,7 +1,7 @@
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry"
 import { makeHarness } from "./harness.ts"
-import { awaitRetirements, markRetiring } from "./reload.ts"
-import { mentionsSubscription } from "./supports.ts"
+import { awaitRetirements, markRetiring } from "./host/reload.ts"
+import { mentionsSubscription } from "./models/supports.ts"
 
 // OpenClaw imports this file on every command, so all that is heavy waits behind an `import()`.
 const entry: ReturnType<typeof definePluginEntry> = definePluginEntry({

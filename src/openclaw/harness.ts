@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { AgentHarnessResetParams, AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Engine } from "./engine.ts"
-import type { AcquireLocalService } from "./host.ts"
-import { supports } from "./supports.ts"
+import type { AcquireLocalService } from "./host/Host.ts"
+import { supports } from "./models/supports.ts"
 
 export interface CopilotHarnessOptions {
   /** What stands under `plugins.entries.copilot.config`. */
@@ -60,8 +60,8 @@ export const makeHarness = (
     runIsolatedCompletionV2: async (params) => (await engine()).complete(params),
     compact: async (params) => (await engine()).compact(params),
     loadModelCatalog: async (params) => (await engine()).models(params),
-    runtimeArtifact: { validate: async (expected) => (await import("./attestation.ts")).isCurrent(expected) },
-    authBinding: { fingerprint: async (params) => (await import("./attestation.ts")).credentialFingerprint(params) },
+    runtimeArtifact: { validate: async (expected) => (await import("./account/attestation.ts")).isCurrent(expected) },
+    authBinding: { fingerprint: async (params) => (await import("./account/attestation.ts")).credentialFingerprint(params) },
     reset: forget,
     withSessionDeletion: async (session, run) => {
       let deleted = false

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import * as TestClock from "effect/TestClock"
-import { AccountModels } from "../../src/openclaw/AccountModels.ts"
+import { AccountModels } from "../../src/openclaw/models/AccountModels.ts"
 import { settle } from "../support/core.js"
 import { inWorld } from "./world.js"
 

@@ -4,11 +4,11 @@ import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
 import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
-import { runsHere } from "../catalog.ts"
+import { runsHere } from "../models/catalog.ts"
 import type { ModelOverride } from "../config.ts"
-import { configuredModel, requestFlaw } from "../endpoint.ts"
-import { providerEntry } from "../provider.ts"
-import { isSubscription, subscriptionProvider, supports } from "../supports.ts"
+import { configuredModel, requestFlaw } from "../models/endpoint.ts"
+import { providerEntry } from "../models/provider.ts"
+import { isSubscription, subscriptionProvider, supports } from "../models/supports.ts"
 
 export interface Route {
   readonly provider: string

@@ -10,7 +10,7 @@ import {
   normalizeProjectAnnotationKey,
   splitCuratedMarkdownEntries,
 } from "openclaw/plugin-sdk/memory-core-host-engine-storage"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { section } from "./rules.ts"
 

@@ -10,7 +10,7 @@ import {
 import { prepareMemorySystemPromptAddition } from "openclaw/plugin-sdk/core"
 import { listRegisteredPluginAgentPromptGuidance } from "openclaw/plugin-sdk/plugin-runtime"
 import { isCronSessionKey } from "openclaw/plugin-sdk/routing"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { Offer } from "../tools/surface.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { filesSection, loadFiles } from "./files.ts"

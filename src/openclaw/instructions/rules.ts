@@ -1,4 +1,4 @@
-import { contextMarkers } from "../markers.ts"
+import { contextMarkers } from "../transcript/markers.ts"
 
 // The host does not export its system prompt, only a few sections of it. These are its rules, in our own words.
 

@@ -6,7 +6,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
 import { buildTtsSystemPromptHint } from "openclaw/plugin-sdk/tts-runtime"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { controlUi, type Names, section } from "./rules.ts"
 

@@ -1,7 +1,7 @@
 import { costsNothing, type ListedModel } from "../../domain/Model.ts"
 import type { Quota, Unit } from "../../domain/Quota.ts"
 import { addUsage, inputOf, noUsage } from "../../domain/Usage.ts"
-import { totalOf as tokensIn } from "../messages.ts"
+import { totalOf as tokensIn } from "../transcript/messages.ts"
 import { isOnSubscription, type Line, totalOf, unitOf } from "./Line.ts"
 import * as words from "./words.ts"
 

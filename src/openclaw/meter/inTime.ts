@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { Refused } from "../host.ts"
+import { Refused } from "../host/Host.ts"
 
 /** For a question about the account. Someone is waiting, and no model has to think. */
 export const inTime = Effect.timeoutFail({

@@ -5,7 +5,7 @@ import { appendFileSync, globSync, mkdirSync } from "node:fs"
 import { open } from "node:fs/promises"
 import { join } from "node:path"
 import { messageOf } from "../../domain/messageOf.ts"
-import { Refused } from "../host.ts"
+import { Refused } from "../host/Host.ts"
 import { Line } from "./Line.ts"
 
 // A file for each month, which is only ever appended to. One write adds one line, so processes need no lock.

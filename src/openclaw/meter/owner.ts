@@ -1,7 +1,7 @@
 import { sendDurableMessageBatch } from "openclaw/plugin-sdk/channel-outbound"
 import { appendAssistantMirrorMessageByIdentity } from "openclaw/plugin-sdk/session-transcript-runtime"
-import { defined } from "../defined.ts"
-import { targetOf } from "../transcript.ts"
+import { defined } from "../host/defined.ts"
+import { targetOf } from "../transcript/transcript.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 
 type Params = HostTurn["params"]

@@ -3,7 +3,7 @@ import { models, quota } from "../../attempt/account.ts"
 import { modelOf } from "../../attempt/setup.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { costsNothing, findModel } from "../../domain/Model.ts"
-import { Refused } from "../host.ts"
+import { Refused } from "../host/Host.ts"
 import { inTime } from "./inTime.ts"
 import { isBackground, type Run } from "./record.ts"
 

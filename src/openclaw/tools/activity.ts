@@ -8,8 +8,8 @@ import {
   sanitizeToolResult,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
-import { defined } from "../defined.ts"
-import { textIn } from "../messages.ts"
+import { defined } from "../host/defined.ts"
+import { textIn } from "../transcript/messages.ts"
 import { emit } from "../turn/events.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Call, Ending } from "./Call.ts"

@@ -2,7 +2,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { type AnyAgentTool, applyEmbeddedAttemptToolsAllow } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { jsonResult } from "openclaw/plugin-sdk/agent-runtime"
-import { asArguments } from "../messages.ts"
+import { asArguments } from "../transcript/messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 
 // A caller of the gateway's HTTP API may bring tools, which it runs itself. It sends their results in a new request.

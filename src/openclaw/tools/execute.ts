@@ -6,7 +6,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
 import { validateToolArguments } from "openclaw/plugin-sdk/llm"
 import type { Tool } from "../../domain/Tool.ts"
-import { asArguments } from "../messages.ts"
+import { asArguments } from "../transcript/messages.ts"
 import { all, has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"

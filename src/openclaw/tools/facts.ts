@@ -17,7 +17,7 @@ import {
   type OpenClawAgentToolResult as Result,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { normalizeAcceptedSessionSpawnResult } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { Fact, Facts } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Call } from "./Call.ts"

@@ -4,7 +4,7 @@ import {
   materializeRequesterScopedMcpToolsForHarnessRun,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { materializeStaticMcpToolsForHarnessRun } from "openclaw/plugin-sdk/codex-mcp-projection"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { conversationOf } from "./options.ts"
 

@@ -12,8 +12,8 @@ import {
   sanitizeToolResult,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
-import { defined } from "../defined.ts"
-import { asArguments, textIn } from "../messages.ts"
+import { defined } from "../host/defined.ts"
+import { asArguments, textIn } from "../transcript/messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { showEnd, showStart, showUpdate } from "./activity.ts"
 import type { Call, Ending } from "./Call.ts"

@@ -5,7 +5,7 @@ import {
   isSubagentSessionKey,
   resolveAttemptSpawnWorkspaceDir,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined, type Loose } from "../defined.ts"
+import { defined, type Loose } from "../host/defined.ts"
 import { has } from "../turn/Fact.ts"
 import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
 

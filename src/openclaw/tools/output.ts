@@ -4,7 +4,7 @@ import { type OpenClawAgentToolResult as Result, sanitizeToolResult } from "open
 import { resolveLiveToolResultMaxChars, sliceToolResultTextToBudget } from "openclaw/plugin-sdk/text-utility-runtime"
 import { defaultPromptLimit } from "../../domain/Model.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
-import { asArguments, readContent } from "../messages.ts"
+import { asArguments, readContent } from "../transcript/messages.ts"
 import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
 
 /**

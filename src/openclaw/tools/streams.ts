@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { projectProgressCardChannelUpdate } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { Call, Ending } from "./Call.ts"
 
 // Some tools have an event stream of their own, from which clients draw a terminal, a list of files or a plan.

@@ -3,7 +3,7 @@ import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Charge } from "../../domain/Charge.ts"
 import type { AssistantRow, Row } from "../../domain/Row.ts"
 import type { Usage } from "../../domain/Usage.ts"
-import type { AssistantMessage } from "../messages.ts"
+import type { AssistantMessage } from "../transcript/messages.ts"
 import type { Call } from "../tools/Call.ts"
 
 type Reported<Name extends keyof AgentHarnessAttemptResult> = NonNullable<AgentHarnessAttemptResult[Name]>

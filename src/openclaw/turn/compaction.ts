@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { defaultPromptLimit } from "../../domain/Model.ts"
-import { compactionHooks } from "../hooks.ts"
+import { compactionHooks } from "../host/hooks.ts"
 import { emit } from "./events.ts"
 import { all, has } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"

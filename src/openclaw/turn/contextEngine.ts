@@ -6,7 +6,7 @@ import {
   embeddedAgentLog,
   isActiveHarnessContextEngine,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
 export interface Assembled {

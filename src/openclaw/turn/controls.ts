@@ -7,8 +7,8 @@ import {
   claimPendingAgentQuestionAnswer,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Steer } from "../../domain/Attempt.ts"
-import { defined } from "../defined.ts"
-import { withoutMarkers } from "../markers.ts"
+import { defined } from "../host/defined.ts"
+import { withoutMarkers } from "../transcript/markers.ts"
 import { enforceDeadline } from "./deadline.ts"
 import { emit } from "./events.ts"
 import type { HostTurn } from "./HostTurn.ts"

@@ -6,7 +6,7 @@ import type { Kind } from "../meter/Line.ts"
 import { kindOf, ledgerFor } from "../meter/record.ts"
 import { keepReserve } from "../meter/reserve.ts"
 import { Warnings } from "../meter/Warnings.ts"
-import { hasOtherAccount } from "../profiles.ts"
+import { hasOtherAccount } from "../account/profiles.ts"
 import { all } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 

@@ -1,5 +1,5 @@
 import { emitAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** The gateway's clients hear only the event bus, and chat channels only the run's own callback. */

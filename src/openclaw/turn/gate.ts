@@ -1,10 +1,10 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { type AgentMessage, getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { credentialFingerprint, isCurrent, runtimeArtifact } from "../attestation.ts"
-import { defined } from "../defined.ts"
-import { hookContextOf } from "../hooks.ts"
-import { Refused } from "../host.ts"
+import { credentialFingerprint, isCurrent, runtimeArtifact } from "../account/attestation.ts"
+import { defined } from "../host/defined.ts"
+import { hookContextOf } from "../host/hooks.ts"
+import { Refused } from "../host/Host.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 // Turns that must not reach the model.

@@ -11,7 +11,7 @@ import {
 } from "openclaw/plugin-sdk/text-chunking"
 import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
-import { assistantMessage } from "../messages.ts"
+import { assistantMessage } from "../transcript/messages.ts"
 import { emit } from "./events.ts"
 import { all } from "./Fact.ts"
 import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"

@@ -9,13 +9,13 @@ import {
   resolveAgentHarnessBeforePromptBuildResult,
   runAgentHarnessLlmInputHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { defined } from "../defined.ts"
-import { hookContextOf } from "../hooks.ts"
+import { defined } from "../host/defined.ts"
+import { hookContextOf } from "../host/hooks.ts"
 import { loadInstructions } from "../instructions/load.ts"
 import { reportOf } from "../instructions/report.ts"
-import { asRuntimeContext, withoutMarkers } from "../markers.ts"
+import { asRuntimeContext, withoutMarkers } from "../transcript/markers.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
-import { readMessages, targetOf } from "../transcript.ts"
+import { readMessages, targetOf } from "../transcript/transcript.ts"
 import { type HostTurn, isRawRun, promptEntryOf, repeatsPrompt } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 

@@ -4,7 +4,7 @@ import {
   runAgentHarnessGatewayQuestion,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import type { Offer } from "../tools/surface.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 

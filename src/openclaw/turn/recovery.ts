@@ -1,7 +1,7 @@
 import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
-import { defined } from "../defined.ts"
+import { defined } from "../host/defined.ts"
 import { all, type Facts, has } from "./Fact.ts"
 
 export type RunParams = Pick<

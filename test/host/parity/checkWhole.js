@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { attemptParameters, attemptResult } from "../../../src/openclaw/fields.ts"
+import { attemptParameters, attemptResult } from "../../../src/openclaw/host/fields.ts"
 import { everythingIn } from "../../support/script.js"
 import { counterparts } from "./promptRules.js"
 import { reasons } from "./reasons.js"

@@ -9,12 +9,12 @@ import {
 import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth"
 import { sanitizeConfiguredModelProviderRequest } from "openclaw/plugin-sdk/provider-http"
-import type { Endpoint } from "../domain/Endpoint.ts"
-import { asEndpointApi } from "../domain/endpointApis.ts"
-import { messageOf } from "../domain/messageOf.ts"
-import type { ModelOverride } from "./config.ts"
-import { defined, type Loose } from "./defined.ts"
-import { Refused } from "./host.ts"
+import type { Endpoint } from "../../domain/Endpoint.ts"
+import { asEndpointApi } from "../../domain/endpointApis.ts"
+import { messageOf } from "../../domain/messageOf.ts"
+import type { ModelOverride } from "../config.ts"
+import { defined, type Loose } from "../host/defined.ts"
+import { Refused } from "../host/Host.ts"
 import { requestFields } from "./modelParams.ts"
 import {
   type HostChoice,

@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
-import type { AccountInput } from "../domain/Attempt.ts"
-import { withSummaryInPlace } from "../domain/recall.ts"
-import { Auth } from "../services/Auth.ts"
-import { Bindings } from "../services/Bindings.ts"
+import type { AccountInput } from "../../domain/Attempt.ts"
+import { withSummaryInPlace } from "../../domain/recall.ts"
+import { Auth } from "../../services/Auth.ts"
+import { Bindings } from "../../services/Bindings.ts"
 import { entriesOf } from "./messages.ts"
 import type { SessionParams } from "./transcript.ts"
 

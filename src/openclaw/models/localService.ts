@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
-import { type Endpoint, headersOf, secretsOf } from "../domain/Endpoint.ts"
-import { scrub } from "../domain/failure/scrub.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
-import type { Host } from "./host.ts"
+import { type Endpoint, headersOf, secretsOf } from "../../domain/Endpoint.ts"
+import { scrub } from "../../domain/failure/scrub.ts"
+import { ModelCallFailed } from "../../domain/Failure.ts"
+import type { Host } from "../host/Host.ts"
 import { type HostChoice, providerEntry, providerKey } from "./provider.ts"
 
 /**

@@ -12,9 +12,9 @@ import {
   appendSessionTranscriptMessagesByIdentity,
   publishSessionTranscriptUpdateByIdentity,
 } from "openclaw/plugin-sdk/session-transcript-runtime"
-import type { KeyedRow } from "../domain/Row.ts"
-import { defined } from "./defined.ts"
-import type { HostModel } from "./endpoint.ts"
+import type { KeyedRow } from "../../domain/Row.ts"
+import { defined } from "../host/defined.ts"
+import type { HostModel } from "../models/endpoint.ts"
 import { asArguments, messageOfRow } from "./messages.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
 

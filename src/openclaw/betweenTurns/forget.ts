@@ -1,14 +1,14 @@
 import * as Effect from "effect/Effect"
 import type { AgentHarnessResetParams } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot"
-import { forget } from "../attempt/reset.ts"
-import { emptyBinding } from "../domain/Binding.ts"
-import { Auth } from "../services/Auth.ts"
-import { Bindings } from "../services/Bindings.ts"
-import { homeOf } from "./account.ts"
-import type { PluginConfig } from "./config.ts"
-import type { Host } from "./host.ts"
-import { inMemory } from "./incognito.ts"
+import { forget } from "../../attempt/reset.ts"
+import { emptyBinding } from "../../domain/Binding.ts"
+import { Auth } from "../../services/Auth.ts"
+import { Bindings } from "../../services/Bindings.ts"
+import { homeOf } from "../account/account.ts"
+import type { PluginConfig } from "../config.ts"
+import type { Host } from "../host/Host.ts"
+import { inMemory } from "../transcript/incognito.ts"
 
 /** Deletes all that we keep of a session that was reset or deleted. */
 export const forgetSession = Effect.fnUntraced(

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
-import { layerMemory } from "../layers/Bindings.ts"
-import { Bindings } from "../services/Bindings.ts"
+import { layerMemory } from "../../layers/Bindings.ts"
+import { Bindings } from "../../services/Bindings.ts"
 
 /** An incognito chat's summary and owed rows, which must not reach the disk. */
 export class IncognitoBindings extends Effect.Service<IncognitoBindings>()("copilot/IncognitoBindings", {

@@ -9,10 +9,10 @@ import {
   readSessionTranscriptVisibleMessageDelta,
   type Target,
 } from "openclaw/plugin-sdk/session-transcript-runtime"
-import type { Entry } from "../domain/Row.ts"
-import { makeWindow, type Window } from "../domain/Window.ts"
-import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
-import type { Host } from "./host.ts"
+import type { Entry } from "../../domain/Row.ts"
+import { makeWindow, type Window } from "../../domain/Window.ts"
+import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
+import type { Host } from "../host/Host.ts"
 import { entriesOf } from "./messages.ts"
 
 export type SessionParams = Pick<

@@ -1,10 +1,10 @@
 import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { type FailureReason, ModelCallFailed } from "../domain/Failure.ts"
-import { AuthIncomplete } from "../services/Auth.ts"
-import { HomeNotWritable } from "../services/Bindings.ts"
-import { EndpointRefused } from "../services/ByokProxy.ts"
-import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../services/CopilotSdk.ts"
-import { HostCallFailed, Refused } from "./host.ts"
+import { type FailureReason, ModelCallFailed } from "../../domain/Failure.ts"
+import { AuthIncomplete } from "../../services/Auth.ts"
+import { HomeNotWritable } from "../../services/Bindings.ts"
+import { EndpointRefused } from "../../services/ByokProxy.ts"
+import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../../services/CopilotSdk.ts"
+import { HostCallFailed, Refused } from "./Host.ts"
 
 /** The host picks fallback, profile rotation or overflow recovery by an error's status, its code and its wording. */
 const hostForms: Record<FailureReason, { readonly lead: string; readonly status?: number; readonly code?: string }> = {

@@ -6,9 +6,9 @@ import {
   runAgentHarnessBeforeCompactionHook,
   type runAgentHarnessLlmInputHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { CompactionNotice } from "../domain/Attempt.ts"
+import type { CompactionNotice } from "../../domain/Attempt.ts"
 import { defined } from "./defined.ts"
-import type { Host } from "./host.ts"
+import type { Host } from "./Host.ts"
 
 type HookParams = Pick<AgentHarnessAttemptParamsV2, "sessionId" | "sessionFile" | "workspaceDir" | "modelId"> &
   Partial<Pick<AgentHarnessAttemptParamsV2, "runId" | "jobId" | "agentId" | "sessionKey" | "provider" | "config">> &

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
-import { leaseRuntime } from "../attempt/leaseRuntime.ts"
-import type { AccountInput } from "../domain/Attempt.ts"
-import { identityKey, sessionToken } from "../domain/Identity.ts"
-import type { AccountModel } from "../domain/Model.ts"
-import { Auth } from "../services/Auth.ts"
+import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
+import type { AccountInput } from "../../domain/Attempt.ts"
+import { identityKey, sessionToken } from "../../domain/Identity.ts"
+import type { AccountModel } from "../../domain/Model.ts"
+import { Auth } from "../../services/Auth.ts"
 
 const ask = Effect.fnUntraced(
   function* (input: AccountInput, pastTheCache = false) {

@@ -1,9 +1,9 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { AssistantRow, Entry, Image, Row } from "../domain/Row.ts"
-import { noUsage, type Usage } from "../domain/Usage.ts"
-import type { HostModel } from "./endpoint.ts"
+import type { AssistantRow, Entry, Image, Row } from "../../domain/Row.ts"
+import { noUsage, type Usage } from "../../domain/Usage.ts"
+import type { HostModel } from "../models/endpoint.ts"
 import { withoutMarkers } from "./markers.ts"
 
 // OpenClaw's messages to our rows, and back.

@@ -2,9 +2,9 @@ import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harn
 import { resolveProfileUnusableUntilForDisplay, resolveProviderIdForAuth } from "openclaw/plugin-sdk/agent-runtime"
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth"
 import { resolveRequiredConfiguredSecretRefInputString } from "openclaw/plugin-sdk/secret-input-runtime"
-import { defined } from "./defined.ts"
-import { type HostChoice, isHostsChoice } from "./provider.ts"
-import { isSubscription, subscriptionProvider } from "./supports.ts"
+import { defined } from "../host/defined.ts"
+import { type HostChoice, isHostsChoice } from "../models/provider.ts"
+import { isSubscription, subscriptionProvider } from "../models/supports.ts"
 
 // Which of the credentials that come with a call a provider may have.
 
