@@ -15,6 +15,11 @@ const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true }
 /** These run with `test:release`, so that `npm test` stays under twelve minutes on a slow machine. */
 const slow = "test/runtime/{compaction,continuity,faults,lock,neighbours,waits}.test.js"
 
+/** OpenClaw gives a reload five seconds, which a second gateway on the same two cores can use up. */
+const reloads = "test/release/tarball.test.js"
+
+const patient = { testTimeout: 600_000, hookTimeout: 600_000 }
+
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
@@ -41,7 +46,8 @@ export default defineConfig({
         testTimeout: 600_000,
         hookTimeout: 660_000,
       }),
-      project("release", { include: ["test/release/*.test.js", slow], testTimeout: 600_000, hookTimeout: 600_000 }),
+      project("release", { ...patient, include: ["test/release/*.test.js", slow], exclude: [reloads] }),
+      project("release-alone", { ...patient, include: [reloads], sequence: { groupOrder: 1 } }),
     ],
   },
 })

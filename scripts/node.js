@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process"
 import { join } from "node:path"
-import { exec, fail, root } from "./shell.js"
+import { exec, fail, fromCondaForge, hasMicromamba, root } from "./shell.js"
 
 const isNewEnough = (version) => {
   const [major, minor] = version.replace("v", "").split(".").map(Number)
@@ -17,18 +17,9 @@ export const withNewNode = (task) => {
   const node = join(prefix, "bin/node")
   if (!isNewEnough(versionOf(node))) {
     const need = `OpenClaw needs Node 24.16 or later, and this is ${process.version}.`
-    if (!versionOf("micromamba")) fail(`${need} Install it from https://nodejs.org, and run this again.`)
+    if (!hasMicromamba()) fail(`${need} Install it from https://nodejs.org, and run this again.`)
     console.log(`${need} Getting it into .cache/node with micromamba…`)
-    exec("micromamba", [
-      "create",
-      "--quiet",
-      "--yes",
-      "--prefix",
-      prefix,
-      "--channel",
-      "conda-forge",
-      "nodejs>=24.16,<25",
-    ])
+    fromCondaForge("nodejs>=24.16,<25", prefix)
   }
   return exec(node, process.argv.slice(1))
 }

@@ -52,10 +52,10 @@ const tasks = {
   test: withHost(
     withPostgres((args) => {
       const chosen = args.some((arg) => arg.startsWith("--project"))
-      exec("vitest", ["run", ...(chosen ? [] : ["--project=!release"]), ...args])
+      exec("vitest", ["run", ...(chosen ? [] : ["--project=!release*"]), ...args])
     }),
   ),
-  release: withHost(withPostgres((args) => exec("vitest", ["run", "--project", "release", ...args]))),
+  release: withHost(withPostgres((args) => exec("vitest", ["run", "--project", "release*", ...args]))),
   unit: withoutHost((args) => exec("vitest", ["run", "--project", "unit", ...args])),
   soak: withoutHost((args) => exec("node", ["--expose-gc", "bench/soak.js", ...args])),
   soakCluster: withoutHost(withPostgres((args) => exec("node", ["bench/clusterSoak.js", ...args]))),

@@ -1,10 +1,9 @@
-import { spawnSync } from "node:child_process"
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { readManifest } from "./pack.js"
 import { findPostgres, ownPostgres } from "./postgres.js"
-import { exec, fail, root } from "./shell.js"
+import { exec, fail, fromCondaForge, hasMicromamba, root } from "./shell.js"
 
 const quiet = ["--no-audit", "--no-fund", "--loglevel", "error"]
 
@@ -42,10 +41,10 @@ export const installHost = () => {
 
 export const installPostgres = () => {
   if (findPostgres()) return
-  if (spawnSync("micromamba", ["--version"]).error)
+  if (!hasMicromamba())
     fail(
       "The tests need PostgreSQL's server. Install it (on Debian: apt install postgresql) or micromamba, and run this again.",
     )
   console.log("Getting PostgreSQL into .cache/postgres with micromamba…")
-  exec("micromamba", ["create", "--quiet", "--yes", "--prefix", ownPostgres, "--channel", "conda-forge", "postgresql"])
+  fromCondaForge("postgresql", ownPostgres)
 }

@@ -18,3 +18,9 @@ export const exec = (program, args = [], cwd = root) => {
   if (error) fail(`Could not run ${program}: ${error.message}`)
   if (status !== 0) process.exit(status ?? 1)
 }
+
+export const hasMicromamba = () => !spawnSync("micromamba", ["--version"]).error
+
+/** Installs a package of conda-forge's into the folder `prefix`. */
+export const fromCondaForge = (name, prefix) =>
+  exec("micromamba", ["create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge", name])

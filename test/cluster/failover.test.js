@@ -5,7 +5,8 @@ import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
 import { createDatabase } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
-import { runtimesUnder, until } from "../support/system.js"
+import { until } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 
 let [model, cluster] = []
 beforeAll(async () => {

@@ -18,7 +18,7 @@ import { waitFor } from "../runtime/world.js"
 import { shownBy } from "../support/cluster.js"
 import { allAtOnce, loggingTo, plainTool, settle, user } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
-import { runtimesUnder } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { databases } from "./databases.js"
 
 const c = { conversation: "c" }

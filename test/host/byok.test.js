@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest"
 import { call, toolResultsIn } from "../support/script.js"
-import { filesHolding, runtimesUnder } from "../support/system.js"
+import { filesHolding } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { secrets, shapes } from "./config.js"
 import { png } from "./lab-plugin/tools.js"
 import { ours, useLab } from "./lab.js"

@@ -9,7 +9,8 @@ import { shownBy, startCluster } from "../support/cluster.js"
 import { png } from "../support/images.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
-import { root, runtimesUnder, until } from "../support/system.js"
+import { root, until } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 
 let postgres
 beforeAll(async () => void (postgres = await startPostgres()))

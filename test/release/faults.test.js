@@ -10,7 +10,8 @@ import {
   occurrences,
   toolResultsIn,
 } from "../support/script.js"
-import { runtimesUnder, until } from "../support/system.js"
+import { until } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { ours, useOwnLab } from "../host/lab.js"
 import { always, finished, jobThatFails, once, startAndReachWait } from "../host/parity/recovery.js"
 

@@ -6,7 +6,8 @@ import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
 import { openclawAt } from "../support/openclaw.js"
 import { conversationIn } from "../support/script.js"
-import { freePort, runtimesUnder, scratch, until } from "../support/system.js"
+import { freePort, scratch, until } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 
 /** An empty OpenClaw home with `auto` routed to the plugin. The tests of a file are steps in its life. */
 export const useFreshHome = (env, { accountModels, preloads } = {}) => {

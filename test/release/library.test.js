@@ -6,7 +6,8 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
 import { call, conversationIn, occurrences, toolResultsIn } from "../support/script.js"
-import { freePort, root, runtimesUnder, scratch, until } from "../support/system.js"
+import { freePort, root, scratch, until } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { everyExport } from "./everyExport.js"
 
 const home = scratch("library")

@@ -10,6 +10,7 @@ import { png } from "../support/images.js"
 import { snapshotRepository } from "../support/package.js"
 import { call, conversationIn, hiddenCall, isSummaryRequest, prose } from "../support/script.js"
 import { filesHolding, root, until } from "../support/system.js"
+import { typeInto } from "../support/linux.js"
 import { useFreshHome } from "./fresh.js"
 
 const fresh = withLabPlugin(useFreshHome({}, { accountModels: pricedModels, preloads: ["github-stand-in.cjs"] }))
@@ -43,7 +44,7 @@ describe("after the README's steps", () => {
     fresh.model.bill({ unit: "credits", allowed: 1500 })
     fresh.openclaw.configure({})
     const [, steps] = /```sh\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))
-    await fresh.openclaw.type(steps, fileURLToPath(await snapshotRepository(fresh.home)))
+    await typeInto(fresh.openclaw, steps, fileURLToPath(await snapshotRepository(fresh.home)))
 
     await restart((config) => {
       config.agents.defaults.heartbeat = { every: "24h", target: "lab", to: "pulse" }

@@ -11,7 +11,8 @@ import { plainTool, rowsOf, user } from "../support/core.js"
 import { check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
 import { call, conversationIn, occurrences } from "../support/script.js"
-import { filesHolding, runtimesUnder } from "../support/system.js"
+import { filesHolding } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })

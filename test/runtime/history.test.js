@@ -7,7 +7,7 @@ import { attempt, CopilotSdk, layers, stream, Transcript } from "../../src/index
 import { conversationOf, plainTool, rowsOf, user } from "../support/core.js"
 import { png } from "../support/images.js"
 import { call, conversationIn, prose, sharedPrefix } from "../support/script.js"
-import { runtimesUnder } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const input = { conversation: "c", model: "scripted", tools: [plainTool("work")] }

@@ -9,7 +9,8 @@ import { attempt, compact, reset } from "../../src/index.ts"
 import { allAtOnce, plainTool, user } from "../support/core.js"
 import { logIn } from "../support/login.js"
 import { call, conversationIn } from "../support/script.js"
-import { filesHolding, freePort, root, runtimesUnder } from "../support/system.js"
+import { filesHolding, freePort, root } from "../support/system.js"
+import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })

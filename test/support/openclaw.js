@@ -66,14 +66,8 @@ export const openclawAt = ({ home, port, modelUrl, env: extraEnv = {}, preloads 
     workspace,
     run,
     must,
-    /** Runs lines as a user would, in a terminal in which `openclaw` is this one, and takes each question's default. */
-    type: (lines, cwd) => {
-      const typed = `set -e; stty cols 120 rows 40; openclaw() { node ${JSON.stringify(cli)} "$@"; }\n${lines}`
-      const args = ["--quiet", "--return", "--command", typed, "/dev/null"]
-      const running = promisify(execFile)("script", args, { env, cwd, timeout: 300_000 })
-      running.child.stdout.on("data", (text) => text.includes("confirm") && running.child.stdin.write("\r"))
-      return running
-    },
+    cli,
+    env,
     readConfig,
     writeConfig,
     log,

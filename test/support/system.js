@@ -37,20 +37,6 @@ export const readOrEmpty = (path) => {
   }
 }
 
-/** The Copilot runtimes whose home is under `directory`, read from Linux's /proc. */
-export const runtimesUnder = (directory) =>
-  readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name) && readOrEmpty(`/proc/${name}/cmdline`).includes("copilot-runtime"))
-    .map((name) => ({
-      pid: Number(name),
-      env: Object.fromEntries(
-        readOrEmpty(`/proc/${name}/environ`)
-          .split("\0")
-          .map((pair) => pair.split(/=(.*)/s)),
-      ),
-    }))
-    .filter(({ env }) => env.COPILOT_HOME?.startsWith(directory))
-
 /** The files under `directory` that contain `text`. */
 export const filesHolding = (directory, text) =>
   readdirSync(directory, { recursive: true, withFileTypes: true })
