@@ -12,11 +12,11 @@ import type { Tool } from "../domain/Tool.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import { RequestRefused } from "../services/Transcript.ts"
 import { awaited } from "./callbacks.ts"
-import type { TurnInput } from "./TurnInput.ts"
 import type { Entered } from "./history.ts"
 import { makeKeys } from "./keys.ts"
 import { payOwed } from "./stored.ts"
 import { publisher } from "./telemetry.ts"
+import type { TurnInput } from "./TurnInput.ts"
 
 type Open = NonNullable<ReturnType<typeof openCallsOf>>
 

@@ -3,9 +3,9 @@ import { type ModelCallFailed, rejected } from "../domain/Failure.ts"
 import { defaultMaxSteps, isCreditLimit, isStepLimit } from "../domain/Limits.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import type { TurnInput } from "./TurnInput.ts"
 import type { Inbox } from "./inbox.ts"
 import type { Tab } from "./tab.ts"
+import type { TurnInput } from "./TurnInput.ts"
 
 /** Why a turn that has made `steps` model calls may not make another, if it may not. */
 export type Limit = (steps: number) => ModelCallFailed | undefined

@@ -2,16 +2,16 @@ import * as Effect from "effect/Effect"
 import { noCost } from "../domain/Charge.ts"
 import { openCallsOf } from "../domain/OpenCalls.ts"
 import type { Entry } from "../domain/Row.ts"
-import { noUsage } from "../domain/Usage.ts"
 import { isFinalReply, storedResult } from "../domain/storedResult.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
+import { noUsage } from "../domain/Usage.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
 import { RequestRefused, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
-import type { TurnInput } from "./TurnInput.ts"
 import { decide } from "./decide.ts"
 import type { Entered } from "./history.ts"
 import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "./stored.ts"
 import { publisher } from "./telemetry.ts"
+import type { TurnInput } from "./TurnInput.ts"
 
 /** How a run of a turn starts. */
 export type Outset =

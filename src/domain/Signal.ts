@@ -7,8 +7,8 @@ import { quoteError } from "./failure/errorBody.ts"
 import { count, maybe } from "./maybe.ts"
 import type { Waiting } from "./OpenCalls.ts"
 import { Image, type ToolCall } from "./Row.ts"
-import type { Usage } from "./Usage.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
+import type { Usage } from "./Usage.ts"
 
 /** An SDK event, or news from a running tool, in our own terms. */
 export type Signal =

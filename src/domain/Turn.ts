@@ -3,9 +3,9 @@ import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
 import { atOutputLimit, ModelCallFailed } from "./Failure.ts"
 import { cutOff, resultFor, unansweredIn, waits } from "./OpenCalls.ts"
 import type { AssistantRow, Row, ToolCall, ToolRow } from "./Row.ts"
-import { addUsage, noUsage, type Usage } from "./Usage.ts"
 import type { Signal } from "./Signal.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
+import { addUsage, noUsage, type Usage } from "./Usage.ts"
 
 /** A turn so far: a pure fold over its signals. */
 export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut" | "rows"> {

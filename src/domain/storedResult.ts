@@ -1,7 +1,7 @@
 import { noCost } from "./Charge.ts"
 import type { AssistantRow, Entry, Row } from "./Row.ts"
-import { addUsage, noUsage } from "./Usage.ts"
 import type { TurnResult } from "./TurnEvent.ts"
+import { addUsage, noUsage } from "./Usage.ts"
 
 // A turn that must run once keeps its result in its last reply, so that it can give the result again.
 

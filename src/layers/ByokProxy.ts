@@ -13,8 +13,8 @@ import type { EndpointRefusal } from "../domain/Failure.ts"
 import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { Settings } from "../services/Settings.ts"
-import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
 import { bounded } from "../waits/bounded.ts"
+import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
 

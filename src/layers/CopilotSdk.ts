@@ -5,11 +5,11 @@ import * as Redacted from "effect/Redacted"
 import { mkdir } from "node:fs/promises"
 import { messageOf } from "../domain/messageOf.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
+import { bounded } from "../waits/bounded.ts"
 import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
-import { bounded } from "../waits/bounded.ts"
 
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
   if ("server" in spec) {

@@ -1,5 +1,5 @@
-import type { OpenClawConfig, OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry"
 import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime"
+import type { OpenClawConfig, OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Check, fail } from "./doctor/Check.ts"
 import { runChecks } from "./doctor/checks.ts"

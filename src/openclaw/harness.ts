@@ -61,7 +61,9 @@ export const makeHarness = (
     compact: async (params) => (await engine()).compact(params),
     loadModelCatalog: async (params) => (await engine()).models(params),
     runtimeArtifact: { validate: async (expected) => (await import("./account/attestation.ts")).isCurrent(expected) },
-    authBinding: { fingerprint: async (params) => (await import("./account/attestation.ts")).credentialFingerprint(params) },
+    authBinding: {
+      fingerprint: async (params) => (await import("./account/attestation.ts")).credentialFingerprint(params),
+    },
     reset: forget,
     withSessionDeletion: async (session, run) => {
       let deleted = false

@@ -23,7 +23,8 @@ const links = pages.flatMap((page) =>
 )
 
 it("each link in the docs leads to a file, and to a heading that it has", () => {
-  const works = ({ target, anchor }) => existsSync(join(root, target)) && (!anchor || anchorsOf(target).includes(anchor))
+  const works = ({ target, anchor }) =>
+    existsSync(join(root, target)) && (!anchor || anchorsOf(target).includes(anchor))
   expect(links.filter((link) => !works(link))).toEqual([])
 })
 

@@ -3,10 +3,10 @@ import * as Stream from "effect/Stream"
 import { afterAll, beforeAll, expect, inject, it } from "vitest"
 import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
+import { runtimesUnder } from "../support/linux.js"
 import { createDatabase } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 
 let [model, cluster] = []
 beforeAll(async () => {

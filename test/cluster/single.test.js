@@ -17,8 +17,8 @@ import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/i
 import { waitFor } from "../runtime/world.js"
 import { shownBy } from "../support/cluster.js"
 import { allAtOnce, loggingTo, plainTool, settle, user } from "../support/core.js"
-import { call, conversationIn } from "../support/script.js"
 import { runtimesUnder } from "../support/linux.js"
+import { call, conversationIn } from "../support/script.js"
 import { databases } from "./databases.js"
 
 const c = { conversation: "c" }

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
+import { runtimesUnder } from "../support/linux.js"
 import { call } from "../support/script.js"
 import { until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { secrets } from "./config.js"
 import { useLab } from "./lab.js"
 

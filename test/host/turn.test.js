@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
+import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../support/script.js"
 import { filesHolding, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { secrets } from "./config.js"
 import { ours, useLab } from "./lab.js"
 

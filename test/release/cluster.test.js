@@ -7,10 +7,10 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
 import { png } from "../support/images.js"
+import { runtimesUnder } from "../support/linux.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { root, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 
 let postgres
 beforeAll(async () => void (postgres = await startPostgres()))

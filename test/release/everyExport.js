@@ -1,8 +1,8 @@
+import * as Context from "effect/Context"
+import * as Schema from "effect/Schema"
 // A module that makes the compiler name the type of every export, and of each member of those types.
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import * as Context from "effect/Context"
-import * as Schema from "effect/Schema"
 import { root } from "../support/system.js"
 
 const entries = {

@@ -1,6 +1,9 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
+import { ours, useOwnLab } from "../host/lab.js"
+import { always, finished, jobThatFails, once, startAndReachWait } from "../host/parity/recovery.js"
+import { runtimesUnder } from "../support/linux.js"
 import {
   bytesOf,
   call,
@@ -11,9 +14,6 @@ import {
   toolResultsIn,
 } from "../support/script.js"
 import { until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
-import { ours, useOwnLab } from "../host/lab.js"
-import { always, finished, jobThatFails, once, startAndReachWait } from "../host/parity/recovery.js"
 
 const lab = await useOwnLab()
 const killRuntimes = () => {

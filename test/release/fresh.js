@@ -4,10 +4,10 @@ import { join } from "node:path"
 import { afterAll, beforeAll, beforeEach, expect } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { connect } from "../support/client.js"
+import { runtimesUnder } from "../support/linux.js"
 import { openclawAt } from "../support/openclaw.js"
 import { conversationIn } from "../support/script.js"
 import { freePort, scratch, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 
 /** An empty OpenClaw home with `auto` routed to the plugin. The tests of a file are steps in its life. */
 export const useFreshHome = (env, { accountModels, preloads } = {}) => {

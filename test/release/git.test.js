@@ -2,11 +2,11 @@ import { globSync, mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { packPlugin } from "../../scripts/pack.js"
+import { runtimesUnder } from "../support/linux.js"
 import { logIn } from "../support/login.js"
 import { snapshotRepository } from "../support/package.js"
 import { call } from "../support/script.js"
 import { root } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { useFreshHome } from "./fresh.js"
 
 const network = { HTTPS_PROXY: "http://127.0.0.1:9", NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: "/dev/null" }

@@ -4,10 +4,10 @@ import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, symlinkS
 import { basename, join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
+import { runtimesUnder } from "../support/linux.js"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
 import { call, conversationIn, occurrences, toolResultsIn } from "../support/script.js"
 import { freePort, root, scratch, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { everyExport } from "./everyExport.js"
 
 const home = scratch("library")

@@ -7,10 +7,10 @@ import { beforeEach, describe, expect, it } from "vitest"
 import { withLabPlugin } from "../host/calls.js"
 import { onEachWire, pricedModels, sumOf } from "../support/account.js"
 import { png } from "../support/images.js"
+import { typeInto } from "../support/linux.js"
 import { snapshotRepository } from "../support/package.js"
 import { call, conversationIn, hiddenCall, isSummaryRequest, prose } from "../support/script.js"
 import { filesHolding, root, until } from "../support/system.js"
-import { typeInto } from "../support/linux.js"
 import { useFreshHome } from "./fresh.js"
 
 const fresh = withLabPlugin(useFreshHome({}, { accountModels: pricedModels, preloads: ["github-stand-in.cjs"] }))

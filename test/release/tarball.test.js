@@ -3,10 +3,10 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { describe, expect, it } from "vitest"
 import { packPlugin, readManifest } from "../../scripts/pack.js"
+import { runtimesUnder } from "../support/linux.js"
 import { run, snapshotRepository } from "../support/package.js"
 import { call, conversationIn } from "../support/script.js"
 import { root, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { useFreshHome } from "./fresh.js"
 
 const fresh = useFreshHome({ COPILOT_GITHUB_TOKEN: "made-up-token" })

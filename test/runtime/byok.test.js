@@ -4,9 +4,9 @@ import * as Redacted from "effect/Redacted"
 import * as Stream from "effect/Stream"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { apiKey, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", model: "m", prompt, ...more })

@@ -8,11 +8,11 @@ import { join } from "node:path"
 import { promisify } from "node:util"
 import { attempt, CopilotSdk, layers, reset } from "../../src/index.ts"
 import { plainTool, rowsOf, user } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
 import { call, conversationIn, occurrences } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })

@@ -5,8 +5,8 @@ import { attempt, compact, models, quota } from "../../src/index.ts"
 import { onEachWire, pricedModels, sumOf } from "../support/account.js"
 import { onBoth } from "../support/both.js"
 import { allAtOnce, plainTool, user } from "../support/core.js"
-import { call, isSummaryRequest, prose, toolResultsIn } from "../support/script.js"
 import { runtimesUnder } from "../support/linux.js"
+import { call, isSummaryRequest, prose, toolResultsIn } from "../support/script.js"
 import { onRuntime, waitFor } from "./world.js"
 
 const tools = [plainTool("work")]

@@ -7,9 +7,9 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })

@@ -6,8 +6,8 @@ import * as Stream from "effect/Stream"
 import { attempt, CopilotSdk, layers, stream, Transcript } from "../../src/index.ts"
 import { conversationOf, plainTool, rowsOf, user } from "../support/core.js"
 import { png } from "../support/images.js"
-import { call, conversationIn, prose, sharedPrefix } from "../support/script.js"
 import { runtimesUnder } from "../support/linux.js"
+import { call, conversationIn, prose, sharedPrefix } from "../support/script.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const input = { conversation: "c", model: "scripted", tools: [plainTool("work")] }

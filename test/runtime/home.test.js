@@ -9,9 +9,9 @@ import { cpSync, globSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 
 import { basename, dirname, join } from "node:path"
 import { attempt, compact, layers, MirrorWriteFailed, reset, stream, Transcript } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding, root } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })

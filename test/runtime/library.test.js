@@ -7,10 +7,10 @@ import { globSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, compact, reset } from "../../src/index.ts"
 import { allAtOnce, plainTool, user } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { logIn } from "../support/login.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding, freePort, root } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })

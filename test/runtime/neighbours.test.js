@@ -8,9 +8,9 @@ import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 import { attempt, ClientPool, compact, CopilotSdk, layer, layers, Settings } from "../../src/index.ts"
 import { allAtOnce, loggingTo, plainTool, quietly, rowsOf } from "../support/core.js"
+import { runtimesUnder } from "../support/linux.js"
 import { call, isSummaryRequest } from "../support/script.js"
 import { filesHolding, until } from "../support/system.js"
-import { runtimesUnder } from "../support/linux.js"
 import { makeWorld, onRuntime, waitFor } from "./world.js"
 
 const say = (conversation, prompt, more) => attempt({ conversation, prompt, tools: [plainTool("work")], ...more })

@@ -4,8 +4,8 @@ import { rmSync } from "node:fs"
 import { layer } from "../../src/index.ts"
 import { startModelServer } from "../../src/testing/index.ts"
 import { loggingTo } from "../support/core.js"
-import { scratch, until } from "../support/system.js"
 import { runtimesUnder } from "../support/linux.js"
+import { scratch, until } from "../support/system.js"
 
 export const apiKey = "made-up-byok-key"
 

@@ -6,8 +6,8 @@ import { targetOf } from "../../src/domain/Endpoint.ts"
 import { leaveOutOldest, viewOf } from "../../src/domain/History.ts"
 import { makeMemory } from "../../src/domain/Memory.ts"
 import { clampEffort } from "../../src/domain/Model.ts"
-import { quoteHistory } from "../../src/domain/quote.ts"
 import { readAnswer } from "../../src/domain/Question.ts"
+import { quoteHistory } from "../../src/domain/quote.ts"
 
 const userRow = (text) => ({ role: "user", text })
 

@@ -31,8 +31,8 @@ import {
   SessionUnavailable,
   type TurnRequest,
 } from "../../services/Sessions.ts"
-import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bounded } from "../../waits/bounded.ts"
+import { unlessStalled } from "../../waits/timeLimit.ts"
 import { makeEventReader } from "./eventReader.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
 import { watchedHooks } from "./watchedHooks.ts"

@@ -8,11 +8,11 @@ import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { chooseHome, type CredentialInput, folderFor, type HomeInput } from "../../domain/Identity.ts"
 import type { PluginConfig } from "../config.ts"
-import { endpointOf, type EndpointParams, type HostModel } from "../models/endpoint.ts"
 import { type Host, Refused } from "../host/Host.ts"
-import { authFor, type AuthParams, referredToken } from "./profiles.ts"
+import { endpointOf, type EndpointParams, type HostModel } from "../models/endpoint.ts"
 import { providerEntry } from "../models/provider.ts"
 import { isSubscription, subscriptionProvider } from "../models/supports.ts"
+import { authFor, type AuthParams, referredToken } from "./profiles.ts"
 
 /** What the host's calls have in common, and what a caller of `runCopilotAttempt` may add, about who pays. */
 interface AccountParams extends EndpointParams, AuthParams {

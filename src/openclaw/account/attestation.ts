@@ -8,8 +8,8 @@ import {
   fingerprintResolvedAuthProfileCredential,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
-import { defined } from "../host/defined.ts"
 import { findSdk } from "../doctor/probes.ts"
+import { defined } from "../host/defined.ts"
 
 // OpenClaw's own assistant may change the config. So it runs only on the very runtime and credential that passed its test.
 

@@ -10,10 +10,10 @@ import { defined } from "../host/defined.ts"
 import type { Host } from "../host/Host.ts"
 import { mentionsSubscription } from "../models/supports.ts"
 import { accountReport, chatReport, modelsReport } from "./chatReport.ts"
+import { inTime } from "./inTime.ts"
 import { read } from "./ledger.ts"
 import { underChat } from "./Line.ts"
 import { hashOf } from "./record.ts"
-import { inTime } from "./inTime.ts"
 
 const help = "Use /copilot for what this chat has cost, or /copilot models for prices."
 

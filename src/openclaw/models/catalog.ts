@@ -4,10 +4,10 @@ import { getPreparedModelCatalogSnapshot } from "openclaw/plugin-sdk/agent-runti
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native"
 import { type AccountModel, findModel } from "../../domain/Model.ts"
 import { subscriptionOf } from "../account/account.ts"
-import { AccountModels } from "./AccountModels.ts"
 import type { PluginConfig } from "../config.ts"
 import { defined } from "../host/defined.ts"
 import type { Host } from "../host/Host.ts"
+import { AccountModels } from "./AccountModels.ts"
 import { isSubscription, subscriptionProvider as provider } from "./supports.ts"
 
 /** Whether the host sends this model of the subscription to the plugin. */

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type Endpoint, headersOf, secretsOf } from "../../domain/Endpoint.ts"
-import { scrub } from "../../domain/failure/scrub.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
+import { scrub } from "../../domain/failure/scrub.ts"
 import type { Host } from "../host/Host.ts"
 import { type HostChoice, providerEntry, providerKey } from "./provider.ts"
 

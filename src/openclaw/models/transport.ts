@@ -9,8 +9,8 @@ import { httpClientFrom, NotWorthRetrying, type Outbound } from "../../layers/pr
 import { EndpointClient } from "../../services/EndpointClient.ts"
 import { ProviderTimeout } from "../../services/ProviderTimeout.ts"
 import { defined } from "../host/defined.ts"
-import { type HostModel, type ProviderRequest, requestOf } from "./endpoint.ts"
 import type { Host, Refused } from "../host/Host.ts"
+import { type HostModel, type ProviderRequest, requestOf } from "./endpoint.ts"
 import { holdLocalService } from "./localService.ts"
 import { type HostChoice, providerEntry } from "./provider.ts"
 

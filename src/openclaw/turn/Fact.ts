@@ -3,8 +3,8 @@ import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Charge } from "../../domain/Charge.ts"
 import type { AssistantRow, Row } from "../../domain/Row.ts"
 import type { Usage } from "../../domain/Usage.ts"
-import type { AssistantMessage } from "../transcript/messages.ts"
 import type { Call } from "../tools/Call.ts"
+import type { AssistantMessage } from "../transcript/messages.ts"
 
 type Reported<Name extends keyof AgentHarnessAttemptResult> = NonNullable<AgentHarnessAttemptResult[Name]>
 

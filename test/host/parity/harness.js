@@ -1,9 +1,9 @@
 // What the host asks of a harness besides a plain turn.
 import { randomUUID } from "node:crypto"
-import { call, conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
-import { marksOf } from "./safeguards.js"
 import { gatewayToken } from "../../support/openclaw.js"
+import { call, conversationIn, everythingIn, hiddenCall, toolResultsIn } from "../../support/script.js"
 import { until } from "../../support/system.js"
+import { marksOf } from "./safeguards.js"
 
 export const capabilities = [
   {
