@@ -18,7 +18,7 @@ const eventsOfRow = (row: Row): Array<TurnEvent> => {
   return [{ _tag: "Replied", reply }]
 }
 
-/** The events that the stored rows of a turn's last try stand for. With decisions, only those that followed from them. */
+/** The events for the stored rows of a turn's last try. With decisions, only the events that followed from them. */
 export const retell = (turn: ReadonlyArray<Entry>, decisions: ReadonlyArray<Decision> = []): Array<TurnEvent> => {
   const isDecided = (id: string) => decisions.some((decision) => decision.id === id)
   const rows = turn.map(({ row }) => row)
@@ -40,11 +40,11 @@ export const makeRelay = () => {
   const told: Array<string> = []
   let toSkip: Array<string> = []
   let draft: Draft = emptyDraft
-  /** A new number says that the reply's text starts again. */
-  let take = 0
+  /** Goes up whenever the reply's text starts again, which tells the draft not to append to the old text. */
+  let textVersion = 0
 
   const show = (delta: string) => {
-    const [next, events] = extend(draft, String(take), delta)
+    const [next, events] = extend(draft, String(textVersion), delta)
     draft = next
     return events
   }
@@ -52,19 +52,19 @@ export const makeRelay = () => {
   return {
     startRun: () => {
       toSkip = [...told]
-      take++
+      textVersion++
     },
     /** What the caller is to be given for this event of the current run. */
     pass: (event: TurnEvent): Array<TurnEvent> => {
       if (event._tag === "TextDelta") return show(event.delta)
-      if (event._tag === "TextReplaced") return (take++, show(event.text))
+      if (event._tag === "TextReplaced") return (textVersion++, show(event.text))
       const row = rowOf(event)
       if (!row) return [event]
       const name = nameOfRow(row)
       if (toSkip.includes(name)) return (toSkip.splice(toSkip.indexOf(name), 1), [])
       told.push(name)
       if (row.role !== "assistant") return [event]
-      const [, corrections] = complete(draft, String(take), row.text)
+      const [, corrections] = complete(draft, String(textVersion), row.text)
       draft = emptyDraft
       return [...corrections, event]
     },

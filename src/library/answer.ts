@@ -18,7 +18,7 @@ import { describeIssues, jsonSchemaOf } from "./tool.ts"
 export class AnswerInvalid extends Data.TaggedError("AnswerInvalid")<{
   readonly text: string
   readonly issues: string
-  /** Of all the tries. */
+  /** The sum over all tries. */
   readonly usage?: Usage | undefined
   readonly cost?: Cost | undefined
 }> {
@@ -37,7 +37,10 @@ export type Answered<A> = TurnResult & { readonly value: A }
 
 const mostRepairs = 10
 
-/** The wire's own format where it can be used, and words that ask for the same, since not every model has one. */
+/**
+ * Asks for JSON in two ways: as a response format if the schema is an object, and in words, since not every model
+ * supports a response format.
+ */
 export const askFor = (ast: SchemaAST.AST, name = "answer") => {
   const schema = jsonSchemaOf(ast)
   const isObject = "type" in schema && schema.type === "object"

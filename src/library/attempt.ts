@@ -32,10 +32,13 @@ export type ResumeInput<R, T extends Tool<unknown>> = Omit<
 
 export type Needs<T> = T extends Tool<infer R> ? R : never
 
-/** Inferred from the input alone. From a place that takes any Effect, such as an RPC handler, both would be `any`. */
+/**
+ * The services that a turn requires. Without `NoInfer`, TypeScript would infer `R` and `T` as `any` where the result
+ * goes to a place that takes any Effect, such as an RPC handler.
+ */
 export type Requires<R, T> = Copilot | NoInfer<R> | Needs<NoInfer<T>>
 
-/** Only a turn with decisions can be refused for them. */
+/** Runs a turn that has no decisions. `RequestRefused` is only for bad decisions, so here it would be a defect. */
 export const startTurn = <R>(request: Request<R>): Effect.Effect<TurnResult, AttemptError, Copilot | R> =>
   runTurn({ ...request, decisions: undefined }).pipe(Effect.catchTag("RequestRefused", Effect.die))
 

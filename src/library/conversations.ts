@@ -40,25 +40,26 @@ export interface ListInput extends HomeInput {
   readonly limit?: number | undefined
 }
 
-const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
+export const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
 
 const pageSize = (limit = 100) =>
   limit === Infinity || (Number.isInteger(limit) && limit > 0)
     ? Effect.succeed(limit)
     : refused("invalid", `limit is ${limit}. Give a whole number from 1 up.`)
 
-const shown = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
+const withoutEndMarks = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
 
-const isSame = (a: Entry, b: Entry) => a.at === b.at && a.turnId === b.turnId && nameOfRow(a.row) === nameOfRow(b.row)
+const isSameEntry = (a: Entry, b: Entry) =>
+  a.at === b.at && a.turnId === b.turnId && nameOfRow(a.row) === nameOfRow(b.row)
 
-const indexOf = (entry: string, all: ReadonlyArray<Entry>) => {
+const indexOfEntry = (entry: string, all: ReadonlyArray<Entry>) => {
   const at = all.findIndex(({ id }) => id === entry)
   return at < 0
     ? refused("no-such-entry", `That conversation has no entry ${entry}. Take an id from history.`)
     : Effect.succeed(at)
 }
 
-export const historyOf = Effect.fnUntraced(function* (
+export const readHistoryPage = Effect.fnUntraced(function* (
   conversation: Conversation,
   input: Pick<EntryInput & ListInput, "before" | "limit">,
 ) {
@@ -67,26 +68,27 @@ export const historyOf = Effect.fnUntraced(function* (
     before: input.before,
     limit: limit === Infinity ? undefined : limit + 1,
   })
-  if (input.before !== undefined && found.length === 0) yield* indexOf(input.before, yield* entriesOf(conversation, {}))
+  if (input.before !== undefined && found.length === 0)
+    yield* indexOfEntry(input.before, yield* entriesOf(conversation, {}))
   const page = found.slice(-limit)
   const { started = [], unwritten } = yield* (yield* Bindings).peek(conversation)
   const newest = input.before === undefined ? found.at(-1) : yield* newestOf(conversation)
   const lastTurn = yield* lastTurnOf(conversation, newest)
-  // A write may have gone through, and not have been confirmed.
+  // The store may have taken a row without confirming it. The binding then still owes it, and it would show twice.
   const owed = unwritten
     .flat()
     .map(({ key: id, ...entry }): Entry => ({ id, ...entry }))
-    .filter((entry) => ![...found, ...lastTurn].some((stored) => isSame(stored, entry)))
+    .filter((entry) => ![...found, ...lastTurn].some((stored) => isSameEntry(stored, entry)))
   const open = openCallsOf([...lastTurn, ...owed])
   const pending = open?.pending.filter((call) => !started.includes(startOf(open.entry, call))) ?? []
-  const entries = shown(input.before === undefined ? [...page, ...owed] : page)
+  const entries = withoutEndMarks(input.before === undefined ? [...page, ...owed] : page)
   const result: HistoryPage = { entries, pending, ...(found.length > limit && { next: page[0]?.id }) }
   return result
 })
 
 /** The newest `limit` entries, by default 100. It does not wait for a running turn. */
 export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
-  return yield* historyOf(yield* conversationOf(input), input)
+  return yield* readHistoryPage(yield* conversationOf(input), input)
 })
 
 export const conversationsIn = Effect.fnUntraced(function* (home: string, input: Omit<ListInput, keyof HomeInput>) {
@@ -102,18 +104,21 @@ export const conversations = Effect.fn("conversations")(function* (input: ListIn
   return yield* conversationsIn(yield* homeOf(input), input)
 })
 
-/** Has the conversation for the scope, and parts its entries at `before`. */
-const cutAt = Effect.fnUntraced(function* (input: EntryInput, byDefault: (all: ReadonlyArray<Entry>) => number) {
+/** Claims the conversation until the scope ends, and splits its entries at `before`. */
+const claimAndSplit = Effect.fnUntraced(function* (
+  input: EntryInput,
+  byDefault: (all: ReadonlyArray<Entry>) => number,
+) {
   const conversation = yield* conversationOf(input)
   const claim = yield* claimConversation(conversation)
   yield* payOwed(conversation, claim)
   const [all, { before }] = [yield* entriesOf(conversation, {}), input]
   if (all.length === 0) return yield* refused("no-such-entry", "That conversation has no entries. Check its id.")
-  const at = before === undefined ? byDefault(all) : yield* indexOf(before, all)
+  const at = before === undefined ? byDefault(all) : yield* indexOfEntry(before, all)
   return { conversation, claim, kept: all.slice(0, at), rest: all.slice(at) }
 })
 
-/** Under the keys that their turns would give them in that conversation. */
+/** Gives each entry the key that its turn would have given it in this conversation. */
 const keyedFor = ({ id }: Conversation, entries: ReadonlyArray<Entry>): Array<KeyedRow> => {
   const keyers = new Map<string, ReturnType<typeof keyer>>()
   return entries.map(({ id: _, imagesLeftOut: __, ...entry }) => {
@@ -124,7 +129,10 @@ const keyedFor = ({ id }: Conversation, entries: ReadonlyArray<Entry>): Array<Ke
   })
 }
 
-/** The binding owes the rows first, so that they are not lost if the store then fails. */
+/**
+ * Rewinds a store that has no `truncate`: clears it, and writes the kept rows again. They are saved in the binding
+ * first, so that they are not lost if the store then fails.
+ */
 const storeAgain = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim, kept: ReadonlyArray<Entry>) {
   const before = claim.get()
   if (kept.length > 0) claim.update(withOwed(keyedFor(conversation, kept)))
@@ -136,7 +144,7 @@ const storeAgain = Effect.fnUntraced(function* (conversation: Conversation, clai
 })
 
 /** Where the last turn's last try starts. An earlier try may lie before other turns, which must stay. */
-const lastTry = (all: ReadonlyArray<Entry>) => {
+const startOfLastTry = (all: ReadonlyArray<Entry>) => {
   const turnId = all.at(-1)?.turnId
   return turnId === undefined
     ? Math.max(
@@ -149,7 +157,7 @@ const lastTry = (all: ReadonlyArray<Entry>) => {
 /** Removes the entry `before` and all after it, by default the last turn. Gives the entries that it removed. */
 export const rewind = Effect.fn("rewind")(
   function* (input: EntryInput) {
-    const { conversation, claim, kept, rest } = yield* cutAt(input, lastTry)
+    const { conversation, claim, kept, rest } = yield* claimAndSplit(input, startOfLastTry)
     const { summary, epoch, chosen, started, asked } = claim.get()
     yield* (yield* Sessions).forget(conversation, claim)
     // A summary whose last entry is removed is void from then on.
@@ -159,7 +167,7 @@ export const rewind = Effect.fn("rewind")(
       truncate && rest[0] ? truncate(conversation, rest[0].id) : storeAgain(conversation, claim, kept),
     )
     if (!kept.some(({ id }) => id === summary?.entry)) claim.update(withSummary(undefined))
-    return shown(rest)
+    return withoutEndMarks(rest)
   },
   Effect.scoped,
   runTask,
@@ -168,8 +176,8 @@ export const rewind = Effect.fn("rewind")(
 /** Copies a conversation to the new one `to`: all of it, or what lies before an entry. */
 export const fork = Effect.fn("fork")(
   function* (input: EntryInput & { readonly to: string }) {
-    // One claim at a time, since another fork may go the other way.
-    const source = yield* Effect.scoped(cutAt(input, ({ length }) => length))
+    // The source is released before the copy is claimed, or two forks in opposite directions would wait for each other.
+    const source = yield* Effect.scoped(claimAndSplit(input, ({ length }) => length))
     const { summary, epoch, chosen, asked, started = [] } = source.claim.get()
     const copy = { ...source.conversation, id: input.to }
     const claim = yield* claimConversation(copy)
@@ -193,7 +201,7 @@ export const fork = Effect.fn("fork")(
       started: cutOff,
       summary: summary && entry ? { ...summary, entry } : undefined,
     }))
-    // The copy then sends the same bytes, so the provider's prompt cache serves it too.
+    // The copy gets the messages as they were sent. It then sends the same bytes, and hits the provider's prompt cache.
     const memory = yield* SentMessages
     for (const [id, newId] of newIds) {
       const remembered = memory.of(source.conversation, epoch).get(id)

@@ -13,10 +13,10 @@ import { MirrorWriteFailed, RequestRefused, TranscriptUnreadable } from "../serv
 
 const { String: text, Boolean: flag, Number: number, Literal, optional } = Schema
 
-/** A cause is sent as the text that its error's message has of it. */
+/** A cause can be any value, so it is sent as text: the same text that the error's message quotes. */
 const cause = Schema.transform(text, Schema.Unknown, { decode: (sent) => sent, encode: (given) => String(given) })
 
-const sent = <
+const errorSchema = <
   Error extends Given & { readonly _tag: Tag; readonly message: string },
   Tag extends string,
   Given,
@@ -36,17 +36,21 @@ const sent = <
 }
 
 /** `HttpApi` takes a bare union apart, and drops the status that an app has given it. */
-const asOne = <A, I>(identifier: string, union: Schema.Schema<A, I>): Schema.Schema<A, I> => {
+const opaqueUnion = <A, I>(identifier: string, union: Schema.Schema<A, I>): Schema.Schema<A, I> => {
   const named = union.annotations({ identifier })
   return Schema.suspend(() => named)
 }
 
-const ofTurns = Schema.Union(
-  sent("AuthIncomplete", AuthIncomplete, Schema.Struct({ reason: Literal("unusable", "signed-out"), message: text })),
-  sent("CopilotSdkMissing", CopilotSdkMissing, Schema.Struct({ missing: Literal("sdk", "runtime"), cause })),
-  sent("EndpointRefused", EndpointRefused, Schema.Struct({ why: text })),
-  sent("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause, inDatabase: optional(flag) })),
-  sent(
+const turnErrors = Schema.Union(
+  errorSchema(
+    "AuthIncomplete",
+    AuthIncomplete,
+    Schema.Struct({ reason: Literal("unusable", "signed-out"), message: text }),
+  ),
+  errorSchema("CopilotSdkMissing", CopilotSdkMissing, Schema.Struct({ missing: Literal("sdk", "runtime"), cause })),
+  errorSchema("EndpointRefused", EndpointRefused, Schema.Struct({ why: text })),
+  errorSchema("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause, inDatabase: optional(flag) })),
+  errorSchema(
     "ModelCallFailed",
     ModelCallFailed,
     Schema.Struct({
@@ -60,25 +64,25 @@ const ofTurns = Schema.Union(
       cost: optional(Cost),
     }),
   ),
-  sent(
+  errorSchema(
     "RuntimeLost",
     RuntimeLost,
     Schema.Struct({ replaySafe: flag, layerClosed: optional(flag), cost: optional(Cost) }),
   ),
-  sent("RuntimeStartFailed", RuntimeStartFailed, Schema.Struct({ detail: text })),
-  sent(
+  errorSchema("RuntimeStartFailed", RuntimeStartFailed, Schema.Struct({ detail: text })),
+  errorSchema(
     "SessionUnavailable",
     SessionUnavailable,
     Schema.Struct({ reason: Literal("no-session", "refused"), detail: text }),
   ),
-  sent("ToolSchemaInvalid", ToolSchemaInvalid, Schema.Struct({ tool: text, flaw: text })),
-  sent("TranscriptUnreadable", TranscriptUnreadable, Schema.Struct({ cause })),
+  errorSchema("ToolSchemaInvalid", ToolSchemaInvalid, Schema.Struct({ tool: text, flaw: text })),
+  errorSchema("TranscriptUnreadable", TranscriptUnreadable, Schema.Struct({ cause })),
 )
 
-const ofConversations = Schema.Union(
-  ofTurns,
-  sent("MirrorWriteFailed", MirrorWriteFailed, Schema.Struct({ cause })),
-  sent(
+const conversationErrors = Schema.Union(
+  turnErrors,
+  errorSchema("MirrorWriteFailed", MirrorWriteFailed, Schema.Struct({ cause })),
+  errorSchema(
     "RequestRefused",
     RequestRefused,
     Schema.Struct({ reason: Literal("not-pending", "no-such-entry", "exists", "invalid"), message: text }),
@@ -86,9 +90,9 @@ const ofConversations = Schema.Union(
 )
 
 /** Every way in which a turn can fail. */
-export const AttemptError = asOne("AttemptError", ofTurns)
+export const AttemptError = opaqueUnion("AttemptError", turnErrors)
 export type AttemptError = typeof AttemptError.Type
 
-/** Those, and every way in which `resume` and the functions on conversations can. */
-export const ConversationError = asOne("ConversationError", ofConversations)
+/** Every way in which a turn, `resume` or a function on conversations can fail. */
+export const ConversationError = opaqueUnion("ConversationError", conversationErrors)
 export type ConversationError = typeof ConversationError.Type

@@ -14,7 +14,7 @@ import { RequestRefused } from "../services/Transcript.ts"
 import { readAttachments } from "./attachments.ts"
 import { describeIssues } from "./tool.ts"
 
-// From what an app asks for to the attempt's own input.
+// Checks an app's request, and turns it into the input of `attempt`.
 
 /** A turn may have `messages` or `decisions` in its prompt's place. */
 export type Request<R> = Omit<TurnInput<R>, "prompt"> & { readonly prompt?: string | undefined }
@@ -28,7 +28,7 @@ const flawOf = <R>({ once, turnId, conversation, messages, prompt, decisions }: 
   return isEmpty ? rejected("there is nothing to send", "Give a prompt, or messages.") : undefined
 }
 
-/** Nothing is sent beside a prompt that there is not, so the context joins the instructions. */
+/** The context is normally sent with the prompt. A turn that has no prompt sends it with the instructions. */
 const withoutPrompt = <R>(request: Request<R>): TurnInput<R> => ({
   ...request,
   prompt: "",
@@ -64,9 +64,9 @@ const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
 })
 
 /** With `messages` the caller keeps the history, so the result has the rows that the turn adds to it. */
-const keepingRows = <R>(input: TurnInput<R>, promptIsTheirs: boolean) => {
+const keepingRows = <R>(input: TurnInput<R>, promptIsInMessages: boolean) => {
   const rows: Array<Row> = []
-  const withRows = (result: TurnResult) => ({ ...result, rows: rows.slice(Number(promptIsTheirs)) })
+  const withRows = (result: TurnResult) => ({ ...result, rows: rows.slice(Number(promptIsInMessages)) })
   return attempt({
     ...input,
     onRows: (group) => Effect.sync(() => rows.push(...group)),

@@ -20,7 +20,7 @@ export const describeIssues = (error: ParseResult.ParseError): string =>
     .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
     .join("; ")
 
-/** JSON has none of these, and would drop their contents or throw. */
+/** `JSON.stringify` would throw on a bigint, and would drop the contents of a Map or a Set. */
 const asJson = (_: string, value: unknown) => {
   if (typeof value === "bigint") return String(value)
   return value instanceof Map || value instanceof Set ? [...value] : value
@@ -73,7 +73,7 @@ const encoded = <A, I>(schema: Schema.Schema<A, I>, value: A) => Effect.orDie(Sc
 
 const invalid = (error: ParseResult.ParseError) => `Invalid arguments. ${describeIssues(error)}`
 
-/** It goes as far as the first transformation, which may need services, and so has to wait for the tool's run. */
+/** Checks arguments up to the schema's first transformation. That may need services, which only the tool's run has. */
 const checkerOf = (ast: SchemaAST.AST): Tool["check"] => {
   const decode = Schema.decodeUnknownEither(Schema.encodedBoundSchema(Schema.make(ast)), { errors: "all" })
   return (given) => Either.match(decode(given), { onLeft: invalid, onRight: () => undefined })

@@ -31,7 +31,7 @@ const asRequestMessage = (message: Message): RequestMessage =>
     toolCalls: message.role === "assistant" ? message.toolCalls.map(({ name }) => name) : [],
   })
 
-/** The runtime's agent loop in small. It emits the runtime's events, but tries no failed model call again. */
+/** The runtime's agent loop, simplified. It emits the runtime's events, but tries no failed model call again. */
 export const makeLoop = (
   first: SessionSpec,
   player: Player,
@@ -39,7 +39,7 @@ export const makeLoop = (
 ) => {
   let spec = first
   let running: Fiber.RuntimeFiber<void> | undefined
-  /** The runtime has a reply go on past the output limit twice. */
+  /** Replies in a row that hit the output limit. Like the runtime, the loop asks the model to continue twice. */
   let cutShort = 0
   const queue: Array<Outgoing & { readonly id: string }> = []
 

@@ -36,7 +36,7 @@ const token = { COPILOT_GITHUB_TOKEN: "made-up-token" }
 const productionName = /^(gpt-\d|o\d|claude-(\w+-)?\d|gemini-\d|grok-)/i
 
 /** The account gains a model with a production name when a turn asks for it. */
-const obliging = (add: (model: (typeof accountModels)[number]) => void, options: SettingsOptions) =>
+const catalogThatAddsModels = (add: (model: (typeof accountModels)[number]) => void, options: SettingsOptions) =>
   givenOr(
     Catalog,
     Layer.effect(
@@ -51,7 +51,10 @@ const obliging = (add: (model: (typeof accountModels)[number]) => void, options:
     ).pipe(Layer.provide(catalog), Layer.provide(settings(options)), Layer.fresh),
   )
 
-/** The whole graph on an in-process SDK: no process, socket or file, unless you provide a store that has one. `TestClock` rules all waiting. */
+/**
+ * The whole graph on an in-process SDK: no process, socket or file, unless you provide a store that has one.
+ * `TestClock` rules all waiting.
+ */
 export const layerInProcess = (
   script: Script,
   options?: SettingsOptions,
@@ -63,7 +66,7 @@ export const layerInProcess = (
     return layer(all).pipe(
       Layer.provide([
         Layer.succeed(CopilotSdk, makeInProcessSdk(player, gained)),
-        obliging((model) => gained.some(({ id }) => id === model.id) || gained.push(model), all),
+        catalogThatAddsModels((model) => gained.some(({ id }) => id === model.id) || gained.push(model), all),
         Layer.fresh(Layer.merge(givenOr(Bindings, memoryBindings), givenOr(Transcript, memoryTranscript))),
       ]),
       Layer.merge(Layer.succeed(ScriptedModel, player)),
@@ -91,7 +94,7 @@ export const layerRuntime = (
       }
       const all = { copilotHome: home, servers: [], ...options, environment }
       return Layer.merge(
-        Layer.provide(layer(all), obliging(server.addModel, all)),
+        Layer.provide(layer(all), catalogThatAddsModels(server.addModel, all)),
         Layer.succeed(ScriptedModel, server),
       )
     }),

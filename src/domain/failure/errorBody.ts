@@ -19,12 +19,12 @@ const envelopes = /^(response|choices|metadata|innererror|base_resp|details|viol
 
 const isRead = (name: string) => wordFields.test(name) || codeFields.test(name) || envelopes.test(name)
 
-const deepest = 10
+const maxDepth = 10
 
 type Found = readonly ["word" | "code", string]
 
 const walk = (value: unknown, field: string, depth: number): Array<Found> => {
-  if (depth > deepest) return []
+  if (depth > maxDepth) return []
   if (Array.isArray(value)) return value.flatMap((item) => walk(item, field, depth + 1))
   if (Predicate.isRecord(value)) {
     return Object.entries(value)
@@ -57,7 +57,7 @@ export const readErrorBody = (body: string): ErrorBody => {
 
 const longestBody = 2 ** 14
 
-/** An error is large when it quotes the request. To cut it would spoil its JSON, so first the fields that are not read go. */
+/** An error is large when it quotes the request. A cut would spoil its JSON, so unread fields are dropped first. */
 export const trimErrorBody = (body: string): string => {
   const parsed = body.length > longestBody ? Option.getOrUndefined(parseJson(body)) : undefined
   const kept = parsed

@@ -14,7 +14,7 @@ const waitForDetailsMillis = 2000
 /** As often as the runtime itself lets a text run into the output limit. */
 const mostCutShort = 3
 
-/** The proxy saw the endpoint's own answer. The runtime saw only the proxy's, and blames variables that we never set. */
+/** The proxy saw the endpoint's own answer. The runtime saw only the proxy's, and blames variables we never set. */
 export const withRefusal = (report: FailureReport, refusal: EndpointRefusal | undefined): FailureReport =>
   refusal ? { ...report, ...refusal, statusCode: refusal.statusCode ?? report.statusCode } : report
 
@@ -23,9 +23,9 @@ export const makeJudge = (
   lastRefusal: () => EndpointRefusal | undefined,
   rateLimitWaitSeconds: number,
 ): ((signal: Signal, now: number) => Verdict | undefined) => {
-  let lastCall: FailureReport | undefined
+  let lastFailedCall: FailureReport | undefined
   let statedWait: number | undefined
-  let lastWord: FailureReport | undefined
+  let finalReport: FailureReport | undefined
   let waitingSince: number | undefined
   let [cutShort, calledTools] = [0, false]
 
@@ -43,16 +43,17 @@ export const makeJudge = (
       const patienceMillis = (waitingSince ??= now) + rateLimitWaitSeconds * 1000 - now
       return patienceMillis > (retryAfterSeconds ?? 0) * 1000 ? { error, patienceMillis } : atOnce(error)
     }
-    // After an overflow it would go on without the oldest messages, and tell no one.
+    // After an overflow the runtime would go on without the oldest messages, and tell no one.
     if (reason === "context-overflow" || reason === "quota") return atOnce(error)
-    // It gives up on a refusal from GitHub by itself, unless it can mend that, as by renewing a session token.
+    // The runtime gives up by itself on a refusal from GitHub, unless it can mend it, as by renewing a session token.
     return !refusal && status >= 400 && status < 500 ? undefined : atOnce(error)
   }
 
-  /** The runtime's last word has its own wording, and often lacks the server's. */
+  /** The runtime's final report has its own wording and often lacks the server's, so this adds the failed call's. */
   const afterGivingUp = (report: FailureReport, now: number) => {
-    const { message: words, body } = (report.statusCode === lastCall?.statusCode ? lastCall : undefined) ?? {}
-    // Of a "query" failure it only repeats them. Of the other kinds it has more to say, such as when a limit ends.
+    const { message: words, body } =
+      (report.statusCode === lastFailedCall?.statusCode ? lastFailedCall : undefined) ?? {}
+    // A "query" report only repeats the server's words. Other kinds say more, such as when a limit ends.
     const addition = report.errorType === "query" ? "" : `. ${report.message}`
     const message = words ? words + addition : report.message
     return classify(withRefusal({ retryAfterSeconds: statedWait, body, ...report, message }, lastRefusal()), now)
@@ -61,20 +62,20 @@ export const makeJudge = (
   return (signal, now) => {
     switch (signal._tag) {
       case "CallStarted":
-        return (lastCall = undefined)
+        return (lastFailedCall = undefined)
       case "CallFailed":
-        lastCall = signal.report
+        lastFailedCall = signal.report
         return afterFailedCall(signal.report ?? { message: "", statusCode: signal.status }, now)
       case "WaitStated":
         statedWait = signal.seconds
-        return lastWord && atOnce(afterGivingUp(lastWord, now))
+        return finalReport && atOnce(afterGivingUp(finalReport, now))
       case "Failed": {
-        lastWord = signal.report
+        finalReport = signal.report
         const lacksWait = signal.statesWait && statedWait === undefined
-        return { error: afterGivingUp(lastWord, now), patienceMillis: lacksWait ? waitForDetailsMillis : 0 }
+        return { error: afterGivingUp(finalReport, now), patienceMillis: lacksWait ? waitForDetailsMillis : 0 }
       }
       case "Idle":
-        return lastWord && atOnce(afterGivingUp(lastWord, now))
+        return finalReport && atOnce(afterGivingUp(finalReport, now))
       case "McpServerFailed": {
         const detail = `the MCP server ${signal.name} did not start: ${signal.cause}`
         return atOnce(rejected(detail, "Check its entry in mcpServers."))

@@ -11,7 +11,7 @@ const unitSeconds: ReadonlyArray<readonly [RegExp, number]> = [
 
 const span = String.raw`(\d{1,9}(?:\.\d{1,9})?) ?((?:millisecond|second|sec|minute|min|hour|hr|day|week)s?|ms|[smhd])(?![a-z])`
 
-/** A bare span may be the limit's own period, as in "10 requests per 1 minute". */
+/** A span counts only after words that announce a wait. A bare one may be a period, as in "10 per 1 minute". */
 const announcedWait = new RegExp(
   String.raw`(?:(?:again|retry|resets?|available) (?:in|after)|wait(?: for)?|retryDelay\W{1,8})(?: about)? ?((?:${span}(?:,? and |, | )?)+)`,
   "i",

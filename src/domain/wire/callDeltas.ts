@@ -13,8 +13,8 @@ interface Call {
   readonly first: CallDelta
   name: string
   json: string
-  /** It has the index and the id of the call before it. With no arguments, it was only that one's name again. */
-  readonly twin: boolean
+  /** The call repeats the name of the one before it. If it gets no arguments, it was no new call, and is dropped. */
+  readonly repeatsName: boolean
 }
 
 const isJson = (text: string) => text.trimEnd().endsWith("}") && parseJson(text)._tag === "Some"
@@ -41,11 +41,11 @@ export const makeCallGatherer = () => {
     const name = delta.function?.name ?? ""
     const json = argumentsText(delta.function?.arguments)
     const call = callOf(delta)
-    if (!call) return void calls.push({ first: delta, name, json, twin: false })
+    if (!call) return void calls.push({ first: delta, name, json, repeatsName: false })
     if (call.json === "{}" && json.trim() && (!name || name === call.name)) call.json = json
     else if (!name || !isJson(call.json)) call.json += json
     else if (name !== call.name || json !== call.json)
-      calls.push({ first: delta, name, json, twin: name === call.name })
+      calls.push({ first: delta, name, json, repeatsName: name === call.name })
     call.name ||= name
   }
 
@@ -53,7 +53,7 @@ export const makeCallGatherer = () => {
   const take = (): Array<Json> =>
     calls
       .splice(0)
-      .filter(({ twin, json }) => !twin || json.trim())
+      .filter(({ repeatsName, json }) => !repeatsName || json.trim())
       .map(({ first, name, json }) => ({
         ...first,
         index: passedOn++,

@@ -59,7 +59,7 @@ const makeParser = () => {
   return (data: string): Json | undefined => Option.getOrUndefined(Option.filter(parse(data), Predicate.isRecord))
 }
 
-/** Reads one answer of an endpoint, line by line. Its content says whether it is a stream, because its headers may lie. */
+/** Reads an endpoint's answer line by line. The content decides whether it is a stream, because headers may lie. */
 export const makeReplyReader = (wire: Wire): ReplyReader => {
   const dialect = { completions, responses, messages }[wire]()
   const parse = makeParser()
@@ -114,8 +114,8 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
   const readStray = (): Frames => {
     const text = stray.join("\n")
     const body = parse(text)
-    // Some servers break a stream off with a plain error body.
     if (state === "done") return nothing
+    // Some servers break a stream off with a plain error body.
     if (state !== "new" && /^\[?\s*\{\s*"error"/.test(text)) return failed(text)
     if (state !== "new") return dialect.isFinished?.() ? nothing : failed("The stream ended early.")
     if (!text) return failed("The reply is empty.")

@@ -1,11 +1,11 @@
 import * as Schema from "effect/Schema"
 import { type Endpoint, wireOf } from "../Endpoint.ts"
 
-// A BYOK request has only what was asked for. The runtime adds what suits GitHub's models, and strict servers refuse it.
+// The runtime adds fields that suit GitHub's models. Strict servers refuse them, so a BYOK request leaves them out.
 
 type Body = Readonly<Record<string, unknown>>
 
-const unasked = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls)$/
+const unrequestedFields = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls)$/
 
 /** A request for a summary lists the tools, for the prompt cache's sake, and forbids their use. */
 const forbidsTools = Schema.is(Schema.Union(Schema.Literal("none"), Schema.Struct({ type: Schema.Literal("none") })))
@@ -36,8 +36,11 @@ const fitThinking = (thinking: unknown, limit: number) => {
 
 const isMessages = Schema.is(Schema.Array(Schema.Object))
 
-/** A rebuilt session has its fields in another order than a live one, and each adds one that says nothing. */
-const evenedOut = (message: object) =>
+/**
+ * Makes a rebuilt session send a message with the same bytes as a live one. The two order its fields differently, and
+ * each adds a field that says nothing.
+ */
+const normalizeMessage = (message: object) =>
   Object.fromEntries(
     Object.entries(message)
       .filter(([name, value]) => !/^_*copilot/.test(name) && !(name === "refusal" && value === null))
@@ -71,9 +74,10 @@ export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
   }[wire]
   const output = given["output_config"]
   const body: Body = {
-    ...Object.fromEntries(Object.entries(given).filter(([name]) => !unasked.test(name))),
+    ...Object.fromEntries(Object.entries(given).filter(([name]) => !unrequestedFields.test(name))),
     tool_choice: forbidsTools(given["tool_choice"]) ? given["tool_choice"] : undefined,
-    ...(wire === "completions" && isMessages(given["messages"]) && { messages: given["messages"].map(evenedOut) }),
+    ...(wire === "completions" &&
+      isMessages(given["messages"]) && { messages: given["messages"].map(normalizeMessage) }),
     ...(isMessages(given["input"]) && { input: withoutBareReasoning(given["input"]) }),
     ...(limit && { [limitField]: limit, thinking: fitThinking(given["thinking"], limit) }),
     ...endpoint.extraBody,

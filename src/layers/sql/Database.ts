@@ -17,7 +17,7 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
   const namespaceOf = (home: string) => shortDigest(name ? { name } : { home })
   const keyOf = ({ home, id }: Conversation) => shortDigest(namespaceOf(home), id)
 
-  /** The token of each claim whose scope is open here. It may have expired since, and another process have the row. */
+  /** The token of each claim that this process has open. It may have expired, and another process may hold the row. */
   const tokens = new Map<string, string>()
 
   /** By the database's clock, since the processes' own may differ. */

@@ -7,7 +7,7 @@ import { randomUUID } from "node:crypto"
 import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { Bindings, type Claim, HomeNotWritable } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
-import { makeTurnstiles } from "../shared/turnstiles.ts"
+import { makeKeyedLocks } from "../shared/keyedLocks.ts"
 import { type Database, takenOver } from "./Database.ts"
 import { explain, inRealTime, patiently, rowsOf } from "./statements.ts"
 
@@ -30,7 +30,7 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
     WHERE old.holder = ${token} OR (old.held_until < ${now} AND (old.next_holder = ${token} OR old.next_until < ${now}))
     RETURNING binding`
   // Without a place in line, a busy process would always take the conversation again before one that polls.
-  const beNext = sql`
+  const queueAsNext = sql`
     UPDATE copilot_conversations SET next_holder = ${token}, next_until = ${now} + 1000
     WHERE conversation = ${key} AND (next_holder = ${token} OR next_until < ${now})`
 
@@ -44,7 +44,7 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
       for (;;) {
         const [taken] = yield* bindingRows(run(take))
         if (taken) return taken.binding ?? undefined
-        yield* run(beNext)
+        yield* run(queueAsNext)
         yield* inRealTime(Effect.sleep("50 millis"))
       }
     }),
@@ -67,11 +67,11 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
 export const makeBindings = Effect.fnUntraced(function* (database: Database, seconds: number) {
   const { sql, tokens } = database
   const layerScope = yield* Effect.scope
-  const enter = yield* makeTurnstiles
+  const enter = yield* makeKeyedLocks
   /** Releases that the database has not taken yet. Their bindings may owe rows that are nowhere else. */
   const unreleased = new Map<string, Effect.Effect<void, unknown>>()
 
-  /** It goes on in the background until the database is back. */
+  /** Releases a claim. If the database is down, this stops waiting, and goes on trying in the background. */
   const releaseSoon = Effect.fnUntraced(function* (key: string, releasing: Effect.Effect<void, unknown>) {
     const release: Effect.Effect<void, unknown> = Effect.map(releasing, () => {
       if (unreleased.get(key) === release) unreleased.delete(key)
@@ -95,7 +95,7 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
 
     let [binding, stored, durable] = [emptyBinding, emptyBinding, false]
     const changed = () => (durable && binding !== stored ? (jsonOf(binding) ?? null) : undefined)
-    // It is added first, because a wait that is interrupted may have taken the claim all the same.
+    // The finalizer is added before the wait, because an interrupted wait may have taken the claim all the same.
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
         tokens.delete(key)

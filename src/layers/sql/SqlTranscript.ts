@@ -16,7 +16,7 @@ const reading = <A, E>(work: Effect.Effect<A, E>) =>
 
 const writing = Effect.mapError((error) => new MirrorWriteFailed({ cause: explain(error) }))
 
-const ends = rowsOf(
+const endRows = rowsOf(
   Schema.Struct({ revision: Schema.String, last: Schema.Number, start: Schema.NullOr(Schema.Number) }),
 )
 const listedRows = rowsOf(Schema.Struct({ id: Schema.parseJson(Schema.String), at: Schema.Number }))
@@ -25,7 +25,7 @@ export const makeTranscript = (database: Database): typeof Transcript.Service =>
   const { sql, keyOf, write } = database
 
   const endOf = (key: string, window: Window | undefined) =>
-    ends(sql`
+    endRows(sql`
       SELECT revision, ${lastPlace(sql, key)} AS last, ${placeOf(sql, key, window?.from)} AS start
       FROM copilot_conversations WHERE conversation = ${key}`).pipe(
       Effect.map(([end]) => end ?? { revision: "", last: 0, start: null }),
@@ -56,9 +56,9 @@ export const makeTranscript = (database: Database): typeof Transcript.Service =>
   const since = Effect.fn("Transcript.since")(function* (conversation: Conversation, cursor: Cursor, window?: Window) {
     const key = keyOf(conversation)
     const end = yield* endOf(key, window)
-    // A place from before the first entry is the start, whatever revision the conversation then got.
-    const stands = cursor.position === "0" || cursor.revision === end.revision
-    return stands ? yield* pageAfter(key, Number(cursor.position), end, window) : undefined
+    // A cursor at 0 was taken before the first entry, so it is valid whatever revision the conversation got later.
+    const isCursorValid = cursor.position === "0" || cursor.revision === end.revision
+    return isCursorValid ? yield* pageAfter(key, Number(cursor.position), end, window) : undefined
   }, reading)
 
   const entries = Effect.fn("Transcript.entries")((

@@ -56,17 +56,19 @@ export const lastPlace = (sql: SqlClient, key: string): Fragment =>
 export const placeOf = (sql: SqlClient, key: string, id: string | undefined): Fragment =>
   sql`(SELECT place FROM copilot_entries WHERE id = ${hashIn(key, id)})`
 
-const whole = rowsOf(Schema.Struct({ entry: Schema.parseJson(Entry), images: Schema.parseJson(Schema.Array(Image)) }))
+const rowsWithImages = rowsOf(
+  Schema.Struct({ entry: Schema.parseJson(Entry), images: Schema.parseJson(Schema.Array(Image)) }),
+)
 
 /** The entries that match, oldest first. With a limit, the newest of them. */
 export const select = (sql: SqlClient, where: Fragment, limit = Infinity) =>
-  whole(sql`
+  rowsWithImages(sql`
     SELECT entry, images FROM copilot_entries WHERE ${where}
     ORDER BY place DESC ${limit < Infinity ? sql`LIMIT ${limit}` : sql``}`).pipe(
     Effect.map((rows) => rows.map(({ entry, images }) => withImages(entry, images)).reverse()),
   )
 
-const light = rowsOf(
+const rowsWithoutImages = rowsOf(
   Schema.Struct({
     place: Schema.Number,
     entry: Schema.parseJson(Entry),
@@ -74,8 +76,17 @@ const light = rowsOf(
   }),
 )
 
-/** A window only measures an image, and a repeated string takes no memory until it is read. */
+/** Takes an image's place, since a window only needs its size. A repeated string takes no memory until it is read. */
 const standIn = (size: number): Image => ({ mimeType: "", data: " ".repeat(size) })
+
+/** Reads again, with their images, the entries that have stand-ins. One that has been removed meanwhile is left out. */
+const withRealImages = Effect.fnUntraced(function* (sql: SqlClient, key: string, entries: ReadonlyArray<Entry>) {
+  const needed = entries.flatMap(({ id, row }) => (imagesOf(row).length > 0 ? id : []))
+  const hashes = needed.map((id) => hashIn(key, id))
+  const found = needed.length > 0 ? yield* select(sql, sql.in("id", hashes)) : []
+  const byId = new Map(found.map((entry) => [entry.id, entry]))
+  return entries.flatMap((entry) => (needed.includes(entry.id) ? (byId.get(entry.id) ?? []) : entry))
+})
 
 /** What a window keeps of the places from `first` to `last`. No older text is read, and no image that is left out. */
 export const selectWindow = Effect.fnUntraced(function* (
@@ -84,11 +95,11 @@ export const selectWindow = Effect.fnUntraced(function* (
   { first, last }: { readonly first: number; readonly last: number },
   window: Window,
 ) {
-  const lightRows = (where: Fragment) =>
-    light(
+  const selectWithoutImages = (where: Fragment) =>
+    rowsWithoutImages(
       sql`SELECT place, entry, image_sizes FROM copilot_entries WHERE conversation = ${key} AND ${where} ORDER BY place`,
     )
-  const newest = yield* lightRows(sql`
+  const newest = yield* selectWithoutImages(sql`
     place <= ${last} AND place >= COALESCE((
       SELECT place FROM (
         SELECT place, SUM(characters) OVER (ORDER BY place DESC) AS from_here FROM copilot_entries
@@ -96,29 +107,15 @@ export const selectWindow = Effect.fnUntraced(function* (
       ) AS sums WHERE from_here > ${textAllowance} LIMIT 1
     ), ${first})`)
   const unread = (newest[0]?.place ?? first) - first
-  // Without its entry, the summary would be taken for void.
-  const anchor = unread > 0 ? yield* lightRows(sql`place = ${placeOf(sql, key, window.from)}`) : []
+  // The entry at which the summary is anchored is read too, or the summary would be taken for void.
+  const anchor = unread > 0 ? yield* selectWithoutImages(sql`place = ${placeOf(sql, key, window.from)}`) : []
 
   const kept = makeWindow(window)
   for (const { entry, image_sizes } of [...anchor, ...newest]) kept.add(withImages(entry, image_sizes.map(standIn)))
   const { entries, entriesLeftOut } = kept.result()
 
-  const needed = entries.flatMap(({ id, row }) => (imagesOf(row).length > 0 ? id : []))
-  const real = new Map(
-    (needed.length > 0
-      ? yield* select(
-          sql,
-          sql.in(
-            "id",
-            needed.map((id) => hashIn(key, id)),
-          ),
-        )
-      : []
-    ).map((entry) => [entry.id, entry]),
-  )
   return {
-    // An entry whose images are not found has been removed meanwhile.
-    entries: entries.flatMap((entry) => (needed.includes(entry.id) ? (real.get(entry.id) ?? []) : entry)),
+    entries: yield* withRealImages(sql, key, entries),
     entriesLeftOut: entriesLeftOut + unread - anchor.length,
   }
 })

@@ -13,27 +13,27 @@ import { codeOf } from "../shared/files.ts"
 export const inRealTime = Effect.withClock(Clock.make())
 
 /** A lost connection, a server that is stopping, starting or full, a deadlock, or another writer of a SQLite file. */
-const passingCode = /^(E[A-Z_]+$|08|25P03|40|53300|57P0|SQLITE_BUSY)/
+const transientCode = /^(E[A-Z_]+$|08|25P03|40|53300|57P0|SQLITE_BUSY)/
 
 /** `pg` gives no code when a connection just ends. */
-const mayPass = (error: unknown) => {
+const isTransient = (error: unknown) => {
   if (!(error instanceof SqlError)) return false
   const code = codeOf(error.cause)
-  return typeof code !== "string" || passingCode.test(code)
+  return typeof code !== "string" || transientCode.test(code)
 }
 
-/** For five seconds, which is within the time that a turn waits for a write. */
-const whileItMayPass = Schedule.exponential("25 millis").pipe(
+/** Retries end after five seconds, which is within the time that a turn waits for a write. */
+const retrySchedule = Schedule.exponential("25 millis").pipe(
   Schedule.union(Schedule.spaced("500 millis")),
   Schedule.upTo("5 seconds"),
 )
 
-/** For work that is safe to do twice: a commit may have gone through, and its answer have been lost. */
+/** Retries after a transient failure. The work must be safe to do twice, since only a commit's answer may be lost. */
 export const patiently = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | SqlError, R> =>
   work.pipe(
     // `@effect/sql` makes a defect of a commit or a rollback that fails.
     Effect.catchAllDefect((defect) => (defect instanceof SqlError ? Effect.fail(defect) : Effect.die(defect))),
-    Effect.retry({ while: mayPass, schedule: whileItMayPass }),
+    Effect.retry({ while: isTransient, schedule: retrySchedule }),
     inRealTime,
     // A commit cannot be interrupted, and would hold up its caller for as long as the server is silent.
     Effect.disconnect,

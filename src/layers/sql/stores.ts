@@ -5,6 +5,8 @@ import * as ConfigError from "effect/ConfigError"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
+import { Limits } from "../../domain/Limits.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { openDatabase } from "./Database.ts"
@@ -12,7 +14,7 @@ import { makeBindings } from "./SqlBindings.ts"
 import { makeTranscript } from "./SqlTranscript.ts"
 
 export interface StoreOptions {
-  /** The conversations are stored under this name. Without it they are under their home's path, which machines may not share. */
+  /** Conversations are stored under this name. By default it is their home's path, which machines may not share. */
   readonly namespace?: string | undefined
   /** How long a conversation stays with a process that has died or frozen: 15 by default. */
   readonly claimSeconds?: number | undefined
@@ -20,8 +22,10 @@ export interface StoreOptions {
 
 export const defaultClaimSeconds = 15
 
+const isSeconds = Schema.is(Limits.fields.queueTimeoutSeconds)
+
 export const checkSeconds = (name: string, seconds: number): Effect.Effect<number, ConfigError.ConfigError> =>
-  seconds >= 1 && seconds <= 86_400
+  isSeconds(seconds)
     ? Effect.succeed(seconds)
     : Effect.fail(ConfigError.InvalidData([name], `${name} must be a number from 1 to 86400, not ${seconds}.`))
 

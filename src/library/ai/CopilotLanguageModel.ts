@@ -63,7 +63,7 @@ const requestOf = ({ model, config }: Options, call: Call, method: string) =>
   })
 
 /** `@effect/ai` takes nothing but bare JSON. If the reply has no value that fits, it says so itself. */
-const bare = ({ responseFormat }: Call, text: string) =>
+const bareJson = ({ responseFormat }: Call, text: string) =>
   responseFormat.type === "json"
     ? valueIn(Schema.encodedSchema(Schema.make(responseFormat.schema.ast)), text).pipe(
         Effect.match({ onSuccess: ({ json }) => JSON.stringify(json), onFailure: () => text }),
@@ -76,14 +76,14 @@ const generateText = Effect.fnUntraced(function* (options: Options, call: Call) 
   const reasoning = result.rows?.flatMap((row) => (row.role === "assistant" && row.reasoning) || []) ?? []
   const parts: Array<Response.PartEncoded> = [
     ...reasoning.map((text) => ({ type: "reasoning", text }) as const),
-    ...(result.text ? [{ type: "text", text: yield* bare(call, result.text) } as const] : []),
+    ...(result.text ? [{ type: "text", text: yield* bareJson(call, result.text) } as const] : []),
     ...closingParts(result),
   ]
   return parts
 })
 
-/** These parts have no way to take text back. */
-const replaced = () =>
+/** A stream of `@effect/ai` cannot take text back, so it fails when the model starts its reply again. */
+const textReplacedError = () =>
   new AiError.UnknownError({
     module,
     method: "streamText",
@@ -95,7 +95,7 @@ const streamText = (options: Options, call: Call) =>
     Effect.map(requestOf(options, call, "streamText"), (request) =>
       eventsOf(request, startTurn).pipe(
         Stream.mapError((error) => toAiError("streamText", error)),
-        Stream.tap((event) => (event._tag === "TextReplaced" ? replaced() : Effect.void)),
+        Stream.tap((event) => (event._tag === "TextReplaced" ? textReplacedError() : Effect.void)),
         Stream.mapConcat(makePartReader(randomUUID())),
       ),
     ),
@@ -104,7 +104,7 @@ const streamText = (options: Options, call: Call) =>
 export const make: (options: Options) => Effect.Effect<LanguageModel.Service, never, Copilot> = Effect.fnUntraced(
   function* (options) {
     const own = yield* Effect.context<Copilot>()
-    // The caller's span and scope stay the caller's.
+    // The layer's own span and scope are left out, or they would replace the caller's.
     const withCopilot = <R>(caller: Context.Context<R>) =>
       Context.merge(caller, Context.omit(Tracer.ParentSpan, Scope.Scope)(own))
     return yield* LanguageModel.make({

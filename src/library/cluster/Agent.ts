@@ -13,7 +13,7 @@ export class CurrentTurn extends Context.Tag("copilot/CurrentTurn")<
 
 export type Account = Pick<AccountInput, "credential" | "endpoint">
 
-/** What the caller sends, and what the runner decides. */
+/** The fields that the caller or the runner sets for each turn, so an agent cannot set them. */
 type OfEachTurn =
   | "conversation"
   | "turnId"

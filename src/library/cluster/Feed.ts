@@ -12,18 +12,20 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
   let events: Array<TurnEvent> = []
   /** The turn was over before this run, which only gives its last reply again. */
   let isReplay = false
-  const running = new Set<string>()
+  const runningCalls = new Set<string>()
 
   const add = (...more: ReadonlyArray<TurnEvent>) => {
     events.push(...more)
     onChange()
   }
 
+  const countRead = (offset: Offset) => (offset.run === run ? offset.count : 0)
+
   const startRun = () => {
     run = randomUUID()
     events = []
     isReplay = false
-    running.clear()
+    runningCalls.clear()
   }
 
   return {
@@ -36,15 +38,16 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
     },
     publish: (event: TurnEvent) => {
       if (event._tag === "Replied")
-        for (const { id } of event.reply.toolCalls) if (!waits(event.reply, id)) running.add(id)
-      if (event._tag === "ToolStarted") running.add(event.call.id)
-      if (event._tag === "ToolFinished") running.delete(event.result.callId)
+        for (const { id } of event.reply.toolCalls) if (!waits(event.reply, id)) runningCalls.add(id)
+      if (event._tag === "ToolStarted") runningCalls.add(event.call.id)
+      if (event._tag === "ToolFinished") runningCalls.delete(event.result.callId)
       if (!isReplay || event._tag === "Finished") add(event)
     },
-    after: (offset: Offset) => ({ run, events: events.slice(offset.run === run ? offset.count : 0) }),
+    after: (offset: Offset) => ({ run, events: events.slice(countRead(offset)) }),
+    hasEventsAfter: (offset: Offset) => events.length > countRead(offset),
     hasSteered: (steerId: string) =>
       events.some((event) => event._tag === "Steered" && event.message.steerId === steerId),
-    toolIsRunning: () => running.size > 0,
+    toolIsRunning: () => runningCalls.size > 0,
   }
 }
 

@@ -25,22 +25,22 @@ export const makeWatch = () => {
 
 type Outcome = Exit.Exit<TurnResult, ConversationError | TurnStopped>
 
-/** A turn on its runner, from its place in line to its outcome. An interrupted outcome says that it was handed over. */
+/** A turn on its runner, from its place in line to its outcome. The outcome is an interruption after a handover. */
 export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof makeWatch>) => {
   const feed = makeFeed(input.decisions, notify)
   const [stopping, outcome] = [deferred<never, TurnStopped>(), deferred<TurnResult, ConversationError | TurnStopped>()]
-  let isOpen = true
-  /** Each run has its own. */
+  const isOpen = () => !Effect.runSync(Deferred.isDone(outcome))
+  /** Steers the current run. Each run of the turn replaces it. */
   let steerRun: Steer | undefined
-  /** So that two callers who send the same message share one delivery. */
+  /** Two callers who send the same `steerId` share one delivery, so the model gets the message once. */
   const deliveries = new Map<string, Effect.Effect<boolean>>()
 
   const deliver = Effect.fnUntraced(function* (message: SteerMessage & { readonly steerId: string }) {
     // A run that ends before the model has the message may be followed by another.
     for (let tried: Steer | undefined; ;) {
-      yield* until(() => !isOpen || steerRun !== tried)
+      yield* until(() => !isOpen() || steerRun !== tried)
       if (feed.hasSteered(message.steerId)) return true
-      if (!isOpen || !steerRun) return false
+      if (!isOpen() || !steerRun) return false
       tried = steerRun
       if (yield* tried(message)) return true
     }
@@ -53,11 +53,10 @@ export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof
     stopping,
     /** Completes once the outcome can no longer be lost, and the next turn may start. */
     settled: deferred<void>(),
-    isOpen: () => isOpen,
+    isOpen,
     onStart: (steer: Steer) => Effect.sync(() => ((steerRun = steer), notify())),
     stop: () => Deferred.unsafeDone(stopping, Exit.fail(new TurnStopped())),
     end: (exit: Outcome) => {
-      isOpen = false
       Deferred.unsafeDone(outcome, exit)
       notify()
     },

@@ -18,7 +18,7 @@ const isUndelivered = (error: unknown): error is Undelivered =>
  * A call that only a live runner answers. Undefined if none did in time: the cluster itself waits for one without end,
  * and for twenty seconds on a frozen one.
  */
-export const briefly = <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined> =>
+export const askLiveRunner = <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined> =>
   Effect.catchAllCause(Effect.timeout(call, 2 * followMillis), () => Effect.as(Effect.sleep("100 millis"), undefined))
 
 const isUnknownAgent = (defect: unknown) => /^Entity type .* not registered/.test(messageOf(defect))
@@ -26,7 +26,7 @@ const isUnknownAgent = (defect: unknown) => /^Entity type .* not registered/.tes
 const noSuchAgent = (agent: string) =>
   new ClusterUnavailable({ message: `The conversation's runner has no agent "${agent}". Register it on every runner.` })
 
-/** Sends a request that is stored, and waits for as long as a runner `has` it. Whenever none does, it sends it again. */
+/** Sends a stored request, and waits for as long as a runner `has` it. If no runner does, it sends it again. */
 export const untilAnswered = (agent: string, waitSeconds: number) =>
   Effect.fnUntraced(function* <A, E>(
     send: Effect.Effect<A, E | Undelivered>,
@@ -34,7 +34,7 @@ export const untilAnswered = (agent: string, waitSeconds: number) =>
   ) {
     const noAnswer = Effect.as(Effect.sleep("250 millis"), Option.none<A>())
     const answered = send.pipe(
-      // An app may have put its own callers' credentials there, and a message is stored with its headers.
+      // The cluster stores a message with its headers, in which an app may have put its own callers' credentials.
       Effect.locally(RpcClient.currentHeaders, Headers.empty),
       Effect.asSome,
       Effect.catchIf(isUndelivered, () => noAnswer),
@@ -43,17 +43,17 @@ export const untilAnswered = (agent: string, waitSeconds: number) =>
       Effect.catchAllDefect((defect) => (isUnknownAgent(defect) ? noSuchAgent(agent) : Effect.die(defect))),
     )
 
-    let lastSign = yield* Clock.currentTimeMillis
+    let lastSignOfLife = yield* Clock.currentTimeMillis
     const unattended = Effect.gen(function* () {
-      while (yield* Effect.delay(briefly(has), Math.min(5, waitSeconds) * 1000))
-        lastSign = yield* Clock.currentTimeMillis
+      while (yield* Effect.delay(askLiveRunner(has), Math.min(5, waitSeconds) * 1000))
+        lastSignOfLife = yield* Clock.currentTimeMillis
       return Option.none<A>()
     })
 
     do {
       const answer = yield* Effect.raceFirst(answered, unattended)
       if (Option.isSome(answer)) return answer.value
-    } while ((yield* Clock.currentTimeMillis) - lastSign < waitSeconds * 1000)
+    } while ((yield* Clock.currentTimeMillis) - lastSignOfLife < waitSeconds * 1000)
     return yield* new ClusterUnavailable({
       message:
         `No runner has taken the request in ${waitSeconds} seconds. Check the database, and that a runner has the ` +

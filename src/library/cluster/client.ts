@@ -15,10 +15,10 @@ import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
 import { checkSeconds } from "../../layers/sql/stores.ts"
-import { RequestRefused, type TranscriptUnreadable } from "../../services/Transcript.ts"
-import { conversationsIn, historyOf, type HistoryPage, type ListInput } from "../conversations.ts"
+import type { RequestRefused, TranscriptUnreadable } from "../../services/Transcript.ts"
+import { conversationsIn, type HistoryPage, type ListInput, readHistoryPage, refused } from "../conversations.ts"
 import { describeIssues } from "../tool.ts"
-import { briefly, untilAnswered } from "./asking.ts"
+import { askLiveRunner, untilAnswered } from "./asking.ts"
 import { followTurn } from "./follow.ts"
 import * as Protocol from "./protocol.ts"
 import { storesOf } from "./stores.ts"
@@ -62,13 +62,11 @@ export interface Client {
   >
 }
 
-const invalid = (message: string) => new RequestRefused({ reason: "invalid", message })
-
 /** A field such as `credential` is refused. To drop it would run the turn on another account than the caller meant. */
 const checked = <A, I>(schema: Schema.Schema<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
   Schema.validate(schema, { onExcessProperty })(input).pipe(
     Effect.mapError((error) =>
-      invalid(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
+      refused("invalid", `Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
     ),
   )
 
@@ -95,21 +93,18 @@ export const client = (
     const entities = yield* Protocol.entityOf(agent).client
     const withStores = Effect.provide(yield* storesOf(agent))
     const entityOf = ({ conversation }: StopInput) => entities(Protocol.entityIdOf(conversation))
-    // Under a namespace, a home plays no part.
+    // The stores find a conversation by the agent's namespace, and ignore its home.
     const storedAs = ({ conversation: id }: StopInput) => ({ id, home: "" })
 
     const run = (input: Protocol.TurnRequest, ask = randomUUID()) =>
       answerTo(entityOf(input).Run({ ask, input }), entityOf(input).Has({ ask }))
 
-    /** The request names its turn, since the last one may be another by the time that it is run, stopped or read. */
+    /** Fills in the `turnId` now, because another turn may be the last by the time the request is run or stopped. */
     const resumptionOf = Effect.fnUntraced(function* (given: ResumeInput) {
       const input = yield* checked(Protocol.ResumeInput, given)
       const turnId = input.turnId ?? (yield* withStores(newestOf(storedAs(input))))?.turnId
       if (turnId !== undefined) return { ...input, turnId }
-      return yield* new RequestRefused({
-        reason: "not-pending",
-        message: "The conversation has no turn to resume. Check its id.",
-      })
+      return yield* refused("not-pending", "The conversation has no turn to resume. Check its id.")
     })
 
     const storedEvents = (input: Protocol.TurnRequest) =>
@@ -123,7 +118,7 @@ export const client = (
           const ask = randomUUID()
           return {
             answer: run(input, ask),
-            pull: (after, wait) => briefly(entityOf(input).Follow({ ask, after, wait })),
+            pull: (after, wait) => askLiveRunner(entityOf(input).Follow({ ask, after, wait })),
             stored: storedEvents(input),
           }
         }),
@@ -149,14 +144,14 @@ export const client = (
       steer: Effect.fnUntraced(function* (given) {
         const input = yield* checked(Protocol.SteerInput, given)
         const excess = excessOf(input)
-        if (excess) return yield* invalid(`The message has ${excess}. Send less.`)
+        if (excess) return yield* refused("invalid", `The message has ${excess}. Send less.`)
         const ask = randomUUID()
         return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
       }),
 
       history: (input) =>
         withStores(
-          Effect.flatMap(checked(HistoryInput, input, "ignore"), (valid) => historyOf(storedAs(valid), valid)),
+          Effect.flatMap(checked(HistoryInput, input, "ignore"), (valid) => readHistoryPage(storedAs(valid), valid)),
         ),
       conversations: (input = {}) =>
         withStores(Effect.flatMap(checked(ConversationsInput, input, "ignore"), (valid) => conversationsIn("", valid))),

@@ -24,7 +24,7 @@ const forAMinute = Schedule.exponential("5 millis").pipe(
 const asksTheSame = (a: TurnRequest, b: TurnRequest) =>
   a.turnId === b.turnId && isDeepStrictEqual(a.decisions, b.decisions)
 
-/** One conversation on the runner that has it now. Its turns run one at a time, in the order in which they were stored. */
+/** One conversation on the runner that has it now. Its turns run one at a time, in the order they were stored. */
 export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>) {
   const [sharding, storage, { shardId }] = [yield* Sharding, yield* MessageStorage, yield* Entity.CurrentAddress]
   const scope = yield* Effect.scope
@@ -34,14 +34,20 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
   const feeds = new Map<string, Feed>()
   const openAsks = new Set<string>()
 
-  /** The cluster does not tell an entity that its runner is stopping, or that its shard is to move, so this looks. */
+  /**
+   * Interrupts itself once this runner has lost the shard, which leaves the request stored for the next runner. It
+   * polls, because the cluster does not tell an entity that its runner is stopping or that its shard is to move.
+   */
   const handOver = (isReady = () => true) =>
     Effect.sleep("100 millis").pipe(
       Effect.repeat({ until: () => !sharding.hasShardId(shardId) && isReady() }),
       Effect.zipRight(Effect.interrupt),
     )
 
-  /** The cluster calls handlers in order, but runs their Effects at once. So `handle` takes its place before it gives one. */
+  /**
+   * The cluster calls handlers in order, but runs their Effects concurrently. So `handle` must take its place in line
+   * when it is called, and not when its Effect runs.
+   */
   const answering = <A, E, Needs>(ask: string, handle: () => Effect.Effect<A, E, Needs>) => {
     if (!sharding.hasShardId(shardId)) return handOver()
     openAsks.add(ask)
@@ -51,7 +57,10 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     )
   }
 
-  /** Until a failure is stored, the next runner would be given the request again, and would go on with its turn. */
+  /**
+   * Takes a job out of the line. A failed job stays until the cluster has stored its failure, because until then the
+   * next runner would be given the request again, and would go on with its turn.
+   */
   const settle = (job: Job, request: Snowflake, exit: Exit.Exit<unknown, unknown>) => {
     const leaveLine = Effect.suspend(() => (jobs.delete(job), Deferred.succeed(job.settled, undefined)))
     if (Exit.isSuccess(exit) || Exit.isInterrupted(exit)) return Effect.asVoid(leaveLine)
@@ -119,7 +128,7 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
 
   const follow = (ask: string, offset: Offset, wait: boolean) => {
     const batch = () => feeds.get(ask)?.after(offset) ?? { run: offset.run, events: [] }
-    const news = watch.until(() => batch().events.length > 0)
+    const news = watch.until(() => feeds.get(ask)?.hasEventsAfter(offset) ?? false)
     return Effect.map(wait ? Effect.timeoutOption(news, followMillis) : Effect.void, batch)
   }
 

@@ -23,7 +23,7 @@ interface Sources<E> {
   readonly stored: Effect.Effect<ReadonlyArray<TurnEvent>, unknown>
 }
 
-const isLast = (events: ReadonlyArray<TurnEvent>) => events.at(-1)?._tag === "Finished"
+const endsTurn = (events: ReadonlyArray<TurnEvent>) => events.at(-1)?._tag === "Finished"
 
 /** A turn's events as one stream, however many runners it takes. */
 export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream<TurnEvent, E> =>
@@ -41,10 +41,10 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
         return batch.events.flatMap(relay.pass)
       }
 
-      /** The answer has come ahead of the last events, which a runner that has gone since no longer has. */
-      const rest = Effect.fnUntraced(function* (outcome: Exit.Exit<TurnResult, E>) {
+      /** Gives the events that were missing when the answer came. If the runner is gone, the transcript has them. */
+      const remainingEvents = Effect.fnUntraced(function* (outcome: Exit.Exit<TurnResult, E>) {
         const events = pass(yield* pull(offset, false))
-        if (isLast(events)) return Stream.fromIterable(events)
+        if (endsTurn(events)) return Stream.fromIterable(events)
         if (Exit.isFailure(outcome)) return Stream.concat(Stream.fromIterable(events), Stream.failCause(outcome.cause))
         const rows = yield* Effect.orElseSucceed(stored, () => [])
         const finished: TurnEvent = { _tag: "Finished", result: outcome.value }
@@ -57,7 +57,7 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
       const live = Stream.paginateChunkEffect(undefined, () =>
         Effect.map(Effect.raceFirst(answered, pull(offset, true)), (batch) => {
           const events = pass(batch ?? undefined)
-          hasFinished = isLast(events)
+          hasFinished = endsTurn(events)
           return [
             Chunk.unsafeFromArray(events),
             hasFinished || outcome ? Option.none() : Option.some(undefined),
@@ -66,7 +66,7 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
       )
       return Stream.concat(
         live,
-        Stream.suspend(() => (outcome && !hasFinished ? Stream.unwrap(rest(outcome)) : Stream.empty)),
+        Stream.suspend(() => (outcome && !hasFinished ? Stream.unwrap(remainingEvents(outcome)) : Stream.empty)),
       )
     }),
   )

@@ -11,24 +11,25 @@ import { explain, guardedClient, patiently, withTransactions } from "../../layer
 import { logWarning } from "../../services/log.ts"
 
 /**
- * A request that a runner has read is hidden for ten minutes, unless its shard is reset. The cluster ignores a reset
- * that fails or is slow, and a read that fails may have hidden requests too. Either shard is reset before its next read.
+ * The storage hides a request for ten minutes once a runner has read it, unless its shard is reset. The cluster ignores
+ * a reset that fails or is slow, and a failed read may hide requests too, so this resets such a shard before each read.
  */
-const withSureResets = (storage: typeof MessageStorage.Service): typeof MessageStorage.Service => {
-  const unsure = MutableHashSet.empty<ShardId>()
-  const doubt = (shards: ReadonlyArray<ShardId>) => shards.forEach((shard) => MutableHashSet.add(unsure, shard))
+const withRetriedResets = (storage: typeof MessageStorage.Service): typeof MessageStorage.Service => {
+  const needReset = MutableHashSet.empty<ShardId>()
+  const markForReset = (shards: ReadonlyArray<ShardId>) =>
+    shards.forEach((shard) => MutableHashSet.add(needReset, shard))
   const reset = (shards: ReadonlyArray<ShardId>) =>
-    Effect.suspend(() => (doubt(shards), storage.resetShards(shards))).pipe(
-      Effect.map(() => shards.forEach((shard) => MutableHashSet.remove(unsure, shard))),
+    Effect.suspend(() => (markForReset(shards), storage.resetShards(shards))).pipe(
+      Effect.map(() => shards.forEach((shard) => MutableHashSet.remove(needReset, shard))),
     )
 
   const unprocessedMessages = (given: Iterable<ShardId>) => {
     const shards = [...given]
-    const toReset = shards.filter((shard) => MutableHashSet.has(unsure, shard))
+    const toReset = shards.filter((shard) => MutableHashSet.has(needReset, shard))
     return Effect.zipRight(reset(toReset), storage.unprocessedMessages(shards)).pipe(
       // The cluster would read again at once, and log every failure.
       Effect.catchTag("PersistenceError", ({ cause }) => {
-        doubt(shards)
+        markForReset(shards)
         return Effect.as(
           toReset.length > 0 ? Effect.void : logWarning(`Could not read the requests: ${explain(cause)}`),
           [],
@@ -43,8 +44,8 @@ const make = Effect.gen(function* () {
   const sql = yield* guardedClient
   // The cluster gives up on storing an answer after a second, which a restart of the database outlasts.
   const patient = withTransactions(sql, (work) => patiently(sql.withTransaction(work)))
-  return withSureResets(yield* evenIfRaced(Effect.provideService(SqlMessageStorage.make(), SqlClient, patient)))
+  return withRetriedResets(yield* evenIfRaced(Effect.provideService(SqlMessageStorage.make(), SqlClient, patient)))
 })
 
-/** The cluster's own SQL storage of requests and answers, made to outlast a frozen runner and a restart of the database. */
+/** The cluster's SQL storage of requests and answers, made to outlast a frozen runner and a database restart. */
 export const layer = Layer.provide(Layer.scoped(MessageStorage, make), Snowflake.layerGenerator)

@@ -9,7 +9,7 @@ import { Image } from "../../domain/Row.ts"
 import { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
 import { ConversationError } from "../errors.ts"
 
-// What nodes send each other. Requests wait in the database across an upgrade, so a field may only be added, as optional.
+// What nodes send each other. Requests wait in the database across an upgrade, so only add optional fields.
 
 /** `stop` has ended the turn, or one of its own tools or listeners has interrupted itself. */
 export class TurnStopped extends Schema.TaggedError<TurnStopped>()("TurnStopped", {}) {
@@ -45,7 +45,7 @@ const TurnRequest = Schema.Struct({
 })
 export type TurnRequest = typeof TurnRequest.Type
 
-/** `ask` is new for each call of a client, which sends it again until it has an answer. It is stored once. */
+/** `ask` is the id of one call of a client. The client repeats a call until it is answered, and it is stored once. */
 const stored = <Input extends Schema.Schema.Any>(input: Input) => ({
   payload: { ask: text, input },
   primaryKey: ({ ask }: { readonly ask: string }) => ask,
@@ -83,7 +83,10 @@ const Follow = Rpc.make("Follow", {
 /** Whether the runner is working on a request. */
 const Has = Rpc.make("Has", { payload: { ask: text }, success: Schema.Boolean })
 
-/** With `Uninterruptible`, a caller that leaves stops nothing, and a handler that interrupts itself leaves its request stored. */
+/**
+ * With `Uninterruptible`, a turn goes on when its caller leaves, and a request stays stored when its handler
+ * interrupts itself.
+ */
 export const entityOf = (agent: string) =>
   Entity.make(`copilot:${folderFor(agent)}`, [Run, Steer, Stop, Follow, Has]).annotateRpcs(
     ClusterSchema.Uninterruptible,

@@ -19,8 +19,8 @@ import * as Scope from "effect/Scope"
 const ndjson = RpcSerialization.makeNdjson({ maxBufferSize: "unbounded" })
 
 /**
- * Its parser is given whole lines. It would spoil a character that lies across two chunks, and would search all of an
- * unfinished line again for each chunk, which takes most of a minute for a large image.
+ * Gives the NDJSON parser whole lines only. It would otherwise spoil a character that lies across two chunks, and
+ * search all of an unfinished line again for each chunk, which takes most of a minute for a large image.
  */
 const serialization = Layer.succeed(RpcSerialization.RpcSerialization, {
   ...ndjson,
@@ -43,7 +43,7 @@ const serialization = Layer.succeed(RpcSerialization.RpcSerialization, {
 const makeConnect = Effect.gen(function* () {
   const [format, layerScope] = [yield* RpcSerialization.RpcSerialization, yield* Effect.scope]
   return Effect.fnUntraced(function* ({ host, port }: RunnerAddress) {
-    // The cluster can lose track of a connection, which would keep the process from ending. So the layer closes each too.
+    // The layer closes each connection too. The cluster can lose track of one, which would keep the process alive.
     const scope = yield* Effect.acquireRelease(Scope.fork(layerScope, ExecutionStrategy.sequential), Scope.close)
     const protocol = yield* RpcClient.makeProtocolSocket().pipe(
       Effect.provideServiceEffect(

@@ -24,7 +24,10 @@ const noAccount = (user: string | undefined, why: string) => {
   return new AuthIncomplete({ reason: "unusable", message: `For ${whose}, the agent's account function ${why}` })
 }
 
-/** One that names nobody would fall through to the runner's own token. A row of a database may give null for either. */
+/**
+ * An account that names no payer would fall through to the runner's own token. An app that reads the account from a
+ * database may give null for either field.
+ */
 const namesPayer = ({ credential, endpoint }: Account) =>
   Boolean(endpoint || credential?.useLoggedInUser) ||
   Either.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
@@ -37,15 +40,15 @@ const accountFailure = (user: string | undefined, error: unknown) => {
   return noAccount(user, `failed with ${name}. To say why, have it fail with AuthIncomplete.`)
 }
 
-const accountOf = <R>({ account, credential, endpoint }: HostedAgent<R>, user: string | undefined) =>
+const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn: typeof CurrentTurn.Service) =>
   account
-    ? Effect.flatMap(CurrentTurn, account).pipe(
-        timeLimit(appTimeoutSeconds, () => noAccount(user, `took over ${appTimeoutSeconds} seconds.`)),
-        Effect.catchAllCause((cause) => Effect.fail(accountFailure(user, Cause.squash(cause)))),
+    ? Effect.suspend(() => account(turn)).pipe(
+        timeLimit(appTimeoutSeconds, () => noAccount(turn.user, `took over ${appTimeoutSeconds} seconds.`)),
+        Effect.catchAllCause((cause) => Effect.fail(accountFailure(turn.user, Cause.squash(cause)))),
         Effect.flatMap((found) =>
           found && namesPayer(found)
             ? Effect.succeed({ credential: found.credential ?? undefined, endpoint: found.endpoint ?? undefined })
-            : noAccount(user, "gave neither a credential nor an endpoint. Check the turn's user."),
+            : noAccount(turn.user, "gave neither a credential nor an endpoint. Check the turn's user."),
         ),
       )
     : Effect.succeed({ credential, endpoint })
@@ -57,9 +60,9 @@ const isMishap = ({ _tag }: ConversationError) =>
 /** One run of the turn, from whatever the transcript has of it. */
 const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) {
   const store = yield* Transcript
-  let unconfirmed = 0
+  let unconfirmedWrites = 0
   const counted = <A, E>(write: Effect.Effect<A, E>) =>
-    Effect.suspend(() => (unconfirmed++, Effect.tap(write, () => (unconfirmed -= 1))))
+    Effect.suspend(() => (unconfirmedWrites++, Effect.tap(write, () => (unconfirmedWrites -= 1))))
   const { truncate } = store
   const watched: typeof store = {
     ...store,
@@ -67,12 +70,15 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
     truncate: truncate && ((conversation, entry) => counted(truncate(conversation, entry))),
   }
 
-  // A row that is not stored may be written anew by the next run, and the caller would then have both.
+  // No event is sent while a write is unconfirmed. The next run may replace that row, and callers would see both.
   const onEvent = (event: TurnEvent) =>
-    Effect.suspend(() => (unconfirmed > 0 ? Effect.void : (feed.publish(event), agent.onEvent?.(event) ?? Effect.void)))
+    Effect.suspend(() =>
+      unconfirmedWrites > 0 ? Effect.void : (feed.publish(event), agent.onEvent?.(event) ?? Effect.void),
+    )
 
+  const turn = { conversation: input.conversation, user: input.user }
   feed.startRun()
-  const outcome = yield* accountOf(agent, input.user).pipe(
+  const outcome = yield* findAccount(agent, turn).pipe(
     Effect.flatMap((account) => {
       const request: Request<R> = {
         ...agent,
@@ -86,10 +92,10 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
       return request.decisions ? resumeTurn(request) : runTurn(request)
     }),
     Effect.provideService(Transcript, watched),
-    Effect.provideService(CurrentTurn, { conversation: input.conversation, user: input.user }),
+    Effect.provideService(CurrentTurn, turn),
     Effect.either,
   )
-  return { outcome, needsAnotherRun: unconfirmed > 0 || (Either.isLeft(outcome) && isMishap(outcome.left)) }
+  return { outcome, needsAnotherRun: unconfirmedWrites > 0 || (Either.isLeft(outcome) && isMishap(outcome.left)) }
 })
 
 const mostRuns = 5
