@@ -23,7 +23,7 @@ const agentOf = (config: OpenClawConfig, typed: string | undefined) => {
   return { agentId, known, unknown: known.includes(agentId) ? undefined : unknown }
 }
 
-/** The command's runtimes have stopped by the time that it prints. */
+/** Runs `use` on an engine of its own, and stops that engine's runtimes before the command prints. */
 const withEngine = async <A>(config: OpenClawConfig, use: (engine: Engine) => Promise<A>) => {
   const { startEngine } = await import("./engine.ts")
   const engine = startEngine(config.plugins?.entries?.["copilot"]?.config, (run) => run())

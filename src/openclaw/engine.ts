@@ -33,7 +33,7 @@ import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 type Services = Copilot | AccountModels | IncognitoBindings | Warnings
 type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
 
-/** All of the plugin that needs Effect. */
+/** The part of the plugin that needs Effect. It is loaded at first use, so that OpenClaw's commands start fast. */
 export interface Engine {
   readonly runAttempt: (params: CopilotAttemptParams) => ReturnType<Method<"runAttempt">>
   readonly finalize: Method<"finalizeSettledTurn">

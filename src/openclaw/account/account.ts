@@ -74,7 +74,10 @@ const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: H
   } satisfies CredentialInput
 })
 
-/** An agent's subscription outside a turn: that of the profile given if it is the provider's, else the host's first choice. */
+/**
+ * An agent's subscription outside a turn: that of the profile given if it is the provider's, else the host's first
+ * choice.
+ */
 export const subscriptionOf = Effect.fnUntraced(function* (given: AccountParams, host: Host, plugin: PluginConfig) {
   const home = homeOf(given, plugin)
   const params = { config: given.config, agentDir: home.agentDir, authProfileId: given.authProfileId }

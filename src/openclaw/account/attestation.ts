@@ -11,7 +11,8 @@ import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import { findSdk } from "../doctor/probes.ts"
 import { defined } from "../host/defined.ts"
 
-// OpenClaw's own assistant may change the config. So it runs only on the very runtime and credential that passed its test.
+// OpenClaw's own assistant may change the config. So it runs only on the very runtime and credential that passed its
+// test.
 
 export type Artifact = Parameters<NonNullable<AgentHarnessV2["runtimeArtifact"]>["validate"]>[0]
 
@@ -25,7 +26,7 @@ const runtimeFiles = () => {
   return (folders.map(filesIn).find((files) => files.length > 0) ?? []).toSorted()
 }
 
-/** The runtime has over 100 MB, and the host asks several times a turn. */
+/** Hashes are cached, because the runtime has over 100 MB and the host asks several times a turn. */
 const hashes = new Map<string, string>()
 
 const hashOf = async (path: string) => {
@@ -40,7 +41,7 @@ const hashOf = async (path: string) => {
   return made
 }
 
-/** It goes by content, because each instance of the plugin has its own copy of the files. */
+/** Fingerprints the SDK and runtime by content, because each instance of the plugin has its own copy of the files. */
 export const runtimeArtifact = async (): Promise<Artifact> => {
   const parts = await Promise.all([findSdk(), ...runtimeFiles()].map(hashOf))
   return { id: "copilot-runtime", fingerprint: createHash("sha256").update(parts.join()).digest("hex") }

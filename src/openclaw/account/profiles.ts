@@ -6,7 +6,7 @@ import { defined } from "../host/defined.ts"
 import { type HostChoice, isHostsChoice } from "../models/provider.ts"
 import { isSubscription, subscriptionProvider } from "../models/supports.ts"
 
-// Which of the credentials that come with a call a provider may have.
+// This file decides which of the credentials that come with a call may be sent to a given provider.
 
 export interface HostAuth {
   readonly authProfileId?: string | undefined
@@ -33,7 +33,7 @@ const profilesOf = ({ config, agentDir }: AuthParams) => {
 
 const firstProfile = (params: AuthParams): string | undefined => profilesOf(params)[0]?.id
 
-/** Those that the host leaves unused for a while, after a failure. */
+/** The auth profiles that the host leaves unused for a while after a failure. */
 export const pausedProfiles = (params: AuthParams): ReturnType<typeof profilesOf> =>
   profilesOf(params).filter(({ paused }) => paused)
 
@@ -57,8 +57,8 @@ const ownsProfile = (provider: string, { config, agentDir, authProfileId: id, au
 }
 
 /**
- * The host's lookup returns a named profile's secret whichever provider it is asked about, so the owner is checked here.
- * What is not this provider's is left out, and the lookup then finds the provider's own.
+ * The host's lookup returns a named profile's secret whichever provider it is asked about, so the owner is checked
+ * here. What is not this provider's is left out, and the lookup then finds the provider's own.
  */
 export const authFor = (provider: string, params: AuthParams): Required<HostAuth> => {
   const chosen = isHostsChoice(params, provider)

@@ -8,7 +8,7 @@ import type { PluginConfig } from "../config.ts"
 import { compactionHooks } from "../host/hooks.ts"
 import type { Host } from "../host/Host.ts"
 import { ledgerFor } from "../meter/record.ts"
-import { configuredModel, overridden } from "../models/endpoint.ts"
+import { configuredModel, withModelOverride } from "../models/endpoint.ts"
 import { overTransport } from "../models/transport.ts"
 import { bindingOf } from "../transcript/earlier.ts"
 import { inMemoryIfIncognito } from "../transcript/incognito.ts"
@@ -21,7 +21,7 @@ export const compactSession = Effect.fnUntraced(
   function* (given: AgentHarnessCompactParams, host: Host, plugin: PluginConfig) {
     const params = { ...given, provider: given.provider ?? given.runtimeModel?.provider }
     const chosen = params.runtimeModel ?? configuredModel(params.config, params.provider ?? "", params.model ?? "")
-    const model = overridden(params.config, chosen, plugin.model)
+    const model = withModelOverride(params.config, chosen, plugin.model)
     const hooks = compactionHooks({ ...given, modelId: model.id }, host)
     const account = yield* modelInputOf(model, params, host, plugin)
     // Only a context engine sets an epoch, and the history that it chooses is never summarized.

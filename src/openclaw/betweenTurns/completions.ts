@@ -11,12 +11,12 @@ import type { PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
 import { kindOf, ledgerFor } from "../meter/record.ts"
 import { effortOf } from "../models/effort.ts"
-import { configuredModel, type HostModel, overridden } from "../models/endpoint.ts"
+import { configuredModel, type HostModel, withModelOverride } from "../models/endpoint.ts"
 import type { HostChoice } from "../models/provider.ts"
 import { overTransport } from "../models/transport.ts"
 import { earlierRows } from "../transcript/earlier.ts"
 import { assistantMessage, runUsage } from "../transcript/messages.ts"
-import { store } from "../transcript/store.ts"
+import { storeRows } from "../transcript/store.ts"
 import { readMessages, targetOf } from "../transcript/transcript.ts"
 import { emit } from "../turn/events.ts"
 import { endsTainted, taintedMarks } from "../turn/taint.ts"
@@ -81,7 +81,7 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
   host,
   plugin,
 ) {
-  const model = overridden(params.config, params.model, plugin.model)
+  const model = withModelOverride(params.config, params.model, plugin.model)
   const account = yield* modelInputOf(model, params, host, plugin)
   const stored = yield* host.call(() => readMessages(targetOf(params)))
   const request = {
@@ -102,7 +102,7 @@ export const finalize: Answering<"finalizeSettledTurn"> = Effect.fnUntraced(func
   const reply = keyer(params.sessionId, params.runId)(row)
   const marks = params.isTurnTainted?.() || endsTainted(settledAttempt.messagesSnapshot) ? taintedMarks : undefined
   const written = yield* host
-    .call(() => store(params, model, [reply], () => marks))
+    .call(() => storeRows(params, model, [reply], () => marks))
     .pipe(Effect.orElseSucceed(() => []))
   return {
     ...answered,

@@ -8,8 +8,8 @@ import { subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
 import { signInCommand } from "../host/failures.ts"
 import type { Host } from "../host/Host.ts"
+import { withAccountTimeout } from "../meter/accountTimeout.ts"
 import { priceOf } from "../meter/chatReport.ts"
-import { inTime } from "../meter/inTime.ts"
 import * as words from "../meter/words.ts"
 import { type Check, fail, pass } from "./Check.ts"
 import { subscriptionModelsOf } from "./routes.ts"
@@ -50,7 +50,7 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   if (routed.length === 0) return [pass("github", "not asked, because no github-copilot model runs on copilot")]
 
   const input = yield* subscriptionOf(params, host, plugin)
-  const asked = yield* Effect.either(inTime(quotaAndModels(input)))
+  const asked = yield* Effect.either(withAccountTimeout(quotaAndModels(input)))
   if (Either.isLeft(asked))
     return [fail("token", asked.left.message, `Check the network, or sign in again: ${signInCommand}`)]
 

@@ -19,7 +19,7 @@ export type AcquireLocalService = OpenClawPluginApi["runtime"]["llm"]["acquireLo
 export interface Host {
   readonly enter: <A>(run: () => A) => A
   readonly call: <A>(run: (signal: AbortSignal) => A | Promise<A>) => Effect.Effect<A, HostCallFailed>
-  /** For a notice. If the host or a channel throws or hangs, that is logged and the turn goes on. */
+  /** Notifies the host. If the host or a channel throws or hangs, that is logged and the turn goes on. */
   readonly tell: (run: () => unknown) => Effect.Effect<void>
   /** The host gives this to a plugin as it registers, so a harness that another plugin made has none. */
   readonly acquireLocalService: AcquireLocalService | undefined

@@ -5,7 +5,7 @@ type Defined<T> = { [Key in keyof T as undefined extends T[Key] ? never : Key]: 
 /** `T` with undefined allowed in each optional field. */
 export type Loose<T> = { [Key in keyof T]: T[Key] | (undefined extends T[Key] ? undefined : never) }
 
-/** Leaves out the fields that are undefined. The host's optional fields may be absent, but not that. */
+/** Leaves out the fields that are undefined. The host's types let an optional field be absent, but not undefined. */
 export function defined<T extends object>(fields: T): Defined<T>
 export function defined(fields: object): object {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))

@@ -58,9 +58,9 @@ export const refusalOf = (error: unknown, isLastModel = true): Error | undefined
  * The host shows the user these words, tries no fallback, and holds nothing against the account.
  * It would take words such as "credits" in the error's own message for a billing failure, so those are left out there.
  */
-const lastWord = (message: string, userMessage = message) => new AgentHarnessPreflightError(message, { userMessage })
+const finalError = (message: string, userMessage = message) => new AgentHarnessPreflightError(message, { userMessage })
 
-export const isLastWord = (error: unknown): error is Error => error instanceof AgentHarnessPreflightError
+export const isFinalError = (error: unknown): error is Error => error instanceof AgentHarnessPreflightError
 
 const allowanceGone =
   "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
@@ -70,22 +70,23 @@ const modelLacking = "This Copilot account cannot run that model. Pick another: 
  * For a failure that says nothing against the account's other models. Told of it in the usual form, the host would
  * disable the account: for ten minutes after a billing failure, and for a while after two models that it lacks.
  */
-export const withoutBlame = (error: unknown, isLastModel: boolean, forOwner: boolean): Error | undefined => {
+export const errorSparingAccount = (error: unknown, isLastModel: boolean, forOwner: boolean): Error | undefined => {
   if (!(error instanceof ModelCallFailed)) return undefined
   const message = error.reason === "quota" ? allowanceGone : modelLacking
   if (!isLastModel) return new Error(message)
   const detail = `${error.detail.replace(/\.?$/, ".")} ${error.advice ?? "Pick one with /model."}`
-  return lastWord(message, forOwner && message === modelLacking ? detail : message)
+  return finalError(message, forOwner && message === modelLacking ? detail : message)
 }
 
-const cutShort = ({ detail }: ModelCallFailed) =>
-  lastWord(
+const creditCapError = ({ detail }: ModelCallFailed) =>
+  finalError(
     "The turn was stopped at maxCreditsPerTurn.",
     `This turn was stopped at its cap: ${detail}. Send a message to go on, or raise maxCreditsPerTurn.`,
   )
 
 export const toHostError = (error: unknown): unknown => {
-  if (error instanceof ModelCallFailed) return error.limit === "maxCreditsPerTurn" ? cutShort(error) : fromModel(error)
+  if (error instanceof ModelCallFailed)
+    return error.limit === "maxCreditsPerTurn" ? creditCapError(error) : fromModel(error)
   if (error instanceof HostCallFailed) return error.cause
   if (error instanceof RuntimeLost) return fromModel({ reason: "transient", detail: error.message })
   return refusalOf(error) ?? error

@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 
 // On a reload the host gives each instance of the plugin five seconds to stop and have its copy deleted. It waits only
 // for the idle instance, and then blocks the event loop for seconds to copy the new ones. The instance that ran the
-// turns would lose its time to that, and be retired by force. So the idle one holds the reload until the others are gone.
+// turns would lose its time to that, and be retired by force. So the idle one holds the reload until the others are
+// gone.
 
 declare global {
   /** The host's copies of the instances that it has begun to retire. */
@@ -26,7 +27,9 @@ export const markRetiring = (): void => {
   if (ownCopy) stillRetiring().add(ownCopy)
 }
 
-/** This runs in an instance that has not loaded Effect. It sleeps first, because the others may not have been told yet. */
+/**
+ * This runs in an instance that has not loaded Effect. It sleeps first, because the others may not have been told yet.
+ */
 export const awaitRetirements = async (): Promise<void> => {
   const limit = AbortSignal.timeout(waitLimitMillis)
   do await sleep(25)

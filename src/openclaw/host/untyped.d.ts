@@ -132,9 +132,7 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
     params: Partial<
       Pick<Params, "config" | "agentId" | "sessionKey" | "sessionId" | "runId" | "toolsAllow" | "disableTools">
     > &
-      Partial<
-        Pick<Params, "contextTokenBudget" | "codeModeOverride" | "scheduledToolPolicy" | "sourceReplyDeliveryMode">
-      > & {
+      Partial<Pick<Params, "contextTokenBudget" | "codeModeOverride" | "scheduledToolPolicy">> & {
         model: Partial<Params["model"]>
         modelProvider: string
         modelId: string

@@ -24,7 +24,7 @@ export interface WorkspaceFile {
   readonly truncated: boolean
 }
 
-/** An entry of MEMORY.md or USER.md can name the projects that it is about. It is for no other. */
+/** Drops the entries of MEMORY.md and USER.md that are marked as being about other projects. */
 const forThisProject = ({ params }: HostTurn, path: string, content: string) => {
   if (!/^(memory|user)\.md$/i.test(basename(path))) return content
   const active = new Set(params.preparedModelRuntime?.activeProjectKeys.map(normalizeProjectAnnotationKey))
@@ -37,7 +37,7 @@ const forThisProject = ({ params }: HostTurn, path: string, content: string) => 
     .join("\n")
 }
 
-/** BOOTSTRAP.md is a first talk with the owner. A job or a sub-agent must not hold it. */
+/** BOOTSTRAP.md starts a first conversation with the owner, so a job or a sub-agent must not be given it. */
 const mayBootstrap = ({ params: { trigger, sessionKey, isCanonicalWorkspace, bootstrapContextRunKind } }: HostTurn) =>
   (trigger === "user" || trigger === "manual") &&
   (bootstrapContextRunKind ?? "default") === "default" &&

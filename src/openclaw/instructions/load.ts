@@ -44,7 +44,7 @@ const skills = ({ params }: HostTurn, { names }: Offer) => {
   return names.has("read") && list && Rules.section("Skills", rule, list)
 }
 
-/** A context engine says what it has to say about memory itself. */
+/** A context engine gives its own advice on memory, so none is added when one is active. */
 const loadMemoryAdvice = async (turn: HostTurn, toolNames: ReadonlySet<string>) => {
   const { agentId, sessionKey: agentSessionKey, config, sandbox, contextEngine } = turn.params
   if (isMinimal(turn) || isActiveHarnessContextEngine(contextEngine)) return undefined

@@ -6,22 +6,21 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
 import { buildTtsSystemPromptHint } from "openclaw/plugin-sdk/tts-runtime"
+import { channelOf } from "../host/channel.ts"
 import { defined } from "../host/defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import { controlUi, type Names, section } from "./rules.ts"
+import { controlUi, type ToolNames, section } from "./rules.ts"
 
 // The sections on where the turn runs, and who reads its reply. Names and paths are quoted, so that they stay text.
 
 const quoted = (text: string) => JSON.stringify(text)
-
-const channelOf = ({ params }: HostTurn) => params.messageChannel ?? params.messageProvider
 
 const elevation = ({ params: { bashElevated } }: HostTurn) =>
   bashElevated?.enabled && bashElevated.allowed
     ? `The user can let \`exec\` leave the sandbox with \`/elevated\`. It is now "${bashElevated.defaultLevel}".`
     : "`exec` cannot leave the sandbox here, so do not suggest `/elevated`."
 
-export const workspace = (turn: HostTurn, names: Names): string => {
+export const workspace = (turn: HostTurn, names: ToolNames): string => {
   const { sandbox, config, agentId = "main", workspaceDir, bootstrapWorkspaceDir = workspaceDir } = turn.params
   const project = turn.params.preparedModelRuntime?.projectKey
   return section(
@@ -42,9 +41,11 @@ export const workspace = (turn: HostTurn, names: Names): string => {
 }
 
 /** What the channel's own plugin has to say. */
-const channelAdvice = (turn: HostTurn, names: Names) => {
+const channelAdvice = (turn: HostTurn, names: ToolNames) => {
   const { config: cfg, agentAccountId, preparedModelRuntime } = turn.params
-  const channel = preparedModelRuntime?.pluginRegistry?.channels.find(({ plugin }) => plugin.id === channelOf(turn))
+  const channel = preparedModelRuntime?.pluginRegistry?.channels.find(
+    ({ plugin }) => plugin.id === channelOf(turn.params),
+  )
   const advice = channel?.plugin.agentPrompt
   if (!cfg || !advice) return []
   const account = defined({ cfg, accountId: agentAccountId })
@@ -56,7 +57,7 @@ const channelAdvice = (turn: HostTurn, names: Names) => {
   ]
 }
 
-export const replies = (turn: HostTurn, names: Names): string => {
+export const replies = (turn: HostTurn, names: ToolNames): string => {
   const { sourceReplyDeliveryMode, requireExplicitMessageTarget, silentReplyPromptMode, config, agentId } = turn.params
   const messageToolOnly = sourceReplyDeliveryMode === "message_tool_only"
   const named = (tool: string) => (names.has(tool) ? tool : undefined)
@@ -86,16 +87,16 @@ export const replies = (turn: HostTurn, names: Names): string => {
     ),
     ...channelAdvice(turn, names),
     config && buildTtsSystemPromptHint(config, agentId, { messageToolOnly }),
-    channelOf(turn) === "webchat" && `\n${controlUi}`,
+    channelOf(turn.params) === "webchat" && `\n${controlUi}`,
   )
 }
 
-const mostSenders = 16
+const maxSenders = 16
 
 export const thisRun = (turn: HostTurn, minimal: boolean): string => {
   const { params, model } = turn
-  const channel = channelOf(turn)
-  const senders = minimal ? [] : (params.ownerNumbers ?? []).slice(0, mostSenders)
+  const channel = channelOf(turn.params)
+  const senders = minimal ? [] : (params.ownerNumbers ?? []).slice(0, maxSenders)
   const aliases = minimal ? [] : (params.preparedModelRuntime?.configuredModelAliases ?? [])
   return section(
     "This run",

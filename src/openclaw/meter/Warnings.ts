@@ -14,8 +14,8 @@ import { Auth } from "../../services/Auth.ts"
 import { homeDirOf } from "../account/account.ts"
 import { captureHost } from "../host/Host.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import { inTime } from "./inTime.ts"
-import { folderOf } from "./ledger.ts"
+import { withAccountTimeout } from "./accountTimeout.ts"
+import { ledgerFolderOf } from "./ledger.ts"
 import { routesToOwner } from "./owner.ts"
 import * as words from "./words.ts"
 
@@ -55,9 +55,9 @@ const warnOnce = Effect.fnUntraced(function* (turn: Turn, home: string, account:
   const homes = [home, ...listAgentIds(config ?? {}).map((agentId) => homeDirOf({ config, agentId }, turn.plugin))]
   const [highest = 0] = passed
   const covering = thresholds.filter((percent) => percent >= highest).map(nameOf)
-  if (homes.some((each) => covering.some((name) => existsSync(join(folderOf(each), name))))) return
+  if (homes.some((each) => covering.some((name) => existsSync(join(ledgerFolderOf(each), name))))) return
 
-  const marker = join(folderOf(home), nameOf(highest))
+  const marker = join(ledgerFolderOf(home), nameOf(highest))
   const text = [
     `Copilot: ${highest}% of the allowance is used.`,
     `Account: ${words.used(allowance, unit)}`,
@@ -65,9 +65,9 @@ const warnOnce = Effect.fnUntraced(function* (turn: Turn, home: string, account:
     "To see where it went, run: openclaw copilot usage",
   ].join("\n")
   yield* Effect.acquireUseRelease(
-    Effect.try(() => (mkdirSync(folderOf(home), { recursive: true }), writeFileSync(marker, "", { flag: "wx" }))),
+    Effect.try(() => (mkdirSync(ledgerFolderOf(home), { recursive: true }), writeFileSync(marker, "", { flag: "wx" }))),
     () => tellOwner(turn, text),
-    // The next turn tries again.
+    // If the owner was not reached, the marker is removed so that the next turn tries again.
     (_, exit) => (exit._tag === "Success" && exit.value ? Effect.void : Effect.sync(() => rmSync(marker))),
   )
 })
@@ -87,7 +87,7 @@ const make = Effect.gen(function* () {
     if (last && (last.at > since || (wait > 0 && !last.quota.allowance))) return last.quota
     yield* Effect.sleep(Math.max(0, wait))
     const at = yield* Clock.currentTimeMillis
-    const quota = yield* inTime(lookUp(account))
+    const quota = yield* withAccountTimeout(lookUp(account))
     latest.set(key, { at, quota })
     return quota
   }, oneAtATime.withPermits(1))

@@ -1,33 +1,33 @@
 import { costsNothing, type ListedModel } from "../../domain/Model.ts"
 import type { Quota, Unit } from "../../domain/Quota.ts"
 import { addUsage, inputOf, noUsage } from "../../domain/Usage.ts"
-import { totalOf as tokensIn } from "../transcript/messages.ts"
-import { isOnSubscription, type Line, totalOf, unitOf } from "./Line.ts"
+import { usageSum } from "../transcript/messages.ts"
+import { isOnSubscription, type LedgerLine, totalOf, unitOf } from "./LedgerLine.ts"
 import * as words from "./words.ts"
 
 // What `/copilot` answers: short lines of plain text, so that a phone neither wraps nor formats them.
 
-const costOf = (lines: ReadonlyArray<Line>) =>
+const costOf = (lines: ReadonlyArray<LedgerLine>) =>
   lines.every(({ byok }) => byok) ? "not billed by GitHub (BYOK)" : words.spent(totalOf(lines), unitOf(lines))
 
-const cacheOf = (turn: ReadonlyArray<Line>) => {
+const cacheOf = (turn: ReadonlyArray<LedgerLine>) => {
   const total = turn.reduce((sum, { usage = noUsage }) => addUsage(sum, usage), noUsage)
   const sent = inputOf(total)
   return sent > 0 ? `From cache: ${words.percent(total.cacheRead / sent)} of input` : []
 }
 
-const contextOf = (own: ReadonlyArray<Line>) => {
+const contextOf = (own: ReadonlyArray<LedgerLine>) => {
   const { usage, promptLimit, kind } = own.findLast((line) => line.usage && line.kind !== "memory") ?? {}
   if (!usage) return []
   if (kind === "compaction") return "Context: just summarized"
-  const inUse = tokensIn(usage)
+  const inUse = usageSum(usage)
   return promptLimit
     ? `Context: ${words.tokens(inUse)} of ${words.tokens(promptLimit)} tokens (${words.percent(inUse / promptLimit)})`
     : `Context: ${words.tokens(inUse)} tokens`
 }
 
 /** `lines` are those of the chat and of its sub-agents. */
-export const chatReport = (lines: ReadonlyArray<Line>, chat: string): Array<string> => {
+export const chatReport = (lines: ReadonlyArray<LedgerLine>, chat: string): Array<string> => {
   const own = lines.filter((line) => line.chat === chat)
   // A summary may end after the next turn has.
   const last = own.findLast(({ kind }) => kind !== "compaction" && kind !== "memory")

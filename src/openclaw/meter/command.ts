@@ -9,15 +9,17 @@ import type { PluginConfig } from "../config.ts"
 import { defined } from "../host/defined.ts"
 import type { Host } from "../host/Host.ts"
 import { mentionsSubscription } from "../models/supports.ts"
+import { withAccountTimeout } from "./accountTimeout.ts"
 import { accountReport, chatReport, modelsReport } from "./chatReport.ts"
-import { inTime } from "./inTime.ts"
 import { read } from "./ledger.ts"
-import { underChat } from "./Line.ts"
+import { underChat } from "./LedgerLine.ts"
 import { hashOf } from "./record.ts"
 
 const help = "Use /copilot for what this chat has cost, or /copilot models for prices."
 
-/** The host tells a plugin who is an owner only if its command refuses everyone else. So its own rule is asked. */
+/**
+ * The host says who is an owner only to a command that refuses everyone else. So we call the host's check ourselves.
+ */
 const isOwner = (context: PluginCommandContext) => {
   const { senderIsOwner, config: cfg, channel, senderId, accountId, gatewayClientScopes } = context
   const sender = { SenderId: senderId, AccountId: accountId, GatewayClientScopes: gatewayClientScopes }
@@ -26,7 +28,9 @@ const isOwner = (context: PluginCommandContext) => {
 }
 
 const orSayWhy = <R>(report: Effect.Effect<Array<string>, Error, R>) =>
-  Effect.catchAll(inTime(report), ({ message }) => Effect.succeed([`The account cannot be read. ${message}`]))
+  Effect.catchAll(withAccountTimeout(report), ({ message }) =>
+    Effect.succeed([`The account cannot be read. ${message}`]),
+  )
 
 const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, host: Host, plugin: PluginConfig) {
   const { config, sessionKey = "", sessionTarget, args = "" } = context

@@ -6,36 +6,39 @@ import { open } from "node:fs/promises"
 import { join } from "node:path"
 import { messageOf } from "../../domain/messageOf.ts"
 import { Refused } from "../host/Host.ts"
-import { Line } from "./Line.ts"
+import { LedgerLine } from "./LedgerLine.ts"
 
 // A file for each month, which is only ever appended to. One write adds one line, so processes need no lock.
 
-export const folderOf = (home: string): string => join(home, "usage")
+export const ledgerFolderOf = (home: string): string => join(home, "usage")
 
 const fileFor = (date: Date) => `${date.toISOString().slice(0, 7)}.jsonl`
 
-const encode = Schema.encodeSync(Schema.parseJson(Line))
-const decode = Schema.decodeUnknownOption(Schema.parseJson(Line))
+const encode = Schema.encodeSync(Schema.parseJson(LedgerLine))
+const decode = Schema.decodeUnknownOption(Schema.parseJson(LedgerLine))
 
 /** A line that cannot be written is logged, and the turn goes on. */
-export const append = (home: string, line: Line): Effect.Effect<void> =>
+export const append = (home: string, line: LedgerLine): Effect.Effect<void> =>
   Effect.try({
     try: () => {
-      mkdirSync(folderOf(home), { recursive: true, mode: 0o700 })
+      mkdirSync(ledgerFolderOf(home), { recursive: true, mode: 0o700 })
       // The line break comes first, so that a line which a full disk has torn does not take the next one with it.
-      appendFileSync(join(folderOf(home), fileFor(line.at)), `\n${encode(line)}`, { mode: 0o600 })
+      appendFileSync(join(ledgerFolderOf(home), fileFor(line.at)), `\n${encode(line)}`, { mode: 0o600 })
     },
     catch: messageOf,
   }).pipe(Effect.catchAll((cause) => Effect.logWarning(`A model call's cost could not be stored: ${cause}`)))
 
-/** The lines from a date on, oldest first. With `naming`, only those that have one of these texts. Torn lines are skipped. */
-export const read = (home: string, from: Date, naming = [""]): Effect.Effect<Array<Line>, Refused> =>
+/**
+ * The lines from a date on, oldest first. With `naming`, only those that have one of these texts. Torn lines are
+ * skipped.
+ */
+export const read = (home: string, from: Date, naming = [""]): Effect.Effect<Array<LedgerLine>, Refused> =>
   Effect.tryPromise({
     try: async () => {
-      const lines: Array<Line> = []
-      const files = globSync("*.jsonl", { cwd: folderOf(home) }).filter((name) => name >= fileFor(from))
+      const lines: Array<LedgerLine> = []
+      const files = globSync("*.jsonl", { cwd: ledgerFolderOf(home) }).filter((name) => name >= fileFor(from))
       for (const name of files.toSorted()) {
-        for await (const text of (await open(join(folderOf(home), name))).readLines()) {
+        for await (const text of (await open(join(ledgerFolderOf(home), name))).readLines()) {
           const line = naming.some((word) => text.includes(word)) && Option.getOrUndefined(decode(text))
           if (line && line.at >= from) lines.push(line)
         }

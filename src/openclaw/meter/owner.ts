@@ -1,5 +1,6 @@
 import { sendDurableMessageBatch } from "openclaw/plugin-sdk/channel-outbound"
 import { appendAssistantMirrorMessageByIdentity } from "openclaw/plugin-sdk/session-transcript-runtime"
+import { channelOf } from "../host/channel.ts"
 import { defined } from "../host/defined.ts"
 import { targetOf } from "../transcript/transcript.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
@@ -22,7 +23,7 @@ const overChannel =
 const inTranscript =
   (params: Params): Route =>
   async (text) => {
-    // Not the run's own target, with which the host takes a write only while the run lasts.
+    // The host accepts a write to the run's own target only while the run lasts, so this builds a plain one.
     const { agentId, sessionId, sessionKey, storePath } = targetOf(params)
     const target = defined({ agentId, sessionId, sessionKey, storePath, config: params.config })
     return (await appendAssistantMirrorMessageByIdentity({ ...target, text })).ok
@@ -32,10 +33,12 @@ const inTranscript =
 const addressOf = (channel: string, sender: string) =>
   channel === "discord" && /^\d+$/.test(sender) ? `user:${sender}` : sender
 
-/** The ways to reach an owner and nobody else, best first: the direct chat of this turn, then `commands.ownerAllowFrom`. */
+/**
+ * The ways to reach an owner and nobody else, best first: the direct chat of this turn, then `commands.ownerAllowFrom`.
+ */
 export const routesToOwner = (params: Params): Array<Route> => {
-  const { trigger, senderIsOwner, chatType, messageChannel, messageProvider, messageTo, agentAccountId } = params
-  const channel = messageChannel ?? messageProvider
+  const { trigger, senderIsOwner, chatType, messageTo, agentAccountId } = params
+  const channel = channelOf(params)
   const external = channel === gatewayChannel ? undefined : channel
   const here = external ? messageTo && overChannel(params, external, messageTo, agentAccountId) : inTranscript(params)
   const ownerIsHere = trigger === "user" && senderIsOwner === true && chatType === "direct" && channel !== undefined

@@ -9,7 +9,7 @@ import type { Charge } from "../../domain/Charge.ts"
 import { digest } from "../../domain/digest.ts"
 import { Auth } from "../../services/Auth.ts"
 import { append } from "./ledger.ts"
-import type { Kind } from "./Line.ts"
+import type { Kind } from "./LedgerLine.ts"
 
 export type Run = {
   readonly [Name in "runId" | "sessionKey" | "spawnedBy" | "trigger"]?: AgentHarnessAttemptParamsV2[Name] | undefined
@@ -23,11 +23,14 @@ export const kindOf = ({ trigger, sessionKey }: Run): Kind => {
   return trigger !== "user" && isCronSessionKey(sessionKey) ? "cron" : "chat"
 }
 
-/** No person is waiting for it. */
+/** Whether the run is one that no person waits for: a heartbeat, a cron job or a cron job's sub-agent. */
 export const isBackground = (run: Run): boolean =>
   ["heartbeat", "cron"].includes(kindOf(run)) || (kindOf(run) === "sub-agent" && isCronSessionKey(run.spawnedBy))
 
-/** Makes the `onCharge` that puts a run's model calls in its agent's ledger. Given no charge, it notes a run that made none. */
+/**
+ * Makes the `onCharge` that puts a run's model calls in its agent's ledger. Given no charge, it notes a run that made
+ * none.
+ */
 export const ledgerFor = Effect.fnUntraced(function* (account: ModelInput, run: Run) {
   const { home } = yield* (yield* Auth).resolve(account)
   const { runId = randomUUID(), sessionKey, spawnedBy } = run

@@ -4,7 +4,7 @@ import { modelOf } from "../../attempt/setup.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { costsNothing, findModel } from "../../domain/Model.ts"
 import { Refused } from "../host/Host.ts"
-import { inTime } from "./inTime.ts"
+import { withAccountTimeout } from "./accountTimeout.ts"
 import { isBackground, type Run } from "./record.ts"
 
 const wouldTakeFromReserve = Effect.fnUntraced(function* (account: ModelInput, reservePercent: number) {
@@ -17,7 +17,7 @@ const wouldTakeFromReserve = Effect.fnUntraced(function* (account: ModelInput, r
 /** Refuses a turn that no person is waiting for, once only the reserve is left. The host then tries the fallback. */
 export const keepReserve = Effect.fnUntraced(function* (account: ModelInput, run: Run, reservePercent = 0) {
   if (reservePercent === 0 || account.endpoint || !isBackground(run)) return
-  const refused = yield* inTime(wouldTakeFromReserve(account, reservePercent)).pipe(
+  const refused = yield* withAccountTimeout(wouldTakeFromReserve(account, reservePercent)).pipe(
     Effect.catchAll(({ message }) =>
       Effect.as(Effect.logWarning(`The reserve could not be checked: ${message}`), false),
     ),

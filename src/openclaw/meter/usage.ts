@@ -6,7 +6,7 @@ import { quota } from "../../attempt/account.ts"
 import { homeDirOf, subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
-import { inTime } from "./inTime.ts"
+import { withAccountTimeout } from "./accountTimeout.ts"
 import { read } from "./ledger.ts"
 import { periodOf, usageOf, usageText } from "./usageReport.ts"
 
@@ -22,7 +22,11 @@ export interface UsageParams {
 /** The output of `openclaw copilot usage`. If GitHub does not answer, it still has our own count. */
 export const reportUsage = Effect.fnUntraced(function* (params: UsageParams, host: Host, plugin: PluginConfig) {
   const { config, agentIds, json } = params
-  const asked = yield* subscriptionOf(params, host, plugin).pipe(Effect.flatMap(quota), inTime, Effect.either)
+  const asked = yield* subscriptionOf(params, host, plugin).pipe(
+    Effect.flatMap(quota),
+    withAccountTimeout,
+    Effect.either,
+  )
   const [account, accountError] = [Either.getOrUndefined(asked), Either.isLeft(asked) ? asked.left.message : undefined]
   const now = new Date(yield* Clock.currentTimeMillis)
   const period = periodOf(account?.resetsAt, now)

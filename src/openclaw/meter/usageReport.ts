@@ -1,6 +1,6 @@
 import type { Quota } from "../../domain/Quota.ts"
 import { accountReport } from "./chatReport.ts"
-import { amountIn, isOnSubscription, type Line, type Total, totalOf, unitOf } from "./Line.ts"
+import { amountIn, isOnSubscription, type LedgerLine, type Total, totalOf, unitOf } from "./LedgerLine.ts"
 import * as words from "./words.ts"
 
 // What `openclaw copilot usage` prints. Days and periods are in UTC, as GitHub's are.
@@ -22,7 +22,9 @@ export const periodOf = (resetsAt: Date | undefined, now: Date): Period => {
   return { from, to }
 }
 
-/** At the account's average since the period began, taken over a day at least. Undefined if it lasts until the reset. */
+/**
+ * At the account's average since the period began, taken over a day at least. Undefined if it lasts until the reset.
+ */
 const runOutDate = (quota: Quota | undefined, { from, to }: Period, now: Date) => {
   if (!quota?.allowance) return undefined
   const { used, left } = quota.allowance
@@ -31,7 +33,7 @@ const runOutDate = (quota: Quota | undefined, { from, to }: Period, now: Date) =
   return at < to.getTime() ? new Date(at) : undefined
 }
 
-export type AgentLine = Line & { readonly agent: string }
+export type AgentLine = LedgerLine & { readonly agent: string }
 
 export const usageOf = (all: ReadonlyArray<AgentLine>, quota: Quota | undefined, period: Period, now: Date) => {
   const lines = all.filter(isOnSubscription)
@@ -88,12 +90,12 @@ const paceOf = ({ account, runsOutAt }: Usage) => {
 }
 
 /** From this share on, heartbeats get a line of their own. */
-const dearHeartbeats = 0.2
+const costlyHeartbeatShare = 0.2
 
 const heartbeatWarning = ({ unit, total, byKindAndModel }: Usage) =>
   byKindAndModel.flatMap((row) => {
     const share = amountIn(unit, row) / amountIn(unit, total)
-    return row.kind === "heartbeat" && share >= dearHeartbeats
+    return row.kind === "heartbeat" && share >= costlyHeartbeatShare
       ? [
           "",
           `Heartbeats on ${row.model} took ${words.percent(share)} of that, in ${words.counted(row.calls, "call")}.`,

@@ -1,5 +1,5 @@
 import { type Allowance, shareUsed, type Unit } from "../../domain/Quota.ts"
-import { amountIn, type Total } from "./Line.ts"
+import { amountIn, type Total } from "./LedgerLine.ts"
 
 const numbers = new Intl.NumberFormat("en-US", {
   maximumFractionDigits: 2,

@@ -17,7 +17,10 @@ const efforts: Record<ThinkLevel, ReasoningEffort> = {
   ultra: "max",
 }
 
-/** Nothing says which endpoints take the two lowest. The host offers `max` only where the model's config lists it. */
+/**
+ * We cannot tell if an endpoint takes `none` or `minimal`, so neither is sent. The host offers `max` only where the
+ * model's config lists it.
+ */
 const onByok: Record<ThinkLevel, ReasoningEffort | undefined> = { ...efforts, off: undefined, minimal: "low" }
 
 /** On a subscription the core clamps the effort to what the account's model offers. On BYOK the config must say. */

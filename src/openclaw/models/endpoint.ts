@@ -51,7 +51,7 @@ export const configuredModel = (config: OpenClawConfig | undefined, provider: st
  * A string is a model of the same provider, even with a slash in it, as `meta/llama` has.
  * An override that names another provider starts from that one's config, and keeps nothing of `model`.
  */
-export const overridden = (
+export const withModelOverride = (
   config: OpenClawConfig | undefined,
   model: HostModel,
   override: ModelOverride | HostModel | undefined,
@@ -74,9 +74,9 @@ export const attemptModel = (
   given: ModelOverride | HostModel | undefined,
 ): HostModel => {
   const { config, provider, modelId } = params
-  if (typeof given !== "object") return overridden(config, configuredModel(config, provider, modelId), given)
+  if (typeof given !== "object") return withModelOverride(config, configuredModel(config, provider, modelId), given)
   const configured = configuredModel(config, given.provider, given.id)
-  if (!("cost" in given)) return overridden(config, configured, given)
+  if (!("cost" in given)) return withModelOverride(config, configured, given)
   if (isHostsChoice(params, given.provider)) return given
   // A copy of the host's model under another provider's name still has the first one's URL, and its key in a header.
   return providerEntry(config, given.provider) ? configured : { ...given, headers: {} }

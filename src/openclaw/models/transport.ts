@@ -25,7 +25,10 @@ interface Transport {
   readonly timeoutSeconds: number | undefined
 }
 
-/** A turn's watchdog reports a timeout as one, so it gets to be first. The fetch's timer is for a summary. */
+/**
+ * The fetch times out this much later than the turn's watchdog, so that the watchdog reports the stall. The fetch's own
+ * timer is there for summaries.
+ */
 const watchdogLeadSeconds = 2
 
 const guardedFetch = async (

@@ -19,7 +19,7 @@ import { eventsOfEnd, eventsOfUpdate, statusOf, type StreamEvent } from "./strea
 
 /** A channel that fails to show progress must not fail the tool. */
 const show = async (turn: HostTurn, events: ReadonlyArray<StreamEvent>, inChat?: () => unknown) => {
-  if (turn.unseen) return
+  if (turn.hidesToolCalls) return
   try {
     for (const [stream, data] of events) await emit(turn, stream, data)
     await inChat?.()
@@ -36,7 +36,7 @@ const toolEvent = ({ name, id, parentId, hidden }: Call, data: Record<string, un
 const activityOf = ({ id, name, args, meta, hidden }: Call) =>
   defined({ toolCallId: id, name, args, meta, hideFromChannelProgress: hidden })
 
-/** A plan has a stream of its own. */
+/** Whether a call gets progress lines in the chat. `progress_card` does not, because plans have their own stream. */
 const hasLines = ({ hidden, name }: Call) => !hidden && name !== "progress_card"
 
 const summaryOf = ({ params }: HostTurn, { name, meta }: Call) =>

@@ -19,7 +19,7 @@ export class NameConflict extends Data.TaggedError("NameConflict")<{ readonly na
 
 const canonical = (name: string) => name.trim().toLowerCase()
 
-/** They are bound like any tool of the host, so that `before_tool_call` can change or stop a call before it is handed back. */
+/** Binds the caller's tools like the host's own, so that `before_tool_call` can change or stop a call to one. */
 export const clientToolsOf = Effect.fnUntraced(function* (turn: HostTurn, taken: Iterable<string>) {
   const { params, host, record, cwd } = turn
   const given = params.clientTools?.map((tool) => tool.function) ?? []

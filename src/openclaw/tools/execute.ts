@@ -11,7 +11,7 @@ import { all, has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import type { Call } from "./Call.ts"
-import { observed } from "./observe.ts"
+import { runAndReport } from "./observe.ts"
 import { masked, outputOf } from "./output.ts"
 
 // The two ways into a host tool: the model calls it, or a tool that the model called does.
@@ -42,16 +42,16 @@ const isAnswered = ({ facts }: HostTurn) => all(facts, "Delivered").some((sent) 
  * A host tool as the core runs it. Interrupting it fires the tool's abort signal.
  * A dispatcher, such as `tool_call`, does nothing but find and call other tools.
  */
-export const bridged = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter, isDispatcher: boolean): Tool => ({
+export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter, isDispatcher: boolean): Tool => ({
   name: tool.name,
   description: tool.description,
   parameters: tool.parameters,
   sequential: tool.executionMode === "sequential",
   run: ({ id, name, arguments: given }) =>
-    presenter.reached(id).pipe(
+    presenter.awaitToolStart(id).pipe(
       Effect.zipRight(
         turn.host.call(async (signal) => {
-          const { raw, safe, isError } = await observed(turn, tool, callOf(turn, tool, id, given), () => {
+          const { raw, safe, isError } = await runAndReport(turn, tool, callOf(turn, tool, id, given), () => {
             if (!isDispatcher) assertAllowed(turn, tool)
             const args = validateToolArguments(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
             return (onUpdate) => tool.execute(id, args, signal, onUpdate)
@@ -70,7 +70,7 @@ export const executeNested =
   (turn: HostTurn): Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0]["executeTool"] =>
   async ({ tool, toolCallId, parentToolCallId, input, signal, onUpdate, acceptResultBeforeProjection }) => {
     const call = callOf(turn, tool, toolCallId, input, parentToolCallId)
-    const { threw, thrown, result } = await observed(turn, tool, call, () => {
+    const { threw, thrown, result } = await runAndReport(turn, tool, call, () => {
       assertAllowed(turn, tool)
       return async (show) =>
         acceptResultBeforeProjection(

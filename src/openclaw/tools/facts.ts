@@ -17,6 +17,7 @@ import {
   type OpenClawAgentToolResult as Result,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { normalizeAcceptedSessionSpawnResult } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
+import { channelOf } from "../host/channel.ts"
 import { defined } from "../host/defined.ts"
 import type { Fact, Facts } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
@@ -26,7 +27,7 @@ import type { Call } from "./Call.ts"
 
 type Params = HostTurn["params"]
 
-interface Outcome {
+interface CallOutcome {
   /** The arguments that the tool ran with. */
   readonly args: Call["args"]
   /** Before middleware, which may rewrite what the model reads but not what happened. */
@@ -59,7 +60,11 @@ const texts = (args: Call["args"], ...names: ReadonlyArray<string>) =>
     .flatMap((name) => args[name])
     .filter((value): value is string => typeof value === "string" && value.trim() !== "")
 
-const deliveryIn = (params: Params, toolName: string, { args, raw: result, isError }: Outcome): Fact | undefined => {
+const deliveryIn = (
+  params: Params,
+  toolName: string,
+  { args, raw: result, isError }: CallOutcome,
+): Fact | undefined => {
   if (
     !isMessagingToolSendAction(toolName, args) ||
     !isDeliveredMessagingToolResult({ toolName, args, result, isError })
@@ -85,7 +90,7 @@ const deliveryIn = (params: Params, toolName: string, { args, raw: result, isErr
     hasRepliedRef,
     currentThreadId: params.currentThreadTs,
   })
-  const currentProvider = params.messageChannel ?? params.messageProvider
+  const currentProvider = channelOf(params)
   const asked = extractMessagingToolSend(toolName, { channel: currentProvider, ...args }, route)
   const send = asked && extractMessagingToolSendResult(asked, result)
   const { sessionKey, agentAccountId: currentAccountId } = params
@@ -114,7 +119,7 @@ const deliveryIn = (params: Params, toolName: string, { args, raw: result, isErr
   }
 }
 
-const mediaIn = (toolName: string, { result }: Outcome): Fact | undefined => {
+const mediaIn = (toolName: string, { result }: CallOutcome): Fact | undefined => {
   const media = extractToolResultMediaArtifact(result)
   const urls = filterToolResultMediaUrls(toolName, media?.mediaUrls ?? [], result)
   if (urls.length === 0) return undefined
@@ -126,7 +131,7 @@ const mediaIn = (toolName: string, { result }: Outcome): Fact | undefined => {
   }
 }
 
-const followUpIn = (toolName: string, { args, raw }: Outcome): Fact | undefined => {
+const followUpIn = (toolName: string, { args, raw }: CallOutcome): Fact | undefined => {
   const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(raw)
   if (spawn) return { _tag: "Spawned", spawn }
   const response = toolName === HEARTBEAT_RESPONSE_TOOL_NAME && normalizeHeartbeatToolResponse(raw.details)
@@ -134,7 +139,7 @@ const followUpIn = (toolName: string, { args, raw }: Outcome): Fact | undefined 
   return toolName === "automations" && args["action"] === "add" ? { _tag: "JobAdded" } : undefined
 }
 
-const mcpActionsIn = ({ result: { details } }: Outcome): Facts => [
+const mcpActionsIn = ({ result: { details } }: CallOutcome): Facts => [
   ...Option.toArray(decodeSignIn(details)).map(({ mcpConnect: action }): Fact => ({ _tag: "SignInOffered", action })),
   ...Option.toArray(decodeApp(details)).map(({ mcpAppPreview: { mcpApp: view } }): Fact => ({
     _tag: "AppShown",
@@ -149,7 +154,7 @@ export const factOfStart = (call: Call): Fact => ({
   replaySafe: isAgentToolReplaySafe({ name: call.name }),
 })
 
-export const factsOfEnd = (params: Params, call: Call, outcome: Outcome): Facts => {
+export const factsOfEnd = (params: Params, call: Call, outcome: CallOutcome): Facts => {
   const { args, raw, result, isError, terminal, fromNetwork } = outcome
   const ended: Fact = {
     _tag: "ToolEnded",

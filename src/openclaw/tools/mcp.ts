@@ -4,9 +4,10 @@ import {
   materializeRequesterScopedMcpToolsForHarnessRun,
 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { materializeStaticMcpToolsForHarnessRun } from "openclaw/plugin-sdk/codex-mcp-projection"
+import { channelOf } from "../host/channel.ts"
 import { defined } from "../host/defined.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import { conversationOf } from "./options.ts"
+import { policyContextOf } from "./options.ts"
 
 type Connected = { readonly tools: Array<AnyAgentTool>; readonly dispose: () => Promise<void> } | undefined
 
@@ -26,8 +27,8 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
     manifestRegistry: params.preparedModelRuntime?.metadataSnapshot.manifestRegistry,
     requesterSenderId: params.senderId,
     agentAccountId: params.agentAccountId,
-    messageChannel: params.messageChannel ?? params.messageProvider,
-    policyContext: { ...conversationOf(turn), ...defined({ sandboxToolPolicy: sandbox?.tools }) },
+    messageChannel: channelOf(params),
+    policyContext: { ...policyContextOf(turn), ...defined({ sandboxToolPolicy: sandbox?.tools }) },
     // That approval is Codex's own. As on the built-in runtime, `before_tool_call` decides.
     autoApproveCodexAppServerApprovals: true,
   })

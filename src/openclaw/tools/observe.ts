@@ -20,17 +20,20 @@ import type { Call, Ending } from "./Call.ts"
 import { factOfStart, factsOfEnd } from "./facts.ts"
 import { withSecretsMasked } from "./output.ts"
 
-/** Checks a call, and gives the way to run it. What it throws is a call that never ran. */
+/** Checks a call and returns a function that runs it. If the check throws, the call counts as never started. */
 export type Prepare = () => (onUpdate: (partial: Result) => void) => Promise<Result>
 
-/** In the form that the built-in runtime gives the model. */
-const failureOf = ({ name, parentId }: Call, thrown: unknown): Result => {
+/** Words a tool's exception as the built-in runtime does for the model. */
+const failedResultOf = ({ name, parentId }: Call, thrown: unknown): Result => {
   const error = formatToolExecutionErrorMessage(thrown, "The tool failed.")
   const details = { status: "error", ...(!parentId && { tool: name }), error }
   return { content: [{ type: "text", text: parentId ? error : JSON.stringify(details, null, 2) }], details }
 }
 
-const refusalOf = (thrown: unknown): Result => ({ content: [{ type: "text", text: messageOf(thrown) }], details: {} })
+const notStartedResultOf = (thrown: unknown): Result => ({
+  content: [{ type: "text", text: messageOf(thrown) }],
+  details: {},
+})
 
 const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
   let started = false
@@ -39,7 +42,7 @@ const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
     started = true
     return { raw: await execute((partial) => void showUpdate(turn, call, partial)), threw: false, started }
   } catch (thrown) {
-    return { raw: started ? failureOf(call, thrown) : refusalOf(thrown), threw: true, thrown, started }
+    return { raw: started ? failedResultOf(call, thrown) : notStartedResultOf(thrown), threw: true, thrown, started }
   }
 }
 
@@ -61,7 +64,7 @@ const reportEnd = async ({ params }: HostTurn, call: Call, { shown: result, isEr
 }
 
 /** Runs one call of a host tool, and does all that the built-in runtime does around it. */
-export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, prepare: Prepare) => {
+export const runAndReport = async (turn: HostTurn, tool: AnyAgentTool, call: Call, prepare: Prepare) => {
   const { params, record, cwd } = turn
   const { runId, agentId, sessionId, sessionKey } = params
   const { id: toolCallId, name: toolName } = call
@@ -85,7 +88,7 @@ export const observed = async (turn: HostTurn, tool: AnyAgentTool, call: Call, p
       failure: failed ? { error: errorIn(sanitizeToolResult(raw)) } : undefined,
     }),
   )
-  // A `before_tool_call` hook may have rewritten them.
+  // A `before_tool_call` hook may have rewritten the arguments.
   const args = terminal?.executedArguments ?? call.args
   const result = await createAgentToolResultMiddlewareRunner(
     defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }),

@@ -20,13 +20,16 @@ const decodeUndeclared = Schema.decodeUnknownOption(
 )
 
 /** What the host passes for its side chat, though its type for an attempt leaves it out. */
-export const undeclaredIn = ({ params }: HostTurn) => defined({ ...Option.getOrThrow(decodeUndeclared(params)) })
+export const sideChatParamsOf = ({ params }: HostTurn) => defined({ ...Option.getOrThrow(decodeUndeclared(params)) })
 
 export const mustOfferMessageTool = ({ params }: HostTurn): boolean =>
   params.forceMessageTool === true || params.sourceReplyDeliveryMode === "message_tool_only"
 
-/** Who is asking, where, and on which model. The host's tool policy reads it; with a field missing, tools silently vanish. */
-export const conversationOf = (turn: HostTurn): ToolOptions => {
+/**
+ * Who is asking, where, and on which model. The host's tool policy reads it; with a field missing, tools silently
+ * vanish.
+ */
+export const policyContextOf = (turn: HostTurn): ToolOptions => {
   const { params, model, workspace, cwd } = turn
   const {
     config,

@@ -52,7 +52,10 @@ const approvalEvent = ({ id }: Call, state: object): StreamEvent => [
   { kind: "exec", itemId: `command:${id}`, toolCallId: id, ...state },
 ]
 
-/** The tool itself waits for an approval. So all that is left to tell is that it was denied, or that no one could be asked. */
+/**
+ * The tool itself waits for an approval. So all that is left to tell is that it was denied, or that no one could be
+ * asked.
+ */
 const endOfCommand = (call: Call, ending: Ending): Array<StreamEvent> => {
   const unasked = Option.getOrUndefined(decodeUnavailable(ending.details))
   if (unasked) {

@@ -16,9 +16,9 @@ import { Refused } from "../host/Host.ts"
 import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import { clientToolsOf } from "./client.ts"
-import { bridged, executeNested } from "./execute.ts"
+import { toCoreTool, executeNested } from "./execute.ts"
 import { openMcpTools } from "./mcp.ts"
-import { conversationOf, mustOfferMessageTool, toolOptionsOf, undeclaredIn } from "./options.ts"
+import { policyContextOf, mustOfferMessageTool, toolOptionsOf, sideChatParamsOf } from "./options.ts"
 
 export interface Offer {
   readonly tools: ReadonlyArray<Tool>
@@ -47,7 +47,7 @@ const isRestartSafe = (tool: AnyAgentTool) => {
   return meta ? !meta.mcp && meta.replaySafe === true : !getChannelAgentToolMeta(tool) && isAgentToolReplaySafe(tool)
 }
 
-/** One plugin's unusable tool must not cost every turn. */
+/** Leaves out any tool with a flawed definition. Otherwise one plugin's bad tool would fail every turn. */
 const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
   const names = new Set<string>()
   return tools.filter((tool) => {
@@ -67,8 +67,8 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       message: "This OpenClaw cannot give tools to a plugin. Upgrade it to 2026.9.6 or later.",
     })
 
-  const conversation = conversationOf(turn)
-  const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = conversation
+  const policyContext = policyContextOf(turn)
+  const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = policyContext
   const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, scheduledToolPolicy } = params
   const [toolsEnabled, isRawModelRun, forceMessageTool] = [
     supportsModelTools(model),
@@ -98,7 +98,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
         scheduledToolPolicy,
         forceCodeModeControls: params.forceCodeModeTools,
       }),
-      ...undeclaredIn(turn),
+      ...sideChatParamsOf(turn),
       model,
       modelProvider: model.provider,
       modelId: model.id,
@@ -115,14 +115,17 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
 
   const { includeToolSearchControls, toolSearchCatalogRef, toolSearchCatalogExecutor } = runtime
   // The host fills these with the tools that a sub-agent, or a job made in this turn, may use.
-  const heirs = { inheritedToolAllowlistRef: new Array<string>(), cronCreatorToolAllowlistRef: new Array<string>() }
+  const inheritedAllowlists = {
+    inheritedToolAllowlistRef: new Array<string>(),
+    cronCreatorToolAllowlistRef: new Array<string>(),
+  }
   const own = yield* host.call(() => {
     if (!plan.constructTools) return []
     const options = {
-      ...conversation,
+      ...policyContext,
       ...toolOptionsOf(turn),
-      ...undeclaredIn(turn),
-      ...heirs,
+      ...sideChatParamsOf(turn),
+      ...inheritedAllowlists,
       ...defined({
         config: runtime.config,
         runtimeToolAllowlist: runtime.runtimeToolAllowlist,
@@ -146,7 +149,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       )
     : []
 
-  for (const list of Object.values(heirs)) if (list.length > 0) list.push(...mcp.map(({ name }) => name))
+  for (const list of Object.values(inheritedAllowlists)) if (list.length > 0) list.push(...mcp.map(({ name }) => name))
 
   const { promptToolPolicy } = yield* host.call(() =>
     runtime.compactTools(
@@ -171,16 +174,16 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
   const codeMode = runtime.codeModeControlsEnabled
   const dispatchers = [...toolSearchControls, ...(codeMode ? codeModeControls : [])]
   const taken = [...own, ...mcp].map(({ name }) => name)
-  const brought = takesClientTools ? yield* clientToolsOf(turn, [...taken, ...dispatchers]) : []
+  const clientTools = takesClientTools ? yield* clientToolsOf(turn, [...taken, ...dispatchers]) : []
   const offer = (allow?: Array<string>): Offer => {
     const offered = host.enter(() =>
       promptToolPolicy.apply(
         defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined }),
       ),
     )
-    const tools = [...offered.tools, ...applyEmbeddedAttemptToolsAllow(brought, allow)]
+    const tools = [...offered.tools, ...applyEmbeddedAttemptToolsAllow(clientTools, allow)]
     return {
-      tools: usable(tools).map((tool) => bridged(turn, tool, presenter, dispatchers.includes(tool.name))),
+      tools: usable(tools).map((tool) => toCoreTool(turn, tool, presenter, dispatchers.includes(tool.name))),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
       narrowedTo: allow,

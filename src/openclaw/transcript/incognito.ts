@@ -3,7 +3,7 @@ import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
 import { layerMemory } from "../../layers/Bindings.ts"
 import { Bindings } from "../../services/Bindings.ts"
 
-/** An incognito chat's summary and owed rows, which must not reach the disk. */
+/** Keeps an incognito chat's summary and unwritten rows in memory, because they must not reach the disk. */
 export class IncognitoBindings extends Effect.Service<IncognitoBindings>()("copilot/IncognitoBindings", {
   effect: Effect.map(Bindings, (bindings) => ({ ...bindings })),
   dependencies: [layerMemory],

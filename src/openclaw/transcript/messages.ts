@@ -112,7 +112,7 @@ export const entriesOf = (stored: ReadonlyArray<{ readonly id?: string; readonly
 export const rowsOf = (messages: ReadonlyArray<AgentMessage>): Array<Row> =>
   entriesOf(messages.map((message) => ({ message }))).map(({ row }) => row)
 
-export const totalOf = ({ input, output, cacheRead, cacheWrite }: Usage): number =>
+export const usageSum = ({ input, output, cacheRead, cacheWrite }: Usage): number =>
   input + output + cacheRead + cacheWrite
 
 /** A credit is a cent. With this origin, the host's cost views show the total and do not estimate their own. */
@@ -121,12 +121,12 @@ const billed = (credits: number) => ({ total: credits / 100, totalOrigin: "provi
 /** What the host adds up over the attempts of a run. */
 export const runUsage = (usage: Usage = noUsage, credits?: number) => ({
   ...usage,
-  total: totalOf(usage),
+  total: usageSum(usage),
   ...(credits !== undefined && { cost: billed(credits) }),
 })
 
 const priced = ({ usage = noUsage, credits }: AssistantRow, rates: HostModel["cost"]) => {
-  const tokens = { ...usage, totalTokens: totalOf(usage) }
+  const tokens = { ...usage, totalTokens: usageSum(usage) }
   if (credits !== undefined) return { ...tokens, cost: { ...noUsage, ...billed(credits) } }
   const price = (kind: keyof Usage) => (usage[kind] * (rates?.[kind] ?? 0)) / 1e6
   const cost = {
@@ -135,7 +135,7 @@ const priced = ({ usage = noUsage, credits }: AssistantRow, rates: HostModel["co
     cacheRead: price("cacheRead"),
     cacheWrite: price("cacheWrite"),
   }
-  return { ...tokens, cost: { ...cost, total: totalOf(cost) } }
+  return { ...tokens, cost: { ...cost, total: usageSum(cost) } }
 }
 
 const isRecord = Schema.is(Schema.Record({ key: Schema.String, value: Schema.Unknown }))

@@ -18,13 +18,13 @@ import type { HostModel } from "../models/endpoint.ts"
 import { asArguments, messageOfRow } from "./messages.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
 
-type RunParams = SessionParams &
+type StoreParams = SessionParams &
   Pick<AgentHarnessAttemptParamsV2, "runId" | "trigger" | "inputProvenance"> &
   Pick<AgentHarnessAttemptParamsV2, "prepareAssistantTranscriptMessage" | "suppressTranscriptOnlyAssistantPersistence">
 
-const prepare = (params: RunParams, made: AgentMessage) => {
+const prepare = (params: StoreParams, made: AgentMessage) => {
   const { agentId, sessionKey, inputProvenance, prepareAssistantTranscriptMessage } = params
-  // In a room that is answered only through the message tool, the model's last words were for no one.
+  // In a chat that is answered only through the message tool, nobody sees the model's final text, so it is not stored.
   const isReply = made.role === "assistant" && made.stopReason !== "toolUse"
   if (isReply && params.suppressTranscriptOnlyAssistantPersistence) return undefined
   const call = made.role === "toolResult" && { toolName: made.toolName, toolCallId: made.toolCallId }
@@ -41,15 +41,17 @@ const prepare = (params: RunParams, made: AgentMessage) => {
   return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden, inputProvenance, message }))
 }
 
-/** Another plugin may run a session that does not exist yet. Only the host's session manager creates one, as it writes. */
+/**
+ * Another plugin may run a session that does not exist yet. Only the host's session manager creates one, as it writes.
+ */
 export const ensureSession = (params: SessionParams): void => {
   const target = targetOf(params)
   if (!getSessionEntry(target)) SessionManager.open(target).appendCustomEntry("copilot:session-created")
 }
 
 /** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */
-export const store = async (
-  params: RunParams,
+export const storeRows = async (
+  params: StoreParams,
   model: HostModel,
   group: ReadonlyArray<KeyedRow>,
   marksOf: (keyed: KeyedRow) => object | undefined,

@@ -47,7 +47,7 @@ export const readMessages = async (
 
 const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
 
-/** Undefined if the place that `from` names is gone. */
+/** Reads the messages after the cursor `from`. It gives undefined if the host no longer knows that cursor. */
 const readOn = async (target: Target, from: string) => {
   const stored: Array<{ id: string; message: unknown }> = []
   for (let position = from; ;) {
@@ -89,7 +89,7 @@ export const hostTranscript = (
   host: Host,
   attach: Attach = async (entry) => entry,
 ): typeof Transcript.Service => {
-  // A reset keeps the session's id and its rows. Only this tells that it happened.
+  // A reset keeps the session's id and its rows, so only a new revision shows that it happened.
   const revision = () => getSessionEntry(target)?.lifecycleRevision ?? ""
   const reading = <A>(read: () => Promise<A>) =>
     host.call(read).pipe(

@@ -29,14 +29,14 @@ export type Fact =
   | { readonly _tag: "PromptMeasured"; readonly report: Reported<"systemPromptReport"> }
   | { readonly _tag: "ToolsOffered"; readonly names: ReadonlySet<string>; readonly codeMode: boolean }
   /** The transcript has rows after the prompt, from an earlier attempt. */
-  | { readonly _tag: "Begun" }
+  | { readonly _tag: "EarlierAttemptWrote" }
   /** An earlier attempt of the run has read text from the network. */
   | { readonly _tag: "Tainted" }
   | { readonly _tag: "ModelCalled"; readonly usage: Usage }
-  /** `upkeep` is a summary or a memory flush, which a long chat needs however short the turn. */
-  | { readonly _tag: "Charged"; readonly charge: Charge; readonly upkeep: boolean }
+  /** `isOverhead` marks a summary or a memory flush, which does not count towards `maxCreditsPerTurn`. */
+  | { readonly _tag: "Charged"; readonly charge: Charge; readonly isOverhead: boolean }
   /** A model call of one of the run's earlier attempts. */
-  | { readonly _tag: "ChargedBefore"; readonly charge: Charge; readonly upkeep: boolean }
+  | { readonly _tag: "ChargedBefore"; readonly charge: Charge; readonly isOverhead: boolean }
   /** The subscription has failed the turn, and the host has no other account to try. */
   | { readonly _tag: "OnlyAccount" }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
@@ -55,7 +55,7 @@ export type Fact =
   | { readonly _tag: "Compacted" }
   | { readonly _tag: "Concluded" }
   | { readonly _tag: "TimedOut" }
-  /** A part of the reply has gone to the chat for good. */
+  /** A part of the reply has been sent to the chat, and cannot be taken back. */
   | { readonly _tag: "BlockSent" }
   /** The attempt is ended, for the host to start another with other permissions. */
   | { readonly _tag: "PermissionsChanged" }
@@ -75,7 +75,7 @@ export type Fact =
       readonly terminate: boolean | undefined
       readonly asyncStarted: true | undefined
       readonly fromNetwork: boolean
-      /** The failure that, by the host's own count, no call so far has made good. */
+      /** The last tool failure that, by the host's own count, no later call has mended. */
       readonly lastToolError: Reported<"lastToolError"> | undefined
     }
   | ({ readonly _tag: "Delivered" } & Delivery)
@@ -101,8 +101,8 @@ export const all = <Tag extends Fact["_tag"]>(facts: Facts, tag: Tag): Array<Ext
 
 export const has = (facts: Facts, tag: Fact["_tag"]): boolean => facts.some((fact) => fact._tag === tag)
 
-/** Of all the run's attempts so far. */
-export const chargesIn = (facts: Facts): Array<{ readonly charge: Charge; readonly upkeep: boolean }> => [
+/** The charges of this attempt and of the run's earlier attempts. */
+export const chargesIn = (facts: Facts): Array<{ readonly charge: Charge; readonly isOverhead: boolean }> => [
   ...all(facts, "ChargedBefore"),
   ...all(facts, "Charged"),
 ]

@@ -4,9 +4,9 @@ import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harn
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
-import { attemptModel, type HostModel, overridden } from "../models/endpoint.ts"
+import { attemptModel, type HostModel, withModelOverride } from "../models/endpoint.ts"
 import { type Fact, type Facts, has } from "./Fact.ts"
-import { takeUp } from "./rerun.ts"
+import { inheritFromEarlierAttempt } from "./rerun.ts"
 
 /** The host's attempt parameters, and what a caller may add to them. */
 export type CopilotAttemptParams = Omit<AgentHarnessAttemptParamsV2, "model"> &
@@ -44,13 +44,13 @@ export interface HostTurn {
   /** An earlier attempt may have left a part of this turn in the transcript. */
   readonly isRerun: boolean
   /** Its tool calls are shown to no one. */
-  readonly unseen?: boolean
+  readonly hidesToolCalls?: boolean
   readonly abort: () => void
   readonly signal: AbortSignal
 }
 
 export const openTurn = (given: CopilotAttemptParams, host: Host, plugin: PluginConfig): HostTurn => {
-  const { params, isRerun, facts: inherited } = takeUp(given)
+  const { params, isRerun, facts: inherited } = inheritFromEarlierAttempt(given)
   const { sandbox, workspaceDir, abortSignal, model } = params
   const workspace = sandbox?.enabled && sandbox.workspaceAccess !== "rw" ? sandbox.workspaceDir : workspaceDir
   const stop = new AbortController()
@@ -59,7 +59,7 @@ export const openTurn = (given: CopilotAttemptParams, host: Host, plugin: Plugin
     params,
     host,
     plugin,
-    model: overridden(params.config, attemptModel(params, model), plugin.model),
+    model: withModelOverride(params.config, attemptModel(params, model), plugin.model),
     workspace,
     cwd: sandbox?.enabled ? workspace : (params.cwd ?? workspace),
     steered: new Map(),

@@ -37,8 +37,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const onStart = yield* openControls(turn)
   const account = yield* modelInputOf(model, params, host, plugin)
   const metered = yield* openMeter(turn, account)
-  // A cold runtime starts while the tools and the prompt are built. The attempt reports it if that fails.
-  // This lease ends at once: kept, it would make the attempt wait behind a turn that is waiting for it to end.
+  // A cold runtime starts while the tools and the prompt are built. The attempt reports it if that fails. The lease is
+  // released at once, or the attempt could queue behind a turn that is waiting for this very lease.
   yield* Effect.forkScoped(Effect.ignore(Effect.scoped(leaseRuntime(account))))
 
   const presenter = yield* makePresenter(turn)
@@ -56,7 +56,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, prompt.instructions)
   const answer = attempt({
     ...metered(),
-    creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, upkeep }) => (upkeep ? [] : charge))),
+    creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, isOverhead }) => (isOverhead ? [] : charge))),
     ...prompt,
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,

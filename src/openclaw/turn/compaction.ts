@@ -47,7 +47,7 @@ export const compactionOf = (turn: HostTurn): Pick<AttemptInput, "infiniteSessio
   }
 }
 
-/** Clients would show for good a summary that has failed, or that outlasts the turn. */
+/** Tells clients that a failed or unfinished compaction is over. Otherwise they would show it as running forever. */
 export const endOpenCompaction = (turn: HostTurn): unknown =>
   all(turn.facts, "Compacting").length > all(turn.facts, "Compacted").length &&
   emit(turn, "compaction", endOf("skipped"))

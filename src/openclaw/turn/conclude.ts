@@ -13,14 +13,14 @@ import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcrip
 import { addCost, noCost } from "../../domain/Charge.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../host/defined.ts"
-import { isLastWord, refusalOf } from "../host/failures.ts"
+import { isFinalError, refusalOf } from "../host/failures.ts"
 import { hookContextOf } from "../host/hooks.ts"
 import { targetOf } from "../transcript/transcript.ts"
 import { endOpenCompaction } from "./compaction.ts"
 import { emit } from "./events.ts"
 import { all, chargesIn, has } from "./Fact.ts"
 import { contextWindowOf, type HostTurn } from "./HostTurn.ts"
-import { leaveUnfinished } from "./rerun.ts"
+import { saveForNextAttempt } from "./rerun.ts"
 import { type Outcome, type Result, resultOf } from "./result.ts"
 
 /** Why a `before_agent_finalize` hook wants the reply written again, if it does and may. */
@@ -46,7 +46,7 @@ const revisionOf = async (
 }
 
 /** What the host needs to learn a skill from a long turn: it looks at the turn again later, with the same prompt. */
-const lessonOf = (turn: HostTurn) => {
+const skillReviewContextOf = (turn: HostTurn) => {
   const { params, facts } = turn
   const { agentId, agentDir, authProfileId } = params
   return defined({
@@ -82,7 +82,7 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
 
   const error = terminal.kind === "failed" ? messageOf(terminal.error) : undefined
   const end = {
-    ctx: { ...ctx, ...lessonOf(turn) },
+    ctx: { ...ctx, ...skillReviewContextOf(turn) },
     ...defined({ skillExperienceReviewSource: result.contextEngineTerminalAnchor }),
     event: defined({
       messages: result.messagesSnapshot,
@@ -109,11 +109,13 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   await emit(turn, "lifecycle", defined(data))
 }
 
-/** Of the run so far. It is not waited for, since a channel that hangs must not hold up the reply. */
+/**
+ * Tells clients what the run has cost so far. Nothing waits for this, so a channel that hangs cannot delay the reply.
+ */
 const announceCost = (turn: HostTurn) => {
   const charges = chargesIn(turn.facts)
   const cost = charges.reduce((sum, { charge }) => addCost(sum, charge.cost), noCost)
-  const model = charges.findLast(({ upkeep }) => !upkeep)?.charge.model
+  const model = charges.findLast(({ isOverhead }) => !isOverhead)?.charge.model
   Promise.try(() => emit(turn, "copilot.cost", { ...cost, model })).catch(() => undefined)
 }
 
@@ -124,7 +126,7 @@ export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> =
   await endOpenCompaction(turn)
   announceCost(turn)
   if (Exit.isFailure(exit)) {
-    leaveUnfinished(params, facts)
+    saveForNextAttempt(params, facts)
     const refusal = refusalOf(Cause.squash(exit.cause), params.isFinalFallbackAttempt !== false)
     if (refusal) throw refusal
   }
@@ -140,7 +142,7 @@ export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> =
   }
   const result = { ...plain, ...defined({ beforeAgentFinalizeRevisionReason: await revisionOf(turn, plain) }) }
   await announceEnd(turn, result)
-  // Left in a result that has tool calls, these words would give way to the host's own.
-  if (result.terminal.kind === "failed" && isLastWord(result.terminal.error)) throw result.terminal.error
+  // If a result has tool calls, the host replaces its error's message with its own. So this error is thrown instead.
+  if (result.terminal.kind === "failed" && isFinalError(result.terminal.error)) throw result.terminal.error
   return result
 }

@@ -16,7 +16,9 @@ export interface Assembled {
   readonly epoch: string
 }
 
-/** Lets a configured context engine choose what the model knows. The host itself tells the engine of a finished turn. */
+/**
+ * Lets a configured context engine choose what the model knows. The host itself tells the engine of a finished turn.
+ */
 export const assembleContext = (
   turn: HostTurn,
   history: Array<AgentMessage>,

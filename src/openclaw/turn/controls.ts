@@ -84,7 +84,7 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     }),
     applyPermissionMode,
     queueMessage,
-    // Version 2 needs a check at the moment of dispatch, for which the SDK has no place.
+    // The host's `messageInjectionV2` needs a check just as the message is sent, and the SDK has no hook for that.
     messageInjection: { isAvailable: () => open && !signal.aborted, queueMessage },
     claimPendingUserInputAnswer: claimAnswer,
     cancelPendingUserInput: (resolvedBy) => cancelPendingAgentQuestionForSession(defined({ sessionKey, resolvedBy })),

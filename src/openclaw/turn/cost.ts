@@ -3,17 +3,17 @@ import type { MeteredInput, ModelInput } from "../../domain/Attempt.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { hasOtherAccount } from "../account/profiles.ts"
-import type { Kind } from "../meter/Line.ts"
+import type { Kind } from "../meter/LedgerLine.ts"
 import { kindOf, ledgerFor } from "../meter/record.ts"
 import { keepReserve } from "../meter/reserve.ts"
 import { Warnings } from "../meter/Warnings.ts"
 import { all } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
-/** A turn's account with its meter, for model calls of the turn's own kind or of another. */
+/** Gives the turn's account with an `onCharge` that books each model call under `kind`, by default the turn's own. */
 export type Metered = (kind?: Kind) => MeteredInput
 
-/** Refuses a turn that would take from the reserve, and counts any other for the scope. */
+/** Refuses a background turn that would spend the reserve. Any other turn has its model calls written to the ledger. */
 export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
   const { params, plugin, facts, record } = turn
   const ownKind = kindOf(params)
@@ -22,7 +22,7 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
 
   yield* Effect.addFinalizer(() => {
     const last = all(facts, "Charged").at(-1)?.charge
-    // Otherwise `/copilot` would give the turn before as the last one.
+    // A turn with no model call gets a ledger line too, or `/copilot` would show the turn before as the last one.
     if (!last) return inLedger(ownKind)()
     if (!last.billed) return Effect.void
     return Effect.flatMap(Warnings, (warnings) => warnings.afterTurn({ params, plugin }, account, last.quota))
@@ -31,7 +31,7 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
   const metered: Metered = (kind = ownKind) => ({
     ...account,
     onCharge: (charge: Charge) => {
-      record({ _tag: "Charged", charge, upkeep: charge.summary || kind !== ownKind })
+      record({ _tag: "Charged", charge, isOverhead: charge.summary || kind !== ownKind })
       return inLedger(kind)(charge)
     },
   })

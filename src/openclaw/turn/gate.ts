@@ -7,7 +7,7 @@ import { hookContextOf } from "../host/hooks.ts"
 import { Refused } from "../host/Host.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
-// Turns that must not reach the model.
+// These checks stop a turn before it reaches the model.
 
 /** For OpenClaw's set-up and its own assistant: says what runs the turn, and refuses if that has changed. */
 export const attest = Effect.fnUntraced(function* ({ params, host, record }: HostTurn) {

@@ -32,10 +32,10 @@ const promptLimitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account
   return promptLimit || (yield* bindingOf(params, account)).chosen?.promptLimit || defaultPromptLimit
 }, Effect.scoped)
 
-/** The turns before which the host would flush. */
+/** Whether the host would allow a memory flush before this turn. */
 const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools }, facts }: HostTurn) =>
   trigger === "user" &&
-  !has(facts, "Begun") &&
+  !has(facts, "EarlierAttemptWrote") &&
   !disableTools &&
   !isIncognitoSessionKey(sessionKey) &&
   (!sandbox?.enabled || sandbox.workspaceAccess === "rw")
@@ -81,11 +81,11 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
       silentExpected: true,
       isTurnTainted,
     },
-    unseen: true,
+    hidesToolCalls: true,
     facts: [],
     record: () => undefined,
   }
-  const surface = yield* openTools(flushing, { show: () => Effect.void, reached: () => Effect.void })
+  const surface = yield* openTools(flushing, { show: () => Effect.void, awaitToolStart: () => Effect.void })
   yield* attempt({
     ...account,
     instructions: `${instructions}\n\n${plan.systemPrompt}`,
@@ -99,7 +99,7 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
 const logged = (what: string) =>
   Effect.catchAll((error: { readonly _tag: string }) => Effect.logWarning(`${what} failed (${error._tag}).`))
 
-/** If this fails, the turn goes on, and summarizes when it must. */
+/** Flushes memory and compacts when the context is nearly full. A failure is logged, and the turn goes on. */
 export const flushAndCompactIfDue = Effect.fnUntraced(function* (
   turn: HostTurn,
   metered: Metered,

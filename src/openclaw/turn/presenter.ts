@@ -20,7 +20,7 @@ import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
 export interface Presenter {
   readonly show: (event: TurnEvent) => Effect.Effect<void>
   /** Waits until all that the model said before this tool call has gone out. */
-  readonly reached: (callId: string) => Effect.Effect<void>
+  readonly awaitToolStart: (callId: string) => Effect.Effect<void>
 }
 
 /** A draft without the marks that are meant for the host, whole or half written. */
@@ -43,10 +43,10 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
   const mayBeRevised = host.enter(() => getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize"))
   const chunker = new EmbeddedBlockChunker(params.blockReplyChunking)
-  const gates = new Map<string, Deferred.Deferred<void>>()
-  const gate = (callId: string) => {
-    const known = gates.get(callId) ?? Deferred.unsafeMake<void>(FiberId.none)
-    gates.set(callId, known)
+  const callsStarted = new Map<string, Deferred.Deferred<void>>()
+  const callStarted = (callId: string) => {
+    const known = callsStarted.get(callId) ?? Deferred.unsafeMake<void>(FiberId.none)
+    callsStarted.set(callId, known)
     return known
   }
   let [draft, shown, reasoning] = ["", "", ""]
@@ -127,7 +127,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
         record({ _tag: "ModelCalled", usage: event.usage })
         return host.tell(() => params.hostCapabilities.reportOutputTokens?.(event.usage.output))
       case "ToolStarted":
-        return Effect.asVoid(Deferred.succeed(gate(event.call.id), undefined))
+        return Effect.asVoid(Deferred.succeed(callStarted(event.call.id), undefined))
       case "Steered":
         return Effect.sync(() => record({ _tag: "Steered" }))
       default:
@@ -140,5 +140,5 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     shown && mayBeTriedAgain(turn, exit) ? host.tell(() => showDraft("")) : Effect.void,
   )
   yield* host.tell(() => emit(turn, "lifecycle", { phase: "start", startedAt: Date.now() }))
-  return { show, reached: (callId) => Deferred.await(gate(callId)) } satisfies Presenter
+  return { show, awaitToolStart: (callId) => Deferred.await(callStarted(callId)) } satisfies Presenter
 })

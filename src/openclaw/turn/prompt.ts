@@ -27,7 +27,9 @@ const hooksThatReadHistory = [
   "agent_end",
 ] as const
 
-/** We never need the whole transcript, so it is read only when another plugin does, or an earlier attempt wrote to it. */
+/**
+ * We never need the whole transcript, so it is read only when another plugin does, or an earlier attempt wrote to it.
+ */
 export const loadHistory = (turn: HostTurn) =>
   turn.host.call(async () => {
     const { params, record, isRerun } = turn
@@ -39,7 +41,7 @@ export const loadHistory = (turn: HostTurn) =>
     const prompt = promptEntryOf(turn)
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
     if (isRerun && endsTainted(stored.map(({ message }) => message))) record({ _tag: "Tainted" })
-    if (isRerun && stored.at(-1)?.id !== prompt) record({ _tag: "Begun" })
+    if (isRerun && stored.at(-1)?.id !== prompt) record({ _tag: "EarlierAttemptWrote" })
     const isOther = ({ id }: { readonly id: string }) => id !== prompt
     const before = repeatsPrompt(turn) ? takeWhile(stored, isOther) : stored.filter(isOther)
     const messages = before.map(({ message }) => message)

@@ -12,7 +12,7 @@ export type RunParams = Pick<
 /** A longer wait is a used-up allowance, which the user should hear of. */
 const longestWaitSeconds = 3600
 
-/** Whichever model comes next can read what each tool has done. Otherwise it would call the tool again. */
+/** Whether every tool call has a stored result. If one has none, the next attempt's model would call it again. */
 const areCallsKept = (facts: Facts) => {
   const stored = all(facts, "Stored").filter(({ message }) => message.role === "toolResult")
   const copied = all(facts, "Copied").flatMap(({ rows }) => rows.filter(({ role }) => role === "tool"))
@@ -22,7 +22,8 @@ const areCallsKept = (facts: Facts) => {
 /** How often the host may try this model again. Undefined leaves that to the host, as the built-in runtime does. */
 const retriesAfter = (error: ModelCallFailed | RuntimeLost, hasFallback: boolean, replaySafe: boolean) => {
   if (error instanceof RuntimeLost) return hasFallback ? 1 : undefined
-  // The host gives a timeout to the fallback only from an attempt that has done nothing, as the next one will have.
+  // After a timeout the host tries the fallback only if the attempt was safe to replay. So one that was not gets one
+  // retry, which starts with no tool calls of its own.
   if (error.reason === "stalled") return replaySafe ? 0 : 1
   // The runtime has already tried the call several times, or been told to wait longer than the operator allows.
   return hasFallback || (error.retryAfterSeconds ?? 0) >= longestWaitSeconds ? 0 : undefined
@@ -35,11 +36,11 @@ export const recoveryFrom = (
   { isFinalFallbackAttempt, permissionChange }: RunParams,
   replaySafe: boolean,
 ): Pick<AgentHarnessAttemptResult, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
-  const mayPass = (error instanceof ModelCallFailed && !error.limit) || error instanceof RuntimeLost
-  if (!mayPass || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
+  const mayRecover = (error instanceof ModelCallFailed && !error.limit) || error instanceof RuntimeLost
+  if (!mayRecover || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
   // The host would start a fallback with the permissions that the run began with.
   const mayMoveOn = permissionChange?.notice === undefined
-  // It does not change the model once the user has had a part of the reply.
+  // The host does not change the model once the user has had a part of the reply.
   const hasFallback = mayMoveOn && isFinalFallbackAttempt === false && !has(facts, "BlockSent")
   return defined({
     providerRetryMaxRetries: retriesAfter(error, hasFallback, replaySafe),

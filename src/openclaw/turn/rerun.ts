@@ -16,28 +16,30 @@ const askedIn = (params: Params): Asked => {
   return { prompt, skipPreparedUserTurnMessage, suppressNextUserMessagePersistence }
 }
 
-/** The user's own prompt, where a later attempt has the host's nudge, as after an empty reply. */
+/** The user's own prompt for each run. A later attempt may have the host's nudge instead, as after an empty reply. */
 const firstAsked = new WeakMap<object, Asked>()
 const unfinished = new WeakMap<object, { readonly asked: Asked; readonly facts: Facts }>()
 
 /** An object that all attempts of one run share, and that goes with the run. The recorder spans fallbacks too. */
 const runOf = (params: Params) => params.userTurnTranscriptRecorder ?? params.permissionChange?.owner
 
-/** What an attempt has sent or made, and the host hears of only in the result of the last one. */
-const lasting = new Set<Facts[number]["_tag"]>(["Delivered", "MediaMade", "JobAdded", "BlockSent"])
+/** The host reads only the last attempt's result, so each attempt passes these facts on to the next. */
+const inheritedTags = new Set<Facts[number]["_tag"]>(["Delivered", "MediaMade", "JobAdded", "BlockSent"])
 
-export const leaveUnfinished = (params: Params, facts: Facts): void => {
+export const saveForNextAttempt = (params: Params, facts: Facts): void => {
   const run = runOf(params)
   if (!run) return
-  // A nudge that has made the model call a tool has done its work.
+  // Once the model has called a tool, the host's nudge is not needed again, so the next attempt gets the user's prompt.
   const asked = (has(facts, "ToolStarted") && firstAsked.get(run)) || askedIn(params)
-  const kept = facts.filter(({ _tag }) => lasting.has(_tag))
+  const kept = facts.filter(({ _tag }) => inheritedTags.has(_tag))
   const charged = chargesIn(facts).map((fact) => ({ ...fact, _tag: "ChargedBefore" as const }))
   unfinished.set(run, { asked, facts: [...kept, ...charged] })
 }
 
 /** The parameters and the first facts of an attempt. `isRerun` says that the transcript may hold a part of its turn. */
-export const takeUp = <P extends Params>(params: P): { params: P; facts: Facts; isRerun: boolean } => {
+export const inheritFromEarlierAttempt = <P extends Params>(
+  params: P,
+): { params: P; facts: Facts; isRerun: boolean } => {
   const run = runOf(params)
   const earlier = run && unfinished.get(run)
   if (run) unfinished.delete(run)

@@ -9,7 +9,7 @@ import { creditsOf } from "../../domain/Charge.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { addUsage, noUsage } from "../../domain/Usage.ts"
 import { defined } from "../host/defined.ts"
-import { forbidsReplay, toHostError, withoutBlame } from "../host/failures.ts"
+import { forbidsReplay, toHostError, errorSparingAccount } from "../host/failures.ts"
 import { runUsage } from "../transcript/messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
@@ -38,7 +38,7 @@ const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["ter
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
   const cause = Cause.squash(exit.cause)
   const isLastModel = params.isFinalFallbackAttempt !== false
-  const blameless = has(facts, "OnlyAccount") && withoutBlame(cause, isLastModel, params.senderIsOwner === true)
+  const blameless = has(facts, "OnlyAccount") && errorSparingAccount(cause, isLastModel, params.senderIsOwner === true)
   const error = blameless || toHostError(cause)
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }

@@ -4,7 +4,7 @@ import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { entriesOf, messageOfRow } from "../transcript/messages.ts"
-import { ensureSession, store } from "../transcript/store.ts"
+import { ensureSession, storeRows } from "../transcript/store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript/transcript.ts"
 import { has } from "./Fact.ts"
 import { type HostTurn, promptEntryOf, type Recorder, repeatsPrompt } from "./HostTurn.ts"
@@ -14,8 +14,8 @@ const isOfThisRun = ({ params }: HostTurn, key: string) => `:${key}`.includes(`:
 
 const write = async (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const { params, model, facts, record } = turn
-  // Of a turn whose rows are stored late, we no longer know what it had read.
-  const stored = await store(params, model, group, ({ key, row }) =>
+  // We no longer know what an earlier turn had read, so its replies are marked as tainted when they are stored late.
+  const stored = await storeRows(params, model, group, ({ key, row }) =>
     isOfThisRun(turn, key) ? marksOf(facts, row) : row.role === "assistant" ? taintedMarks : undefined,
   )
   for (const { message, anchor } of stored) record({ _tag: "Stored", message, anchor })
@@ -38,7 +38,7 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
     const recorder = steered.get(row.steerId)
     return recorder ? persist(turn, recorder) : write(turn, [{ key, row }])
   }
-  // Neither is for us to store: the host's own nudge to go on, and an earlier turn's prompt, which the host kept.
+  // We store neither the host's nudge to go on, nor an earlier turn's prompt, which the host has stored itself.
   if (params.skipPreparedUserTurnMessage || !isOfThisRun(turn, key)) return []
   if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt

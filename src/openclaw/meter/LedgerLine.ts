@@ -5,7 +5,7 @@ import { Usage } from "../../domain/Usage.ts"
 export type Kind = "chat" | "heartbeat" | "cron" | "sub-agent" | "title" | "memory" | "compaction" | "doctor"
 
 /** One model call in the ledger, or a turn that made none. It has no text of a chat, and names one only by a hash. */
-export const Line = Schema.Struct({
+export const LedgerLine = Schema.Struct({
   v: Schema.Literal(1),
   at: Schema.Date,
   /** A `Kind`, or one that a later release has added. */
@@ -21,7 +21,7 @@ export const Line = Schema.Struct({
   promptLimit: Schema.optional(Schema.Number),
   billed: Schema.optional(Schema.Struct({ unit: Unit, amount: Schema.Number })),
 })
-export type Line = typeof Line.Type
+export type LedgerLine = typeof LedgerLine.Type
 
 export interface Total {
   readonly credits: number
@@ -32,9 +32,9 @@ export interface Total {
   readonly unreported: number
 }
 
-export const isOnSubscription = ({ byok, usage }: Line): boolean => !byok && usage !== undefined
+export const isOnSubscription = ({ byok, usage }: LedgerLine): boolean => !byok && usage !== undefined
 
-export const totalOf = (lines: ReadonlyArray<Line>): Total => {
+export const totalOf = (lines: ReadonlyArray<LedgerLine>): Total => {
   const calls = lines.filter(isOnSubscription)
   // Whole billionths add up exactly.
   const sumIn = (unit: Unit) =>
@@ -51,7 +51,7 @@ export const amountIn = (unit: Unit, total: Total): number =>
   unit === "credits" ? total.credits : total.premiumRequests
 
 /** The lines of a chat, of its sub-agents, and of theirs. */
-export const underChat = (lines: ReadonlyArray<Line>, chat: string): Array<Line> => {
+export const underChat = (lines: ReadonlyArray<LedgerLine>, chat: string): Array<LedgerLine> => {
   const children = Map.groupBy(lines, ({ parent }) => parent)
   const chats = new Set<string | undefined>([chat])
   for (const each of chats) for (const child of children.get(each) ?? []) if (child.chat) chats.add(child.chat)
@@ -59,5 +59,5 @@ export const underChat = (lines: ReadonlyArray<Line>, chat: string): Array<Line>
 }
 
 /** The unit of the newest bill. */
-export const unitOf = (lines: ReadonlyArray<Line>): Unit | undefined =>
+export const unitOf = (lines: ReadonlyArray<LedgerLine>): Unit | undefined =>
   lines.findLast(({ billed }) => billed)?.billed?.unit
