@@ -111,7 +111,7 @@ export const takeover = withPostgres(async (_, postgres) => {
   }
   const times = await alternate(
     { killed: after("SIGKILL"), frozen: after("SIGSTOP"), stopped: after("SIGTERM") },
-    { rounds: 3, warmUp: 0 },
+    { rounds: 1, warmUp: 0 },
   )
   for (const [name, seconds] of Object.entries(times))
     report(`Takeover from a ${name} runner`, seconds, ["takeoverSeconds", [15]], { unit: "s" })

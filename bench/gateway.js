@@ -5,6 +5,7 @@ import { packPlugin } from "../scripts/pack.js"
 import { connect } from "../test/support/client.js"
 import { openclawAt } from "../test/support/openclaw.js"
 import { run } from "../test/support/package.js"
+import { prose } from "../test/support/script.js"
 import { freePort, root, scratch } from "../test/support/system.js"
 import { alternate, report, timed } from "./measure.js"
 
@@ -35,7 +36,7 @@ const writeEmptyPlugin = (directory) => {
 }
 
 /** An OpenClaw with its usual workspace files and tools, and the same endpoint as a provider for each runtime. */
-const install = async (model, runtimes, source) => {
+const install = async (model, source) => {
   const [home, port] = [scratch("bench"), await freePort()]
   const openclaw = openclawAt({ home, port, modelUrl: model.url })
   // The plugin goes in first, as in the README. With a model already routed to `copilot`, OpenClaw would first look for
@@ -52,21 +53,27 @@ const install = async (model, runtimes, source) => {
     agentRuntime: { id },
     models: [{ id: "m", name: "m" }],
   })
-  openclaw.configure({
-    plugins: openclaw.readConfig().plugins,
-    models: { providers: Object.fromEntries(runtimes.map((id) => [`on-${id}`, provider(id)])) },
-    agents: { defaults: { model: `on-${runtimes[0]}/m`, skipBootstrap: false } },
-  })
+  const { plugins } = openclaw.readConfig()
+  const withBare = {
+    ...plugins,
+    load: { paths: [join(import.meta.dirname, "bare-plugin")] },
+    entries: {
+      ...plugins.entries,
+      bare: { enabled: true, config: { model, bareSdkUrl: import.meta.resolve("./bareSdk.js") } },
+    },
+  }
 
-  const start = async () => {
+  /** A gateway with a provider `on-<id>` for each of these runtimes. */
+  const start = async (...runtimes) => {
+    openclaw.configure({
+      plugins: runtimes.includes("bare") ? withBare : plugins,
+      models: { providers: Object.fromEntries(runtimes.map((id) => [`on-${id}`, provider(id)])) },
+      agents: { defaults: { model: `on-${runtimes[0]}/m`, skipBootstrap: false } },
+    })
     let gateway
     const starting = await seconds(async () => (gateway = await openclaw.start()))
     const client = await connect(port)
-    const open = async (id) => {
-      const chat = await client.chat({ model: `on-${id}/m` })
-      return () => timed("ok", async () => (await chat.send("hello")).text)
-    }
-    return { starting, open, [Symbol.asyncDispose]: () => (client.close(), gateway.stop()) }
+    return { starting, client, [Symbol.asyncDispose]: () => (client.close(), gateway.stop()) }
   }
   return { installing, start, [Symbol.dispose]: () => rmSync(home, { recursive: true, force: true }) }
 }
@@ -76,47 +83,69 @@ const packEmpty = async (home) => {
   return join(home, (await run("npm", ["pack", "--silent", "./empty"], { cwd: home })).trim())
 }
 
-export const gateway = async (model) => {
-  using ours = await install(model, ["copilot", "openclaw"], packPlugin)
-  using plain = await install(model, ["openclaw"], packEmpty)
-  {
-    await using running = await ours.start()
-    const warm = await alternate(
-      { ours: await running.open("copilot"), builtin: await running.open("openclaw") },
-      { rounds: 40, warmUp: 8 },
-    )
-    report("Gateway turn, warm", warm.ours, ["built-in", warm.builtin], { atMost: 0.8 })
-  }
+const chatOn = (client, runtime) => client.chat({ model: `on-${runtime}/m` })
+const greet = (chat) => timed("ok", async () => (await chat.send("hello")).text)
 
-  // Only one turn is a gateway's first, so each sample needs a start of its own.
-  const firstTurn = (home, id) => async () => {
-    await using running = await home.start()
-    return { starting: running.starting, turn: await (await running.open(id))() }
-  }
-  await firstTurn(plain, "openclaw")()
-  const cold = await alternate(
-    { ours: firstTurn(ours, "copilot"), builtin: firstTurn(plain, "openclaw") },
-    { rounds: 5, warmUp: 0 },
-  )
-  const of = (side, key) => cold[side].map((sample) => sample[key])
-  report("Gateway turn, the first", of("ours", "turn"), ["built-in", of("builtin", "turn")], { atMost: 1 })
-  report("Gateway start", of("ours", "starting"), ["empty plugin", of("builtin", "starting")], {
-    atMost: 1.2,
-    unit: "s",
-  })
+/** A chat of 200 turns. The first and the last are taken, and those between are written to its transcript. */
+const longChatOn = async (client, runtime) => {
+  const chat = await chatOn(client, runtime)
+  await greet(chat)
+  const { sessionId, messages } = await client.request("chat.history", { sessionKey: chat.key })
+  const like = ({ __openclaw, idempotencyKey, ...message }, text) => ({ ...message, content: [{ type: "text", text }] })
+  const turnOf = (_, turn) => [like(messages[0], prose(20, turn)), like(messages.at(-1), prose(60, turn))]
+  const target = { sessionId, sessionKey: chat.key, agentId: "main" }
+  await client.request("bare.fill", { ...target, messages: Array.from({ length: 198 }, turnOf).flat() })
+  await greet(chat)
+  return chat
 }
 
-/** `openclaw plugins install` from a tarball, into a new OpenClaw each time. */
-export const installation = async (model) => {
-  const installing = (runtime, source) => async () => {
-    using home = await install(model, [runtime], source)
-    return home.installing
+const greetAfterStop = async (client, chat) => {
+  const turn = chat.start("hang")
+  await client.next(({ payload }) => payload?.runId === turn.runId && payload.stream === "assistant")
+  await Promise.all([turn.abort(), turn.done])
+  return timed("ok", async () => (await chat.send("earlier=400")).text)
+}
+
+export const gateway = async (model) => {
+  using home = await install(model, packPlugin)
+  await using running = await home.start("copilot", "openclaw", "bare")
+  const { client } = running
+  const race = async (runtimes, open, take, options) => {
+    const sides = {}
+    for (const runtime of runtimes) {
+      const chat = await open(client, runtime)
+      sides[runtime] = () => take(chat)
+    }
+    return alternate(sides, options)
   }
-  const times = await alternate(
-    { ours: installing("copilot", packPlugin), empty: installing("openclaw", packEmpty) },
-    { rounds: 5, warmUp: 1 },
+
+  const warm = await race(["copilot", "openclaw", "bare"], chatOn, greet, { rounds: 40, warmUp: 8 })
+  report("Gateway turn, warm", warm.copilot, ["built-in", warm.openclaw], { atMost: 0.8 })
+  report("The same on a bare harness", warm.bare, ["built-in", warm.openclaw])
+  const stopped = await race(["copilot", "openclaw"], longChatOn, (chat) => greetAfterStop(client, chat), {
+    rounds: 15,
+  })
+  report("Gateway turn after a stop, in a chat of 200 turns", stopped.copilot, ["built-in", stopped.openclaw])
+}
+
+/** Installs the plugin into a new OpenClaw, starts its gateway, and takes one turn. */
+export const installation = async (model) => {
+  const sample = (runtime, source) => async () => {
+    using home = await install(model, source)
+    await using running = await home.start(runtime)
+    return { ...home, ...running, turn: await greet(await chatOn(running.client, runtime)) }
+  }
+  const samples = await alternate(
+    { ours: sample("copilot", packPlugin), empty: sample("openclaw", packEmpty) },
+    { rounds: 3, warmUp: 0 },
   )
-  report("Plugin install", times.ours, ["empty plugin", times.empty], { atMost: 1.5, unit: "s" })
+  const of = (side, key) => samples[side].map((each) => each[key])
+  report("Plugin install", of("ours", "installing"), ["empty plugin", of("empty", "installing")], {
+    atMost: 1.5,
+    unit: "s",
+  })
+  report("Gateway start", of("ours", "starting"), ["empty plugin", of("empty", "starting")], { atMost: 1.2, unit: "s" })
+  report("Gateway turn, the first", of("ours", "turn"), ["built-in", of("empty", "turn")], { atMost: 1 })
 }
 
 /** Importing the entry and calling `register`, in a new process each time. */

@@ -28,7 +28,10 @@ if (unknown.length > 0)
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}. Medians.\n\n${header}`)
 const model = await startModel()
 try {
-  for (const name of chosen) await parts[name](model)
+  for (const name of chosen) {
+    await parts[name](model)
+    console.error(`${name} was over after ${Math.round(process.uptime())} s`)
+  }
 } finally {
   model.close()
 }

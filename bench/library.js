@@ -3,9 +3,10 @@ import { CopilotSdk } from "../src/index.ts"
 import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../src/testing/Script.ts"
 import { runtimesUnder } from "../test/support/linux.js"
+import { bareSdk } from "./bareSdk.js"
 import { alternate, heapInUse, report, timed } from "./measure.js"
 import { replyOf } from "./model.js"
-import { bareSdk, library } from "./sides.js"
+import { library } from "./sides.js"
 
 /** Opens a conversation on each side, and has them take the same turn by turns. */
 const race = async (conversations, prompt, expected, rounds) => {
@@ -20,22 +21,23 @@ const race = async (conversations, prompt, expected, rounds) => {
 export const turns = async (model) => {
   await using ours = library(model)
   await using bare = bareSdk(model)
+  await using onDisk = bareSdk(model, { onDisk: true })
   const both = (options) => ({ ours: () => ours.open(options), floor: () => bare.open(options) })
 
   // Warm means that V8 has compiled both sides, which takes a few hundred turns.
   for (const byok of [false, true]) for (let pass = 0; pass < 5; pass++) await race(both({ byok }), "hello", "ok", 20)
 
   const plain = await race(both(), "hello", "ok", 100)
-  report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.15 })
+  report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.1 })
   const resumed = await race(
-    { ours: ours.open, resuming: () => bare.open({ resumeEachTurn: true }) },
+    { ours: ours.open, resuming: () => onDisk.open({ resumeEachTurn: true }) },
     "hello",
     "ok",
     40,
   )
   report("Library turn, plain", resumed.ours, ["resume each turn", resumed.resuming], { atMost: 0.5 })
   const tools = await race(both(), "tools=5", "ok", 20)
-  report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.15 })
+  report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.1 })
   const byok = await race(both({ byok: true }), "hello", "ok", 100)
   report("Library turn, BYOK through the proxy", byok.ours, ["floor, direct", byok.floor], { atMost: 1.25 })
 
@@ -46,7 +48,7 @@ export const turns = async (model) => {
     return timed(replyOf(10_000), () => say("deltas=10000"))
   }
   const streamed = await alternate({ ours: long(ours), floor: long(bare) }, { rounds: 6, warmUp: 1 })
-  report("Reply of 10,000 deltas", streamed.ours, ["floor", streamed.floor], { atMost: 1.15 })
+  report("Reply of 10,000 deltas", streamed.ours, ["floor", streamed.floor], { atMost: 1.1 })
 }
 
 /** With the in-process SDK and the real files, all the time that a turn takes is ours. */
@@ -98,7 +100,7 @@ export const crowd = async (model) => {
 
   const [ourCrowd, bareCrowd] = [await hundred(ours), await hundred(bare)]
   const rate = await alternate({ ours: ourCrowd.turnsPerSecond, floor: bareCrowd.turnsPerSecond }, { rounds: 10 })
-  report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.85, unit: "turns/s" })
+  report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.9, unit: "turns/s" })
   report("Runtime processes for them", [runtimesUnder(ours.home).length], ["allowed", [1]], { atMost: 1, unit: "" })
   report("Our heap for each idle conversation", ourCrowd.kilobytesEach, ["allowed", [100]], { atMost: 1, unit: "kB" })
 }

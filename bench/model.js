@@ -1,5 +1,6 @@
 // The instant model, in a process of its own so that its work and its memory are not counted as ours.
-// The prompt says what to do: `tools=5` calls a tool five times first, `deltas=100` streams that many, and `fail` fails.
+// The prompt says what to do: `tools=5` calls a tool five times first, `deltas=100` streams that many, `fail` fails,
+// `hang` gives half a reply, and `earlier=400` fails unless the request has that many messages.
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { startModelServer } from "../src/testing/modelServer.ts"
@@ -17,6 +18,10 @@ if (import.meta.main) {
     server.requests.length = server.log.length = 0
     const at = messages.findLastIndex(({ role }) => role === "user")
     if (messages[at].text.endsWith("fail")) return { error: { status: 400 } }
+    const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1)
+    if (unanswered.some(({ text }) => /\bhang\b/.test(text))) return { text: "Half", ending: "hang" }
+    const earlier = Number(/earlier=(\d+)/.exec(unanswered.map(({ text }) => text).join())?.[1] ?? 0)
+    if (messages.length < earlier) return "The history is missing."
     const asked = (name) => Number(new RegExp(`${name}=(\\d+)$`).exec(messages[at].text)?.[1] ?? 0)
     const results = messages.slice(at).filter(({ role }) => role === "tool").length
     if (results < asked("tools")) return { toolCalls: [{ name: "work" }] }

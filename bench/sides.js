@@ -1,5 +1,4 @@
-// The library and the bare SDK, each as a way to open a conversation and then take turns in it.
-import { CopilotClient } from "@github/copilot-sdk"
+// The library, as a way to open a conversation and then take turns in it.
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
@@ -10,8 +9,7 @@ import { randomUUID } from "node:crypto"
 import { rmSync } from "node:fs"
 import { attempt, layer, tool } from "../src/index.ts"
 import { scratch } from "../test/support/system.js"
-
-const instructions = "You are a benchmark."
+import { instructions } from "./bareSdk.js"
 
 export const library = (model, provided = Layer.empty) => {
   const home = scratch("bench")
@@ -46,52 +44,5 @@ export const library = (model, provided = Layer.empty) => {
       return async (prompt) => (await runtime.runPromise(attempt({ ...input, prompt }))).text
     },
     [Symbol.asyncDispose]: () => runtime.dispose().then(() => rmSync(home, { recursive: true })),
-  }
-}
-
-export const bareSdk = (model) => {
-  const home = scratch("bench")
-  const env = { PATH: process.env.PATH, HOME: home, ...model.environment }
-  const client = new CopilotClient({
-    mode: "empty",
-    baseDirectory: home,
-    workingDirectory: home,
-    gitHubToken: "made-up",
-    useLoggedInUser: false,
-    env,
-  })
-  return {
-    open: async ({ byok, resumeEachTurn } = {}) => {
-      const config = {
-        model: "scripted",
-        streaming: true,
-        systemMessage: { mode: "replace", content: instructions },
-        availableTools: ["custom:*"],
-        disabledMcpServers: ["github-mcp-server"],
-        enableSessionTelemetry: false,
-        tools: [
-          {
-            name: "work",
-            description: "Works.",
-            parameters: { type: "object", properties: {} },
-            skipPermission: true,
-            handler: () => "done",
-          },
-        ],
-        onEvent: () => undefined,
-        ...(byok
-          ? { provider: { type: "openai", baseUrl: `${model.url}/v1`, apiKey: "made-up" } }
-          : { gitHubToken: "made-up" }),
-      }
-      let session = await client.createSession(config)
-      const { sessionId } = session
-      return async (prompt) => {
-        session ??= await client.resumeSession(sessionId, config)
-        const reply = await session.sendAndWait({ prompt })
-        if (resumeEachTurn) session = await session.disconnect()
-        return reply?.data.content
-      }
-    },
-    [Symbol.asyncDispose]: () => client.stop().then(() => rmSync(home, { recursive: true })),
   }
 }

@@ -32,19 +32,19 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
   // Have the conversation to ourselves. A turn that must run once may be over already, or go on where it stopped.
   const entered = yield* enterConversation(input, identity.home)
-  const outset = yield* pickUp(input, entered, turnId)
-  if (outset._tag === "Over") return outset.result
+  const start = yield* pickUp(input, entered, turnId)
+  if (start._tag === "Over") return start.result
 
-  // The journal is flushed last, when nothing more can happen.
+  // The journal writes the turn's rows. It is opened early, so it is flushed after the model and tools have stopped.
   const { conversation, claim, updateLater } = entered
-  const journal = yield* entered.journalFrom(outset)
+  const journal = yield* entered.journalFrom(start)
 
   // A runtime, and what to tell it about the model and the tools. A turn that is refused here has stored nothing.
   const placement = { conversation: conversation.id, server: claim.get().server, startsPrograms: !!agentOf(input) }
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
   const { lease, setup } = yield* leaseWithSetup(input, identity, placement, tools)
 
-  // Each model call goes on the turn's tab, whatever becomes of the turn.
+  // Each model call is added to the turn's tab, even if the turn then fails or is stopped.
   const meter = yield* tab.meterFor(lease, identity)
 
   // Store the prompt, and learn what has happened since our last turn.

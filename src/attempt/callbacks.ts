@@ -13,8 +13,8 @@ import { ToolBridge } from "../services/ToolBridge.ts"
 import { asCallback } from "../waits/Task.ts"
 import type { Inbox } from "./inbox.ts"
 
-/** A tool as a turn runs it: after `ready`, and with word of an interruption, which is to end the turn too. */
-export const awaited = <R>(
+/** Makes a tool wait for `ready`. If the tool interrupts itself, `onInterrupt` is told, so that the turn can end too. */
+export const asTurnRunsIt = <R>(
   tool: Tool<R>,
   ready: Effect.Effect<void>,
   onInterrupt: (cause: Cause.Cause<never>) => void,
@@ -36,7 +36,7 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
   const ready = input.once ? inbox.caughtUp : Effect.void
   const onInterrupt = (cause: Cause.Cause<never>) => inbox.put({ _tag: "Interrupted", cause })
   const runTool = yield* (yield* ToolBridge).open(
-    tools.map((tool) => awaited(tool, ready, onInterrupt)),
+    tools.map((tool) => asTurnRunsIt(tool, ready, onInterrupt)),
     inbox.signal,
   )
 

@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
@@ -6,7 +5,7 @@ import { Bindings } from "../services/Bindings.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
 import { type Line, makeLine } from "../waits/Line.ts"
 import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
-import { queueTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
+import { inRealTime, queueTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
 
 /** The task of this process that has a conversation, and those that wait for it. */
 interface Queue {
@@ -32,7 +31,7 @@ const busy = (seconds: number, holder: string) =>
 /** A tool may fork its conversation's next turn and return. It gets a second of real time to do so, even on a `TestClock`. */
 const letCallerReturn = Effect.fnUntraced(function* ({ caller }: Task) {
   if (!caller || (yield* isSurelyAwaited)) return
-  yield* Deferred.await(caller.returned).pipe(Effect.timeoutOption("1 second"), Effect.withClock(Clock.make()))
+  yield* Deferred.await(caller.returned).pipe(Effect.timeoutOption("1 second"), inRealTime)
 })
 
 const queueOf = (queues: Map<string, Queue>, key: string) =>

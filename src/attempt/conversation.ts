@@ -9,7 +9,7 @@ import { Transcript } from "../services/Transcript.ts"
 import { TranscriptMirror } from "../services/TranscriptMirror.ts"
 import { claimConversation } from "./claim.ts"
 import { type Journal, openJournal } from "./journal.ts"
-import type { Outset } from "./pickUp.ts"
+import type { TurnStart } from "./pickUp.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 const unsavedClaim = (): Claim => {
@@ -38,8 +38,8 @@ const standAlone = <R>(input: TurnInput<R>, home: string) => {
       input.onRows?.(group.map(({ row }) => row)) ?? Effect.void,
       group.map(({ key }) => key),
     )
-  const journalFrom = (outset: Outset) =>
-    openJournal(entered, outset, input).pipe(
+  const journalFrom = (start: TurnStart) =>
+    openJournal(entered, start, input).pipe(
       Effect.provideService(Transcript, nowhere(input.earlier)),
       // A summary made midway needs ids to end at.
       Effect.provideService(TranscriptMirror, { write }),
@@ -57,7 +57,7 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInpu
   const claim = yield* claimConversation(conversation)
   claim.update(withEpoch(input.historyEpoch))
   const entered = { conversation, claim, memory: (yield* SentMessages).of(conversation, input.historyEpoch) }
-  const journalFrom = (outset: Outset) => openJournal(entered, outset, input)
+  const journalFrom = (start: TurnStart) => openJournal(entered, start, input)
 
   const updateLater = (change: (binding: Binding) => Binding) =>
     bindings.claim(conversation).pipe(

@@ -11,7 +11,7 @@ import { withinLimits } from "../domain/sizes.ts"
 import type { Tool } from "../domain/Tool.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import { RequestRefused } from "../services/Transcript.ts"
-import { awaited } from "./callbacks.ts"
+import { asTurnRunsIt } from "./callbacks.ts"
 import type { Entered } from "./history.ts"
 import { makeKeys } from "./keys.ts"
 import { payOwed } from "./stored.ts"
@@ -21,7 +21,11 @@ import type { TurnInput } from "./TurnInput.ts"
 type Open = NonNullable<ReturnType<typeof openCallsOf>>
 
 /** What becomes of each open call: it gets a result, it runs, or it goes on waiting. */
-const sort = <R>({ entry, reply, calls }: Open, started: ReadonlyArray<string>, { decisions = [] }: TurnInput<R>) => {
+const planFor = <R>(
+  { entry, reply, calls }: Open,
+  started: ReadonlyArray<string>,
+  { decisions = [] }: TurnInput<R>,
+) => {
   const [results, toRun, pending] = [new Array<ToolRow>(), new Array<ToolCall>(), new Array<ToolCall>()]
   for (const call of calls) {
     const decision = decisions.find(({ id }) => id === call.id)
@@ -44,7 +48,7 @@ export const decide = Effect.fnUntraced(function* <R>(
   turnId: string,
   open: Open,
 ) {
-  const { results, toRun, pending } = sort(open, claim.get().started ?? [], input)
+  const { results, toRun, pending } = planFor(open, claim.get().started ?? [], input)
   const tools = input.tools ?? []
   const missing = toRun.find((call) => !tools.some(({ name }) => name === call.name))
   if (missing && input.decisions) {
@@ -90,7 +94,7 @@ export const decide = Effect.fnUntraced(function* <R>(
   })
   const onInterrupt = (cause: Cause.Cause<never>) => Deferred.unsafeDone(interrupted, Effect.failCause(cause))
   const runTool = yield* (yield* ToolBridge).open(
-    tools.map((tool) => storingItsStart(awaited(tool, Effect.void, onInterrupt))),
+    tools.map((tool) => storingItsStart(asTurnRunsIt(tool, Effect.void, onInterrupt))),
     (signal) => (signal._tag === "ToolFinished" && note(signal.result), news.unsafeOffer(signal)),
   )
   void Promise.all(toRun.map(runTool)).then(() => Effect.runSync(news.end))

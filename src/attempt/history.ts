@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import { type Conversation, withSummary } from "../domain/Binding.ts"
 import { type History, summaryPassage } from "../domain/History.ts"
-import type { Recollection } from "../domain/Memory.ts"
+import type { ConversationMemory } from "../domain/Memory.ts"
 import { imagesOf } from "../domain/Message.ts"
-import { groupsOf, type Line, nameOf, passageOf, uncovered } from "../domain/recall.ts"
+import type { Remembered } from "../domain/PackedGroups.ts"
+import { groupsOf, type HistoryRow, nameOf, passageOf, uncovered } from "../domain/recall.ts"
 import type { Row } from "../domain/Row.ts"
-import type { Remembered } from "../domain/Shelf.ts"
 import { makeWindow } from "../domain/Window.ts"
 import type { Claim } from "../services/Bindings.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
@@ -16,12 +16,12 @@ import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
 export interface Entered {
   readonly conversation: Conversation
   readonly claim: Claim
-  readonly memory: Recollection
+  readonly memory: ConversationMemory
 }
 
 /** A group of the running turn. */
 export interface OwnGroup {
-  readonly lines: ReadonlyArray<Line>
+  readonly lines: ReadonlyArray<HistoryRow>
   readonly sent: Remembered
 }
 
@@ -36,7 +36,7 @@ export interface OwnPart {
 
 const noTurn: OwnPart = { names: new Set(), groups: [], unsent: undefined }
 
-/** Only if a turn's own images are too many by themselves do its tools' oldest go. The user's never do. */
+/** If the running turn alone has too many images, the oldest that its tools returned become notes. The user's stay. */
 const withinAllowance = (groups: ReadonlyArray<OwnGroup>): Array<OwnGroup> => {
   const lines = groups.flatMap((group) => group.lines)
   const results = lines.filter(({ row }) => row.role === "tool" && imagesOf(row).length > 0)
@@ -53,7 +53,7 @@ const withinAllowance = (groups: ReadonlyArray<OwnGroup>): Array<OwnGroup> => {
 /** The newest summary, then the stored rows that it does not cover, the rows that are owed, and the running turn. */
 export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">, own = noTurn): History => {
   const { summary, unwritten, started } = claim.get()
-  const owed = unwritten.flat().map((keyed): Line => ({ ...keyed, id: "" }))
+  const owed = unwritten.flat().map((keyed): HistoryRow => ({ ...keyed, id: "" }))
   const rest = uncovered(summary, page.entries)
   // A summary that was made midway through the running turn ends at one of its own groups.
   const ownAnchor = own.groups.findIndex(({ lines }) => lines.some(({ id }) => id === summary?.entry))

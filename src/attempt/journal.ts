@@ -11,7 +11,7 @@ import { Transcript, type TranscriptUnreadable } from "../services/Transcript.ts
 import { type Entered, historyOf, unlessHung } from "./history.ts"
 import { makeKeys } from "./keys.ts"
 import { makeNotes, type Note } from "./notes.ts"
-import { checkFindable, type Outset } from "./pickUp.ts"
+import { checkFindable, type TurnStart } from "./pickUp.ts"
 import { entriesOf } from "./stored.ts"
 import { makeWriter } from "./writer.ts"
 
@@ -25,7 +25,7 @@ export interface Beginning {
   readonly resumes: boolean
 }
 
-/** One turn's dealings with the transcript. It keeps the binding and the process's memory true as it goes. */
+/** Reads and writes the transcript for one turn, and keeps the binding and the memory of sent messages in step with it. */
 export interface Journal {
   /** Makes up for writes that failed, and stores the prompt. Until then, a turn that fails leaves no trace. */
   readonly begin: Effect.Effect<Beginning, TranscriptUnreadable | SessionUnavailable>
@@ -35,24 +35,27 @@ export interface Journal {
   /** How many groups of rows the turn has. */
   readonly groups: () => number
   readonly sent: (message: Message) => void
-  /** From here no history has what a model sent for itself alone, such as its opaque reasoning. */
+  /** Leaves the model's opaque reasoning out of every later history, for a provider that has refused it. */
   readonly forgetOrigins: () => void
-  /** Starts the write at once. A result that comes alone joins the last group. The effect gives the first row's key, if the write was confirmed. */
+  /**
+   * Starts the write at once, and gives the first row's key if the write was confirmed.
+   * A tool's result that comes without its reply joins the last group.
+   */
   readonly write: (rows: ReadonlyArray<Row>) => Effect.Effect<string | undefined>
 }
 
 /** Open it before all else in the turn's scope, so that it is flushed after the model and the tools have stopped. */
 export const openJournal = Effect.fnUntraced(function* (
   entered: Entered,
-  outset: Outset,
+  start: TurnStart,
   input: Prompt & Pick<AttemptInput, "turnId" | "once"> & { readonly goesOnIfBegun?: boolean | undefined },
 ) {
   const { conversation, claim, memory } = entered
   const transcript = yield* Transcript
   const writer = yield* makeWriter(conversation, claim)
   const prompt: UserRow = { role: "user", text: input.prompt, images: input.images }
-  const keys = makeKeys(conversation.id, outset.turnId, yield* Effect.clock)
-  if (outset._tag === "Prompt" && outset.again) keys.afresh()
+  const keys = makeKeys(conversation.id, start.turnId, yield* Effect.clock)
+  if (start._tag === "Prompt" && start.again) keys.afresh()
   const keyedPrompt = keys.one(prompt)
   const notes = makeNotes(keyedPrompt)
   const promptKey = keyedPrompt.key
@@ -61,7 +64,7 @@ export const openJournal = Effect.fnUntraced(function* (
 
   const store = (note: Note) => writer.write(note.group, (ids) => (note.ids = ids))
 
-  /** The prompt's own earlier copy, from a first try of this turn, keeps its place in line. */
+  /** Writes the owed groups, and then the prompt. If a first try of this turn left the prompt among them, it stays there. */
   const storeAfter = (owed: ReadonlyArray<ReadonlyArray<KeyedRow>>) => {
     begun = true
     for (const group of owed) {
@@ -74,8 +77,8 @@ export const openJournal = Effect.fnUntraced(function* (
 
   yield* Effect.addFinalizer((exit) =>
     Effect.gen(function* () {
-      // The user did say it, and expects the next turn to know. Rows that are owed must still come first.
-      if (!begun && Exit.isInterrupted(exit) && outset._tag === "Prompt") {
+      // A turn that is stopped before it begins still stores its prompt, since the user expects the next turn to know it.
+      if (!begun && Exit.isInterrupted(exit) && start._tag === "Prompt") {
         begun = true
         if (claim.get().unwritten.length > 0) claim.update(withOwed(notes.prompt.group))
         else void store(notes.prompt)
@@ -108,7 +111,7 @@ export const openJournal = Effect.fnUntraced(function* (
     notes.leavePrompt()
     claim.update(withWorkOn(id))
     keys.afresh()
-    // Another runtime or process sent it, and the transcript has only what the user typed.
+    // Another runtime or process sent the prompt. The transcript has it without its context, so we remember it with that.
     if (id && input.prompt && !memory.get(id)) memory.set(id, { rows: 1, messages: [promptWithContext(input)] })
   }
 
@@ -116,7 +119,7 @@ export const openJournal = Effect.fnUntraced(function* (
   const earlierRun = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
     const canLookUp = transcript.entries !== undefined && input.turnId !== undefined
     if (!canLookUp && !workedOn) return []
-    const entries = canLookUp ? yield* entriesOf(conversation, { turnId: outset.turnId }) : (yield* page).entries
+    const entries = canLookUp ? yield* entriesOf(conversation, { turnId: start.turnId }) : (yield* page).entries
     return entries.slice(entries.findIndex((entry) => entry.id === id) + 1).map(({ row }) => row)
   })
 
@@ -154,7 +157,7 @@ export const openJournal = Effect.fnUntraced(function* (
       resumeAt(promptId)
       return { ...beginning, resumes: true }
     }
-    // When a turn runs again, what its first run did must still follow its prompt. The model is then sent that twice.
+    // A turn that runs again keeps its first run's rows after the stored prompt, so the model is sent the prompt twice.
     const earlier = input.goesOnIfBegun || input.once ? [] : yield* earlierRun(promptId, workedOn)
     if (earlier.length > 0 || (workedOn && !input.goesOnIfBegun)) notes.prompt.ids = []
     keys.follow(earlier)
@@ -171,7 +174,7 @@ export const openJournal = Effect.fnUntraced(function* (
   }
 
   return {
-    begin: Effect.provideService(outset._tag === "GoOn" ? goOn(outset.promptId) : withPrompt, Transcript, transcript),
+    begin: Effect.provideService(start._tag === "GoOn" ? goOn(start.promptId) : withPrompt, Transcript, transcript),
     write,
     startRun: notes.startRun,
     sent: notes.sent,

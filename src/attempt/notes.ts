@@ -1,5 +1,5 @@
 import { takeWhile } from "effect/Array"
-import type { Recollection } from "../domain/Memory.ts"
+import type { ConversationMemory } from "../domain/Memory.ts"
 import { type Message, withoutOrigin } from "../domain/Message.ts"
 import { completed } from "../domain/recall.ts"
 import type { KeyedRow } from "../domain/Row.ts"
@@ -19,7 +19,7 @@ const linesOf = ({ group, ids }: Note) => group.map((keyed, index) => ({ ...keye
 
 const rowsOf = ({ group }: Note) => group.map(({ row }) => row)
 
-/** Matches what a turn sends to what it stores. */
+/** Pairs each group of rows that a turn stores with the messages that the model had for it, so a rebuild can repeat them. */
 export const makeNotes = (prompt: KeyedRow) => {
   const first: Note = { group: [prompt], sent: [] }
   const notes = [first]
@@ -41,7 +41,7 @@ export const makeNotes = (prompt: KeyedRow) => {
   }
 
   const file = (group: ReadonlyArray<KeyedRow>): OnStored => {
-    // The runtime never has a reply that was stopped halfway. Its row is all there is.
+    // The runtime reports no message for a reply that was stopped halfway, so a rebuild uses its row.
     if (group.some(({ row }) => row.role === "assistant" && row.aborted)) dropUnfinished()
     const note: Note = { group, sent: unfiled }
     unfiled = []
@@ -57,8 +57,8 @@ export const makeNotes = (prompt: KeyedRow) => {
     return (ids = []) => void (note.ids &&= [...note.ids, ...ids])
   }
 
-  /** What the transcript will never have is remembered with the group before it, or else the one after. */
-  const commit = (memory: Recollection, endedWell: boolean) => {
+  /** Hands the notes to the memory. A message that gets no row is kept with the group before it, or else the one after. */
+  const commit = (memory: ConversationMemory, endedWell: boolean) => {
     if (!endedWell) dropUnfinished()
     const kept: Array<{ name: string; rows: number; messages: Array<Message> }> = []
     const leading: Array<Message> = []
@@ -71,7 +71,7 @@ export const makeNotes = (prompt: KeyedRow) => {
       else if (note.sent.length > 0) (kept.at(-1)?.messages ?? leading).push(...messages)
     }
     kept.at(-1)?.messages.push(...unfiled)
-    // Without an origin, the messages are no more than the rows.
+    // Messages with no origin say nothing that their rows do not, so they are not worth remembering.
     for (const { name, ...group } of kept) if (group.messages.some(({ origin }) => origin)) memory.set(name, group)
   }
 

@@ -15,9 +15,9 @@ const notAnObject = "The arguments are not a valid JSON object, so the tool did 
  */
 export const withOpenCalls = <R>(holder: Holder, claim: Claim, tools: ReadonlyArray<Tool<R>> = []): Holder => {
   const guarded = new Set(tools.flatMap(({ name, needsApproval }) => (needsApproval ? name : [])))
-  /** Why each such call of the newest reply neither runs nor waits. */
+  /** The calls of the newest reply whose arguments are wrong, each with what the model is told about it. */
   const refused = new Map<string, string>()
-  /** By the runtime's own ids. */
+  /** The calls of the newest reply that wait for the caller, by the ids that the runtime gave them. */
   let waiting: Waiting | undefined
   const isOpen = (id: string) => waiting !== undefined && waits(waiting, id)
 

@@ -14,7 +14,7 @@ import { publisher } from "./telemetry.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 /** How a run of a turn starts. */
-export type Outset =
+export type TurnStart =
   /** With `again`, its prompt is stored a second time, because other turns lie between. */
   | { readonly _tag: "Prompt"; readonly turnId: string; readonly again?: boolean }
   /** From the end of the history, with no new prompt. `promptId` is the entry of the one that it began with. */
@@ -51,7 +51,7 @@ const replay = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turn: Readon
   return { _tag: "Over", result: storedResult(turn) } satisfies Over
 })
 
-/** The model then writes the reply anew. Asked to go on from it, it would give the caller only the other half. */
+/** Removes a reply that was stopped halfway. The model would go on from it, and the caller get only the second half. */
 const removeHalfReply = Effect.fnUntraced(function* ({ conversation }: Entered, last: Entry | undefined) {
   const { truncate } = yield* Transcript
   if (truncate && last?.row.role === "assistant" && last.row.aborted)
@@ -67,15 +67,15 @@ const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, ente
   const turn = named ?? (yield* lastTurnOf(conversation, newest))
   const [turnId = fresh, isLast] = [input.turnId ?? newest?.turnId, turn.at(-1)?.id === newest?.id]
   yield* checkDecisions(input, turn, isLast)
-  if (turn.length === 0) return { _tag: "Prompt", turnId } satisfies Outset
+  if (turn.length === 0) return { _tag: "Prompt", turnId } satisfies TurnStart
   const [isOver, open] = [isFinalReply(turn.at(-1)?.row), openCallsOf(turn)]
-  if (!isOver && !isLast && !open?.pending.length) return { _tag: "Prompt", turnId, again: true } satisfies Outset
+  if (!isOver && !isLast && !open?.pending.length) return { _tag: "Prompt", turnId, again: true } satisfies TurnStart
 
   input.onPickUp?.(turn)
   if (isOver || !isLast) return yield* replay(input, turn)
   yield* removeHalfReply(entered, newest)
   const pending = open?.calls.length ? yield* decide(input, entered, turnId, open) : []
-  if (pending.length === 0) return { _tag: "GoOn", turnId, promptId: turn[0]?.id } satisfies Outset
+  if (pending.length === 0) return { _tag: "GoOn", turnId, promptId: turn[0]?.id } satisfies TurnStart
   const result = { ...storedResult(turn), pending }
   return { _tag: "Over", result: input.decisions ? { ...result, usage: noUsage, cost: noCost } : result } satisfies Over
 })
@@ -86,7 +86,7 @@ export const pickUp = <R>(input: TurnInput<R>, entered: Entered, turnId: string)
     ? fromTranscript(input, entered, turnId).pipe(
         Effect.catchTag("MirrorWriteFailed", ({ message }) => notStored(`${message}.`)),
       )
-    : Effect.succeed<Outset | Over>({ _tag: input.goesOn ? "GoOn" : "Prompt", turnId })
+    : Effect.succeed<TurnStart | Over>({ _tag: input.goesOn ? "GoOn" : "Prompt", turnId })
 
 /** Without its turn's id in the store, the next ask would not find the turn, and would run it again. */
 export const checkFindable = Effect.fnUntraced(function* ({ conversation }: Entered, promptId: string | undefined) {

@@ -19,11 +19,11 @@ export interface Tab {
   readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<Meter>
   /** Undefined until a call has been reported. */
   readonly cost: () => Cost | undefined
-  /** Without summaries, which a long conversation needs however short the turn. */
+  /** What counts toward `maxCreditsPerTurn`. Summaries do not, since a long conversation needs them for any turn. */
   readonly credits: () => number
 }
 
-/** The runtime has looked the account up by now. Without an answer, only the plan's unit is unknown. */
+/** Says whether the plan counts credits or premium requests. The turn runs even if the runtime cannot say. */
 const accountOf = ({ runtime }: Lease, identity: Identity) =>
   readQuota(runtime, identity).pipe(
     Effect.timeout("5 seconds"),

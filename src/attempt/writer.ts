@@ -19,7 +19,7 @@ export interface Writer {
 
 const writeLimit = "10 seconds"
 
-/** One turn's writes to the transcript: in order, and never a failure of the turn. */
+/** Makes one turn's writes to the transcript in order. A write that fails or hangs never fails the turn. */
 export const makeWriter = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim) {
   const mirror = yield* TranscriptMirror
   const run = Runtime.runFork(yield* Effect.runtime<Transcript>())

@@ -20,7 +20,7 @@ const Summary = Schema.Struct({
   text: Schema.String,
   /** The summary is void once this entry is gone. */
   entry: Schema.String,
-  /** It covers `entry` too. The first release's summaries cover only what came before it. */
+  /** It covers `entry` too. Version 0.1.0's summaries cover only what came before it. */
   inclusive: Schema.optional(Schema.Boolean),
   /** The prompt of a turn that was summarized midway, in the user's own words. */
   task: Schema.optional(Schema.String),
@@ -42,7 +42,7 @@ export const Binding = Schema.Struct({
       fingerprint: Schema.String,
       /** What else a session cannot change once it exists. */
       variant: Schema.String,
-      /** Only the first release reads it. */
+      /** Only version 0.1.0 reads it. */
       lastMessage: Schema.String,
       model: Schema.optional(Schema.String),
       /** It has no files to delete. */
@@ -55,11 +55,11 @@ export const Binding = Schema.Struct({
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),
-  /** The newest prompt that was stored. Another try of its turn does not owe it, even if the store is then down. */
+  /** The newest prompt that was stored. A second try of its turn must not store it again, even if the store is down. */
   prompt: Schema.optional(Schema.Struct({ key: Schema.String, id: Schema.String })),
   /** The newest prompt whose turn has stored more than the prompt. */
   workedOn: Schema.optional(Schema.String),
-  /** Groups that the mirror failed to write. */
+  /** Groups that the mirror failed to write. They are "owed" to the transcript, and the next turn writes them first. */
   unwritten: Schema.Array(Schema.Array(KeyedRow)),
   /** Calls that had waited for a decision, have started, and have no result yet. None may start again. */
   started: Schema.optional(Schema.Array(Schema.String)),
@@ -68,7 +68,7 @@ export const Binding = Schema.Struct({
   summary: Schema.optional(Summary),
   /** The caller's `historyEpoch`. A summary of another epoch's history is void. */
   epoch: Schema.optional(Schema.String),
-  /** SDK sessions whose files are still to be deleted. */
+  /** SDK sessions whose files are still to be deleted. The stored format fixes this name. */
   litter: Schema.Array(Schema.String),
 })
 export type Binding = typeof Binding.Type
@@ -94,6 +94,16 @@ export const jsonOf = (binding: Binding): string | undefined => {
   const json = JSON.stringify(binding)
   return json === emptyJson ? undefined : json
 }
+
+/** How far the binding's session has got in the transcript. Every turn changes this. */
+export const positionOf = ({ cursor, seen, prompt, workedOn }: Binding) => ({ cursor, seen, prompt, workedOn })
+export type Position = ReturnType<typeof positionOf>
+
+const withoutPosition = (binding: Binding) => JSON.stringify({ ...binding, ...positionOf(emptyBinding) })
+
+/** Such a change need not be stored: the session ends with the process, and a new one reads the whole history anyway. */
+export const onlyMovesSessionInMemory = (before: Binding, after: Binding): boolean =>
+  after.session?.inMemory === true && after.unwritten.length === 0 && withoutPosition(before) === withoutPosition(after)
 
 // The ways in which a binding changes.
 

@@ -1,9 +1,9 @@
 import { type Conversation, keyOf } from "./Binding.ts"
 import { withoutOrigin } from "./Message.ts"
-import { makeShelf, type Remembered, type Shelf } from "./Shelf.ts"
+import { makePackedGroups, type Remembered, type PackedGroups } from "./PackedGroups.ts"
 
 /** One conversation's groups, each named by the id of its first entry, or by its key while it is not stored. */
-export interface Recollection {
+export interface ConversationMemory {
   readonly get: (name: string) => Remembered | undefined
   readonly set: (name: string, remembered: Remembered) => void
   readonly rename: (key: string, id: string) => void
@@ -14,17 +14,17 @@ export interface Recollection {
 
 export interface Memory {
   /** A new `epoch` starts afresh. */
-  readonly of: (conversation: Conversation, epoch: string | undefined) => Recollection
+  readonly of: (conversation: Conversation, epoch: string | undefined) => ConversationMemory
   readonly forget: (conversation: Conversation) => void
 }
 
 /** Past `capacity` characters, the conversations that have been idle longest are forgotten. */
 export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
-  const conversations = new Map<string, { readonly epoch: string | undefined; readonly shelf: Shelf }>()
+  const conversations = new Map<string, { readonly epoch: string | undefined; readonly packed: PackedGroups }>()
   let size = 0
 
   const drop = (key: string) => {
-    size -= conversations.get(key)?.shelf.size() ?? 0
+    size -= conversations.get(key)?.packed.size() ?? 0
     conversations.delete(key)
   }
 
@@ -32,22 +32,22 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
     const key = keyOf(conversation)
     if (conversations.get(key)?.epoch !== epoch) drop(key)
 
-    const update = (change: (shelf: Shelf) => void) => {
-      const shelf = conversations.get(key)?.shelf ?? makeShelf()
+    const update = (change: (packed: PackedGroups) => void) => {
+      const packed = conversations.get(key)?.packed ?? makePackedGroups()
       drop(key)
-      change(shelf)
-      if (shelf.size() > 0) conversations.set(key, { epoch, shelf })
-      size += shelf.size()
+      change(packed)
+      if (packed.size() > 0) conversations.set(key, { epoch, packed })
+      size += packed.size()
       for (const idlest of conversations.keys()) {
         if (size <= capacity) break
         drop(idlest)
       }
     }
-    const edit: Shelf["edit"] = (change) => update((shelf) => shelf.edit(change))
+    const edit: PackedGroups["edit"] = (change) => update((packed) => packed.edit(change))
 
     return {
-      set: (name, remembered) => update((shelf) => shelf.add(name, remembered)),
-      get: (name) => conversations.get(key)?.shelf.get(name),
+      set: (name, remembered) => update((packed) => packed.add(name, remembered)),
+      get: (name) => conversations.get(key)?.packed.get(name),
       rename: (from, to) =>
         edit((groups) => {
           const group = groups.get(from)

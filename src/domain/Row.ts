@@ -65,7 +65,7 @@ const SummaryRow = Schema.Struct({ role: Schema.Literal("summary"), text: Schema
 export const Row = Schema.Union(UserRow, AssistantRow, ToolRow, SummaryRow).annotations({ identifier: "Row" })
 export type Row = typeof Row.Type
 
-/** A row that the first release stored has no time, and a store that does not keep these gives neither. */
+/** A row's turn and time. Version 0.1.0 stored no time, and an app's own store may keep neither. */
 const source = {
   turnId: Schema.optional(Schema.String),
   /** In milliseconds since 1970. */
@@ -108,6 +108,6 @@ export const keyer = (conversation: string, turn: string): ((row: Row) => KeyedR
   }
 }
 
-/** The first release named a row's conversation and its turn only in its key. */
+/** Version 0.1.0 named a row's conversation and its turn only in its key. */
 export const partsOfKey = (key: string): { readonly conversation?: string; readonly turnId?: string } =>
   /^copilot:(?<conversation>.*?):(?:user|assistant|tool):[\da-f]{16}:(?<turnId>.*):\d+$/s.exec(key)?.groups ?? {}

@@ -31,7 +31,7 @@ export const makeWindow = ({ from }: Window, reserved: ReadonlyArray<Image> = []
     weight -= weightOf(imagesOf(row))
   }
 
-  /** A quarter goes at once: to drop one image a turn would spoil the provider's prompt cache on every turn. */
+  /** Frees a quarter of the room at once. To drop one image each turn would spoil the provider's prompt cache each turn. */
   const makeRoomFor = (images: ReadonlyArray<Image>) => {
     if (weight + weightOf(images) <= imageAllowance) return
     for (const place of withImages) {

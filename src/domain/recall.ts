@@ -2,15 +2,15 @@ import type { Summary } from "./Binding.ts"
 import type { Passage } from "./History.ts"
 import { imageNotes, imagesOf, type Message } from "./Message.ts"
 import { withAllResults } from "./OpenCalls.ts"
+import type { Remembered } from "./PackedGroups.ts"
 import type { Entry, Row } from "./Row.ts"
-import type { Remembered } from "./Shelf.ts"
 import { isEndMark } from "./storedResult.ts"
 import { weightOf } from "./Window.ts"
 
 /** An entry, or a row that is still to be stored. That has a key, and an empty id. */
-export type Line = Entry & { readonly key?: string | undefined }
+export type HistoryRow = Entry & { readonly key?: string | undefined }
 
-export const nameOf = ({ id, key = "" }: Line): string => id || key
+export const nameOf = ({ id, key = "" }: HistoryRow): string => id || key
 
 /** The entries that a summary does not cover. Undefined if there is no summary, or its entry is gone. */
 export const uncovered = (summary: Summary | undefined, entries: ReadonlyArray<Entry>): Array<Entry> | undefined => {
@@ -25,8 +25,8 @@ export const withSummaryInPlace = (summary: Summary | undefined, entries: Readon
 }
 
 /** Each reply with the results of its calls, and every other row alone. */
-export const groupsOf = (lines: ReadonlyArray<Line>): Array<[Line, ...Array<Line>]> => {
-  const groups: Array<[Line, ...Array<Line>]> = []
+export const groupsOf = (lines: ReadonlyArray<HistoryRow>): Array<[HistoryRow, ...Array<HistoryRow>]> => {
+  const groups: Array<[HistoryRow, ...Array<HistoryRow>]> = []
   for (const line of lines) {
     const last = groups.at(-1)
     if (line.row.role === "tool" && last?.[0].row.role === "assistant") last.push(line)
@@ -59,7 +59,7 @@ export const completed = (sent: ReadonlyArray<Message>, rows: ReadonlyArray<Row>
 
 /** A group as the model had it if that is remembered, and else as it is stored. */
 export const passageOf = (
-  group: ReadonlyArray<Line>,
+  group: ReadonlyArray<HistoryRow>,
   remembered: Remembered | undefined,
   started?: ReadonlyArray<string>,
 ): Passage => {

@@ -5,12 +5,22 @@ import type * as Scope from "effect/Scope"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { access, readdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
-import { type Binding, bindingIn, type Conversation, jsonOf, keyOf, withoutSession } from "../domain/Binding.ts"
+import {
+  type Binding,
+  bindingIn,
+  type Conversation,
+  jsonOf,
+  keyOf,
+  onlyMovesSessionInMemory,
+  type Position,
+  positionOf,
+  withoutSession,
+} from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { lockFile } from "./shared/fileLock.ts"
 import { fileOf, readIfPresent } from "./shared/files.ts"
+import { makeKeyedLocks } from "./shared/keyedLocks.ts"
 import { deleteSessionFolder } from "./shared/sessionFolders.ts"
-import { makeTurnstiles } from "./shared/turnstiles.ts"
 
 interface Storage {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
@@ -18,15 +28,28 @@ interface Storage {
   readonly write: (conversation: Conversation, json: string | undefined) => void
 }
 
+/** Far more than there can be open sessions. A session whose position is forgotten is rebuilt. */
+const positionsKept = 10_000
+
 const make = Effect.fnUntraced(function* (storage: Storage) {
-  const enter = yield* makeTurnstiles
+  const enter = yield* makeKeyedLocks
 
   /** Bindings that could not be saved. When the disk is full, the rows that they owe are nowhere else. */
   const unsaved = new Map<string, { readonly binding: Binding; readonly over: string }>()
 
+  /** Where each conversation's session has got to since its binding was written, the least recently moved first. */
+  const positions = new Map<string, { readonly session: string | undefined; readonly position: Position }>()
+
+  const keepPosition = (key: string, binding: Binding) => {
+    positions.set(key, { session: binding.session?.id, position: positionOf(binding) })
+    for (const oldest of positions.keys().take(Math.max(0, positions.size - positionsKept))) positions.delete(oldest)
+  }
+
   const load = (conversation: Conversation) => {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
-    const { binding: stored, isNewer } = bindingIn(json)
+    const { binding: written, isNewer } = bindingIn(json)
+    const moved = positions.get(keyOf(conversation))
+    const stored = moved && moved.session === written.session?.id ? { ...written, ...moved.position } : written
     const kept = unsaved.get(keyOf(conversation))
     const binding = kept?.binding ?? stored
     // Another process may have saved rows of its own since.
@@ -44,7 +67,8 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
 
     claim: Effect.fn("Bindings.claim")(function* (conversation) {
       const notWritable = (cause: unknown) => new HomeNotWritable({ home: conversation.home, cause })
-      yield* enter(keyOf(conversation))
+      const key = keyOf(conversation)
+      yield* enter(key)
       yield* storage.lock(conversation).pipe(Effect.mapError(notWritable))
 
       const { durable, ...loaded } = load(conversation)
@@ -52,12 +76,16 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
       const save = Effect.try({
         try: () => {
           if (!durable || binding === stored) return
-          unsaved.set(keyOf(conversation), { binding, over })
-          const json = jsonOf(binding)
-          storage.write(conversation, json)
-          unsaved.delete(keyOf(conversation))
+          unsaved.set(key, { binding, over })
+          positions.delete(key)
+          if (onlyMovesSessionInMemory(stored, binding)) keepPosition(key, binding)
+          else {
+            const json = jsonOf(binding)
+            storage.write(conversation, json)
+            over = json ?? ""
+          }
+          unsaved.delete(key)
           stored = binding
-          over = json ?? ""
         },
         catch: notWritable,
       })
@@ -67,7 +95,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
   })
 })
 
-/** The first release kept each conversation's session on disk, as a second copy of the chat. */
+/** Version 0.1.0 kept each conversation's session on disk, as a second copy of the chat. */
 const deleteNamedSessions = (home: string) =>
   Effect.tryPromise(async () => {
     await access(join(home, "session-state"))

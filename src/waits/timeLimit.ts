@@ -6,6 +6,9 @@ import { defaultLimits, keepAliveFactor } from "../domain/Limits.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
+/** For a wait on a database or on the app's own code, which go on whatever a `TestClock` says. */
+export const inRealTime = Effect.withClock(Clock.make())
+
 const lastStretchMillis = 500
 
 /**

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { subscriptionModelsOf } from "../../src/openclaw/doctor/routes.ts"
 import { makeHarness } from "../../src/openclaw/harness.ts"
 import { hashOf } from "../../src/openclaw/meter/record.ts"
 import { periodOf, usageOf } from "../../src/openclaw/meter/usageReport.ts"
@@ -112,3 +113,11 @@ describe("a billing period", () => {
     expect(usageOf([], quota, periodOf(undefined, now), now).runsOutAt).toEqual(runsOutAt)
   })
 })
+
+it.each(["thrifty", " thrifty ", "github-copilot/thrifty", "GitHub-Copilot/thrifty"])(
+  "the doctor asks the account for the model that the override %j runs on",
+  (override) => {
+    const config = { models: { providers: { "github-copilot": { agentRuntime: { id: "copilot" } } } } }
+    expect(subscriptionModelsOf(config, "main", override)).toEqual(["thrifty"])
+  },
+)

@@ -64,6 +64,20 @@ describe("a binding", () => {
     }),
   )
 
+  it.scopedLive("is not written by turns on a live session, and after a restart the model knows them all", () =>
+    Effect.gen(function* () {
+      const { app, home, last, rebuilds } = yield* makeWorld()
+      const words = ["apple", "banana", "cherry", "date"]
+      const sayAndRead = (word) => Effect.map(say(word), () => readFileSync(binding(home), "utf8"))
+      const stored = yield* app(Effect.forEach(words.slice(0, 3), sayAndRead))
+      expect([new Set(stored).size, rebuilds()]).toEqual([1, []])
+
+      yield* app(say("date"))
+      expect(words.map((word) => occurrences(conversationIn(last()), word))).toEqual([1, 1, 1, 1])
+      expect(yield* app(rowsOf("c"))).toEqual(words.flatMap((word) => [`user: ${word}`, "assistant: ok"]))
+    }),
+  )
+
   it.live(
     "of a newer release is left alone, and the conversation goes on",
     onRuntime({}, function* ({ home, last }) {

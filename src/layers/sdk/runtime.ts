@@ -20,7 +20,7 @@ import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
 
-/** Twenty seconds' worth. They are counted, not timed, so that a pause of our own process is not held against the runtime. */
+/** That is twenty seconds. Pings are counted and not timed, so a pause of our own process is not held against the runtime. */
 const frozenAfterPings = 80
 
 const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }

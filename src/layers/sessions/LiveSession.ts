@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
-import { digest } from "../../domain/digest.ts"
+import { digest, shortDigest } from "../../domain/digest.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
 import { classify } from "../../domain/failure/classify.ts"
 import { sessionToken } from "../../domain/Identity.ts"
@@ -158,7 +158,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     attend: (next) => void (holder = next),
     chargeTo: (next) => void (meter = next),
     connect: ({ endpoint: current, conversation, setup }) => {
-      const session = { cacheKey: digest(conversation).slice(0, 32), reasons: setup.reasoningEffort !== undefined }
+      const session = { cacheKey: shortDigest(conversation), reasons: setup.reasoningEffort !== undefined }
       return route && current ? route.hold(forSession(current, session)) : Effect.void
     },
     configure: Effect.fnUntraced(function* (request) {

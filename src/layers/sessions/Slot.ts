@@ -38,7 +38,8 @@ export const makeSlot = () => {
   const closeSession = Effect.suspend(() => {
     const closing = scope
     scope = settled = undefined
-    // A fiber that runs a finalizer keeps the references of the one that added it. Each session would so keep the last.
+    // A fiber that runs a finalizer inherits references from the one that added it. If the turn's own fiber closed the
+    // session, each new session would keep the one before it in memory.
     return closing
       ? Effect.asVoid(Effect.flatMap(Effect.fork(Scope.close(closing, Exit.void)), Fiber.await))
       : Effect.void

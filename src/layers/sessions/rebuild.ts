@@ -15,7 +15,7 @@ import { type Compactor, logFailedSummary } from "./compaction.ts"
 import { ceilingOf, marksOf, measure } from "./measure.ts"
 import type { Slot } from "./Slot.ts"
 
-/** Deletes the sessions that a binding no longer uses: a server's, and those that the first release kept on disk. */
+/** Deletes the sessions that a binding no longer uses: a server's, and those that version 0.1.0 kept on disk. */
 export const deleteOldSessions = Effect.fnUntraced(function* (claim: Claim, { runtime, server }: Lease) {
   claim.update(withoutSession)
   const left = yield* Effect.filter(

@@ -32,7 +32,7 @@ export const revisionOf = (path: string, size: number) => {
   return header?.revision ?? ""
 }
 
-/** Undefined for a file with no row. One from the first release names its conversation only in its keys. */
+/** Undefined for a file with no row. One from version 0.1.0 names its conversation only in its keys. */
 export const conversationIn = (path: string) => {
   const [header, first] = textAt(path, 0, 2 * headerBytes).split("\n")
   const [, key = '""'] = /^\[\{"key":("(?:[^"\\]|\\.)*")/.exec(first ?? "") ?? []

@@ -7,9 +7,10 @@ import { randomUUID } from "node:crypto"
 import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { Bindings, type Claim, HomeNotWritable } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
+import { inRealTime } from "../../waits/timeLimit.ts"
 import { makeKeyedLocks } from "../shared/keyedLocks.ts"
 import { type Database, takenOver } from "./Database.ts"
-import { explain, inRealTime, patiently, rowsOf } from "./statements.ts"
+import { explain, patiently, rowsOf } from "./statements.ts"
 
 const bindingRows = rowsOf(Schema.Struct({ binding: Schema.NullOr(Schema.String) }))
 

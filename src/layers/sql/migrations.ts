@@ -2,7 +2,7 @@ import * as Migrator from "@effect/sql/Migrator"
 import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import { inRealTime } from "./statements.ts"
+import { inRealTime } from "../../waits/timeLimit.ts"
 
 /*
  * A released migration never changes: add another. Text from outside is stored as JSON or as a hash, because PostgreSQL

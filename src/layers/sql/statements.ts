@@ -1,16 +1,13 @@
 import { SqlClient } from "@effect/sql/SqlClient"
 import { SqlError } from "@effect/sql/SqlError"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { messageOf } from "../../domain/messageOf.ts"
+import { inRealTime } from "../../waits/timeLimit.ts"
 import { codeOf } from "../shared/files.ts"
 
 // How a statement is run, so that neither a restart of the database nor a frozen process holds anyone up.
-
-/** The database's time goes on whatever a `TestClock` says. */
-export const inRealTime = Effect.withClock(Clock.make())
 
 /** A lost connection, a server that is stopping, starting or full, a deadlock, or another writer of a SQLite file. */
 const transientCode = /^(E[A-Z_]+$|08|25P03|40|53300|57P0|SQLITE_BUSY)/

@@ -27,7 +27,7 @@ const isSeconds = Schema.is(Limits.fields.queueTimeoutSeconds)
 export const checkSeconds = (name: string, seconds: number): Effect.Effect<number, ConfigError.ConfigError> =>
   isSeconds(seconds)
     ? Effect.succeed(seconds)
-    : Effect.fail(ConfigError.InvalidData([name], `${name} must be a number from 1 to 86400, not ${seconds}.`))
+    : Effect.fail(ConfigError.InvalidData([name], `${name} must be a number from 1 to 86400, not ${String(seconds)}.`))
 
 /** `Transcript` and `Bindings` in the app's PostgreSQL or SQLite database. It creates and migrates its tables. */
 export const layer = (

@@ -6,7 +6,7 @@ import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
 import type { ModelOverride } from "../config.ts"
 import { runsHere } from "../models/catalog.ts"
-import { configuredModel, requestFlaw } from "../models/endpoint.ts"
+import { configuredModel, requestFlaw, withModelOverride } from "../models/endpoint.ts"
 import { providerEntry } from "../models/provider.ts"
 import { isSubscription, subscriptionProvider, supports } from "../models/supports.ts"
 
@@ -73,7 +73,8 @@ export const subscriptionModelsOf = (
     const [provider = "", ...id] = ref.split("/")
     return isSubscription(provider) ? id.join("/").trim() : []
   })
-  if (override?.trim() && routed.length > 0) return [override.trim()]
+  if (override?.trim() && routed.length > 0)
+    return [withModelOverride(config, configuredModel(config, subscriptionProvider, "auto"), override).id]
   const [own, defaults] = [resolveAgentConfig(config, agentId), config.agents?.defaults]
   // A model can be named in many settings: as the default, as a fallback, for heartbeats, for sub-agents.
   const settings = JSON.stringify([own?.model, defaults?.model, own, defaults])

@@ -149,7 +149,7 @@ export const extras = [
     expected: { asked: true, delivered: ["fair copy"] },
   },
   {
-    name: "The draft that `before_agent_finalize` rejects leaves the transcript",
+    name: "A draft that `before_agent_finalize` has rejected",
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
       lab.play(["rough draft", "fair copy"])
@@ -157,7 +157,7 @@ export const extras = [
       return (await chat.rows()).includes("assistant: rough draft")
     },
     expected: false,
-    limit: { ours: true, why: "it stays, because only the built-in runtime can take a row back" },
+    limit: { ours: true, why: "it stays in the transcript, because only the built-in runtime can take a row back" },
   },
   {
     name: "A context engine chooses the history, and hears of each turn",

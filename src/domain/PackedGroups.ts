@@ -9,7 +9,7 @@ export interface Remembered {
 }
 
 /** One conversation's groups, by name. Only a rebuild reads them, so until then they are kept compressed. */
-export interface Shelf {
+export interface PackedGroups {
   readonly add: (name: string, group: Remembered) => void
   readonly get: (name: string) => Remembered | undefined
   readonly edit: (change: (groups: Map<string, Remembered>) => void) => void
@@ -45,7 +45,7 @@ type Groups = Array<[string, Remembered]>
 const pack = (groups: Groups) => new Uint8Array(deflateRawSync(JSON.stringify(groups), { level: 1 }))
 const unpack = (packed: Uint8Array): Groups => JSON.parse(inflateRawSync(packed).toString())
 
-export const makeShelf = (): Shelf => {
+export const makePackedGroups = (): PackedGroups => {
   const packs: Array<Uint8Array> = []
   let loose = new Map<string, Remembered>()
   let size = 0

@@ -2,12 +2,12 @@ import * as Effect from "effect/Effect"
 import * as RcMap from "effect/RcMap"
 
 /** Gives a function that takes a key for the scope, once no other fiber of this process has it. */
-export const makeTurnstiles = Effect.map(
+export const makeKeyedLocks = Effect.map(
   RcMap.make({ lookup: (_key: string) => Effect.makeSemaphore(1) }),
-  (turnstiles) => (key: string) =>
-    Effect.flatMap(RcMap.get(turnstiles, key), (turnstile) =>
+  (locks) => (key: string) =>
+    Effect.flatMap(RcMap.get(locks, key), (lock) =>
       Effect.uninterruptibleMask((restore) =>
-        restore(turnstile.take(1)).pipe(Effect.zipRight(Effect.addFinalizer(() => turnstile.release(1)))),
+        restore(lock.take(1)).pipe(Effect.zipRight(Effect.addFinalizer(() => lock.release(1)))),
       ),
     ),
 )
