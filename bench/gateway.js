@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { packPlugin } from "../scripts/pack.js"
 import { connect } from "../test/support/client.js"
 import { openclawAt } from "../test/support/openclaw.js"
@@ -84,7 +85,14 @@ const packEmpty = async (home) => {
 }
 
 const chatOn = (client, runtime) => client.chat({ model: `on-${runtime}/m` })
-const greet = (chat) => timed("ok", async () => (await chat.send("hello")).text)
+
+/** OpenClaw goes on working after a turn's final text. Without a pause, the next side would be charged for that. */
+const pauseMillis = 300
+
+const greet = async (chat, prompt = "hello") => {
+  await sleep(pauseMillis)
+  return timed("ok", async () => (await chat.send(prompt)).text)
+}
 
 /** A chat of 200 turns. The first and the last are taken, and those between are written to its transcript. */
 const longChatOn = async (client, runtime) => {
@@ -103,7 +111,7 @@ const greetAfterStop = async (client, chat) => {
   const turn = chat.start("hang")
   await client.next(({ payload }) => payload?.runId === turn.runId && payload.stream === "assistant")
   await Promise.all([turn.abort(), turn.done])
-  return timed("ok", async () => (await chat.send("earlier=400")).text)
+  return greet(chat, "earlier=400")
 }
 
 export const gateway = async (model) => {

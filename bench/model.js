@@ -19,9 +19,10 @@ if (import.meta.main) {
     const at = messages.findLastIndex(({ role }) => role === "user")
     if (messages[at].text.endsWith("fail")) return { error: { status: 400 } }
     const unanswered = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1)
-    if (unanswered.some(({ text }) => /\bhang\b/.test(text))) return { text: "Half", ending: "hang" }
-    const earlier = Number(/earlier=(\d+)/.exec(unanswered.map(({ text }) => text).join())?.[1] ?? 0)
-    if (messages.length < earlier) return "The history is missing."
+    // OpenClaw's own runtime sends a stopped prompt again, ahead of the new one.
+    const order = unanswered.flatMap(({ text }) => text.match(/\bhang\b|(?<=earlier=)\d+/g) ?? []).at(-1)
+    if (order === "hang") return { text: "Half", ending: "hang" }
+    if (messages.length < Number(order)) return "The history is missing."
     const asked = (name) => Number(new RegExp(`${name}=(\\d+)$`).exec(messages[at].text)?.[1] ?? 0)
     const results = messages.slice(at).filter(({ role }) => role === "tool").length
     if (results < asked("tools")) return { toolCalls: [{ name: "work" }] }

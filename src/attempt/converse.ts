@@ -102,7 +102,7 @@ export const converse = Effect.fnUntraced(function* <R>(
       Effect.zipRight(send(session, unknown, run), progress.follow(session, input.mayBeEmpty ?? false)),
       Effect.raceFirst(
         inbox.watchdog,
-        Effect.zipRight(request.lease.runtime.lost, new RuntimeLost({ replaySafe: true })),
+        Effect.flatMap(request.lease.runtime.lost, () => new RuntimeLost({ replaySafe: true })),
       ),
     )
     return yield* request.claim.lost ? Effect.raceFirst(running, request.claim.lost) : running

@@ -74,7 +74,7 @@ export const decide = Effect.fnUntraced(function* <R>(
 
   results.forEach(note)
   yield* stored
-  for (const result of results) yield* publish({ _tag: "ToolFinished", result })
+  yield* publish(results.map((result) => ({ _tag: "ToolFinished", result })))
 
   const news = yield* Mailbox.make<Signal>()
   const interrupted = yield* Deferred.make<never>()
@@ -102,7 +102,7 @@ export const decide = Effect.fnUntraced(function* <R>(
   const relay = Effect.fnUntraced(function* (signal: Signal) {
     if (signal._tag === "ToolFinished") yield* stored
     if (signal._tag === "ToolFinished" || signal._tag === "ToolStarted" || signal._tag === "ToolProgressed")
-      yield* publish(signal)
+      yield* publish([signal])
   })
   yield* Effect.raceFirst(Deferred.await(interrupted), Stream.runForEach(Mailbox.toStream(news), relay))
   if (yield* Deferred.isDone(interrupted)) yield* Deferred.await(interrupted)

@@ -21,6 +21,8 @@ export interface Steering {
 export type Arrival =
   | Signal
   | Steering
+  /** Pieces of text and reasoning that came in a row. The turn handles them in one step, which is much quicker. */
+  | { readonly _tag: "Deltas"; readonly deltas: ReadonlyArray<Signal> }
   | { readonly _tag: "Sent"; readonly message: Message }
   /** The run has failed, or the turn is past a limit of ours. */
   | { readonly _tag: "Refused"; readonly error: ModelCallFailed }
@@ -28,7 +30,7 @@ export type Arrival =
   | { readonly _tag: "Interrupted"; readonly cause: Cause.Cause<never> }
   | { readonly _tag: "Mark"; readonly reached: Deferred.Deferred<void> }
 
-const ownTags = new Set(["Steering", "Sent", "Refused", "Interrupted", "Mark"])
+const ownTags = new Set(["Steering", "Deltas", "Sent", "Refused", "Interrupted", "Mark"])
 
 export const isSignal = (arrival: Arrival): arrival is Signal => !ownTags.has(arrival._tag)
 
@@ -80,14 +82,30 @@ export const openInbox = Effect.gen(function* () {
   let lastSign = clock.unsafeCurrentTimeMillis()
   let lastKeepAlive = 0
   let handling = false
+  /** The deltas of the newest arrival, while more may join them. */
+  let batch: Array<Signal> | undefined
+
+  const put = (arrival: Arrival) => {
+    batch = undefined
+    queue.unsafeOffer(arrival)
+  }
+
+  const putDelta = (delta: Signal) => {
+    if (batch) return void batch.push(delta)
+    batch = [delta]
+    queue.unsafeOffer({ _tag: "Deltas", deltas: batch })
+  }
+
+  const endingBatch = <A>(taken: A) => ((batch = undefined), taken)
 
   const signal = (next: Signal | undefined) => {
     lastSign = clock.unsafeCurrentTimeMillis()
     if (!next) return
+    if (next._tag === "Delta" || next._tag === "ReasoningDelta") return putDelta(next)
     if (next._tag === "SubAgent") delegates[next.callsModel ? "add" : "delete"](next.id)
     else if (next._tag === "ToolStarted") awaited.add(next.call.id)
     else if (next._tag === "ToolClosed") awaited.delete(next.callId)
-    queue.unsafeOffer(next)
+    put(next)
   }
 
   const setHandling = (now: boolean) => {
@@ -114,14 +132,13 @@ export const openInbox = Effect.gen(function* () {
     const steering: Steering = { _tag: "Steering", message, delivered }
     backlog.add(steering)
     noBacklog.unsafeClose()
-    queue.unsafeOffer(steering)
+    put(steering)
     return yield* Effect.raceFirst(
       Deferred.await(delivered),
       Effect.zipRight(Deferred.await(closed), Deferred.isDone(delivered)),
     )
   })
 
-  const put = (arrival: Arrival) => void queue.unsafeOffer(arrival)
   return {
     signal,
     keptAlive: () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis()),
@@ -139,7 +156,7 @@ export const openInbox = Effect.gen(function* () {
     ),
     watchdog,
     setHandling,
-    take: Queue.take(queue),
-    rest: Queue.takeAll(queue),
+    take: Effect.map(Queue.take(queue), endingBatch),
+    rest: Effect.map(Queue.takeAll(queue), endingBatch),
   } satisfies Inbox
 })

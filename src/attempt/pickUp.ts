@@ -45,8 +45,10 @@ const replay = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turn: Readon
   const [reply, publish] = [turn.at(-1)?.row, publisher(input)]
   if (isFinalReply(reply) && reply.text) {
     const { result: _, ...shown } = reply
-    yield* publish({ _tag: "TextDelta", delta: reply.text })
-    yield* publish({ _tag: "Replied", reply: shown })
+    yield* publish([
+      { _tag: "TextDelta", delta: reply.text },
+      { _tag: "Replied", reply: shown },
+    ])
   }
   return { _tag: "Over", result: storedResult(turn) } satisfies Over
 })

@@ -12,6 +12,7 @@ import { type Arrival, type Inbox, isSignal, type Steering } from "./inbox.ts"
 import type { Journal } from "./journal.ts"
 import { notStored } from "./pickUp.ts"
 import type { Recorder } from "./recorder.ts"
+import type { Publish } from "./telemetry.ts"
 
 const nextRunLimit = "2 seconds"
 
@@ -23,7 +24,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   inbox: Inbox,
   journal: Journal,
   recorder: Recorder,
-  publish: (event: TurnEvent) => Effect.Effect<void, never, R>,
+  publish: Publish<R>,
 ) {
   /** Messages that a session has queued, and not yet given to the model. */
   const steering = new Map<string | Steering, Steering>()
@@ -32,6 +33,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
   /** It changes the state and starts any write in one step, so that no interruption can come between them. */
   const absorb = (arrival: Arrival): { events: ReadonlyArray<TurnEvent>; written?: Effect.Effect<unknown> } => {
+    if (arrival._tag === "Deltas") return { events: arrival.deltas.flatMap((delta) => absorb(delta).events) }
     if (arrival._tag === "Sent") journal.sent(arrival.message)
     if (arrival._tag === "Steering") steering.set(arrival, arrival)
     if (!isSignal(arrival)) return { events: [] }
@@ -95,7 +97,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
         inbox.setHandling(true)
         const isLost = written && !(yield* written)
         if (isLost && recorder.storesAhead && turn.open) return yield* notStored("A tool call could not be stored.")
-        for (const event of events) yield* publish(event)
+        if (events.length > 0) yield* publish(events, () => inbox.setHandling(true))
         inbox.setHandling(false)
       }
     }

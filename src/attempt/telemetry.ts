@@ -43,13 +43,21 @@ const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "M
     for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.incrementBy(counter, usage[type])
   })
 
-/** Gives a turn's events to its listener. */
+/** Gives events to a turn's listener, one after the other. */
+export type Publish<R> = (events: ReadonlyArray<TurnEvent>, beforeEach?: () => void) => Effect.Effect<void, never, R>
+
 export const publisher =
-  <R>({ onEvent }: AttemptInput<R>) =>
-  (event: TurnEvent): Effect.Effect<void, never, R> => {
-    const told = onEvent ? asCallback(() => onEvent(event)) : Effect.void
-    return event._tag === "ModelCalled" ? Effect.zipRight(recordModelCall(event), told) : told
-  }
+  <R>({ onEvent }: AttemptInput<R>): Publish<R> =>
+  (events, beforeEach) =>
+    asCallback(
+      Effect.fnUntraced(function* () {
+        for (const event of events) {
+          beforeEach?.()
+          if (event._tag === "ModelCalled") yield* recordModelCall(event)
+          if (onEvent) yield* onEvent(event)
+        }
+      }),
+    )
 
 /** The W3C header that makes the runtime's own spans children of ours. */
 export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan.pipe(

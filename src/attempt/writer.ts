@@ -50,7 +50,7 @@ export const makeWriter = Effect.fnUntraced(function* (conversation: Conversatio
       Effect.tap((ids) => claim.update(ids ? withStored(ids) : withOwed(group))),
       Effect.tap((ids) => Effect.sync(() => onDone(ids))),
     )
-    latest = Fiber.join(fork(writing))
+    latest = Effect.flatten(Fiber.await(fork(writing)))
     return Effect.asVoid(latest)
   }
 

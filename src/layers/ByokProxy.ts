@@ -94,7 +94,9 @@ const make = Effect.gen(function* () {
           ),
           (upstream) => {
             upstreams.splice(upstreams.indexOf(upstream), 1)
-            return upstreams.length === 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void
+            return Effect.flatMap(FiberSet.size(inFlight), (requests) =>
+              upstreams.length === 0 && requests > 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void,
+            )
           },
         ),
     } satisfies Route

@@ -11,7 +11,15 @@ import { groupLine, headerLine, idOf } from "../domain/transcriptFile.ts"
 import { makeWindow, type Window } from "../domain/Window.ts"
 import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
 import { fileOf } from "./shared/files.ts"
-import { conversationIn, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
+import {
+  conversationIn,
+  forEachGroup,
+  groupsIn,
+  revisionOf,
+  sizeOf,
+  textAt,
+  unreadable,
+} from "./shared/transcriptLines.ts"
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
 
@@ -20,8 +28,8 @@ const pageOf = Effect.fnUntraced(function* (path: string, start: number, end: Cu
   const kept = window
     ? makeWindow(window)
     : { add: (entry: Entry) => all.push(entry), result: () => ({ entries: all }) }
-  yield* Stream.runForEach(groupsIn(path, start, Number(end.position)), ({ entries }) =>
-    Effect.sync(() => entries.forEach(({ key: _, ...entry }) => kept.add(entry))),
+  yield* forEachGroup(path, start, Number(end.position), ({ entries }) =>
+    entries.forEach(({ key: _, ...entry }) => kept.add(entry)),
   )
   return { ...kept.result(), cursor: end } satisfies Page
 })

@@ -20,7 +20,6 @@ import {
   type TurnRequest,
 } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { unlessStalled } from "../waits/timeLimit.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
 import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
@@ -45,9 +44,9 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const cause = causeToRebuild({ bound: claim.get().session?.id, wanted: stampOf(request), live, missed })
   if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
 
-  const configured = yield* unlessStalled(kept.live.configure(request)).pipe(
-    Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
-  )
+  const configured = yield* kept.live
+    .configure(request)
+    .pipe(Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)))
   if (configured === undefined) return "refused"
   const marks = marksOf(request)
   const size = yield* measure(request, kept.live, prompt ? [prompt] : [], marks.background)

@@ -67,12 +67,12 @@ describe("a binding", () => {
   it.scopedLive("is not written by turns on a live session, and after a restart the model knows them all", () =>
     Effect.gen(function* () {
       const { app, home, last, rebuilds } = yield* makeWorld()
-      const words = ["apple", "banana", "cherry", "date"]
+      const words = ["apple", "banana", "cherry", "damson"]
       const sayAndRead = (word) => Effect.map(say(word), () => readFileSync(binding(home), "utf8"))
       const stored = yield* app(Effect.forEach(words.slice(0, 3), sayAndRead))
       expect([new Set(stored).size, rebuilds()]).toEqual([1, []])
 
-      yield* app(say("date"))
+      yield* app(say("damson"))
       expect(words.map((word) => occurrences(conversationIn(last()), word))).toEqual([1, 1, 1, 1])
       expect(yield* app(rowsOf("c"))).toEqual(words.flatMap((word) => [`user: ${word}`, "assistant: ok"]))
     }),

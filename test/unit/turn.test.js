@@ -1,6 +1,7 @@
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { decodeSignal } from "../../src/domain/Signal.ts"
 import { emptyTurn, step } from "../../src/domain/Turn.ts"
+import { inBatches } from "../../src/layers/sdk/batches.ts"
 
 const delta = (messageId, deltaContent) => ({ type: "assistant.message_delta", data: { messageId, deltaContent } })
 const message = (messageId, content) => ({ type: "assistant.message", data: { messageId, content } })
@@ -37,4 +38,18 @@ it("a retry catches up with a reply of 400,000 deltas, and shows none again", ()
     }
   }
   expect([shown, turn.draft.piece.length]).toEqual([400_000, 2_000_000])
+})
+
+it("a delta is held for 10 ms at most: not after a pause, and not past another event", () => {
+  vi.useFakeTimers()
+  onTestFinished(() => vi.useRealTimers())
+  let passed = ""
+  const take = inBatches(({ data }) => (passed += data?.deltaContent ?? "."))
+  const after = (millis, ...events) => (vi.advanceTimersByTime(millis), events.forEach(take), passed)
+  const [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map((text) => delta("m", text))
+
+  expect([after(0, a, b, c), after(9), after(1, d), after(0, roundEnd)]).toEqual(["a", "a", "abc", "abcd."])
+  expect(after(10, e)).toBe("abcd.e")
+  vi.advanceTimersByTime(10)
+  expect(vi.getTimerCount()).toBe(0)
 })

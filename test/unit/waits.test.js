@@ -104,6 +104,18 @@ describe("nested turns", () => {
   )
 })
 
+it.effect(
+  "a listener has its ten minutes for each delta, even of those that came at once",
+  inWorld({ script: [{ text: ["a", "b", "c", "d"] }] }, function* () {
+    const seen = []
+    const onEvent = ({ _tag, delta }) =>
+      _tag === "TextDelta" ? Effect.map(Effect.sleep("9 minutes"), () => seen.push(delta)) : Effect.void
+    const turn = yield* Effect.fork(say("c", "go", { onEvent }))
+    yield* Effect.repeatN(pass("9 minutes"), 3)
+    expect([(yield* Fiber.join(turn)).text, seen]).toEqual(["abcd", ["a", "b", "c", "d"]])
+  }),
+)
+
 describe("after ten minutes a turn gives up on", () => {
   const givesUp = Effect.fnUntraced(function* (effect) {
     const fiber = yield* Effect.fork(Effect.flip(quietly(effect)))

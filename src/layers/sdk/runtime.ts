@@ -11,6 +11,7 @@ import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
+import { inBatches } from "./batches.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { makeRepeatDetector } from "./repeats.ts"
@@ -69,10 +70,11 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
 
   const configOf = (spec: SessionSpec) => {
     const provider = files.get(spec.id)
+    const pass = inBatches(spec.onEvent)
     const onEvent = (event: SessionEvent) => {
       heard()
       // This type is half of all events, and only a sign of life to us.
-      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) spec.onEvent(event)
+      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) pass(event)
     }
     return { ...sessionConfig(spec), onEvent, ...(provider && { createSessionFsProvider: () => provider }) }
   }

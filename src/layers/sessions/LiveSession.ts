@@ -31,6 +31,7 @@ import {
   SessionUnavailable,
   type TurnRequest,
 } from "../../services/Sessions.ts"
+import type { Settings } from "../../services/Settings.ts"
 import { bounded } from "../../waits/bounded.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { makeEventReader } from "./eventReader.ts"
@@ -59,7 +60,9 @@ export interface LiveSession {
   /** Lets it reach the request's endpoint, for the scope. */
   readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   /** Gives it the request's config. True if that was a new one. */
-  readonly configure: (request: OpenRequest) => Effect.Effect<boolean, SdkRefused | RuntimeLost>
+  readonly configure: (
+    request: OpenRequest,
+  ) => Effect.Effect<boolean, SdkRefused | RuntimeLost | ModelCallFailed, Settings>
 }
 
 /** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
@@ -165,7 +168,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
       if (wanted.setup === config.setup && wanted.hooks === config.hooks) return false
       // The old handle is dropped, not disconnected: that would close the session for the new one too.
-      sdk = yield* runtime.resume(specOf(request))
+      sdk = yield* unlessStalled(runtime.resume(specOf(request)))
       config = wanted
       gauge.configure(request.setup)
       return true

@@ -42,27 +42,51 @@ export const conversationIn = (path: string) => {
 
 export const unreadable = (cause: unknown) => new TranscriptUnreadable({ cause })
 
+const chunkBytes = 2 ** 20
+
 /** Line by line, so that a file of any size takes only the memory of what is kept. */
 const linesOf = (path: string, start: number, size: number) =>
   start >= size
     ? Stream.empty
     : Stream.suspend(() =>
         Stream.fromAsyncIterable<Uint8Array, TranscriptUnreadable>(
-          createReadStream(path, { start, end: size - 1, highWaterMark: 2 ** 20 }),
+          createReadStream(path, { start, end: size - 1, highWaterMark: chunkBytes }),
           unreadable,
         ),
       ).pipe(Stream.decodeText(), Stream.splitLines)
 
-/** Each line that has `part` in it, with those of its entries whose keys have not come before. */
+/** Reads a file's lines in order. It gives each with those of its entries whose keys have not come before. */
+const makeGroupReader = (path: string) => {
+  const seen = new Set<string>()
+  return (line: string) => {
+    const entries = entriesIn(line)
+    if (!entries) throw notATranscript(path)
+    return { line, entries: entries.filter(({ key }) => !seen.has(key) && seen.add(key)) }
+  }
+}
+
+type Group = ReturnType<ReturnType<typeof makeGroupReader>>
+
+/** The groups whose lines have `part` in them. */
 export const groupsIn = (path: string, start: number, size: number, part = "") =>
   Stream.suspend(() => {
-    const seen = new Set<string>()
-    const isNew = ({ key }: { readonly key: string }) => !seen.has(key) && seen.add(key)
+    const groupOf = makeGroupReader(path)
     return linesOf(path, start, size).pipe(
       Stream.filter((line) => line.includes(part)),
-      Stream.mapEffect((line) => {
-        const entries = entriesIn(line)
-        return entries ? Effect.succeed({ line, entries: entries.filter(isNew) }) : unreadable(notATranscript(path))
-      }),
+      Stream.mapEffect((line) => Effect.try({ try: () => groupOf(line), catch: unreadable })),
     )
   })
+
+/** Calls `take` for each group between two places. */
+export const forEachGroup = (path: string, start: number, size: number, take: (group: Group) => void) => {
+  if (start >= size) return Effect.void
+  if (size - start > chunkBytes)
+    return Stream.runForEach(groupsIn(path, start, size), (group) => Effect.sync(() => take(group)))
+  // Each turn reads the rows of the one before, and a stream for so few would cost more than all its other file work.
+  const readAtOnce = () =>
+    textAt(path, start, size - start)
+      .split(/\r\n?|\n/)
+      .map(makeGroupReader(path))
+      .forEach(take)
+  return Effect.try({ try: readAtOnce, catch: unreadable })
+}
