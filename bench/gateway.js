@@ -164,7 +164,7 @@ export const registration = async () => {
     const program = `
       const start = performance.now()
       const { default: plugin } = await import(process.argv[1])
-      plugin.register({ config: {}, registerCli() {}, registerAgentHarness() {}, lifecycle: {} })
+      plugin.register({ config: {}, registerCli() {}, registerCommand() {}, registerAgentHarness() {}, lifecycle: {} })
       console.log(performance.now() - start)`
     return Number(execFileSync(process.execPath, ["--input-type=module", "--eval", program, entry]))
   }
