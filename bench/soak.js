@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { readdirSync, rmSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { attempt, layer } from "../src/index.ts"
 import { fileOf } from "../src/layers/shared/files.ts"
@@ -10,7 +10,7 @@ import { startModelServer } from "../src/testing/modelServer.ts"
 import { plainTool, quietly, rowsOf, user } from "../test/support/core.js"
 import { runtimesUnder } from "../test/support/linux.js"
 import { call, conversationIn } from "../test/support/script.js"
-import { scratch } from "../test/support/system.js"
+import { readOrEmpty, scratch } from "../test/support/system.js"
 import { heapInUse } from "./measure.js"
 import { faults } from "./soakFaults.js"
 
@@ -19,7 +19,9 @@ if (!Number.isInteger(turns) || turns < 1) {
   console.error("Give the number of turns, such as: npm run soak -- 2000")
   process.exit(2)
 }
-const [atOnce, baselineTurn, allowedGrowth] = [50, 4000, 1.2]
+const [atOnce, heapBaselineTurn, allowedGrowth] = [50, 4000, 1.2]
+/** Ten accounts need over 5,000 turns to wear out a runtime each, and only then is a runtime at its largest. */
+const runtimesBaselineTurn = 6000
 
 const home = scratch("soak")
 const accounts = Array.from({ length: 10 }, (_, n) => ({ token: `account${n}-0`, expendable: n < 2 }))
@@ -72,6 +74,16 @@ const isExcused = (turn, outcome) =>
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
   return Exit.isInterrupted(exit) ? "interrupted" : (exit.cause.error?.reason ?? exit.cause.error?._tag ?? String(exit))
+}
+
+const residentBytes = ({ pid }) => 1024 * (/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
+
+/** The runtimes' memory falls by up to a third when several are replaced at once, so single moments cannot be compared. */
+const peaks = { before: 0, after: 0 }
+const sampleRuntimes = (turn) => {
+  const period = turn <= runtimesBaselineTurn ? "before" : "after"
+  const bytes = runtimesUnder(home).reduce((sum, runtime) => sum + residentBytes(runtime), 0)
+  peaks[period] = Math.max(peaks[period], bytes)
 }
 
 const takeTurn = Effect.fnUntraced(function* (n) {
@@ -130,32 +142,30 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   if (turn.requests > 0) chat.due.push(asked)
   if (outcome === reply) chat.due.push(replied)
   idle.push(chat)
+  if (n % 50 === 1) sampleRuntimes(n)
   if (n % 1000 === 0) console.log(`${n} turns in ${Math.round(process.uptime())} s`)
 })
 
-const residentBytes = ({ pid }) => 1024 * /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]
-
-/** Takes the turns up to `last`, and measures when all have ended, and a stopped hook has returned. */
+/** Takes the turns up to `last`, and measures the heap when all have ended, and a stopped hook has returned. */
 const soakUpTo = Effect.fnUntraced(function* (first, last) {
   let next = first
   const worker = Effect.whileLoop({ while: () => next <= last, body: () => takeTurn(next++), step: () => {} })
   yield* Effect.replicateEffect(worker, atOnce, { concurrency: "unbounded" })
   yield* Effect.sleep("13 seconds")
-  const heap = yield* Effect.promise(heapInUse)
-  return { heap, runtimes: runtimesUnder(home).reduce((sum, runtime) => sum + residentBytes(runtime), 0) }
+  return yield* Effect.promise(heapInUse)
 })
 
 const soak = Effect.gen(function* () {
-  const baseline = turns > baselineTurn ? yield* soakUpTo(1, baselineTurn) : undefined
-  const end = yield* soakUpTo(baseline ? baselineTurn + 1 : 1, turns)
+  const before = turns > heapBaselineTurn ? yield* soakUpTo(1, heapBaselineTurn) : undefined
+  const after = yield* soakUpTo(before ? heapBaselineTurn + 1 : 1, turns)
   for (const { id, due } of chats) countMistakes((yield* rowsOf(id)).join(), due)
-  return { baseline, end }
+  return { before, after }
 })
 
 const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
 // A rotated token has two runtimes for a moment.
 const settings = { copilotHome: home, environment, stallTimeoutSeconds: 30, maxRuntimes: accounts.length + 2 }
-const { baseline, end } = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
+const heap = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
 await sleep(1000)
 const left = {
   "processes left": runtimesUnder(home).length,
@@ -172,13 +182,14 @@ console.log(`Faults, in rotation: ${Object.keys(faults).join("; ")}.`)
 console.log(`${hit} other turns failed because their runtime was killed.`)
 console.table({ ...counts, ...left })
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
-const growths = Object.entries(baseline ?? {}).map(([name, before]) => {
-  const growth = end[name] / before
+const growthOf = (name, { before, after }, baselineTurn) => {
+  if (!before || !after) return console.log(`${name}: compared only in a soak of over ${baselineTurn} turns`)
+  const growth = after / before
   console.log(
-    `${name}: ${megabytes(before)} at turn ${baselineTurn}, ${megabytes(end[name])} at the end (× ${growth.toFixed(2)})`,
+    `${name}: ${megabytes(before)} by turn ${baselineTurn}, then ${megabytes(after)} (× ${growth.toFixed(2)})`,
   )
   return growth
-})
-if (!baseline) console.log(`Memory is compared only in a soak of over ${baselineTurn} turns.`)
+}
+const growths = [growthOf("heap", heap, heapBaselineTurn), growthOf("runtimes' peak", peaks, runtimesBaselineTurn)]
 const faulty = Object.values({ ...counts, ...left }).some((count) => count > 0)
 if (faulty || growths.some((growth) => growth > allowedGrowth)) process.exitCode = 1
