@@ -11,6 +11,7 @@ import * as Cluster from "../src/library/cluster.ts"
 import * as Sql from "../src/library/sql.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { startCluster } from "../test/support/cluster.js"
+import { residentKilobytes } from "../test/support/linux.js"
 import { postgresAt, startPostgres } from "../test/support/postgres.js"
 import { prose } from "../test/support/script.js"
 import { readOrEmpty, scratch, until } from "../test/support/system.js"
@@ -132,7 +133,6 @@ const childrenOf = (pid) =>
   globSync(`/proc/${pid}/task/*/children`).flatMap((path) => readOrEmpty(path).split(" ").filter(Boolean))
 const sumOver = (pids, measure) => pids.reduce((sum, pid) => sum + measure(pid), 0)
 const cpuOfChildren = (pid) => cpuOf(pid).ended + sumOver(childrenOf(pid), (child) => cpuOf(child).own)
-const kilobytesOf = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
 
 const print = (measure, value) => console.log(`| ${measure} | ${value.toFixed(1)} | | | | |`)
 
@@ -152,7 +152,7 @@ export const clusterCapacity = withPostgres(async (model, postgres) => {
       await Effect.runPromise(
         Effect.forEach(conversations, (id) => Effect.promise(() => take(id)), { concurrency: 20 }),
       )
-      peak = Math.max(peak, sumOver([pid, ...childrenOf(pid)], kilobytesOf))
+      peak = Math.max(peak, sumOver([pid, ...childrenOf(pid)], residentKilobytes))
     }
   }
   const many = (count) => Array.from({ length: count }, () => randomUUID())
@@ -175,7 +175,7 @@ export const clusterCapacity = withPostgres(async (model, postgres) => {
     const [{ child }] = cluster.live()
     child.send("measure")
     const [{ heapUsed }] = await once(child, "message")
-    return { "runner's heap, kB": heapUsed / 1000, "runtime's memory, kB": sumOver(childrenOf(pid), kilobytesOf) }
+    return { "runner's heap, kB": heapUsed / 1000, "runtime's memory, kB": sumOver(childrenOf(pid), residentKilobytes) }
   }
   const each = async (what, measure, count, conversations) => {
     const before = await measure()

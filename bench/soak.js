@@ -8,9 +8,9 @@ import { attempt, layer } from "../src/index.ts"
 import { fileOf } from "../src/layers/shared/files.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { plainTool, quietly, rowsOf, user } from "../test/support/core.js"
-import { runtimesUnder } from "../test/support/linux.js"
+import { residentKilobytes, runtimesUnder } from "../test/support/linux.js"
 import { call, conversationIn } from "../test/support/script.js"
-import { readOrEmpty, scratch } from "../test/support/system.js"
+import { scratch } from "../test/support/system.js"
 import { heapInUse } from "./measure.js"
 import { faults } from "./soakFaults.js"
 
@@ -76,13 +76,11 @@ const outcomeOf = (exit) => {
   return Exit.isInterrupted(exit) ? "interrupted" : (exit.cause.error?.reason ?? exit.cause.error?._tag ?? String(exit))
 }
 
-const residentBytes = ({ pid }) => 1024 * (/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
-
 /** The runtimes' memory falls by up to a third when several are replaced at once, so single moments cannot be compared. */
 const peaks = { before: 0, after: 0 }
 const sampleRuntimes = (turn) => {
   const period = turn <= runtimesBaselineTurn ? "before" : "after"
-  const bytes = runtimesUnder(home).reduce((sum, runtime) => sum + residentBytes(runtime), 0)
+  const bytes = runtimesUnder(home).reduce((sum, { pid }) => sum + 1024 * residentKilobytes(pid), 0)
   peaks[period] = Math.max(peaks[period], bytes)
 }
 

@@ -18,6 +18,9 @@ export const runtimesUnder = (directory) =>
     }))
     .filter(({ env }) => env.COPILOT_HOME?.startsWith(directory))
 
+/** Zero for a process that has ended. */
+export const residentKilobytes = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
+
 /** Runs lines as a user would, in a terminal in which `openclaw` is the one given, and takes each question's default. */
 export const typeInto = ({ cli, env }, lines, cwd) => {
   const typed = `set -e; stty cols 120 rows 40; openclaw() { node ${JSON.stringify(cli)} "$@"; }\n${lines}`
