@@ -19,9 +19,7 @@ if (!Number.isInteger(turns) || turns < 1) {
   console.error("Give the number of turns, such as: npm run soak -- 2000")
   process.exit(2)
 }
-const [atOnce, heapBaselineTurn, allowedGrowth] = [50, 4000, 1.2]
-/** Ten accounts need over 5,000 turns to wear out a runtime each, and only then is a runtime at its largest. */
-const runtimesBaselineTurn = 6000
+const [atOnce, baselineTurn, allowedGrowth] = [50, 4000, 1.2]
 
 const home = scratch("soak")
 const accounts = Array.from({ length: 10 }, (_, n) => ({ token: `account${n}-0`, expendable: n < 2 }))
@@ -59,11 +57,12 @@ await fetch(model.url, { headers: { connection: "close" } })
 await sleep(100)
 const descriptorsAtStart = descriptors()
 
+const runtimesOf = (token) => runtimesUnder(home).filter(({ env }) => Object.values(env).includes(token))
+
 const killRuntime = (culprit) =>
   Effect.try(() => {
     kills.push({ by: culprit.number, token: culprit.token, at: Date.now() })
-    for (const { pid, env } of runtimesUnder(home))
-      if (Object.values(env).includes(culprit.token)) process.kill(pid, "SIGKILL")
+    for (const { pid } of runtimesOf(culprit.token)) process.kill(pid, "SIGKILL")
   }).pipe(Effect.ignore)
 
 /** Another turn killed its runtime. That may have been just before it began, since a death takes a moment to notice. */
@@ -74,14 +73,6 @@ const isExcused = (turn, outcome) =>
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
   return Exit.isInterrupted(exit) ? "interrupted" : (exit.cause.error?.reason ?? exit.cause.error?._tag ?? String(exit))
-}
-
-/** The runtimes' memory falls by up to a third when several are replaced at once, so single moments cannot be compared. */
-const peaks = { before: 0, after: 0 }
-const sampleRuntimes = (turn) => {
-  const period = turn <= runtimesBaselineTurn ? "before" : "after"
-  const bytes = runtimesUnder(home).reduce((sum, { pid }) => sum + 1024 * residentKilobytes(pid), 0)
-  peaks[period] = Math.max(peaks[period], bytes)
 }
 
 const takeTurn = Effect.fnUntraced(function* (n) {
@@ -140,30 +131,37 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   if (turn.requests > 0) chat.due.push(asked)
   if (outcome === reply) chat.due.push(replied)
   idle.push(chat)
-  if (n % 50 === 1) sampleRuntimes(n)
   if (n % 1000 === 0) console.log(`${n} turns in ${Math.round(process.uptime())} s`)
 })
 
-/** Takes the turns up to `last`, and measures the heap when all have ended, and a stopped hook has returned. */
+const residentBytes = (runtimes) => runtimes.reduce((sum, { pid }) => sum + 1024 * residentKilobytes(pid), 0)
+
+/** Takes the turns up to `last`, and measures when all have ended, and a stopped hook has returned. */
 const soakUpTo = Effect.fnUntraced(function* (first, last) {
   let next = first
   const worker = Effect.whileLoop({ while: () => next <= last, body: () => takeTurn(next++), step: () => {} })
   yield* Effect.replicateEffect(worker, atOnce, { concurrency: "unbounded" })
   yield* Effect.sleep("13 seconds")
-  return yield* Effect.promise(heapInUse)
+  const steady = accounts.filter(({ expendable }) => !expendable)
+  return {
+    "our heap": yield* Effect.promise(heapInUse),
+    "all runtimes": residentBytes(runtimesUnder(home)),
+    "the steady accounts' runtimes": residentBytes(steady.flatMap(({ token }) => runtimesOf(token))),
+  }
 })
 
 const soak = Effect.gen(function* () {
-  const before = turns > heapBaselineTurn ? yield* soakUpTo(1, heapBaselineTurn) : undefined
-  const after = yield* soakUpTo(before ? heapBaselineTurn + 1 : 1, turns)
+  const baseline = turns > baselineTurn ? yield* soakUpTo(1, baselineTurn) : undefined
+  const end = yield* soakUpTo(baseline ? baselineTurn + 1 : 1, turns)
   for (const { id, due } of chats) countMistakes((yield* rowsOf(id)).join(), due)
-  return { before, after }
+  return { baseline, end }
 })
 
 const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
-// A rotated token has two runtimes for a moment.
-const settings = { copilotHome: home, environment, stallTimeoutSeconds: 30, maxRuntimes: accounts.length + 2 }
-const heap = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
+// A silent turn keeps its runtime busy for 30 seconds, while its token may be rotated several times. Without room for
+// those runtimes, the pool would close the steady accounts' ones before they wear out, and so hide their growth.
+const settings = { copilotHome: home, environment, stallTimeoutSeconds: 30, maxRuntimes: 2 * accounts.length }
+const { baseline, end } = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
 await sleep(1000)
 const left = {
   "processes left": runtimesUnder(home).length,
@@ -180,14 +178,13 @@ console.log(`Faults, in rotation: ${Object.keys(faults).join("; ")}.`)
 console.log(`${hit} other turns failed because their runtime was killed.`)
 console.table({ ...counts, ...left })
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
-const growthOf = (name, { before, after }, baselineTurn) => {
-  if (!before || !after) return console.log(`${name}: compared only in a soak of over ${baselineTurn} turns`)
-  const growth = after / before
+const growths = Object.entries(baseline ?? {}).map(([name, before]) => {
+  const growth = end[name] / before
   console.log(
-    `${name}: ${megabytes(before)} by turn ${baselineTurn}, then ${megabytes(after)} (× ${growth.toFixed(2)})`,
+    `${name}: ${megabytes(before)} at turn ${baselineTurn}, ${megabytes(end[name])} at the end (× ${growth.toFixed(2)})`,
   )
   return growth
-}
-const growths = [growthOf("heap", heap, heapBaselineTurn), growthOf("runtimes' peak", peaks, runtimesBaselineTurn)]
+})
+if (!baseline) console.log(`Memory is compared only in a soak of over ${baselineTurn} turns.`)
 const faulty = Object.values({ ...counts, ...left }).some((count) => count > 0)
 if (faulty || growths.some((growth) => growth > allowedGrowth)) process.exitCode = 1
