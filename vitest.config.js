@@ -13,7 +13,7 @@ const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: t
 const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
 /** These run with `test:release`, so that `npm test` stays under twelve minutes on a slow machine. */
-const slow = "test/runtime/{compaction,continuity,faults,lock,neighbours,waits}.test.js"
+const slow = "test/runtime/{compaction,continuity,exit,faults,lock,neighbours,waits}.test.js"
 
 /** OpenClaw gives a reload five seconds, which a second gateway on the same two cores can use up. */
 const reloads = "test/release/tarball.test.js"

@@ -188,3 +188,7 @@ const growths = Object.entries(baseline ?? {}).map(([name, before]) => {
 if (!baseline) console.log(`Memory is compared only in a soak of over ${baselineTurn} turns.`)
 const faulty = Object.values({ ...counts, ...left }).some((count) => count > 0)
 if (faulty || growths.some((growth) => growth > allowedGrowth)) process.exitCode = 1
+setTimeout(() => {
+  console.error(`The process cannot exit, because of: ${process.getActiveResourcesInfo().join(", ")}.`)
+  process.exit(1)
+}, 60_000).unref()

@@ -5,11 +5,11 @@ import * as Redacted from "effect/Redacted"
 import { mkdir } from "node:fs/promises"
 import { messageOf } from "../domain/messageOf.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
-import { bounded } from "../waits/bounded.ts"
 import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
 import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
+import { makeStop } from "./sdk/stop.ts"
 
 const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
   if ("server" in spec) {
@@ -43,19 +43,13 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   if ("home" in spec)
     yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
 
-  const client = yield* Effect.acquireRelease(
+  const client = yield* Effect.try({
     // "empty": no instruction file, hook, skill or MCP server is loaded unless we ask for it.
-    Effect.try({
-      try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }),
-      catch: startFailed,
-    }),
-    (started) =>
-      bounded(
-        Effect.promise(() => started.stop()),
-        Effect.promise(() => started.forceStop()),
-        "3 seconds",
-      ),
-  )
+    try: () => new sdk.CopilotClient({ mode: "empty", ...clientOptions(sdk, spec) }),
+    catch: startFailed,
+  })
+  const stop = makeStop(client)
+  yield* Effect.addFinalizer(() => stop)
   yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
     timeLimit(30, () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." })),
   )

@@ -1,16 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import * as Redacted from "effect/Redacted"
-import { spawn } from "node:child_process"
-import { once } from "node:events"
-import { globSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, compact, reset } from "../../src/index.ts"
 import { allAtOnce, plainTool, user } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { logIn } from "../support/login.js"
 import { call, conversationIn } from "../support/script.js"
-import { filesHolding, freePort, root } from "../support/system.js"
+import { filesHolding } from "../support/system.js"
+import { startServer } from "./server.js"
 import { makeWorld, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
@@ -81,28 +78,6 @@ it.live(
 )
 
 describe("runtime servers", () => {
-  const startServer = Effect.fnUntraced(function* ({ home, model }) {
-    const port = yield* Effect.promise(freePort)
-    const [binary] = globSync(join(root, "node_modules/@github/copilot-sdk-*/prebuilds/*/copilot-runtime"))
-    const env = {
-      HOME: home,
-      COPILOT_HOME: join(home, `server-${port}`),
-      COPILOT_CONNECTION_TOKEN: "made-up",
-      ...model.environment,
-    }
-    const child = spawn(binary, ["--headless", "--no-auto-update", "--no-auto-login", "--port", String(port)], { env })
-    const exited = once(child, "exit")
-    const kill = Effect.promise(() => (child.kill("SIGKILL"), exited))
-    yield* Effect.addFinalizer(() => kill)
-    yield* Effect.promise(() => once(child.stdout, "data"))
-    return {
-      url: `127.0.0.1:${port}`,
-      connectionToken: Redacted.make("made-up"),
-      kill,
-      sessions: () => globSync(join(env.COPILOT_HOME, "session-state/*/events.jsonl")),
-    }
-  })
-
   it.scopedLive("serve every turn while one of two is down", () =>
     Effect.gen(function* () {
       const world = yield* makeWorld()
