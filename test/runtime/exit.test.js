@@ -36,14 +36,14 @@ const onPort = ({ options }, port) => ({
   servers: [{ url: `127.0.0.1:${port}`, connectionToken: "made-up" }],
 })
 
-/** Passes connections on to a port, and ends each just before the last byte of its first chunk that holds `text`. */
-const startCutter = Effect.fnUntraced(function* (port, text) {
+/** Passes connections on to a port, and ends each with what `cut` gives for the first chunk that holds `text`. */
+const startCutter = Effect.fnUntraced(function* (port, text, cut) {
   const cutter = createServer((near) => {
     const far = connect(port, "127.0.0.1")
     for (const socket of [near, far]) socket.on("error", () => {})
     near.pipe(far).on("data", (chunk) => {
       if (!chunk.includes(text)) return near.write(chunk)
-      near.end(chunk.subarray(0, -1))
+      near.end(cut(chunk))
       far.destroy()
     })
   })
@@ -53,6 +53,9 @@ const startCutter = Effect.fnUntraced(function* (port, text) {
   )
   return listening.port
 })
+
+const beforeLastByte = (chunk) => chunk.subarray(0, -1)
+const afterHeader = (chunk) => chunk.subarray(0, chunk.lastIndexOf('{"jsonrpc"'))
 
 describe("an app exits once its layer has closed", () => {
   it.scopedLive("after its runtime was killed in the middle of a message", () =>
@@ -66,12 +69,13 @@ describe("an app exits once its layer has closed", () => {
   )
 
   it.scopedLive.each([
-    ["greeting", "protocolVersion", "RuntimeStartFailed"],
-    ["reply", "xxxxxxxx", "RuntimeLost"],
-  ])("after a runtime server's %s was cut in the middle", ([, text, outcome]) =>
+    ["greeting was cut in the middle", "protocolVersion", beforeLastByte, "RuntimeStartFailed"],
+    ["reply was cut in the middle", "xxxxxxxx", beforeLastByte, "RuntimeLost"],
+    ["message was cut between its header and its body", "assistant.turn_start", afterHeader, "RuntimeLost"],
+  ])("after a runtime server's %s", ([, text, cut, outcome]) =>
     Effect.gen(function* () {
       const world = yield* makeWorld([longReply])
-      const port = yield* startCutter((yield* startServer(world)).port, text)
+      const port = yield* startCutter((yield* startServer(world)).port, text, cut)
       expect(yield* outcomeInApp(onPort(world, port))).toBe(outcome)
     }),
   )

@@ -13,7 +13,7 @@ const inputOf = (client: CopilotClient) => {
  * The SDK's reader renews a timer for as long as it lacks the rest of a message, even once the client has stopped.
  * We cannot reach the reader, but it takes this chunk for the rest of any message, which it then drops as malformed.
  */
-const restOfMessage = { byteLength: Infinity, slice: () => Buffer.alloc(0) }
+const restOfMessage = Object.defineProperty(Buffer.alloc(0), "byteLength", { value: Infinity })
 
 /**
  * Gives the effect that stops a client, after which nothing of it keeps our process from exiting.
