@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { AccountInput } from "../domain/Attempt.ts"
 import { type Identity, sessionToken } from "../domain/Identity.ts"
 import { type ListedModel, withAuto } from "../domain/Model.ts"
-import { unknownQuota } from "../domain/Quota.ts"
+import { type Quota, unknownQuota } from "../domain/Quota.ts"
 import { Auth, explainRefusal } from "../services/Auth.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import type { Runtime, RuntimeLost, SdkRefused } from "../services/CopilotSdk.ts"
@@ -29,12 +29,25 @@ const ask = Effect.fnUntraced(
   (asking) => Effect.flatMap(Lifetime, (lifetime) => lifetime.within(asking)),
 )
 
-/** The quota as this runtime first read it. */
+/** The quota as this runtime last read it. */
 export const readQuota = (runtime: Runtime, identity: Identity) =>
   runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)
 
+/** The quota as GitHub has it now, or else `known`. */
+export const renewQuota = (runtime: Runtime, identity: Identity, known: Quota): Effect.Effect<Quota> =>
+  (runtime.currentQuota?.(sessionToken(identity)) ?? Effect.succeed(known)).pipe(
+    Effect.timeout("4 seconds"),
+    Effect.catchAll(({ message }) => Effect.as(Effect.logDebug(`The plan was not read again: ${message}`), known)),
+  )
+
+/** The runtime does not pass on what a seat has taken from its pool. */
+const readWholeQuota = (runtime: Runtime, identity: Identity) =>
+  Effect.flatMap(readQuota(runtime, identity), (known) =>
+    known.pool ? renewQuota(runtime, identity, known) : Effect.succeed(known),
+  )
+
 /** The account's plan, and how much of its allowance is used, as GitHub has it now. */
-export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) => ask(input, readQuota))
+export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) => ask(input, readWholeQuota))
 
 const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Identity) {
   const usable = (yield* runtime.models(sessionToken(identity))).map((model): ListedModel => ({
@@ -53,6 +66,6 @@ export const models = Effect.fn("models")((input: SubscriptionInput = {}) => ask
 /** Both answers, for the price of one runtime. */
 export const quotaAndModels = Effect.fn("quotaAndModels")((input: SubscriptionInput) =>
   ask(input, (runtime, identity) =>
-    Effect.all([readQuota(runtime, identity), listModels(runtime, identity)], { concurrency: 2 }),
+    Effect.all([readWholeQuota(runtime, identity), listModels(runtime, identity)], { concurrency: 2 }),
   ),
 )

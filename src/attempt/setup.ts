@@ -6,7 +6,7 @@ import { agentOf } from "../domain/Agent.ts"
 import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
 import { wireOf } from "../domain/Endpoint.ts"
 import type { Identity } from "../domain/Identity.ts"
-import { clampEffort } from "../domain/Model.ts"
+import { clampEffort, inTier } from "../domain/Model.ts"
 import type { ToolDefinition } from "../domain/Tool.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
@@ -22,7 +22,7 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   identity: Identity,
   tools: ReadonlyArray<ToolDefinition>,
 ) {
-  const { endpoint, reasoningEffort } = input
+  const { endpoint, reasoningEffort, contextTier } = input
   if (endpoint) yield* Effect.scoped((yield* ByokProxy).open(endpoint))
   const known = endpoint ? undefined : yield* (yield* Catalog).find(runtime, identity, modelOf(input))
   const agent = agentOf(input)
@@ -31,7 +31,9 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   return {
     model: known?.id ?? modelOf(input),
     reasoningEffort: known ? clampEffort(reasoningEffort, known) : reasoningEffort,
-    promptLimit: known?.promptLimit ?? endpoint?.maxPromptTokens,
+    promptLimit: known ? inTier(known, contextTier).promptLimit : endpoint?.maxPromptTokens,
+    ...(known?.choices && { choices: known.choices }),
+    ...(known && contextTier === "long_context" && { contextTier }),
     // The catalog says nothing of what `auto` can do, and it picks a model that sees images when there are any.
     vision: known ? known.vision || known.id === "auto" : endpoint?.vision,
     instructions: input.instructions ?? "",

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { MeteredInput } from "../domain/Attempt.ts"
-import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost } from "../domain/Charge.ts"
+import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost, suggestsNewPlan } from "../domain/Charge.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { unknownQuota } from "../domain/Quota.ts"
@@ -11,7 +11,7 @@ import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash } from "../services/log.ts"
 import type { Meter } from "../services/Sessions.ts"
 import { bounded } from "../waits/bounded.ts"
-import { readQuota } from "./account.ts"
+import { readQuota, renewQuota } from "./account.ts"
 
 /** What a turn or a compaction has cost so far, over all its sessions and tries. */
 export interface Tab {
@@ -41,21 +41,27 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   let cost: Cost | undefined
   let credits = 0
 
-  const add = (charge: Charge) => {
-    cost = addCost(cost ?? noCost, charge.cost)
-    if (!charge.summary) credits += creditsIn(charge) ?? 0
-    if (!onCharge) return charge
-    const fiber = fork(Effect.suspend(() => onCharge(charge)).pipe(Effect.catchAllCause(logCrash("onCharge"))))
+  const tell = (charge: Effect.Effect<Charge>) => {
+    if (!onCharge) return
+    const fiber = fork(Effect.flatMap(charge, onCharge).pipe(Effect.catchAllCause(logCrash("onCharge"))))
     telling.add(fiber)
     fiber.addObserver(() => telling.delete(fiber))
-    return charge
   }
 
-  const meterFor: Tab["meterFor"] = (lease, identity) =>
-    Effect.map(
-      endpoint ? Effect.succeed(undefined) : accountOf(lease, identity),
-      (account) => (call) => add(chargeOf(call, account)),
-    )
+  const meterFor: Tab["meterFor"] = Effect.fnUntraced(function* (lease, identity) {
+    let account = endpoint ? undefined : yield* accountOf(lease, identity)
+    let renewal: Fiber.Fiber<unknown> | undefined
+    return (call) => {
+      if (account && !renewal && suggestsNewPlan(call, account))
+        renewal = fork(Effect.map(renewQuota(lease.runtime, identity, account), (current) => (account = current)))
+      const charge = chargeOf(call, account)
+      cost = addCost(cost ?? noCost, charge.cost)
+      if (!charge.summary) credits += creditsIn(charge) ?? 0
+      // The turn cannot wait to hear of a new plan. `onCharge` can, and so books even the first call in the right unit.
+      tell(renewal ? Effect.map(renewal.await, () => chargeOf(call, account)) : Effect.succeed(charge))
+      return charge
+    }
+  })
 
   const allTold = Effect.suspend(() =>
     telling.size === 0 ? Effect.void : Effect.asVoid(bounded(Fiber.awaitAll([...telling]))),

@@ -4,7 +4,7 @@ import type { AgentInput } from "./Agent.ts"
 import type { Charge } from "./Charge.ts"
 import type { Endpoint } from "./Endpoint.ts"
 import type { CredentialInput, HomeInput } from "./Identity.ts"
-import type { ReasoningEffort } from "./Model.ts"
+import type { ContextTier, ReasoningEffort } from "./Model.ts"
 import type { EffectPolicy } from "./Permission.ts"
 import type { Question } from "./Question.ts"
 import type { Image, Row, UserRow } from "./Row.ts"
@@ -21,6 +21,8 @@ export interface AccountInput extends HomeInput {
 export interface ModelInput extends AccountInput {
   /** `auto` by default. */
   readonly model?: string | undefined
+  /** `long_context` lifts a subscription model's limit to that of its long tier, and pays that tier's prices. */
+  readonly contextTier?: ContextTier | undefined
 }
 
 export interface MeteredInput extends ModelInput {

@@ -69,6 +69,13 @@ export const chargeOf = (call: CallReport, account: Quota | undefined): Charge =
   }
 }
 
+/** Whether a call looks as if the account had another plan by now. Only GitHub's answer about the user can tell. */
+export const suggestsNewPlan = ({ nanoAiu, quotaSnapshots }: CallReport, account: Quota): boolean => {
+  const { allowance } = quotaInReply(account, quotaSnapshots) ?? account
+  const fitsUnit = (account.unit === "credits") === (nanoAiu !== undefined)
+  return account.unit !== undefined && (!fitsUnit || allowance?.allowed !== account.allowance?.allowed)
+}
+
 export const creditsIn = ({ billed }: Pick<Charge, "billed">): number | undefined =>
   billed?.unit === "credits" ? billed.amount : undefined
 
@@ -82,7 +89,7 @@ const decodeSummaryCall = Schema.decodeUnknownOption(
       Schema.Struct({
         prompt_tokens: count,
         completion_tokens: count,
-        prompt_tokens_details: maybe(Schema.Struct({ cached_tokens: count })),
+        prompt_tokens_details: maybe(Schema.Struct({ cached_tokens: count, cache_creation_tokens: count })),
       }),
     ),
     copilotUsage: maybe(Schema.Struct({ total_nano_aiu: maybe(Schema.Number) })),
@@ -93,11 +100,11 @@ const decodeSummaryCall = Schema.decodeUnknownOption(
 /** From `model.model_call_success`, since a request for a summary has no `assistant.usage`. No user starts one. */
 export const summaryCallOf = (data: unknown): Option.Option<CallReport> =>
   Option.map(decodeSummaryCall(data), ({ modelCall, responseUsage: used, copilotUsage, quotaSnapshots }) => {
-    const cacheRead = used?.prompt_tokens_details?.cached_tokens ?? 0
-    const input = Math.max(0, (used?.prompt_tokens ?? 0) - cacheRead)
+    const { cached_tokens: cacheRead = 0, cache_creation_tokens: cacheWrite = 0 } = used?.prompt_tokens_details ?? {}
+    const input = Math.max(0, (used?.prompt_tokens ?? 0) - cacheRead - cacheWrite)
     return {
       model: modelCall.model,
-      usage: { input, output: used?.completion_tokens ?? 0, cacheRead, cacheWrite: 0 },
+      usage: { input, output: used?.completion_tokens ?? 0, cacheRead, cacheWrite },
       premiumRequests: 0,
       nanoAiu: copilotUsage?.total_nano_aiu,
       quotaSnapshots,

@@ -111,3 +111,6 @@ export const normalizeHost = (typed: string | undefined): string | undefined => 
     .replace(/^https?:\/\/|\/+$/g, "")
   return host && host !== "github.com" ? host : undefined
 }
+
+/** Copilot is served by github.com, and by the enterprises that have a name under ghe.com. */
+export const isCopilotHost = (host: string): boolean => /^(github|[a-z0-9-]+\.ghe)\.com$/.test(host)

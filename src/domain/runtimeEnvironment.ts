@@ -39,5 +39,7 @@ export const runtimeEnvironment = (
   XDG_CACHE_HOME: join(home, "cache"),
   // A rebuilt session would otherwise lose the model's opaque reasoning, and with it the provider's prompt cache.
   COPILOT_STRIP_REASONING_ON_RESUME: "false",
+  // All that we know of replies and failures holds for HTTP. The runtime ignores a session's own switch for this.
+  COPILOT_CLI_DISABLE_WEBSOCKET_RESPONSES: "true",
   ...(githubHost && { COPILOT_GH_HOST: githubHost }),
 })

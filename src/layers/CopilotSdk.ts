@@ -53,7 +53,7 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
     timeLimit(30, () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." })),
   )
-  return yield* watch(client, "home" in spec ? spec.home : undefined)
+  return yield* watch(client, "home" in spec ? spec : undefined)
 })
 
 export const layer: Layer.Layer<CopilotSdk> = Layer.succeed(CopilotSdk, { start })

@@ -30,7 +30,7 @@ import { makeLeases } from "./shared/Leases.ts"
 const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest): Stamp => ({
   fingerprint: digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint)),
   // A new config can change the reasoning effort, but cannot remove it.
-  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent),
+  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent, setup.contextTier),
   summary: claim.get().summary?.text,
 })
 

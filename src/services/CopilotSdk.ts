@@ -13,7 +13,7 @@ import type { Agent } from "../domain/Agent.ts"
 import type { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { Environment } from "../domain/Identity.ts"
-import type { AccountModel, ListedModel, ReasoningEffort } from "../domain/Model.ts"
+import type { AccountModel, ContextTier, ListedModel, ReasoningEffort } from "../domain/Model.ts"
 import type { Answer, Question } from "../domain/Question.ts"
 import type { Quota } from "../domain/Quota.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
@@ -83,6 +83,9 @@ export interface SessionSetup {
   readonly tools: ReadonlyArray<ToolDefinition>
   readonly asksUser: boolean
   readonly promptLimit?: number | undefined
+  readonly contextTier?: ContextTier | undefined
+  /** Set for `auto`, which has no limit of its own. */
+  readonly choices?: AccountModel["choices"]
   readonly vision?: boolean | undefined
   readonly reasoningEffort?: ReasoningEffort | undefined
   readonly workingDirectory?: string | undefined
@@ -158,6 +161,8 @@ export interface Runtime {
   readonly currentModels?: ((token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>) | undefined
   /** It asks GitHub once in its life. */
   readonly quota?: ((token: Redacted.Redacted | undefined) => Call<Quota>) | undefined
+  /** As GitHub has it now, which `quota` gives from then on. Only a local one has this. */
+  readonly currentQuota?: ((token: Redacted.Redacted | undefined) => Call<Quota>) | undefined
   /** Has later turns go to a new runtime, while those on this one finish. Only a local one has this. */
   readonly retire?: (() => void) | undefined
   readonly isRetired?: (() => boolean) | undefined

@@ -37,7 +37,13 @@ export interface ScriptedReply {
     /** The arguments as the model writes them, which need not be JSON. */
     readonly rawArguments?: string
   }>
-  readonly usage?: { readonly input: number; readonly output: number; readonly cached?: number }
+  /** `input` includes the tokens that were read from the cache, and those that were written to it. */
+  readonly usage?: {
+    readonly input: number
+    readonly output: number
+    readonly cached?: number
+    readonly written?: number
+  }
   /** What GitHub says that the reply cost. */
   readonly credits?: number
   /** The pause before each text delta. */
@@ -63,7 +69,12 @@ export type Script = ReadonlyArray<Step> | ((request: ModelRequest) => Step | Pr
 export interface Reply extends Omit<ScriptedReply, "text" | "toolCalls" | "usage"> {
   readonly deltas: ReadonlyArray<string>
   readonly calls: ReadonlyArray<{ readonly id: string; readonly name: string; readonly json: string }>
-  readonly usage: { readonly input: number; readonly output: number; readonly cached: number }
+  readonly usage: {
+    readonly input: number
+    readonly output: number
+    readonly cached: number
+    readonly written?: number
+  }
 }
 
 /** The models of the scripted account, with the reasoning efforts that each accepts. */

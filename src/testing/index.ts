@@ -19,8 +19,10 @@ import { type accountModels, makePlayer, type Player, type Script } from "./Scri
 export { startModelServer } from "./modelServer.ts"
 export { bindingsSuite, transcriptSuite } from "./storeSuite.ts"
 
-export type { Bill, ExtraModel, Plan } from "./account.ts"
+export type { Bill } from "./account.ts"
+export type { ExtraModel } from "./catalog.ts"
 export type { ModelServer } from "./modelServer.ts"
+export type { Plan } from "./plan.ts"
 export type { ModelRequest, Player, Reply, RequestMessage, Script, ScriptedReply } from "./Script.ts"
 export type { StoreCheck } from "./storeSuite.ts"
 

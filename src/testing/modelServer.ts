@@ -4,7 +4,9 @@ import { once } from "node:events"
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
 import { json } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
-import { type Bill, type ExtraModel, makeAccount, type Plan } from "./account.ts"
+import { type Bill, makeAccount } from "./account.ts"
+import type { ExtraModel } from "./catalog.ts"
+import type { Plan } from "./plan.ts"
 import { makePlayer, type ModelRequest, type Player, type Script } from "./Script.ts"
 import { wireFor } from "./wireReplies.ts"
 import { readRequest } from "./wireRequests.ts"
@@ -57,8 +59,10 @@ export const startModelServer = async (
     const read = readRequest(body)
     const asked = { ...read, url, headers, body, signal: hungUp.signal }
     const call = account.open(asked)
-    if (call?.usedUp)
-      return sendJson(response, 402, { error: { code: "quota_exceeded", message: "You have no quota" } })
+    if (call?.refusal) {
+      const { status, ...error } = call.refusal
+      return sendJson(response, status, { error })
+    }
     const scripted = await player.answer(asked, call?.tokens)
     const { reply, headers: quota, record } = call?.price(scripted) ?? { reply: scripted }
     if (reply.error) {

@@ -17,6 +17,8 @@ const frame = (type: string, fields: object) => `event: ${type}\n${data({ type, 
 const billed = ({ credits }: Reply) =>
   credits === undefined ? {} : { copilot_usage: { token_details: [], total_nano_aiu: Math.round(credits * 1e9) } }
 
+const inputDetails = ({ usage: { cached, written } }: Reply) => ({ cached_tokens: cached, cache_write_tokens: written })
+
 const completions = (reply: Reply, model: string, id: string): Frames => {
   const chunk = (delta: object, finish: string | null = null, rest: object = {}) =>
     data({
@@ -42,7 +44,7 @@ const completions = (reply: Reply, model: string, id: string): Frames => {
     prompt_tokens: reply.usage.input,
     completion_tokens: reply.usage.output,
     total_tokens: reply.usage.input + reply.usage.output,
-    prompt_tokens_details: { cached_tokens: reply.usage.cached },
+    prompt_tokens_details: inputDetails(reply),
   }
   const finish = reply.ending === "length" ? "length" : calls.length > 0 ? "tool_calls" : "stop"
   return {
@@ -102,7 +104,7 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
     input_tokens: reply.usage.input,
     output_tokens: reply.usage.output,
     total_tokens: reply.usage.input + reply.usage.output,
-    input_tokens_details: { cached_tokens: reply.usage.cached },
+    input_tokens_details: inputDetails(reply),
     output_tokens_details: { reasoning_tokens: 0 },
   }
   const output = [...thought, ...said, ...calls]
@@ -156,7 +158,8 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
   const at = { index: signature ? 1 : 0 }
   const blocks = reply.deltas.length > 0 ? 1 : 0
   const usage = {
-    input_tokens: reply.usage.input - reply.usage.cached,
+    input_tokens: reply.usage.input - reply.usage.cached - (reply.usage.written ?? 0),
+    cache_creation_input_tokens: reply.usage.written,
     cache_read_input_tokens: reply.usage.cached,
     output_tokens: reply.usage.output,
   }

@@ -1,6 +1,5 @@
-import { CopilotClient } from "@github/copilot-sdk"
 import * as Effect from "effect/Effect"
-import { describe, expect, vi } from "vitest"
+import { describe, expect } from "vitest"
 import { compact } from "../../src/index.ts"
 import { AccountModels } from "../../src/openclaw/models/AccountModels.ts"
 import { plainTool, user } from "../support/core.js"
@@ -107,15 +106,5 @@ describe("an account's model", () => {
     policy.state = "enabled"
     yield* say
     expect(chat.requests.map(({ model }) => model)).toEqual(["guarded"])
-  })
-
-  // The runtime opens no WebSocket to a loopback server even when it may, so the switch itself is checked too.
-  test("that offers WebSocket is called over HTTP", once, function* (open, { catalog, upgrades }) {
-    const created = vi.spyOn(CopilotClient.prototype, "createSession")
-    catalog.push(catalogEntry("socketed", ["/responses", "ws:/responses"]))
-    const { text } = yield* open(says("ok")).say("go", { credential: user("made-up-socket"), model: "socketed" })
-    const [{ capi }] = created.mock.calls.find(([{ model }]) => model === "socketed")
-    created.mockRestore()
-    expect([text, upgrades, capi]).toEqual(["ok", [], { enableWebSocketResponses: false }])
   })
 })

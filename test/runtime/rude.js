@@ -58,7 +58,6 @@ export const status = (code, body, headers) => (response) =>
 const startRudeServer = Effect.gen(function* () {
   const catalog = Object.entries(wires).map(([wire, { path }]) => catalogEntry(wire, [path]))
   const chats = new Map()
-  const upgrades = []
   /** The answers that tokens get to their account calls, in place of the usual ones. */
   const refusedTokens = new Map()
 
@@ -79,7 +78,6 @@ const startRudeServer = Effect.gen(function* () {
     return (chat.answers.length > 1 ? chat.answers.shift() : chat.answers[0])(response, read)
   }
   const server = createServer((request, response) => void serve(request, response))
-  server.on("upgrade", (request, socket) => (upgrades.push(request.url), socket.destroy()))
   yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
   yield* Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening"))
   const url = `http://127.0.0.1:${server.address().port}`
@@ -109,7 +107,6 @@ const startRudeServer = Effect.gen(function* () {
   return {
     chat,
     catalog,
-    upgrades,
     refusedTokens,
     url,
     environment: { COPILOT_API_URL: url, COPILOT_DEBUG_GITHUB_API_URL: url },

@@ -21,6 +21,15 @@ export const pricedModels = [
   { id: "gpt-4.1" },
 ]
 
+/** Its limits are a tenth of a real model's, so that a test reaches them sooner. */
+export const tiered = {
+  id: "claude-opus-4.7",
+  wire: "messages",
+  promptLimit: 20_000,
+  prices: { input: 500, cachedInput: 50, cacheWrite: 625, output: 2500 },
+  longContext: { promptLimit: 93_600, prices: { input: 1000, cachedInput: 100, cacheWrite: 1250, output: 3750 } },
+}
+
 export const onEachWire = ["thrifty", "gpt-5.4", "claude-opus-4.6"]
 
 /** To the billionth, which is as fine as GitHub bills. */

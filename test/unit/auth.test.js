@@ -125,6 +125,7 @@ it("the runtime's environment has what it needs for proxies, CAs and enterprise 
     ...needed,
     XDG_CACHE_HOME: "/home/cache",
     COPILOT_STRIP_REASONING_ON_RESUME: "false",
+    COPILOT_CLI_DISABLE_WEBSOCKET_RESPONSES: "true",
     COPILOT_GH_HOST: "acme.ghe.com",
   })
 })

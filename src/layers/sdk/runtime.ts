@@ -7,6 +7,7 @@ import * as Schedule from "effect/Schedule"
 import { randomUUID } from "node:crypto"
 import { mayOutliveTurn } from "../../domain/Agent.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
+import type { Environment } from "../../domain/Identity.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
@@ -27,7 +28,11 @@ const frozenAfterPings = 80
 const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
 
 /** A started client as a `Runtime`. A local one has a `home`, and keeps its sessions' files in our memory. */
-export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: string | undefined) {
+export const watch = Effect.fnUntraced(function* (
+  client: CopilotClient,
+  local: { readonly home: string; readonly environment: Environment } | undefined,
+) {
+  const home = local?.home
   const lost = yield* Deferred.make<void>()
   let [alive, retired] = [true, false]
 
@@ -59,7 +64,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     Effect.forkScoped,
   )
 
-  const call = <A>(request: () => Promise<A>, token?: Redacted.Redacted) =>
+  const call = <A>(request: (signal: AbortSignal) => Promise<A>, token?: Redacted.Redacted) =>
     Effect.tryPromise({ try: request, catch: (error) => withoutToken(token, messageOf(error)) }).pipe(
       Effect.tapError(() => (alive ? Effect.promise(probe) : Effect.void)),
       Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
@@ -171,7 +176,9 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     ).pipe(Effect.map(({ list }) => listedModels(list)))
   }
 
-  const readQuota = makeQuotaReader(client, home !== undefined)
+  const retire = () => void (retired = true)
+  // Another plan has other models, and this runtime would go on with its first list.
+  const quotas = makeQuotaReader(client, local?.environment, retire)
 
   const runtime: Runtime = {
     lost: Deferred.await(lost),
@@ -179,8 +186,9 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, home: s
     kill: Effect.promise(kill),
     models: (token) => call(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
     currentModels,
-    quota: (token) => call(() => readQuota(asAccount(token)), token),
-    retire: home === undefined ? undefined : () => void (retired = true),
+    quota: (token) => call(() => quotas.last(asAccount(token)), token),
+    currentQuota: local && ((token) => call((signal) => quotas.current(asAccount(token), signal), token)),
+    retire: local && retire,
     isRetired: () => retired,
     create: (spec) =>
       Effect.map(

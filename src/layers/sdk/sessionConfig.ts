@@ -49,8 +49,6 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
   // It would swap a large result for the path of a file that the model has no tool to read.
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
-  // All that we know of replies and failures was seen over HTTP.
-  capi: { enableWebSocketResponses: false },
   // Only with this handler does the runtime say how long a rate limit lasts. The model is the caller's choice.
   onAutoModeSwitchRequest: () => "no",
   // We decide when to summarize. The runtime would do so once in a session's life, and drop what its request cannot hold.
@@ -77,6 +75,7 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
     modelCapabilities: { supports: { vision: spec.vision ?? false } },
   }),
   ...effortOf(spec),
+  ...(spec.contextTier && { contextTier: spec.contextTier }),
   ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
   ...(spec.hooks && { hooks: spec.hooks }),
   ...(spec.plainPrompts && { hooks: { ...asItWasGiven, ...spec.hooks } }),

@@ -66,7 +66,7 @@ export interface LiveSession {
 }
 
 /** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
-export const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCallFailed | SessionUnavailable> => {
+const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCallFailed | SessionUnavailable> => {
   const failure = classify({ message })
   return failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message })
 }

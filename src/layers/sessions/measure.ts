@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { bytesOf } from "../../domain/Message.ts"
-import { defaultPromptLimit } from "../../domain/Model.ts"
+import { promptLimitOf } from "../../domain/Model.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { Tokens } from "../../services/CopilotSdk.ts"
 import type { SessionRequest } from "../../services/Sessions.ts"
@@ -18,7 +18,7 @@ export interface Marks {
 }
 
 export const marksOf = ({ setup, claim }: SessionRequest): Marks => {
-  const limit = setup.promptLimit || (setup.model === "auto" && claim.get().chosen?.promptLimit) || defaultPromptLimit
+  const limit = promptLimitOf(setup, setup.contextTier, claim.get().chosen)
   const {
     enabled = true,
     backgroundCompactionThreshold = 0.8,

@@ -5,29 +5,36 @@ import { ModelCallFailed } from "../../domain/Failure.ts"
 import { classify, isLastingLimit, refusesOrigin } from "../../domain/failure/classify.ts"
 import { makeJudge, withRefusal } from "../../domain/failure/judge.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
-import { sessionToken } from "../../domain/Identity.ts"
 import { bytesOf, type Message, withoutOrigin } from "../../domain/Message.ts"
+import { inTier } from "../../domain/Model.ts"
 import { quoteHistory } from "../../domain/quote.ts"
 import type { Signal } from "../../domain/Signal.ts"
 import type { Compaction } from "../../domain/TurnEvent.ts"
-import { RuntimeLost } from "../../services/CopilotSdk.ts"
+import { RuntimeLost, type SessionSetup } from "../../services/CopilotSdk.ts"
 import { type SessionRequest, SessionUnavailable } from "../../services/Sessions.ts"
 import { Settings } from "../../services/Settings.ts"
 import { unlessSilent, unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
-import { explain, type LiveSession, openSession } from "./LiveSession.ts"
+import { type LiveSession, openSession } from "./LiveSession.ts"
 import { tokensOf } from "./measure.ts"
 
 /** What the runtime's own request for a summary takes. Past the limit it would drop messages, and tell no one. */
 const requestTokens = 1500
 
-const quotedRequest =
+const promptedRequest =
   "Write a detailed summary of this conversation, for someone who must go on with it and will see nothing else. " +
   "Keep every instruction, decision, name, number and open task. Reply with the summary alone."
 
 const refused = (detail: string) => new SessionUnavailable({ reason: "refused", detail })
 
-const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string | undefined, tokensBefore: number) {
+const ask = Effect.fnUntraced(function* (
+  live: LiveSession,
+  { choices }: SessionSetup,
+  instructions: string | undefined,
+  tokensBefore: number,
+) {
+  // The runtime cannot summarize a history that it does not hold, nor with `auto`.
+  const inPrompt = live.missed.length > 0 || choices !== undefined
   const outcome = yield* Deferred.make<Compaction | undefined, ModelCallFailed>()
   const end = (result: Effect.Effect<Compaction | undefined, ModelCallFailed>) => Deferred.unsafeDone(outcome, result)
   const judge = makeJudge(live.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
@@ -36,17 +43,17 @@ const ask = Effect.fnUntraced(function* (live: LiveSession, instructions: string
     const verdict = next && judge(next, clock.unsafeCurrentTimeMillis())
     if (verdict && (verdict.patienceMillis === 0 || isLastingLimit(verdict.error))) end(verdict.error)
     if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
-    if (next?._tag !== "Message" || live.missed.length === 0) return
+    if (next?._tag !== "Message" || !inPrompt) return
     const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
-    end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: live.missed.length }))
+    end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: 0 }))
   }
   const fork = yield* FiberSet.makeRuntime()
   let lastKeepAlive = 0
   const keptAlive = () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis())
   live.attend({ signal, keptAlive, log: (line) => void fork(line) })
 
-  const text = [quoteHistory(live.missed), quotedRequest, instructions].filter(Boolean).join("\n\n")
-  const start = live.missed.length === 0 ? live.sdk().compact(instructions) : live.sdk().send({ text })
+  const text = [quoteHistory(live.missed), promptedRequest, instructions].filter(Boolean).join("\n\n")
+  const start = inPrompt ? live.sdk().send({ text }) : live.sdk().compact(instructions)
   const compaction = yield* start.pipe(
     Effect.catchTag("SdkRefused", (error) => {
       const statusCode = Number(/rethrow: (\d{3}) /.exec(error.message)?.[1]) || undefined
@@ -79,7 +86,7 @@ const summarizeOnce = Effect.fnUntraced(function* (
   const { meter } = request
   live.chargeTo(meter && ((call) => meter({ ...call, summary: true })))
   yield* live.connect(request)
-  const compaction = yield* ask(live, instructions, fixed + history).pipe(
+  const compaction = yield* ask(live, request.setup, instructions, fixed + history).pipe(
     Effect.catchIf(
       (error) => error instanceof ModelCallFailed && error.reason === "context-overflow",
       () => Effect.succeed(undefined),
@@ -88,16 +95,16 @@ const summarizeOnce = Effect.fnUntraced(function* (
   return { tokens: fixed + history, share: 0.5, compaction }
 }, Effect.scoped)
 
-const modelFor = Effect.fnUntraced(function* ({ setup, endpoint, claim, lease, identity }: SessionRequest) {
-  if (endpoint || setup.model !== "auto") return { model: setup.model, promptLimit: setup.promptLimit }
+/** The session's config for a summary. It has the turns' instructions and tools, so that the prompt cache serves it. */
+const setupFor = ({ setup, claim }: SessionRequest): SessionSetup => {
+  if (!setup.choices) return setup
   const { chosen } = claim.get()
-  if (chosen) return chosen
-  const models = yield* lease.runtime
-    .models(sessionToken(identity))
-    .pipe(Effect.catchTag("SdkRefused", explain), unlessStalled)
-  const first = models.find(({ id }) => id !== "auto")
-  return { model: first?.id ?? setup.model, promptLimit: first?.promptLimit }
-})
+  const named = setup.choices.find(({ id }) => !chosen || id === chosen.model)
+  // A Free or Student plan can name no model. `auto` is then asked in a prompt, which it must not answer with a tool.
+  if (!named) return { ...setup, tools: [], agent: undefined, asksUser: false }
+  const { promptLimit } = inTier(named, setup.contextTier)
+  return { ...setup, model: named.id, promptLimit, choices: undefined, reasoningEffort: undefined }
+}
 
 export interface SummaryOptions {
   /** The most tokens of one request. */
@@ -111,11 +118,8 @@ export const summarize = Effect.fnUntraced(function* (
   passages: ReadonlyArray<Passage>,
   options: SummaryOptions,
 ) {
-  const { model, promptLimit } = yield* modelFor(given)
-  const limit = Math.min(options.limit, promptLimit || Infinity)
-  const reasoningEffort = model === given.setup.model ? given.setup.reasoningEffort : undefined
-  // The same instructions and tools as the turns', so that the provider's prompt cache serves this request too.
-  const request = { ...given, hooks: undefined, setup: { ...given.setup, model, reasoningEffort } }
+  const request = { ...given, hooks: undefined, setup: setupFor(given) }
+  const limit = Math.min(options.limit, request.setup.promptLimit || Infinity)
 
   let rest: ReadonlyArray<Pick<Passage, "messages">> = passages
   let soFar: Compaction | undefined
