@@ -1,9 +1,9 @@
-import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime"
-import type { OpenClawConfig, OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Check, fail } from "./doctor/Check.ts"
-import { runChecks } from "./doctor/checks.ts"
+import { hostChecks, runChecks } from "./doctor/checks.ts"
 import type { Engine } from "./engine.ts"
+import { agents, gaps } from "./host/openclaw.ts"
+import type { OpenClawConfig, OpenClawPluginApi } from "./host/types.ts"
 
 type Program = Parameters<Parameters<OpenClawPluginApi["registerCli"]>[0]>[0]["program"]
 
@@ -17,7 +17,7 @@ const lineOf = ({ ok, name, detail, fix }: Check) =>
 
 /** The agent that was named, or else the main one. `unknown` says what is wrong with the name. */
 const agentOf = (config: OpenClawConfig, typed: string | undefined) => {
-  const known = listAgentIds(config)
+  const known = agents.ids(config)
   const agentId = typed?.trim().toLowerCase() ?? known.find((id) => id === "main") ?? known[0] ?? "main"
   const unknown = fail("agent", `there is no agent ${JSON.stringify(agentId)}`, `Pass one of: ${known.join(", ")}.`)
   return { agentId, known, unknown: known.includes(agentId) ? undefined : unknown }
@@ -30,26 +30,35 @@ const withEngine = async <A>(config: OpenClawConfig, use: (engine: Engine) => Pr
   return use(engine).finally(engine.stop)
 }
 
-const doctor = async (
-  config: OpenClawConfig,
-  rootDir: string | undefined,
-  { agent, json, live, turn = false }: Options & { readonly live?: boolean; readonly turn?: boolean },
-) => {
+type DoctorOptions = Options & { readonly live?: boolean; readonly turn?: boolean }
+
+const checkAgent = async (config: OpenClawConfig, rootDir: string | undefined, options: DoctorOptions) => {
+  const { agent, live, turn = false } = options
   const { agentId, unknown } = agentOf(config, agent)
   const checks = unknown ? [unknown] : await runChecks(config, agentId, rootDir)
   const canAsk = !unknown && checks.every(({ name, ok }) => ok || name !== "config")
   if ((live || turn) && canAsk)
     checks.push(...(await withEngine(config, (engine) => engine.checkLive({ config, agentId, turn }))))
+  return { agentId, checks }
+}
+
+const doctor = async (config: OpenClawConfig, rootDir: string | undefined, options: DoctorOptions) => {
+  // The other checks may need the very thing that such a host lacks.
+  const canCheck = gaps.every(({ refuses }) => refuses !== "all")
+  const ofAgent = canCheck ? await checkAgent(config, rootDir, options) : undefined
+  const checks = [...hostChecks(), ...(ofAgent?.checks ?? [])]
   const ok = checks.every((check) => check.ok)
-  const report = json ? JSON.stringify({ ok, agent: agentId, checks }, null, 2) : checks.map(lineOf).join("\n")
+  const report = options.json
+    ? JSON.stringify({ ok, agent: ofAgent?.agentId, checks }, null, 2)
+    : checks.map(lineOf).join("\n")
   process.stdout.write(`${report}\n`)
   if (!ok) process.exitCode = 1
 }
 
 const usage = async (config: OpenClawConfig, { agent, json = false }: Options) => {
-  const { agentId, known, unknown } = agentOf(config, agent)
-  const agentIds = agent === undefined ? known : [agentId]
   try {
+    const { agentId, known, unknown } = agentOf(config, agent)
+    const agentIds = agent === undefined ? known : [agentId]
     if (unknown) throw new Error(lineOf(unknown))
     process.stdout.write(`${await withEngine(config, (engine) => engine.usage({ config, agentId, agentIds, json }))}\n`)
   } catch (error) {

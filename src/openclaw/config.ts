@@ -2,7 +2,7 @@ import * as Either from "effect/Either"
 import * as JSONSchema from "effect/JSONSchema"
 import * as Schema from "effect/Schema"
 import { Limits } from "../domain/Limits.ts"
-import { reasoningEfforts } from "../domain/Model.ts"
+import { contextTiers, reasoningEfforts } from "../domain/Model.ts"
 import { describeIssues } from "../library/tool.ts"
 
 const optional = <A, I>(schema: Schema.Schema<A, I>, description: string) =>
@@ -32,6 +32,10 @@ export const PluginConfig = Schema.Struct({
   useLoggedInUser: optional(Schema.Boolean, "Use the login under the agent's copilotHome, even if there is a token."),
   model: optional(ModelOverride, "Run every turn on this model, whichever OpenClaw chose."),
   reasoningEffort: optional(Schema.Literal(...reasoningEfforts), "Use this effort, whatever the think level."),
+  contextTier: optional(
+    Schema.Literal(...contextTiers),
+    "With long_context a chat may grow to a model's long limit, at that tier's prices: up to twice as much for each token. /copilot models lists them.",
+  ),
   infiniteSessionConfig: optional(
     Schema.Struct({
       enabled: optional(Schema.Boolean, "Compact in the background, before the context is full."),

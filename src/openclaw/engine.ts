@@ -5,12 +5,6 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
-import {
-  type AgentHarnessResetParams,
-  type AgentHarnessV2,
-  embeddedAgentLog,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
 import { compactSession } from "./betweenTurns/compact.ts"
@@ -21,6 +15,8 @@ import type { Check } from "./doctor/Check.ts"
 import { checkLive, type LiveParams } from "./doctor/live.ts"
 import { refusal, toHostError } from "./host/failures.ts"
 import { type AcquireLocalService, captureHost, type Host } from "./host/Host.ts"
+import { log } from "./host/openclaw.ts"
+import type { AgentHarnessResetParams, AgentHarnessV2, PluginCommandContext } from "./host/types.ts"
 import { answerCommand } from "./meter/command.ts"
 import { reportUsage, type UsageParams } from "./meter/usage.ts"
 import { Warnings } from "./meter/Warnings.ts"
@@ -58,7 +54,7 @@ const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause, ann
           ? "info"
           : "debug"
   const where = [...annotations].map(([name, value]) => ` ${name}=${String(value)}`).join("")
-  embeddedAgentLog[write](`[copilot] ${parts.join(": ")}${where}`)
+  log[write](`[copilot] ${parts.join(": ")}${where}`)
 })
 
 export const startEngine = (

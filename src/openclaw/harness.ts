@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks"
-import type { AgentHarnessResetParams, AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Engine } from "./engine.ts"
 import type { AcquireLocalService } from "./host/Host.ts"
+import type { AgentHarnessResetParams, AgentHarnessV2 } from "./host/types.ts"
 import { supports } from "./models/supports.ts"
 
 export interface CopilotHarnessOptions {

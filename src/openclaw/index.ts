@@ -1,5 +1,5 @@
-import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { createCopilotAgentHarness } from "./harness.ts"
+import type { AgentHarnessAttemptResult } from "./host/types.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 
 export { rejectAllPolicy } from "../domain/Permission.ts"

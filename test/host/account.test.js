@@ -44,7 +44,7 @@ describe("/copilot", () => {
   it("shows a chat's bill to anyone in it, and the account to an owner alone, with no model call", async () => {
     lab.model.bill({ unit: "credits", allowed: 1500, used: 300, resetsAt: new Date("2031-03-17") })
     onTestFinished(() => lab.model.bill(undefined))
-    const room = await lab.room({ group: true })
+    const room = await lab.room({})
     lab.play([
       { text: "One.", credits: 4 },
       { ...call("read", { path: "note.txt" }), credits: 1.25, usage: { input: 20_000, cached: 10_000, output: 0 } },
@@ -71,6 +71,22 @@ describe("/copilot", () => {
     )
     expect(lab.model.requests).toHaveLength(3)
     expect((await lab.stored(room)).flatMap(({ usage }) => usage?.cost.total || [])).toEqual([0.04, 0.0125, 0.005])
+  })
+
+  it.each([
+    ["of its own", undefined],
+    ["that it shares with direct chats", "agent:main:main"],
+  ])("shows a group nothing of the account, even if an owner asks, in a session %s", async (_, sessionKey) => {
+    lab.model.bill({ unit: "credits", allowed: 1500 })
+    onTestFinished(() => lab.model.bill(undefined))
+    const room = await lab.room({ group: true })
+    const ask = (text, more) => room.ask(text, { ...(sessionKey && { sessionKey }), ...more })
+    if (sessionKey) expect(await ask("/copilot", { group: false })).toContain("Account: ")
+    expect(await ask("/copilot")).not.toMatch(/account/i)
+    await ask("hello")
+    expect(await ask("/copilot")).toMatch(/^Last turn: .*\n(.*\n)*Context: .*$/)
+    expect(await ask("/copilot models")).toMatch(/^Ask in a direct chat/)
+    if (sessionKey) expect(await ask("/copilot", { group: false })).toContain("Account: ")
   })
 })
 

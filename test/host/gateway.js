@@ -43,9 +43,10 @@ export const placeForLab = async () => ({
   modelUrl: `http://127.0.0.1:${await freePort()}`,
 })
 
-/** Starts a gateway with the plugin installed from its tarball, and gives the way to stop it. */
+/** Starts a gateway with the plugin installed from its tarball, and gives the way to stop it. With `january`, the plugin meets that release in it. */
 export const startLab = async (lab) => {
   await prepareLab(lab)
-  const gateway = await openclawAt({ ...lab, env: labEnvironment, preloads: ["tap-attempts.cjs"] }).start()
+  const preloads = ["tap-attempts.cjs", ...(lab.january ? ["other-host.cjs"] : [])]
+  const gateway = await openclawAt({ ...lab, env: labEnvironment, preloads }).start()
   return () => gateway.stop()
 }

@@ -10,6 +10,17 @@ import { labEnvironment, placeForLab, startLab } from "./gateway.js"
 
 export const ours = "ours-completions/m"
 
+/** The script, with tool search called by the name that each request offers. */
+const withDispatchAction = (script) => {
+  let position = 0
+  return async (request) => {
+    const step = typeof script === "function" ? await script(request) : script[Math.min(position++, script.length - 1)]
+    if (!step?.toolCalls || !request.tools.includes("dispatch_action")) return step
+    const rename = (call) => (call.name === "tool_call" ? { ...call, name: "dispatch_action" } : call)
+    return { ...step, toolCalls: step.toolCalls.map(rename) }
+  }
+}
+
 /** A gateway that has been started at `where`, with a scripted model that starts each test afresh. */
 const attach = (where) => {
   const lab = withLabPlugin({ ...where, openclaw: openclawAt({ ...where, env: labEnvironment }) })
@@ -29,7 +40,7 @@ const attach = (where) => {
 
   lab.play = (script) => {
     lab.model.requests.length = 0
-    lab.model.play(script)
+    lab.model.play(where.january ? withDispatchAction(script) : script)
   }
   /** A reply of which each piece waits until a client has been sent the one before, so that the host joins none. */
   lab.streamed = (...text) => {

@@ -25,7 +25,8 @@ const storedChat = async (agentId, entry, marks, sessionKey) => {
   return target
 }
 
-const paramsOf = async ({ agentId = "main", config, model, marks, ...more }, entry) => ({
+/** The parameters of a turn in a stored chat. */
+export const paramsOf = async ({ agentId = "main", config, model, marks, ...more }, entry) => ({
   ...(await storedChat(agentId, entry, marks, more.sessionKey)),
   agentDir: agentDirOf(agentId),
   config: { ...config, tools: { toolSearch: false } },

@@ -3,15 +3,14 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { homedir } from "node:os"
 import { join } from "node:path"
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { chooseHome, type CredentialInput, folderFor, type HomeInput } from "../../domain/Identity.ts"
 import type { PluginConfig } from "../config.ts"
 import { type Host, Refused } from "../host/Host.ts"
+import { accounts, agents } from "../host/openclaw.ts"
 import { endpointOf, type EndpointParams, type HostModel } from "../models/endpoint.ts"
-import { providerEntry } from "../models/provider.ts"
 import { isSubscription, subscriptionProvider } from "../models/supports.ts"
+import { githubHostOf, readProfileKey } from "./githubHost.ts"
 import { authFor, type AuthParams, referredToken } from "./profiles.ts"
 
 /** What the host's calls have in common, and what a caller of `runCopilotAttempt` may add, about who pays. */
@@ -28,7 +27,7 @@ export const homeOf = (
   plugin: PluginConfig,
 ): HomeInput => ({
   agentId,
-  agentDir: agentDir ?? (config && resolveAgentDir(config, agentId)),
+  agentDir: agentDir ?? (config && agents.folder(config, agentId)),
   copilotHome:
     copilotHome ?? (plugin.copilotHome?.trim() ? join(plugin.copilotHome.trim(), folderFor(agentId)) : undefined),
 })
@@ -42,7 +41,7 @@ const secret = (value: string | Redacted.Redacted | undefined) =>
 /** Under `authBootstrap: "harness"` the host names the profile and leaves the lookup to us. */
 const lookUp = (provider: string, { config, agentDir, authProfileId, authProfileStore }: AccountParams, host: Host) =>
   host.call((signal) =>
-    resolveApiKeyForProvider({
+    accounts.secret({
       provider,
       signal,
       ...(config && { cfg: config }),
@@ -52,25 +51,29 @@ const lookUp = (provider: string, { config, agentDir, authProfileId, authProfile
     }),
   )
 
-const profileOf = Effect.fnUntraced(function* (id: string, params: AccountParams, host: Host) {
-  if (params.resolvedApiKey) return { id, token: secret(params.resolvedApiKey) }
+const keyOfProfile = Effect.fnUntraced(function* (id: string, params: AccountParams, host: Host) {
+  if (params.resolvedApiKey) return params.resolvedApiKey
   const found = yield* lookUp(subscriptionProvider, params, host).pipe(Effect.orElseSucceed(() => undefined))
   // The lookup may fall back to another account's token, which must never pay for this one's turn.
-  return { id, token: found?.profileId === id ? secret(found.apiKey) : undefined }
+  return found?.profileId === id ? found.apiKey : undefined
 })
 
-const hasDomain = Schema.is(Schema.Struct({ githubDomain: Schema.String }))
-
-const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: Host, plugin: PluginConfig) {
-  const settings = providerEntry(params.config, subscriptionProvider)?.params
+/** `key` is that of the profile that `params` names. */
+const credentialOf = Effect.fnUntraced(function* (
+  params: AccountParams,
+  key: string | undefined,
+  plugin: PluginConfig,
+) {
+  const { authProfileId: id, gitHubToken, useLoggedInUser = plugin.useLoggedInUser } = params
+  const { token, githubDomain } = readProfileKey(key)
+  const profilePays = !useLoggedInUser && gitHubToken === undefined
   return {
-    useLoggedInUser: params.useLoggedInUser ?? plugin.useLoggedInUser,
-    gitHubToken: secret(params.gitHubToken),
+    useLoggedInUser,
+    gitHubToken: secret(gitHubToken),
     profileId: params.profileId,
     profileVersion: params.profileVersion,
-    profile: params.authProfileId ? yield* profileOf(params.authProfileId, params, host) : undefined,
-    githubHost:
-      process.env["COPILOT_GITHUB_DOMAIN"]?.trim() || (hasDomain(settings) ? settings.githubDomain : undefined),
+    profile: id ? { id, token: secret(token) } : undefined,
+    githubHost: yield* githubHostOf(params.config, profilePays ? githubDomain : undefined),
   } satisfies CredentialInput
 })
 
@@ -80,13 +83,14 @@ const credentialOf = Effect.fnUntraced(function* (params: AccountParams, host: H
  */
 export const subscriptionOf = Effect.fnUntraced(function* (given: AccountParams, host: Host, plugin: PluginConfig) {
   const home = homeOf(given, plugin)
-  const params = { config: given.config, agentDir: home.agentDir, authProfileId: given.authProfileId }
-  const { authProfileId } = yield* host.call(() => authFor(subscriptionProvider, params))
-  const credential = yield* credentialOf({ ...params, authProfileId }, host, plugin)
-  const { profile } = credential
-  if (!profile || profile.token) return { ...home, credential }
-  const token = yield* host.call(() => referredToken(params, profile.id)).pipe(Effect.orElseSucceed(() => undefined))
-  return { ...home, credential: { ...credential, profile: { id: profile.id, token: secret(token) } } }
+  const asked = { config: given.config, agentDir: home.agentDir, authProfileId: given.authProfileId }
+  const { authProfileId: id } = yield* host.call(() => authFor(subscriptionProvider, asked))
+  const params = { ...asked, authProfileId: id }
+  const key =
+    id &&
+    ((yield* keyOfProfile(id, params, host)) ??
+      (yield* host.call(() => referredToken(params, id)).pipe(Effect.orElseSucceed(() => undefined))))
+  return { ...home, credential: yield* credentialOf(params, key, plugin) }
 })
 
 const isKeyless = Schema.is(Schema.Struct({ code: Schema.Literal("missing-provider-auth") }))
@@ -111,8 +115,12 @@ export const modelInputOf = Effect.fnUntraced(function* (
   plugin: PluginConfig,
 ) {
   const params = { ...given, ...(yield* host.call(() => authFor(model.provider, given))) }
+  const { authProfileId: id } = params
   const payer = isSubscription(model.provider)
-    ? { credential: yield* credentialOf(params, host, plugin) }
+    ? {
+        credential: yield* credentialOf(params, id && (yield* keyOfProfile(id, params, host)), plugin),
+        contextTier: plugin.contextTier,
+      }
     : { endpoint: yield* endpointOf(model, yield* keyOf(model.provider, params, host), params) }
   const input: ModelInput = { ...homeOf(params, plugin), ...payer, model: model.id }
   return input

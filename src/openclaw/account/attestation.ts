@@ -3,13 +3,10 @@ import { createReadStream, globSync } from "node:fs"
 import { stat } from "node:fs/promises"
 import { createRequire } from "node:module"
 import { join } from "node:path"
-import {
-  type AgentHarnessV2,
-  fingerprintResolvedAuthProfileCredential,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { resolveApiKeyForProvider } from "openclaw/plugin-sdk/agent-runtime"
 import { findSdk } from "../doctor/probes.ts"
 import { defined } from "../host/defined.ts"
+import { accounts } from "../host/openclaw.ts"
+import type { AgentHarnessV2 } from "../host/types.ts"
 
 // OpenClaw's own assistant may change the config. So it runs only on the very runtime and credential that passed its
 // test.
@@ -60,8 +57,8 @@ export const credentialFingerprint: NonNullable<AgentHarnessV2["authBinding"]>["
 }) => {
   const credential = store.profiles[profileId]
   if (!credential) return undefined
-  const resolvedAuth = await resolveApiKeyForProvider(
+  const resolvedAuth = await accounts.secret(
     defined({ provider: credential.provider, profileId, lockedProfile: true, store, agentDir, cfg }),
   )
-  return fingerprintResolvedAuthProfileCredential({ profileId, credential, resolvedAuth })
+  return accounts.fingerprint?.({ profileId, credential, resolvedAuth })
 }

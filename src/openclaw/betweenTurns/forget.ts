@@ -1,6 +1,4 @@
 import * as Effect from "effect/Effect"
-import type { AgentHarnessResetParams } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot"
 import { forget } from "../../attempt/reset.ts"
 import { emptyBinding } from "../../domain/Binding.ts"
 import { Auth } from "../../services/Auth.ts"
@@ -8,13 +6,15 @@ import { Bindings } from "../../services/Bindings.ts"
 import { homeOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
+import { agents } from "../host/openclaw.ts"
+import type { AgentHarnessResetParams } from "../host/types.ts"
 import { inMemory } from "../transcript/incognito.ts"
 
 /** Deletes all that we keep of a session that was reset or deleted. */
 export const forgetSession = Effect.fnUntraced(
   function* ({ sessionId, agentId }: AgentHarnessResetParams, host: Host, plugin: PluginConfig) {
     if (!sessionId) return
-    const where = homeOf({ agentId, config: yield* host.call(() => getRuntimeConfig()) }, plugin)
+    const where = homeOf({ agentId, config: yield* host.call(() => agents.currentConfig?.()) }, plugin)
     const { home } = yield* (yield* Auth).resolve({ ...where, credential: { useLoggedInUser: true } })
     const forgetting = forget({ ...where, conversation: sessionId })
     // The host tells us of every session, and most agents have no Copilot home to take a lock in.

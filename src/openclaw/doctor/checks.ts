@@ -4,8 +4,6 @@ import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { findPackageJSON } from "node:module"
 import { join } from "node:path"
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { chooseCredential } from "../../domain/Identity.ts"
 import { CopilotSdkMissing } from "../../services/CopilotSdk.ts"
 import { homeDirOf, subscriptionOf } from "../account/account.ts"
@@ -13,6 +11,9 @@ import { pausedProfiles } from "../account/profiles.ts"
 import { decodeConfig, type PluginConfig } from "../config.ts"
 import { signInCommand } from "../host/failures.ts"
 import { captureHost } from "../host/Host.ts"
+import { describeGap, gapFix, testedHosts } from "../host/lookup.ts"
+import { agents, gaps } from "../host/openclaw.ts"
+import type { OpenClawConfig } from "../host/types.ts"
 import { isSubscription } from "../models/supports.ts"
 import { type Check, fail, pass } from "./Check.ts"
 import { findSdk, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "./probes.ts"
@@ -57,8 +58,9 @@ const login = (home: string) =>
   `the login under ${home}, or else that of the gh command; the system keychain is not read`
 
 const auth = async (config: OpenClawConfig, agentId: string, home: string, plugin: PluginConfig) => {
-  const input = await Effect.runPromise(subscriptionOf({ config, agentId }, captureHost(), plugin))
-  const credential = chooseCredential(input.credential, process.env)
+  const input = await Effect.runPromise(Effect.either(subscriptionOf({ config, agentId }, captureHost(), plugin)))
+  if (Either.isLeft(input)) return fail("auth", "unusable", input.left.message)
+  const credential = chooseCredential(input.right.credential, process.env)
   if (Either.isLeft(credential)) return fail("auth", credential.left, `Run: ${signInCommand}`)
 
   const token = credential.right._tag === "Token" ? credential.right : undefined
@@ -71,8 +73,8 @@ const auth = async (config: OpenClawConfig, agentId: string, home: string, plugi
   )
 }
 
-const paused = (config: OpenClawConfig, agentId: string) =>
-  pausedProfiles({ config, agentDir: resolveAgentDir(config, agentId) }).map(({ id, until, reason }) =>
+const paused = async (config: OpenClawConfig, agentId: string) =>
+  (await pausedProfiles({ config, agentDir: agents.folder(config, agentId) })).map(({ id, until, reason }) =>
     fail(
       `profile ${id}`,
       `OpenClaw has disabled it until ${until.toISOString()}${reason ? `, after a failure (${reason})` : ""}`,
@@ -80,7 +82,13 @@ const paused = (config: OpenClawConfig, agentId: string) =>
     ),
   )
 
-/** Everything that a turn of this agent needs and that can be checked offline. */
+/** What this OpenClaw lacks of all that the plugin uses. */
+export const hostChecks = (): Array<Check> =>
+  gaps.length > 0
+    ? gaps.map((gap) => fail("openclaw", describeGap(gap), `${gapFix} ${testedHosts}`))
+    : [pass("openclaw", `has all that the plugin uses. ${testedHosts}`)]
+
+/** Everything else that a turn of this agent needs and that can be checked offline. */
 export const runChecks = async (
   config: OpenClawConfig,
   agentId: string,
@@ -103,7 +111,7 @@ export const runChecks = async (
     await runtime(),
     await writable(home),
     onlyByok ? pass("auth", "BYOK needs no GitHub credential") : await auth(config, agentId, home, plugin),
-    ...(onlyByok ? [] : paused(config, agentId)),
+    ...(onlyByok ? [] : await paused(config, agentId)),
     ...routes.map(({ ref, refusal }) =>
       refusal ? fail(`model ${ref}`, "refused", refusal) : pass(`model ${ref}`, "runs on copilot"),
     ),

@@ -1,16 +1,15 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
 import { quotaAndModels } from "../../attempt/account.ts"
-import { findModel, howToEnable, type ListedModel } from "../../domain/Model.ts"
-import type { Quota } from "../../domain/Quota.ts"
+import { type ContextTier, findModel, howToEnable, type ListedModel } from "../../domain/Model.ts"
+import { isUsedUp, type Quota } from "../../domain/Quota.ts"
 import { subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
-import { signInCommand } from "../host/failures.ts"
+import { signInCommand, usedUpFix } from "../host/failures.ts"
 import type { Host } from "../host/Host.ts"
+import type { OpenClawConfig } from "../host/types.ts"
 import { withAccountTimeout } from "../meter/accountTimeout.ts"
-import { priceOf } from "../meter/chatReport.ts"
-import * as words from "../meter/words.ts"
+import { accountReport, priceOf, tiersOf } from "../meter/chatReport.ts"
 import { type Check, fail, pass } from "./Check.ts"
 import { subscriptionModelsOf } from "./routes.ts"
 import { reportThis, tryTurn } from "./turn.ts"
@@ -22,21 +21,19 @@ const planCheck = ({ plan = "unnamed", unit }: Quota) =>
     ? pass("plan", `${plan}, billed in ${unit === "credits" ? "AI credits" : "premium requests"}`)
     : fail("plan", `${plan}, but GitHub's answer has no quota that we can read`, reportThis)
 
-const quotaCheck = ({ allowance, unit, resetsAt }: Quota) => {
-  if (!allowance) return pass("quota", "no limit")
-  const detail = `${words.used(allowance, unit)}; left: ${words.left(allowance, unit, resetsAt)}`
-  return allowance.left > 0
-    ? pass("quota", detail)
-    : fail("quota", detail, "Wait for the reset, raise the budget on GitHub, or use a model that costs nothing.")
+const quotaCheck = (quota: Quota) => {
+  const detail = accountReport(quota).join("; ").replace("Account: ", "")
+  return isUsedUp(quota) ? fail("quota", detail, usedUpFix(quota)) : pass("quota", detail)
 }
 
-const modelCheck = (id: string, listed: ReadonlyArray<ListedModel>, { unit }: Quota) => {
+const modelCheck = (id: string, listed: ReadonlyArray<ListedModel>, { unit }: Quota, tier: ContextTier | undefined) => {
   const name = `account model ${id}`
   const model = findModel(listed, id)
   const usable = listed.filter(({ disabled }) => !disabled).map((each) => each.id)
   if (id === "*") return pass("account models", usable.join(", "))
   if (!model) return fail(name, "the account does not have it", `Use one of: ${usable.join(", ")}.`)
-  return model.disabled ? fail(name, "disabled by policy", howToEnable) : pass(name, priceOf(model, unit))
+  if (model.disabled) return fail(name, "disabled by policy", howToEnable)
+  return pass(name, [priceOf(model, unit), ...tiersOf(model, unit, tier)].join("; "))
 }
 
 export interface LiveParams {
@@ -49,7 +46,9 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   const routed = subscriptionModelsOf(params.config, params.agentId, plugin.model)
   if (routed.length === 0) return [pass("github", "not asked, because no github-copilot model runs on copilot")]
 
-  const input = yield* subscriptionOf(params, host, plugin)
+  const found = yield* Effect.either(subscriptionOf(params, host, plugin))
+  if (Either.isLeft(found)) return [fail("token", "not sent", found.left.message)]
+  const input = found.right
   const asked = yield* Effect.either(withAccountTimeout(quotaAndModels(input)))
   if (Either.isLeft(asked))
     return [fail("token", asked.left.message, `Check the network, or sign in again: ${signInCommand}`)]
@@ -59,7 +58,7 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
     pass("token", "GitHub accepts it"),
     planCheck(account),
     ...(account.unit ? [quotaCheck(account)] : []),
-    ...routed.map((id) => modelCheck(id, listed, account)),
+    ...routed.map((id) => modelCheck(id, listed, account, plugin.contextTier)),
   ]
   const model = routed.find((id) => findModel(listed, id)?.disabled === false) ?? "auto"
   return params.turn ? [...checks, ...(yield* tryTurn({ ...input, model }))] : checks

@@ -1,10 +1,9 @@
 import * as Either from "effect/Either"
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime"
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
-import { resolveOwningPluginIdsForProvider } from "openclaw/plugin-sdk/provider-catalog-runtime"
 import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
 import type { ModelOverride } from "../config.ts"
+import { agents, catalog } from "../host/openclaw.ts"
+import type { OpenClawConfig } from "../host/types.ts"
 import { runsHere } from "../models/catalog.ts"
 import { configuredModel, requestFlaw, withModelOverride } from "../models/endpoint.ts"
 import { providerEntry } from "../models/provider.ts"
@@ -21,7 +20,7 @@ const isOurs = (entry: { readonly agentRuntime?: { readonly id?: string | undefi
   entry?.agentRuntime?.id?.trim().toLowerCase() === "copilot"
 
 const refsOf = (config: OpenClawConfig, agentId: string) => {
-  const byModel = { ...config.agents?.defaults?.models, ...resolveAgentConfig(config, agentId)?.models }
+  const byModel = { ...config.agents?.defaults?.models, ...agents.settings(config, agentId)?.models }
   const byProvider = Object.entries(config.models?.providers ?? {}).flatMap(([id, provider]) => {
     const listed = provider.models ?? []
     if (listed.length === 0) return isOurs(provider) ? [`${id}/*`] : []
@@ -54,7 +53,7 @@ const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners:
 /** The models that the config sends to this runtime. */
 export const routesOf = (config: OpenClawConfig, agentId: string): Array<Route> =>
   [...Map.groupBy(refsOf(config, agentId), (ref) => ref.split("/")[0] ?? "")].flatMap(([provider, refs]) => {
-    const owners = resolveOwningPluginIdsForProvider({ provider, config }) ?? []
+    const owners = catalog.ownersOf?.({ provider, config }) ?? []
     return refs.map((ref) => ({
       provider,
       ref,
@@ -75,7 +74,7 @@ export const subscriptionModelsOf = (
   })
   if (override?.trim() && routed.length > 0)
     return [withModelOverride(config, configuredModel(config, subscriptionProvider, "auto"), override).id]
-  const [own, defaults] = [resolveAgentConfig(config, agentId), config.agents?.defaults]
+  const [own, defaults] = [agents.settings(config, agentId), config.agents?.defaults]
   // A model can be named in many settings: as the default, as a fallback, for heartbeats, for sub-agents.
   const settings = JSON.stringify([own?.model, defaults?.model, own, defaults])
   const named = [...settings.matchAll(new RegExp(`"\\s*${subscriptionProvider}/([^"@\\s]+)`, "gi"))]

@@ -1,8 +1,8 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import { AsyncLocalStorage } from "node:async_hooks"
-import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry"
 import { messageOf } from "../../domain/messageOf.ts"
+import type { OpenClawPluginApi } from "./types.ts"
 
 export class HostCallFailed extends Data.TaggedError("HostCallFailed")<{ readonly cause: unknown }> {
   override get message(): string {

@@ -1,10 +1,11 @@
-import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { type FailureReason, ModelCallFailed } from "../../domain/Failure.ts"
+import type { Quota } from "../../domain/Quota.ts"
 import { AuthIncomplete } from "../../services/Auth.ts"
 import { HomeNotWritable } from "../../services/Bindings.ts"
 import { EndpointRefused } from "../../services/ByokProxy.ts"
 import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../../services/CopilotSdk.ts"
 import { HostCallFailed, Refused } from "./Host.ts"
+import { PreflightError } from "./openclaw.ts"
 
 /** The host picks fallback, profile rotation or overflow recovery by an error's status, its code and its wording. */
 const hostForms: Record<FailureReason, { readonly lead: string; readonly status?: number; readonly code?: string }> = {
@@ -35,12 +36,20 @@ const pluginErrors = [CopilotSdkMissing, HomeNotWritable, RuntimeStartFailed]
 /** Another model may have another account or endpoint. */
 const modelErrors = [AuthIncomplete, EndpointRefused, Refused]
 
+class PlainPreflight extends Error {
+  constructor(message: string, { userMessage }: { readonly userMessage: string; readonly scope?: "harness" }) {
+    super(message)
+    Object.assign(this, { userMessage })
+  }
+}
+
+const Preflight = PreflightError ?? PlainPreflight
+
 /**
  * The host shows the user a preflight error's own words, and a general apology for any other.
  * With a scope, it goes on to a fallback on another runtime. Without one it would try no fallback at all.
  */
-export const refusal = (userMessage: string): AgentHarnessPreflightError =>
-  new AgentHarnessPreflightError(userMessage, { userMessage, scope: "harness" })
+export const refusal = (userMessage: string): Error => new Preflight(userMessage, { userMessage, scope: "harness" })
 
 /** What to throw for a turn that could not start, if `error` is of that kind. */
 export const refusalOf = (error: unknown, isLastModel = true): Error | undefined => {
@@ -58,24 +67,36 @@ export const refusalOf = (error: unknown, isLastModel = true): Error | undefined
  * The host shows the user these words, tries no fallback, and holds nothing against the account.
  * It would take words such as "credits" in the error's own message for a billing failure, so those are left out there.
  */
-const finalError = (message: string, userMessage = message) => new AgentHarnessPreflightError(message, { userMessage })
+const finalError = (message: string, userMessage = message) => new Preflight(message, { userMessage })
 
-export const isFinalError = (error: unknown): error is Error => error instanceof AgentHarnessPreflightError
+export const isFinalError = (error: unknown): error is Error => error instanceof Preflight
 
-const allowanceGone =
-  "The Copilot allowance is used up. Wait for it to renew, or pick a model that costs nothing: /copilot models lists them."
+const allowanceGone = "The Copilot allowance is used up."
+
+/** What an owner can do about that. */
+export const usedUpFix = ({ unit, pool }: Partial<Quota> = {}): string => {
+  if (pool) return "Wait for it to renew, or ask the organization's owner to raise the budget."
+  const orFree =
+    unit === "premium-requests" ? " A model that costs nothing still runs: /copilot models lists them." : ""
+  return `Wait for it to renew, or raise the budget on GitHub.${orFree}`
+}
+
 const modelLacking = "This Copilot account cannot run that model. Pick another: /copilot models lists them."
 
 /**
  * For a failure that says nothing against the account's other models. Told of it in the usual form, the host would
  * disable the account: for ten minutes after a billing failure, and for a while after two models that it lacks.
  */
-export const errorSparingAccount = (error: unknown, isLastModel: boolean, forOwner: boolean): Error | undefined => {
+export const errorSparingAccount = (
+  error: unknown,
+  { isLastModel, forOwner, quota }: { isLastModel: boolean; forOwner: boolean; quota: Quota | undefined },
+): Error | undefined => {
   if (!(error instanceof ModelCallFailed)) return undefined
   const message = error.reason === "quota" ? allowanceGone : modelLacking
   if (!isLastModel) return new Error(message)
+  if (error.reason === "quota") return finalError(message, `${message} ${usedUpFix(forOwner ? quota : undefined)}`)
   const detail = `${error.detail.replace(/\.?$/, ".")} ${error.advice ?? "Pick one with /model."}`
-  return finalError(message, forOwner && message === modelLacking ? detail : message)
+  return finalError(message, forOwner ? detail : message)
 }
 
 const creditCapError = ({ detail }: ModelCallFailed) =>

@@ -1,4 +1,4 @@
-import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "./types.ts"
 
 // Every field of the host's attempt and of its result, and what the plugin does about it.
 // A host release that adds or drops one fails the type check here, until someone has decided.
@@ -77,6 +77,7 @@ export const attemptParameters = {
   githubPublicationAvailable: honoured,
   hasRepliedRef: honoured,
   hostCapabilities: honoured,
+  imageOrder: honoured,
   images: honoured,
   inputProvenance: honoured,
   internalEvents: honoured,
@@ -86,6 +87,7 @@ export const attemptParameters = {
   jobId: honoured,
   maxBeforeAgentFinalizeRevisions: honoured,
   memoryFlushWritePath: honoured,
+  media: honoured,
   messageChannel: honoured,
   messageProvider: honoured,
   model: honoured,
@@ -234,7 +236,6 @@ export const attemptParameters = {
   contextWindowInfo: appliedByHost,
   contextWindow: appliedByHost,
   modelHasVision: appliedByHost,
-  imageOrder: appliedByHost,
   requestedModelId: appliedByHost,
   fallbackActive: appliedByHost,
   fallbackReason: appliedByHost,
@@ -267,7 +268,6 @@ export const attemptParameters = {
   bootstrapPromptWarningSignature: warnsEveryTurn,
   disableTrajectory: notApplicable("The plugin records no trajectory."),
   promptCacheKey: missing("The runtime builds the request, and has no such field."),
-  media: missing("The host does not export the code that turns an attachment's short name into its path."),
   runtimePluginToolGrant: missing(
     "The host does not export the code that applies it, so the run lacks the granted tools.",
   ),

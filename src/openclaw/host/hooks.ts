@@ -1,21 +1,14 @@
 import type * as Effect from "effect/Effect"
-import {
-  type AgentHarnessAttemptParamsV2,
-  buildAgentHookContextChannelFields,
-  runAgentHarnessAfterCompactionHook,
-  runAgentHarnessBeforeCompactionHook,
-  type runAgentHarnessLlmInputHook,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { CompactionNotice } from "../../domain/Attempt.ts"
 import { defined } from "./defined.ts"
 import type { Host } from "./Host.ts"
+import { hooks } from "./openclaw.ts"
+import type { AgentHarnessAttemptParamsV2, HookChannelParams, HookContext } from "./types.ts"
 
 type HookParams = Pick<AgentHarnessAttemptParamsV2, "sessionId" | "sessionFile" | "workspaceDir" | "modelId"> &
   Partial<Pick<AgentHarnessAttemptParamsV2, "runId" | "jobId" | "agentId" | "sessionKey" | "provider" | "config">> &
   Partial<Pick<AgentHarnessAttemptParamsV2, "contextTokenBudget" | "inputProvenance" | "channelContext">> &
-  Parameters<typeof buildAgentHookContextChannelFields>[0] & { readonly trigger?: string }
-
-export type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"]
+  HookChannelParams & { readonly trigger?: string }
 
 /** What other plugins' hooks are told about the run. */
 export const hookContextOf = (params: HookParams): HookContext => {
@@ -35,7 +28,7 @@ export const hookContextOf = (params: HookParams): HookContext => {
       config,
     }),
     ...defined({ contextTokenBudget, inputProvenance, channelContext }),
-    ...buildAgentHookContextChannelFields(params),
+    ...hooks.channelFields(params),
   }
 }
 
@@ -45,6 +38,6 @@ export const compactionHooks =
     host.tell(() => {
       const event = { sessionFile: params.sessionFile, ctx: hookContextOf(params) }
       return notice._tag === "Started"
-        ? runAgentHarnessBeforeCompactionHook(event)
-        : runAgentHarnessAfterCompactionHook({ ...event, compactedCount: notice.compaction.messagesRemoved })
+        ? hooks.beforeCompaction?.(event)
+        : hooks.afterCompaction?.({ ...event, compactedCount: notice.compaction.messagesRemoved })
     })

@@ -41,23 +41,17 @@ declare module "openclaw/plugin-sdk/agent-sessions" {
   import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
   import type { Target } from "openclaw/plugin-sdk/session-transcript-runtime"
 
-  export const SessionManager: { open: (target: Target) => { appendCustomEntry: (type: string) => string } }
+  interface Manager {
+    appendCustomEntry: (type: string) => string
+    appendCustomEntryAsync?: (type: string) => Promise<string>
+  }
+  export const SessionManager: { openAsync: (target: Target) => Promise<Manager> }
   export function buildSessionContext(events: Array<unknown>): { messages: Array<AgentMessage> }
 }
 
 declare module "openclaw/plugin-sdk/text-utility-runtime" {
   export function resolveLiveToolResultMaxChars(params: { contextWindowTokens: number }): number
   export function sliceToolResultTextToBudget(text: string, maxChars: number): string
-}
-
-declare module "openclaw/plugin-sdk/memory-core-host-engine-storage" {
-  export function splitCuratedMarkdownEntries(content: string): Array<{ text: string }>
-  export function extractProjectKeysFromCuratedEntry(text: string): {
-    annotated: boolean
-    valid: boolean
-    keys: Array<string>
-  }
-  export function normalizeProjectAnnotationKey(key: string): string | null
 }
 
 declare module "openclaw/plugin-sdk/tts-runtime" {

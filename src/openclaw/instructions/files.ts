@@ -1,17 +1,9 @@
 import { basename, dirname, join, resolve } from "node:path"
-import {
-  buildBootstrapContextForFiles,
-  isSubagentSessionKey,
-  resolveBootstrapFilesForRun,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime"
-import {
-  extractProjectKeysFromCuratedEntry,
-  normalizeProjectAnnotationKey,
-  splitCuratedMarkdownEntries,
-} from "openclaw/plugin-sdk/memory-core-host-engine-storage"
+import { isSubagentKey } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { agents, prompts } from "../host/openclaw.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
+import { forProjects } from "./projectMemory.ts"
 import { section } from "./rules.ts"
 
 export interface WorkspaceFile {
@@ -24,24 +16,16 @@ export interface WorkspaceFile {
   readonly truncated: boolean
 }
 
-/** Drops the entries of MEMORY.md and USER.md that are marked as being about other projects. */
-const forThisProject = ({ params }: HostTurn, path: string, content: string) => {
-  if (!/^(memory|user)\.md$/i.test(basename(path))) return content
-  const active = new Set(params.preparedModelRuntime?.activeProjectKeys.map(normalizeProjectAnnotationKey))
-  const applies = (text: string) => {
-    const { annotated, valid, keys } = extractProjectKeysFromCuratedEntry(text)
-    return !annotated || (valid && keys.every((key) => active.has(key)))
-  }
-  return splitCuratedMarkdownEntries(content)
-    .flatMap(({ text }) => (applies(text) ? text : []))
-    .join("\n")
-}
+const forThisProject = ({ params }: HostTurn, path: string, content: string) =>
+  /^(memory|user)\.md$/i.test(basename(path))
+    ? forProjects(params.preparedModelRuntime?.activeProjectKeys ?? [], content)
+    : content
 
 /** BOOTSTRAP.md starts a first conversation with the owner, so a job or a sub-agent must not be given it. */
 const mayBootstrap = ({ params: { trigger, sessionKey, isCanonicalWorkspace, bootstrapContextRunKind } }: HostTurn) =>
   (trigger === "user" || trigger === "manual") &&
   (bootstrapContextRunKind ?? "default") === "default" &&
-  !isSubagentSessionKey(sessionKey) &&
+  !isSubagentKey(sessionKey) &&
   isCanonicalWorkspace !== false
 
 /** The agent's own files, and the AGENTS.md of the project that the chat works in. */
@@ -49,12 +33,12 @@ export const loadFiles = async (turn: HostTurn): Promise<Array<WorkspaceFile>> =
   const { config, sessionKey, sessionId, chatType, agentId, bootstrapUserProfileId, workspaceDir } = turn.params
   const { bootstrapWorkspaceDir = workspaceDir, bootstrapContextMode, bootstrapContextRunKind } = turn.params
   const injection =
-    (config && agentId && resolveAgentConfig(config, agentId)?.contextInjection) ||
+    (config && agentId && agents.settings(config, agentId)?.contextInjection) ||
     config?.agents?.defaults?.contextInjection
   if (injection === "never") return []
 
   const filesIn = (folder: string) =>
-    resolveBootstrapFilesForRun({
+    prompts.files({
       ...defined({ config, sessionKey, sessionId, chatType, agentId, bootstrapUserProfileId }),
       ...defined({ contextMode: bootstrapContextMode, runKind: bootstrapContextRunKind }),
       workspaceDir: folder,
@@ -65,7 +49,7 @@ export const loadFiles = async (turn: HostTurn): Promise<Array<WorkspaceFile>> =
     ...ofProject.filter(({ path, missing }) => !missing && resolve(path) === join(resolve(workspaceDir), "AGENTS.md")),
   ]
   const wanted = files.filter(({ name, missing }) => name !== "BOOTSTRAP.md" || (!missing && mayBootstrap(turn)))
-  const shown = buildBootstrapContextForFiles(wanted, defined({ config, agentId }))
+  const shown = prompts.fitFiles(wanted, defined({ config, agentId }))
   return files.map(({ name, path, missing, content = "" }) => {
     const given = shown.find((file) => file.path === path)?.content
     const rawChars = content.trimEnd().length

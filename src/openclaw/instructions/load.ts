@@ -1,39 +1,32 @@
-import {
-  buildCredentialSafetyPrompt,
-  buildDelegationGuidanceSection,
-  buildSkillWorkshopPromptSection,
-  isActiveHarnessContextEngine,
-  isSubagentSessionKey,
-  resolveMainSessionDelegationMode,
-  SKILL_WORKSHOP_TOOL_NAME,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { prepareMemorySystemPromptAddition } from "openclaw/plugin-sdk/core"
-import { listRegisteredPluginAgentPromptGuidance } from "openclaw/plugin-sdk/plugin-runtime"
-import { isCronSessionKey } from "openclaw/plugin-sdk/routing"
+import { isConfiguredEngine, isCronKey, isSubagentKey } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { prompts } from "../host/openclaw.ts"
 import type { Offer } from "../tools/surface.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { filesSection, loadFiles } from "./files.ts"
 import * as Rules from "./rules.ts"
-import { replies, thisRun, workspace } from "./surroundings.ts"
+import { loadSpeechAdvice, replies, thisRun, workspace } from "./surroundings.ts"
 
 /** A job and a sub-agent are told less about the owner and the chat. */
 const isMinimal = ({ params: { promptMode, sessionKey } }: HostTurn) =>
-  promptMode ? promptMode !== "full" : isSubagentSessionKey(sessionKey) || isCronSessionKey(sessionKey)
+  promptMode ? promptMode !== "full" : isSubagentKey(sessionKey) || isCronKey(sessionKey)
 
 const delegation = (turn: HostTurn, { names }: Offer) => {
   const { config, agentId, sessionKey } = turn.params
+  const mode = names.has("sessions_spawn") && prompts.delegationMode?.(defined({ config, agentId, sessionKey }))
   return (
-    names.has("sessions_spawn") &&
-    buildDelegationGuidanceSection({
-      mode: resolveMainSessionDelegationMode(defined({ config, agentId, sessionKey })),
-      isMinimal: isMinimal(turn),
-      hiddenDelegationTool: "`sessions_spawn`",
-      hasVisibleSessionSpawn: true,
-      hasSessionsYield: names.has("sessions_yield"),
-      hasSubagentsList: names.has("subagents"),
-      hasSessionsSend: names.has("sessions_send"),
-    }).join("\n")
+    mode &&
+    prompts
+      .delegation?.({
+        mode,
+        isMinimal: isMinimal(turn),
+        hiddenDelegationTool: "`sessions_spawn`",
+        hasVisibleSessionSpawn: true,
+        hasSessionsYield: names.has("sessions_yield"),
+        hasSubagentsList: names.has("subagents"),
+        hasSessionsSend: names.has("sessions_send"),
+      })
+      .join("\n")
   )
 }
 
@@ -47,9 +40,9 @@ const skills = ({ params }: HostTurn, { names }: Offer) => {
 /** A context engine gives its own advice on memory, so none is added when one is active. */
 const loadMemoryAdvice = async (turn: HostTurn, toolNames: ReadonlySet<string>) => {
   const { agentId, sessionKey: agentSessionKey, config, sandbox, contextEngine } = turn.params
-  if (isMinimal(turn) || isActiveHarnessContextEngine(contextEngine)) return undefined
+  if (isMinimal(turn) || isConfiguredEngine(contextEngine)) return undefined
   const citationsMode = config?.memory?.citations
-  return prepareMemorySystemPromptAddition(
+  return prompts.memory?.(
     defined({
       availableTools: new Set(toolNames),
       citationsMode,
@@ -67,29 +60,33 @@ export const loadInstructions = async (
   addition: string | undefined,
 ) => {
   const { sessionKey, extraSystemPrompt, permissionChange } = turn.params
-  const [files, memory] = await Promise.all([loadFiles(turn), loadMemoryAdvice(turn, toolNames)])
-  const surface = isSubagentSessionKey(sessionKey) ? "subagent" : "openclaw_main"
+  const [files, memory, speech] = await Promise.all([
+    loadFiles(turn),
+    loadMemoryAdvice(turn, toolNames),
+    loadSpeechAdvice(turn),
+  ])
+  const surface = isSubagentKey(sessionKey) ? "subagent" : "openclaw_main"
   const instructionsFor = (offer: Offer): string => {
     const { names } = offer
     return [
       "You are a personal assistant, running in OpenClaw.",
       Rules.conduct,
       Rules.safety,
-      buildCredentialSafetyPrompt({ controlToolsAvailable: names.has("openclaw") || names.has("gateway") }),
+      prompts.credentials?.({ controlToolsAvailable: names.has("openclaw") || names.has("gateway") }),
       Rules.runtimeContext,
       Rules.toolUse(names, offer.directory),
-      listRegisteredPluginAgentPromptGuidance({ surface }).join("\n"),
+      prompts.plugins?.({ surface }).join("\n"),
       Rules.approvals(names),
       Rules.subagents(names),
       delegation(turn, offer),
       Rules.gatewayControl(names),
       Rules.messaging(names),
       skills(turn, offer),
-      names.has(SKILL_WORKSHOP_TOOL_NAME) && buildSkillWorkshopPromptSection().join("\n"),
+      prompts.tools?.([...names]).join("\n"),
       memory,
       workspace(turn, names),
       filesSection(files),
-      replies(turn, names),
+      replies(turn, names, speech),
       thisRun(turn, isMinimal(turn)),
       extraSystemPrompt,
       addition,

@@ -1,6 +1,6 @@
-import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { ToolDefinition } from "../../domain/Tool.ts"
 import { defined } from "../host/defined.ts"
+import type { AgentHarnessAttemptResult } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { filesSection, type WorkspaceFile } from "./files.ts"

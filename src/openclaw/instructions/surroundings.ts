@@ -1,13 +1,7 @@
 import { arch, type } from "node:os"
-import {
-  buildHarnessVisibleReplyGuidance,
-  buildUiPresentationPrompt,
-  resolveAttemptFsWorkspaceOnly,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
-import { buildTtsSystemPromptHint } from "openclaw/plugin-sdk/tts-runtime"
-import { channelOf } from "../host/channel.ts"
+import { channelOf, gatewayChannel, silentReply } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { prompts, toolbox } from "../host/openclaw.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { controlUi, type ToolNames, section } from "./rules.ts"
 
@@ -29,7 +23,7 @@ export const workspace = (turn: HostTurn, names: ToolNames): string => {
     !sandbox?.enabled &&
       bootstrapWorkspaceDir !== turn.cwd &&
       `Your instructions and memory are in ${quoted(bootstrapWorkspaceDir)}. Put nothing else there.`,
-    resolveAttemptFsWorkspaceOnly(defined({ config, sessionAgentId: agentId })) &&
+    toolbox.staysInWorkspace?.(defined({ config, sessionAgentId: agentId })) &&
       "File tools reach nothing outside it, so put scratch files in `.openclaw/tmp/`, and not in `/tmp`.",
     project &&
       !/[\r\n<>]/.test(project) &&
@@ -57,13 +51,20 @@ const channelAdvice = (turn: HostTurn, names: ToolNames) => {
   ]
 }
 
-export const replies = (turn: HostTurn, names: ToolNames): string => {
-  const { sourceReplyDeliveryMode, requireExplicitMessageTarget, silentReplyPromptMode, config, agentId } = turn.params
+export const loadSpeechAdvice = async ({ params }: HostTurn): Promise<string | undefined> => {
+  const { config, agentId, sourceReplyDeliveryMode } = params
+  return (
+    config && prompts.speech?.(config, agentId, { messageToolOnly: sourceReplyDeliveryMode === "message_tool_only" })
+  )
+}
+
+export const replies = (turn: HostTurn, names: ToolNames, speech: string | undefined): string => {
+  const { sourceReplyDeliveryMode, requireExplicitMessageTarget, silentReplyPromptMode } = turn.params
   const messageToolOnly = sourceReplyDeliveryMode === "message_tool_only"
   const named = (tool: string) => (names.has(tool) ? tool : undefined)
   return section(
     "Replies",
-    buildHarnessVisibleReplyGuidance(
+    prompts.visibleReply?.(
       defined({ sourceReplyDeliveryMode, requireExplicitMessageTarget, messageToolAvailable: names.has("message") }),
     ),
     ...(messageToolOnly
@@ -75,9 +76,9 @@ export const replies = (turn: HostTurn, names: ToolNames): string => {
           "To attach a file, write `MEDIA:<path or URL>` on a line of its own, as plain text outside any code block. Add `[[audio_as_voice]]` to send audio as a voice note.",
           "To quote the message you are answering, begin with `[[reply_to_current]]`, or with `[[reply_to:ID]]` for another. The user sees none of these marks.",
           silentReplyPromptMode !== "none" &&
-            `If you have nothing to say, or a tool has already sent your reply, answer with ${SILENT_REPLY_TOKEN} and nothing else.`,
+            `If you have nothing to say, or a tool has already sent your reply, answer with ${silentReply} and nothing else.`,
         ]),
-    buildUiPresentationPrompt(
+    prompts.widgets?.(
       defined({
         screenToolName: named("screen"),
         showWidgetToolName: named("show_widget"),
@@ -86,8 +87,8 @@ export const replies = (turn: HostTurn, names: ToolNames): string => {
       }),
     ),
     ...channelAdvice(turn, names),
-    config && buildTtsSystemPromptHint(config, agentId, { messageToolOnly }),
-    channelOf(turn.params) === "webchat" && `\n${controlUi}`,
+    speech,
+    channelOf(turn.params) === gatewayChannel && `\n${controlUi}`,
   )
 }
 

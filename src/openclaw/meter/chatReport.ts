@@ -1,5 +1,5 @@
-import { costsNothing, type ListedModel } from "../../domain/Model.ts"
-import type { Quota, Unit } from "../../domain/Quota.ts"
+import { type ContextTier, costsNothing, type ListedModel, type Prices } from "../../domain/Model.ts"
+import type { Pool, Quota, Unit } from "../../domain/Quota.ts"
 import { addUsage, inputOf, noUsage } from "../../domain/Usage.ts"
 import { usageSum } from "../transcript/messages.ts"
 import { isOnSubscription, type LedgerLine, totalOf, unitOf } from "./LedgerLine.ts"
@@ -45,28 +45,64 @@ export const chatReport = (lines: ReadonlyArray<LedgerLine>, chat: string): Arra
   ].flat()
 }
 
-export const accountReport = ({ allowance, unit, resetsAt }: Quota): Array<string> =>
-  allowance
-    ? [`Account: ${words.used(allowance, unit)}`, `Left: ${words.left(allowance, unit, resetsAt)}`]
-    : [`Account: ${unit ? "no limit" : "GitHub reports no allowance"}`]
-
-export const priceOf = (model: ListedModel, unit: Unit | undefined): string => {
-  const { id, prices, multiplier } = model
-  if (id === "auto") return "billed as the model that it picks"
-  if (costsNothing(model, unit)) return "free"
-  if (unit === "premium-requests") return multiplier === undefined ? "no price listed" : `${words.number(multiplier)}x`
-  if (!prices) return "no price listed"
-  const cached = prices.cachedInput === undefined ? [] : `cached ${words.number(prices.cachedInput)}`
-  return [`in ${words.number(prices.input)}`, cached, `out ${words.number(prices.output)}`].flat().join(", ")
+const seatReport = ({ used, mayGoOn }: Pool, { allowance, unit, resetsAt }: Quota) => {
+  const spent = used === undefined ? "GitHub did not say how much is used" : `${words.amount(used, unit)} used`
+  const obstacle = allowance?.left === 0 ? "its own budget is spent" : "the pool is empty"
+  return [
+    `Account: ${allowance ? words.used(allowance, unit) : spent}`,
+    allowance
+      ? `Left of its own budget: ${words.left(allowance, unit, resetsAt)}`
+      : `No budget of its own${words.resets(resetsAt)}`,
+    `A seat in its organization's pool: ${mayGoOn ? "it may go on" : `it cannot go on, because ${obstacle}`}`,
+  ]
 }
 
-export const modelsReport = (models: ReadonlyArray<ListedModel>, unit: Unit | undefined): Array<string> => [
+export const accountReport = (quota: Quota): Array<string> => {
+  const { allowance, unit, resetsAt, pool } = quota
+  if (pool) return seatReport(pool, quota)
+  return allowance
+    ? [`Account: ${words.used(allowance, unit)}`, `Left: ${words.left(allowance, unit, resetsAt)}`]
+    : [`Account: ${unit ? "no limit" : "GitHub reports no allowance"}`]
+}
+
+const priceList = ({ input, cachedInput, cacheWrite, output }: Prices) =>
+  Object.entries({ in: input, cached: cachedInput, "cache write": cacheWrite, out: output })
+    .flatMap(([name, price]) => (price === undefined ? [] : `${name} ${words.number(price)}`))
+    .join(", ")
+
+export const priceOf = (model: ListedModel, unit: Unit | undefined): string => {
+  const { id, prices, multiplier, discountPercent } = model
+  // GitHub's list does not always have the discount that its price list states.
+  const discount = discountPercent === undefined ? "10% on a paid plan" : `${discountPercent}%`
+  if (id === "auto") return `billed as the model that it picks, less ${discount}`
+  if (costsNothing(model, unit)) return "free"
+  if (unit === "premium-requests") return multiplier === undefined ? "no price listed" : `${words.number(multiplier)}x`
+  return prices ? priceList(prices) : "no price listed"
+}
+
+/** For a model with two tiers: the limit in force, and what the long one costs. */
+export const tiersOf = (model: ListedModel, unit: Unit | undefined, tier: ContextTier | undefined): Array<string> => {
+  const { promptLimit, longContext: long } = model
+  if (!promptLimit || !long?.promptLimit) return []
+  const [usual, longest] = [words.tokens(promptLimit), words.tokens(long.promptLimit)]
+  const price = unit !== "premium-requests" && long.prices ? `: ${priceList(long.prices)}` : ""
+  return tier === "long_context"
+    ? [`Up to ${longest} tokens, by contextTier`, `Past ${usual}${price || ": no price listed"}`]
+    : [`Up to ${usual} tokens`, `Up to ${longest} with contextTier "long_context"${price}`]
+}
+
+export const modelsReport = (
+  models: ReadonlyArray<ListedModel>,
+  unit: Unit | undefined,
+  tier: ContextTier | undefined,
+): Array<string> => [
   unit === "premium-requests" ? "Premium requests per prompt:" : "Credits per million tokens:",
   ...models
     .toSorted((a, b) => Number(a.disabled) - Number(b.disabled))
     .flatMap((model) => [
       "",
       `${model.id}: ${priceOf(model, unit)}`,
+      ...tiersOf(model, unit, tier),
       ...(model.efforts.length > 0 ? [`Efforts: ${model.efforts.join(", ")}`] : []),
       ...(model.disabled ? ["Disabled by policy"] : []),
     ]),

@@ -1,31 +1,33 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
-import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { isCronSessionKey, isSubagentSessionKey } from "openclaw/plugin-sdk/routing"
 import { modelOf } from "../../attempt/setup.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { digest } from "../../domain/digest.ts"
 import { Auth } from "../../services/Auth.ts"
+import { isCronKey, isSubagentKey } from "../host/conventions.ts"
+import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
 import { append } from "./ledger.ts"
 import type { Kind } from "./LedgerLine.ts"
 
 export type Run = {
-  readonly [Name in "runId" | "sessionKey" | "spawnedBy" | "trigger"]?: AgentHarnessAttemptParamsV2[Name] | undefined
-}
+  readonly [Name in "runId" | "sessionKey" | "spawnedBy"]?: AgentHarnessAttemptParamsV2[Name] | undefined
+} & { readonly trigger?: string | undefined }
 
 export const hashOf = (id: string): string => digest(id).slice(0, 16)
 
 export const kindOf = ({ trigger, sessionKey }: Run): Kind => {
   if (trigger === "heartbeat" || trigger === "cron" || trigger === "memory") return trigger
-  if (isSubagentSessionKey(sessionKey)) return "sub-agent"
-  return trigger !== "user" && isCronSessionKey(sessionKey) ? "cron" : "chat"
+  if (isSubagentKey(sessionKey)) return "sub-agent"
+  // A wake for a finished command or the like, which is a heartbeat on 2026.9.6.
+  if (trigger === "event") return "heartbeat"
+  return trigger !== "user" && isCronKey(sessionKey) ? "cron" : "chat"
 }
 
 /** Whether the run is one that no person waits for: a heartbeat, a cron job or a cron job's sub-agent. */
 export const isBackground = (run: Run): boolean =>
-  ["heartbeat", "cron"].includes(kindOf(run)) || (kindOf(run) === "sub-agent" && isCronSessionKey(run.spawnedBy))
+  ["heartbeat", "cron"].includes(kindOf(run)) || (kindOf(run) === "sub-agent" && isCronKey(run.spawnedBy))
 
 /**
  * Makes the `onCharge` that puts a run's model calls in its agent's ledger. Given no charge, it notes a run that made

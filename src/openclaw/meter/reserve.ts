@@ -7,24 +7,23 @@ import { Refused } from "../host/Host.ts"
 import { withAccountTimeout } from "./accountTimeout.ts"
 import { isBackground, type Run } from "./record.ts"
 
-const wouldTakeFromReserve = Effect.fnUntraced(function* (account: ModelInput, reservePercent: number) {
-  const { allowance, unit } = yield* quota(account)
-  if (!allowance || 100 * allowance.left > reservePercent * allowance.allowed) return false
+/** Why a background turn may not run. Words such as "credits" or "quota" would have the host report a billing failure. */
+const obstacleTo = Effect.fnUntraced(function* (account: ModelInput, reservePercent: number) {
+  const { allowance, unit, pool } = yield* quota(account)
+  if (pool?.mayGoOn === false) return "this Copilot seat has nothing left to draw on. Give it a fallback model."
+  if (!allowance || 100 * allowance.left > reservePercent * allowance.allowed) return undefined
   const model = findModel(yield* models(account), modelOf(account))
-  return !model || !costsNothing(model, unit)
+  if (model && costsNothing(model, unit)) return undefined
+  return `the last ${reservePercent}% of the Copilot allowance is kept for people. Give it a fallback model, or lower reservePercent.`
 })
 
 /** Refuses a turn that no person is waiting for, once only the reserve is left. The host then tries the fallback. */
 export const keepReserve = Effect.fnUntraced(function* (account: ModelInput, run: Run, reservePercent = 0) {
   if (reservePercent === 0 || account.endpoint || !isBackground(run)) return
-  const refused = yield* withAccountTimeout(wouldTakeFromReserve(account, reservePercent)).pipe(
+  const obstacle = yield* withAccountTimeout(obstacleTo(account, reservePercent)).pipe(
     Effect.catchAll(({ message }) =>
-      Effect.as(Effect.logWarning(`The reserve could not be checked: ${message}`), false),
+      Effect.as(Effect.logWarning(`The reserve could not be checked: ${message}`), undefined),
     ),
   )
-  if (!refused) return
-  // Words such as "credits" or "quota" would have the host take this for a billing failure, and say so instead.
-  yield* new Refused({
-    message: `This background turn did not run, because the last ${reservePercent}% of the Copilot allowance is kept for people. Give it a fallback model, or lower reservePercent.`,
-  })
+  if (obstacle) yield* new Refused({ message: `This background turn did not run, because ${obstacle}` })
 })

@@ -1,4 +1,4 @@
-import type { Quota } from "../../domain/Quota.ts"
+import { isUsedUp, type Quota } from "../../domain/Quota.ts"
 import { accountReport } from "./chatReport.ts"
 import { amountIn, isOnSubscription, type LedgerLine, type Total, totalOf, unitOf } from "./LedgerLine.ts"
 import * as words from "./words.ts"
@@ -26,7 +26,7 @@ export const periodOf = (resetsAt: Date | undefined, now: Date): Period => {
  * At the account's average since the period began, taken over a day at least. Undefined if it lasts until the reset.
  */
 const runOutDate = (quota: Quota | undefined, { from, to }: Period, now: Date) => {
-  if (!quota?.allowance) return undefined
+  if (!quota?.allowance || quota.pool?.mayGoOn === false) return undefined
   const { used, left } = quota.allowance
   const elapsed = Math.max(dayMillis, now.getTime() - from.getTime())
   const at = now.getTime() + (left / used) * elapsed
@@ -85,21 +85,34 @@ const table = <Row extends Total>(title: string, rows: Array<Row>, nameOf: (row:
 
 const paceOf = ({ account, runsOutAt }: Usage) => {
   if (!account?.allowance) return []
-  if (account.allowance.left === 0) return "The allowance is used up."
+  if (isUsedUp(account)) return "The allowance is used up."
   return runsOutAt ? `At this pace it runs out on ${words.day(runsOutAt)}.` : "At this pace it lasts until the reset."
 }
 
-/** From this share on, heartbeats get a line of their own. */
-const costlyHeartbeatShare = 0.2
+/** From this share on, a kind of background turn gets a line of its own. */
+const costlyShare = 0.2
 
-const heartbeatWarning = ({ unit, total, byKindAndModel }: Usage) =>
+/** After OpenClaw 2026.9.6 a heartbeat is an automation like any other, and is counted as `cron`. */
+const backgroundAdvice = new Map([
+  [
+    "heartbeat",
+    [
+      "Heartbeats",
+      "Give them a cheaper model (agents.defaults.heartbeat.model), or a longer interval (heartbeat.every).",
+    ],
+  ],
+  ["cron", ["Automations", "Give each a cheaper model, or a longer interval. `openclaw cron list` shows them."]],
+])
+
+const backgroundWarning = ({ unit, total, byKindAndModel }: Usage) =>
   byKindAndModel.flatMap((row) => {
     const share = amountIn(unit, row) / amountIn(unit, total)
-    return row.kind === "heartbeat" && share >= costlyHeartbeatShare
+    const [what, advice] = backgroundAdvice.get(row.kind) ?? []
+    return advice && share >= costlyShare
       ? [
           "",
-          `Heartbeats on ${row.model} took ${words.percent(share)} of that, in ${words.counted(row.calls, "call")}.`,
-          "Give them a cheaper model (agents.defaults.heartbeat.model), or a longer interval (heartbeat.every).",
+          `${what} on ${row.model} took ${words.percent(share)} of that, in ${words.counted(row.calls, "call")}.`,
+          advice,
         ]
       : []
   })
@@ -111,7 +124,7 @@ export const usageText = (usage: Usage, accountError: string | undefined): strin
     account ? accountReport(account) : `The account cannot be read. ${accountError}`,
     paceOf(usage),
     `Counted here: ${words.spent(total, unit)}`,
-    heartbeatWarning(usage),
+    backgroundWarning(usage),
   ]
   const tables = [
     table("By kind of turn", usage.byKindAndModel, ({ kind, model }) => `${kind} on ${model}`, usage),

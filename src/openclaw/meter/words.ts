@@ -34,5 +34,7 @@ export const spent = (total: Total, unit: Unit | undefined): string => {
 export const used = (allowance: Allowance, unit: Unit | undefined): string =>
   `${number(allowance.used)} of ${amount(allowance.allowed, unit)} used (${percent(shareUsed(allowance))})`
 
+export const resets = (resetsAt: Date | undefined): string => (resetsAt ? `, resets ${day(resetsAt)}` : "")
+
 export const left = (allowance: Allowance, unit: Unit | undefined, resetsAt: Date | undefined): string =>
-  `${amount(allowance.left, unit)}${resetsAt ? `, resets ${day(resetsAt)}` : ""}`
+  `${amount(allowance.left, unit)}${resets(resetsAt)}`

@@ -1,5 +1,5 @@
-import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { ReasoningEffort } from "../../domain/Model.ts"
+import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
 import type { HostModel } from "./endpoint.ts"
 import { isSubscription } from "./supports.ts"
 

@@ -2,19 +2,15 @@ import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import {
-  type AgentHarnessAttemptParamsV2,
-  getModelProviderRequestTransport,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
-import { isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth"
-import { sanitizeConfiguredModelProviderRequest } from "openclaw/plugin-sdk/provider-http"
 import type { Endpoint } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import type { ModelOverride } from "../config.ts"
+import { refusalFor } from "../host/capabilities.ts"
 import { defined, type Loose } from "../host/defined.ts"
 import { Refused } from "../host/Host.ts"
+import { network } from "../host/openclaw.ts"
+import type { AgentHarnessAttemptParamsV2, OpenClawConfig, ProviderRequest } from "../host/types.ts"
 import { requestFields } from "./modelParams.ts"
 import {
   type HostChoice,
@@ -30,8 +26,6 @@ type Model = AgentHarnessAttemptParamsV2["model"]
 
 /** The host's model, or as much of one as a caller gave. */
 export type HostModel = Pick<Model, "provider" | "id"> & Partial<Model> & { readonly authHeader?: boolean }
-
-export type ProviderRequest = NonNullable<ReturnType<typeof getModelProviderRequestTransport>>
 
 /** For the calls in which the host names a model and does not resolve it. */
 export const configuredModel = (config: OpenClawConfig | undefined, provider: string, id: string): HostModel => {
@@ -86,8 +80,8 @@ export const attemptModel = (
 export const requestOf = (model: HostModel, params: HostChoice): Effect.Effect<ProviderRequest | undefined, Refused> =>
   Effect.try({
     try: () =>
-      (isHostsChoice(params, model.provider) ? getModelProviderRequestTransport(model) : undefined) ??
-      sanitizeConfiguredModelProviderRequest(providerEntry(params.config, model.provider)?.request),
+      (isHostsChoice(params, model.provider) ? network.requestOfModel(model) : undefined) ??
+      network.requestOfConfig(providerEntry(params.config, model.provider)?.request),
     catch: (error) => new Refused({ message: `models.providers.${model.provider}: ${messageOf(error)}` }),
   })
 
@@ -122,6 +116,7 @@ export const endpointOf = Effect.fnUntraced(function* (
   key: string | undefined,
   params: EndpointParams,
 ) {
+  yield* refusalFor("byok") ?? Effect.void
   const { config, agentId, contextTokenBudget, streamParams } = params
   const provider = providerEntry(config, model.provider)
   const request = yield* requestOf(model, params)
@@ -146,7 +141,7 @@ export const endpointOf = Effect.fnUntraced(function* (
     api,
     baseUrl,
     // For a keyless server the host makes up a marker.
-    apiKey: key && !isNonSecretApiKeyMarker(key) ? Redacted.make(key) : undefined,
+    apiKey: key && !network.isPlaceholderKey(key) ? Redacted.make(key) : undefined,
     authHeader: model.authHeader ?? provider?.authHeader,
     headers: Record.map(headers, (value) => Redacted.make(value)),
     allowPrivateNetwork: request?.allowPrivateNetwork ?? provider?.request?.allowPrivateNetwork,

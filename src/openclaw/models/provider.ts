@@ -1,4 +1,4 @@
-import type { OpenClawConfig } from "openclaw/plugin-sdk/plugin-entry"
+import type { OpenClawConfig } from "../host/types.ts"
 
 type Config = OpenClawConfig | undefined
 

@@ -1,5 +1,5 @@
-import type { AgentHarnessSupport, AgentHarnessSupportContext } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { asEndpointApi, endpointApis } from "../../domain/endpointApis.ts"
+import type { AgentHarnessSupport, AgentHarnessSupportContext } from "../host/types.ts"
 
 export const subscriptionProvider = "github-copilot"
 

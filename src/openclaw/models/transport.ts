@@ -1,7 +1,5 @@
 import * as Effect from "effect/Effect"
-import { shouldUseEnvHttpProxyForUrl } from "openclaw/plugin-sdk/fetch-runtime"
-import { inspectTlsCertificateError, resolveProviderHttpRequestConfig } from "openclaw/plugin-sdk/provider-http"
-import { fetchWithSsrFGuard, GuardedFetchRedirectError, SsrFBlockedError } from "openclaw/plugin-sdk/ssrf-runtime"
+import * as Schema from "effect/Schema"
 import { type Endpoint, privateNetworkFix } from "../../domain/Endpoint.ts"
 import type { ModelCallFailed } from "../../domain/Failure.ts"
 import { messageOf } from "../../domain/messageOf.ts"
@@ -10,7 +8,9 @@ import { EndpointClient } from "../../services/EndpointClient.ts"
 import { ProviderTimeout } from "../../services/ProviderTimeout.ts"
 import { defined } from "../host/defined.ts"
 import type { Host, Refused } from "../host/Host.ts"
-import { type HostModel, type ProviderRequest, requestOf } from "./endpoint.ts"
+import { network } from "../host/openclaw.ts"
+import type { ProviderRequest } from "../host/types.ts"
+import { type HostModel, requestOf } from "./endpoint.ts"
 import { holdLocalService } from "./localService.ts"
 import { type HostChoice, providerEntry } from "./provider.ts"
 
@@ -37,8 +37,8 @@ const guardedFetch = async (
   url: URL,
   { signal, body, method, headers: { "content-length": _, ...headers } }: Outbound,
 ) => {
-  const { dispatcherPolicy } = resolveProviderHttpRequestConfig({ provider, api, baseUrl, request })
-  const { response, release, refreshTimeout } = await fetchWithSsrFGuard({
+  const { dispatcherPolicy } = network.transportOf({ provider, api, baseUrl, request })
+  const { response, release, refreshTimeout } = await network.fetch({
     url: url.href,
     init: { method, headers, body: body ? new Uint8Array(body) : null },
     signal,
@@ -48,7 +48,7 @@ const guardedFetch = async (
     capture: false,
     auditContext: "copilot-byok",
     ...defined({ dispatcherPolicy, timeoutMs: timeoutSeconds && (timeoutSeconds + watchdogLeadSeconds) * 1000 }),
-    ...(!dispatcherPolicy && shouldUseEnvHttpProxyForUrl(url.href) && { mode: "trusted_env_proxy" }),
+    ...(!dispatcherPolicy && network.usesEnvironmentProxy(url.href) && { mode: "trusted_env_proxy" }),
   })
   if (signal.aborted) await release()
   else signal.addEventListener("abort", () => void release(), { once: true })
@@ -71,18 +71,23 @@ const guardedFetch = async (
 const rootCause = (error: unknown): unknown =>
   error instanceof Error && error.cause instanceof Error ? rootCause(error.cause) : error
 
+const isRedirect = Schema.is(
+  Schema.Struct({ name: Schema.Literal("GuardedFetchRedirectError"), status: Schema.Number }),
+)
+
 const clientOver = (transport: Transport, host: Host): typeof EndpointClient.Service => ({
   for: (endpoint) =>
     httpClientFrom(async (url, outbound) => {
       try {
         return await host.enter(() => guardedFetch(transport, endpoint, url, outbound))
       } catch (error) {
-        if (error instanceof GuardedFetchRedirectError) return new Response(null, { status: error.status })
-        if (error instanceof SsrFBlockedError) throw new NotWorthRetrying(`${error.message}. ${privateNetworkFix}`)
+        if (isRedirect(error)) return new Response(null, { status: error.status })
+        if (error instanceof Error && error.name === "SsrFBlockedError")
+          throw new NotWorthRetrying(`${error.message}. ${privateNetworkFix}`)
         if (transport.timeoutSeconds && error instanceof Error && error.name === "TimeoutError") {
           throw new NotWorthRetrying(`it sent nothing within its timeoutSeconds (${transport.timeoutSeconds}).`)
         }
-        throw inspectTlsCertificateError(error) ? new NotWorthRetrying(messageOf(rootCause(error))) : rootCause(error)
+        throw network.certificateFlaw?.(error) ? new NotWorthRetrying(messageOf(rootCause(error))) : rootCause(error)
       }
     }),
 })

@@ -1,9 +1,9 @@
-import type { OpenClawAgentToolResult as Result } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { OpenClawAgentToolResult as Result } from "../host/types.ts"
 
 /** One run of one of the host's tools. */
 export interface Call {
   readonly id: string
-  /** The `tool_call` or script that made this call. */
+  /** The call of tool search, or the script, that made this call. */
   readonly parentId: string | undefined
   readonly name: string
   readonly args: Record<string, unknown>

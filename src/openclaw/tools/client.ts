@@ -1,7 +1,7 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import { type AnyAgentTool, applyEmbeddedAttemptToolsAllow } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { jsonResult } from "openclaw/plugin-sdk/agent-runtime"
+import { toolbox } from "../host/openclaw.ts"
+import type { AnyAgentTool } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 
@@ -36,10 +36,11 @@ export const clientToolsOf = Effect.fnUntraced(function* (turn: HostTurn, taken:
     execute: async (id, args) => {
       record({ _tag: "HandedBack", id, name, params: asArguments(args) })
       const message = "The caller runs this tool, and will send its result."
-      return { ...jsonResult({ status: "pending", tool: name, message }), terminate: true }
+      const details = { status: "pending", tool: name, message }
+      return { content: [{ type: "text", text: JSON.stringify(details, null, 2) }], details, terminate: true }
     },
   }))
   return yield* host.call(() =>
-    params.hostCapabilities.bindToolSurface(applyEmbeddedAttemptToolsAllow(tools, params.toolsAllow), { cwd }),
+    params.hostCapabilities.bindToolSurface(toolbox.narrow(tools, params.toolsAllow), { cwd }),
   )
 })

@@ -1,18 +1,15 @@
 import * as Effect from "effect/Effect"
-import { type AnyAgentTool, inferToolMetaFromArgs, toolPolicy } from "openclaw/plugin-sdk/agent-harness-runtime"
-import {
-  acknowledgeInternalToolResult,
-  type createAgentHarnessToolSurfaceRuntime,
-} from "openclaw/plugin-sdk/agent-harness-tool-runtime"
-import { validateToolArguments } from "openclaw/plugin-sdk/llm"
 import type { Tool } from "../../domain/Tool.ts"
+import { maskAll, maskText } from "../host/masking.ts"
+import { display, results, toolbox } from "../host/openclaw.ts"
+import type { AnyAgentTool, NestedToolRunner } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"
 import { all, has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import type { Call } from "./Call.ts"
 import { runAndReport } from "./observe.ts"
-import { masked, outputOf } from "./output.ts"
+import { outputOf } from "./output.ts"
 
 // The two ways into a host tool: the model calls it, or a tool that the model called does.
 
@@ -22,7 +19,7 @@ const callOf = ({ params }: HostTurn, tool: AnyAgentTool, id: string, given: unk
   name: tool.name,
   args: asArguments(given),
   // The other mode quotes the command, which a group may then see.
-  meta: inferToolMetaFromArgs(tool.name, given, { detailMode: params.toolProgressDetail ?? "explain" }),
+  meta: display.argumentsInBrief?.(tool.name, maskAll(given), { detailMode: params.toolProgressDetail ?? "explain" }),
   hidden: tool.hideFromChannelProgress === true,
   startedAt: Date.now(),
 })
@@ -30,8 +27,8 @@ const callOf = ({ params }: HostTurn, tool: AnyAgentTool, id: string, given: unk
 /** Some runs are shown all of a chat's tools, to share its prompt cache, and may use only a few. */
 const assertAllowed = ({ params: { toolExecutionAllow } }: HostTurn, { name }: AnyAgentTool) => {
   if (!toolExecutionAllow) return
-  const [canonical = name] = toolPolicy.expandToolGroups([name])
-  if (!toolPolicy.expandToolGroups([...toolExecutionAllow]).includes(canonical))
+  const [canonical = name] = toolbox.expandGroups([name])
+  if (!toolbox.expandGroups([...toolExecutionAllow]).includes(canonical))
     throw new Error(`The tool ${name} is unavailable in this run. Go on with those that your instructions name.`)
 }
 
@@ -40,7 +37,7 @@ const isAnswered = ({ facts }: HostTurn) => all(facts, "Delivered").some((sent) 
 
 /**
  * A host tool as the core runs it. Interrupting it fires the tool's abort signal.
- * A dispatcher, such as `tool_call`, does nothing but find and call other tools.
+ * A dispatcher, such as that of tool search, does nothing but find and call other tools.
  */
 export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter, isDispatcher: boolean): Tool => ({
   name: tool.name,
@@ -53,21 +50,21 @@ export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presen
         turn.host.call(async (signal) => {
           const { raw, safe, isError } = await runAndReport(turn, tool, callOf(turn, tool, id, given), () => {
             if (!isDispatcher) assertAllowed(turn, tool)
-            const args = validateToolArguments(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
+            const args = toolbox.validate(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
             return (onUpdate) => tool.execute(id, args, signal, onUpdate)
           })
-          acknowledgeInternalToolResult(raw)
+          results.acknowledge?.(raw)
           const endsTurn = safe.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
           return { ...outputOf(turn, safe), isError, endsTurn }
         }),
       ),
-      Effect.catchAll(({ message }) => Effect.succeed({ text: masked(message), isError: true })),
+      Effect.catchAll(({ message }) => Effect.succeed({ text: maskText(turn.params.config, message), isError: true })),
     ),
 })
 
 /** Runs a tool that the model reached through tool search or code mode. */
 export const executeNested =
-  (turn: HostTurn): Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0]["executeTool"] =>
+  (turn: HostTurn): NestedToolRunner =>
   async ({ tool, toolCallId, parentToolCallId, input, signal, onUpdate, acceptResultBeforeProjection }) => {
     const call = callOf(turn, tool, toolCallId, input, parentToolCallId)
     const { threw, thrown, result } = await runAndReport(turn, tool, call, () => {

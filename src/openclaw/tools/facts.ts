@@ -1,24 +1,9 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import {
-  extractMessagingToolSend,
-  extractMessagingToolSendResult,
-  extractMessagingToolSourceReplyPayload,
-  extractToolResultMediaArtifact,
-  filterToolResultMediaUrls,
-  HEARTBEAT_RESPONSE_TOOL_NAME,
-  isAgentToolReplaySafe,
-  isDeliveredMessageToolOnlySourceReplyResult,
-  isDeliveredMessagingToolResult,
-  isDeliveredMessagingToolSendToCurrentSource,
-  isMessagingToolSendAction,
-  isReplaySafeToolCall,
-  normalizeHeartbeatToolResponse,
-  type OpenClawAgentToolResult as Result,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { normalizeAcceptedSessionSpawnResult } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
-import { channelOf } from "../host/channel.ts"
+import { channelOf } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { messaging, results } from "../host/openclaw.ts"
+import type { OpenClawAgentToolResult as Result } from "../host/types.ts"
 import type { Fact, Facts } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import type { Call } from "./Call.ts"
@@ -55,6 +40,21 @@ const decodeApp = Schema.decodeUnknownOption(
   Schema.Struct({ mcpAppPreview: Schema.Struct({ mcpApp: Schema.Struct({ viewId: Schema.NonEmptyString }) }) }),
 )
 
+const optionalText = Schema.optionalWith(Schema.String, { exact: true })
+/** Only 2026.9.6 has a tool for this. Later, a heartbeat is an automation that stays quiet by its reply. */
+const decodeHeartbeat = Schema.decodeUnknownOption(
+  Schema.Struct({
+    outcome: Schema.Literal("no_change", "progress", "done", "blocked", "needs_attention"),
+    notify: Schema.Boolean,
+    summary: Schema.String,
+    priority: Schema.optionalWith(Schema.Literal("low", "normal", "high"), { exact: true }),
+    notificationText: optionalText,
+    reason: optionalText,
+    nextCheck: optionalText,
+    scratch: optionalText,
+  }),
+)
+
 const texts = (args: Call["args"], ...names: ReadonlyArray<string>) =>
   names
     .flatMap((name) => args[name])
@@ -65,10 +65,7 @@ const deliveryIn = (
   toolName: string,
   { args, raw: result, isError }: CallOutcome,
 ): Fact | undefined => {
-  if (
-    !isMessagingToolSendAction(toolName, args) ||
-    !isDeliveredMessagingToolResult({ toolName, args, result, isError })
-  )
+  if (!messaging.isSend?.(toolName, args) || !messaging.wasDelivered?.({ toolName, args, result, isError }))
     return undefined
   const {
     config,
@@ -91,22 +88,22 @@ const deliveryIn = (
     currentThreadId: params.currentThreadTs,
   })
   const currentProvider = channelOf(params)
-  const asked = extractMessagingToolSend(toolName, { channel: currentProvider, ...args }, route)
-  const send = asked && extractMessagingToolSendResult(asked, result)
+  const asked = messaging.targetAsked?.(toolName, { channel: currentProvider, ...args }, route)
+  const send = asked && messaging.targetReached?.(asked, result)
   const { sessionKey, agentAccountId: currentAccountId } = params
   const namesSource =
     send &&
-    isDeliveredMessagingToolSendToCurrentSource({
+    messaging.wentToSource?.({
       ...route,
       ...defined({ send, currentProvider, currentAccountId, sessionKey, deliveredPayload: result }),
     })
   const toSource = repliedToSource(result.details)
-  const isSourceReply = isDeliveredMessageToolOnlySourceReplyResult(
+  const isSourceReply = !!messaging.isSourceReply?.(
     defined({ sourceReplyDeliveryMode, toolName, args, result, isError, allowExplicitSourceRoute: namesSource }),
   )
   const isFinal = args["final"] !== false
   const finality = (toSource || isSourceReply) && { sourceReplyFinal: isFinal }
-  const payload = extractMessagingToolSourceReplyPayload(result)
+  const payload = messaging.payloadIn?.(result)
   return {
     _tag: "Delivered",
     text,
@@ -120,8 +117,8 @@ const deliveryIn = (
 }
 
 const mediaIn = (toolName: string, { result }: CallOutcome): Fact | undefined => {
-  const media = extractToolResultMediaArtifact(result)
-  const urls = filterToolResultMediaUrls(toolName, media?.mediaUrls ?? [], result)
+  const media = results.mediaIn?.(result)
+  const urls = results.allowedMedia?.(toolName, media?.mediaUrls ?? [], result) ?? []
   if (urls.length === 0) return undefined
   return {
     _tag: "MediaMade",
@@ -132,9 +129,9 @@ const mediaIn = (toolName: string, { result }: CallOutcome): Fact | undefined =>
 }
 
 const followUpIn = (toolName: string, { args, raw }: CallOutcome): Fact | undefined => {
-  const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(raw)
+  const spawn = toolName === "sessions_spawn" && results.spawnIn?.(raw)
   if (spawn) return { _tag: "Spawned", spawn }
-  const response = toolName === HEARTBEAT_RESPONSE_TOOL_NAME && normalizeHeartbeatToolResponse(raw.details)
+  const response = toolName === "heartbeat_respond" && Option.getOrUndefined(decodeHeartbeat(raw.details))
   if (response) return { _tag: "HeartbeatAnswered", response }
   return toolName === "automations" && args["action"] === "add" ? { _tag: "JobAdded" } : undefined
 }
@@ -151,7 +148,7 @@ const mcpActionsIn = ({ result: { details } }: CallOutcome): Facts => [
 export const factOfStart = (call: Call): Fact => ({
   _tag: "ToolStarted",
   call,
-  replaySafe: isAgentToolReplaySafe({ name: call.name }),
+  replaySafe: results.isToolSafeToRepeat?.({ name: call.name }) === true,
 })
 
 export const factsOfEnd = (params: Params, call: Call, outcome: CallOutcome): Facts => {
@@ -159,7 +156,7 @@ export const factsOfEnd = (params: Params, call: Call, outcome: CallOutcome): Fa
   const ended: Fact = {
     _tag: "ToolEnded",
     call,
-    replaySafe: terminal ? !terminal.sideEffectEvidence : isReplaySafeToolCall(call.name, args),
+    replaySafe: terminal ? !terminal.sideEffectEvidence : results.isCallSafeToRepeat?.(call.name, args) === true,
     isError,
     terminate: result.terminate,
     asyncStarted: startedAsync(raw.details) || undefined,

@@ -1,11 +1,8 @@
 import * as Effect from "effect/Effect"
-import {
-  type AnyAgentTool,
-  materializeRequesterScopedMcpToolsForHarnessRun,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { materializeStaticMcpToolsForHarnessRun } from "openclaw/plugin-sdk/codex-mcp-projection"
-import { channelOf } from "../host/channel.ts"
+import { channelOf } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { toolbox } from "../host/openclaw.ts"
+import type { AnyAgentTool } from "../host/types.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { policyContextOf } from "./options.ts"
 
@@ -49,8 +46,8 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
       ),
     )
 
-  const shared = yield* connect(() =>
-    materializeStaticMcpToolsForHarnessRun({
+  const shared = yield* connect(async () =>
+    toolbox.sharedMcp?.({
       ...request,
       reservedToolNames: takenNames,
       retireSessionRuntimeAfterDispose: params.cleanupBundleMcpOnRunEnd === true,
@@ -58,7 +55,7 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
   )
   const reservedToolNames = [...takenNames, ...shared.map(({ name }) => name)]
   const personal = params.senderId
-    ? yield* connect(() => materializeRequesterScopedMcpToolsForHarnessRun({ ...request, reservedToolNames }))
+    ? yield* connect(async () => toolbox.personalMcp?.({ ...request, reservedToolNames }))
     : []
   const tools = [...shared, ...personal]
   return tools.length > 0 ? yield* host.call(() => params.hostCapabilities.bindToolSurface(tools, { cwd })) : []

@@ -1,31 +1,21 @@
-import {
-  type AnyAgentTool,
-  createAgentToolResultMiddlewareRunner,
-  embeddedAgentLog,
-  extractToolErrorMessage,
-  finalizeToolTerminalPresentation,
-  formatToolExecutionErrorMessage,
-  getPluginToolSideEffectOwnerKey,
-  isToolResultError,
-  type OpenClawAgentToolResult as Result,
-  runAgentHarnessAfterToolCallHook,
-  sanitizeToolResult,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../host/defined.ts"
+import { maskResult } from "../host/masking.ts"
+import { hooks, log, results } from "../host/openclaw.ts"
+import type { AnyAgentTool, OpenClawAgentToolResult as Result } from "../host/types.ts"
 import { asArguments, textIn } from "../transcript/messages.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
 import { showEnd, showStart, showUpdate } from "./activity.ts"
 import type { Call, Ending } from "./Call.ts"
 import { factOfStart, factsOfEnd } from "./facts.ts"
-import { withSecretsMasked } from "./output.ts"
+import { withEnvFileMasked, withSecretsMasked } from "./output.ts"
 
 /** Checks a call and returns a function that runs it. If the check throws, the call counts as never started. */
 export type Prepare = () => (onUpdate: (partial: Result) => void) => Promise<Result>
 
 /** Words a tool's exception as the built-in runtime does for the model. */
 const failedResultOf = ({ name, parentId }: Call, thrown: unknown): Result => {
-  const error = formatToolExecutionErrorMessage(thrown, "The tool failed.")
+  const error = results.wordError?.(thrown, "The tool failed.") ?? messageOf(thrown)
   const details = { status: "error", ...(!parentId && { tool: name }), error }
   return { content: [{ type: "text", text: parentId ? error : JSON.stringify(details, null, 2) }], details }
 }
@@ -40,26 +30,25 @@ const run = async (turn: HostTurn, call: Call, prepare: Prepare) => {
   try {
     const execute = prepare()
     started = true
-    return { raw: await execute((partial) => void showUpdate(turn, call, partial)), threw: false, started }
+    const raw = withEnvFileMasked(call, await execute((partial) => void showUpdate(turn, call, partial)))
+    return { raw, threw: false, started }
   } catch (thrown) {
     return { raw: started ? failedResultOf(call, thrown) : notStartedResultOf(thrown), threw: true, thrown, started }
   }
 }
 
-const errorIn = (sanitized: unknown) => extractToolErrorMessage(sanitized) ?? "The tool failed."
+const errorIn = (sanitized: unknown) => results.errorIn?.(sanitized) ?? "The tool failed."
 
 const reportEnd = async ({ params }: HostTurn, call: Call, { shown: result, isError, error }: Ending) => {
   const { runId, agentId, sessionId, sessionKey, currentChannelId: channelId } = params
   const { id: toolCallId, name: toolName, args: startArgs, startedAt } = call
   const where = { runId, agentId, sessionId, sessionKey, channelId }
-  void runAgentHarnessAfterToolCallHook(
-    defined({ ...where, toolName, toolCallId, startArgs, result, error, startedAt }),
-  )
+  void hooks.afterTool?.(defined({ ...where, toolName, toolCallId, startArgs, result, error, startedAt }))
   try {
     params.onAgentToolResult?.({ toolName, result, isError })
     await params.onToolStreamBoundary?.()
   } catch (failure) {
-    embeddedAgentLog.warn(`[copilot] Could not report a tool's result: ${messageOf(failure)}`)
+    log.warn(`[copilot] Could not report a tool's result: ${messageOf(failure)}`)
   }
 }
 
@@ -73,8 +62,8 @@ export const runAndReport = async (turn: HostTurn, tool: AnyAgentTool, call: Cal
 
   const outcome = await run(turn, call, prepare)
   const { raw } = outcome
-  const failed = outcome.threw || isToolResultError(raw)
-  const ownerKey = getPluginToolSideEffectOwnerKey(tool)
+  const failed = outcome.threw || results.isError(raw)
+  const ownerKey = results.sideEffectOwner?.(tool)
   const terminal = params.observeToolTerminal?.(
     defined({
       toolCallId,
@@ -85,23 +74,23 @@ export const runAndReport = async (turn: HostTurn, tool: AnyAgentTool, call: Cal
       executionStarted: outcome.started ? undefined : false,
       ownerMutation: ownerKey ? { ownerKey } : undefined,
       outcome: failed ? ("failure" as const) : ("success" as const),
-      failure: failed ? { error: errorIn(sanitizeToolResult(raw)) } : undefined,
+      failure: failed ? { error: errorIn(maskResult(params.config, raw)) } : undefined,
     }),
   )
   // A `before_tool_call` hook may have rewritten the arguments.
   const args = terminal?.executedArguments ?? call.args
-  const result = await createAgentToolResultMiddlewareRunner(
-    defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }),
-  ).applyToolResultMiddleware({ toolCallId, toolName, args, cwd, isError: failed, result: raw })
-  const isError = failed || isToolResultError(result)
-  finalizeToolTerminalPresentation({ toolCallId, runId, result, isError })
+  const result = await hooks
+    .toolMiddleware(defined({ runtime: "openclaw" as const, agentId, sessionId, sessionKey, runId }))
+    .applyToolResultMiddleware({ toolCallId, toolName, args, cwd, isError: failed, result: raw })
+  const isError = failed || results.isError(result)
+  results.present?.({ toolCallId, runId, result, isError })
 
   const ran = terminal?.executionStarted ?? outcome.started
   const fromNetwork = ran && tool.resultContentSource === "network"
   record(...factsOfEnd(params, call, { args, raw, result, isError, terminal, fromNetwork }))
 
-  const safe = withSecretsMasked(result)
-  const shown = sanitizeToolResult(safe)
+  const safe = withSecretsMasked(turn, result)
+  const shown = maskResult(params.config, safe)
   const ending: Ending = {
     shown,
     text: textIn(shown),

@@ -1,15 +1,11 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import {
-  buildEmbeddedAttemptToolRunContext,
-  isSubagentSessionKey,
-  resolveAttemptSpawnWorkspaceDir,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isSubagentKey } from "../host/conventions.ts"
 import { defined, type Loose } from "../host/defined.ts"
+import { toolbox } from "../host/openclaw.ts"
+import type { ToolOptions } from "../host/types.ts"
 import { has } from "../turn/Fact.ts"
 import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
-
-type ToolOptions = Parameters<NonNullable<HostTurn["params"]["hostCapabilities"]["createToolSurface"]>>[0]
 
 const decodeUndeclared = Schema.decodeUnknownOption(
   Schema.Struct({
@@ -43,7 +39,7 @@ export const policyContextOf = (turn: HostTurn): ToolOptions => {
     sandbox = null,
   } = params
   return defined({
-    ...buildEmbeddedAttemptToolRunContext({ ...params, model, forceMessageTool: mustOfferMessageTool(turn) }),
+    ...toolbox.runContext({ ...params, model, forceMessageTool: mustOfferMessageTool(turn) }),
     config,
     agentId,
     agentDir,
@@ -56,8 +52,9 @@ export const policyContextOf = (turn: HostTurn): ToolOptions => {
     runSessionKey: params.sessionKey ?? sessionId,
     messageProvider: params.messageProvider ?? messageChannel,
     workspaceDir: workspace,
+    // A sub-agent starts from the agent's own workspace, and not from a project or a sandbox's copy.
     spawnWorkspaceDir:
-      cwd === workspace ? resolveAttemptSpawnWorkspaceDir({ sandbox, resolvedWorkspace: workspaceDir }) : workspaceDir,
+      cwd !== workspace || (sandbox?.enabled && sandbox.workspaceAccess !== "rw") ? workspaceDir : undefined,
     modelProvider: model.provider,
     modelId: model.id,
     modelApi: model.api,
@@ -78,7 +75,7 @@ export const toolOptionsOf = ({ params, model, facts, record, workspace }: HostT
     exec: { ...params.execOverrides, ...defined({ config, elevated: params.bashElevated }) },
     sessionPermissionPolicy: permissionMode && { root: params.sessionRoot ?? workspace, mode: permissionMode },
     requireWorkspaceOnly: params.requireWorkspaceOnly,
-    requireExplicitMessageTarget: params.requireExplicitMessageTarget ?? isSubagentSessionKey(params.sessionKey),
+    requireExplicitMessageTarget: params.requireExplicitMessageTarget ?? isSubagentKey(params.sessionKey),
     modelCompat: model.compat,
     authProfileStore: params.toolAuthProfileStore ?? params.authProfileStore,
     preparedModelRuntime: params.preparedModelRuntime,

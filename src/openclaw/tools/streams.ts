@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { projectProgressCardChannelUpdate } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defined } from "../host/defined.ts"
+import { display } from "../host/openclaw.ts"
 import type { Call, Ending } from "./Call.ts"
 
 // Some tools have an event stream of their own, from which clients draw a terminal, a list of files or a plan.
@@ -78,6 +78,6 @@ const endOfPatch = (call: Call, { details }: Ending): Array<StreamEvent> =>
 export const eventsOfEnd = (call: Call, ending: Ending): Array<StreamEvent> => {
   if (call.name === "exec") return endOfCommand(call, ending)
   if (call.name === "apply_patch") return endOfPatch(call, ending)
-  const plan = call.name === "progress_card" && !ending.isError && projectProgressCardChannelUpdate(call.args)
+  const plan = call.name === "progress_card" && !ending.isError && display.plan?.(call.args)
   return plan ? [["plan", { phase: "update", title: "Plan updated", source: "openclaw", ...plan }]] : []
 }

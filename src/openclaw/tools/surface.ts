@@ -1,18 +1,11 @@
 import * as Effect from "effect/Effect"
-import {
-  type AnyAgentTool,
-  applyEmbeddedAttemptToolsAllow,
-  embeddedAgentLog,
-  getChannelAgentToolMeta,
-  getPluginToolMeta,
-  isAgentToolReplaySafe,
-  resolveEmbeddedAttemptToolConstructionPlan,
-  supportsModelTools,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { createAgentHarnessToolSurfaceRuntime } from "openclaw/plugin-sdk/agent-harness-tool-runtime"
+import * as Schema from "effect/Schema"
 import { flawOf, type Tool } from "../../domain/Tool.ts"
+import { toolBuilderOf } from "../host/capabilities.ts"
+import { toolSearchControls } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
-import { Refused } from "../host/Host.ts"
+import { log, results, toolbox } from "../host/openclaw.ts"
+import type { AnyAgentTool } from "../host/types.ts"
 import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
 import type { Presenter } from "../turn/presenter.ts"
 import { clientToolsOf } from "./client.ts"
@@ -37,14 +30,15 @@ export interface Surface {
   readonly codeMode: boolean
 }
 
-const toolSearchControls = ["tool_search", "tool_search_code", "tool_describe", "tool_call"]
 /** In code mode `exec` runs a script, and the shell is one of the tools that the script may call. */
 const codeModeControls = ["exec", "wait"]
 
+const takesNoTools = Schema.is(Schema.Struct({ supportsTools: Schema.Literal(false) }))
+
 /** A run that recovers from a restart gets only tools that can safely run twice. */
 const isRestartSafe = (tool: AnyAgentTool) => {
-  const meta = getPluginToolMeta(tool)
-  return meta ? !meta.mcp && meta.replaySafe === true : !getChannelAgentToolMeta(tool) && isAgentToolReplaySafe(tool)
+  const meta = toolbox.pluginOf(tool)
+  return meta ? !meta.mcp && meta.replaySafe === true : !toolbox.channelOf(tool) && results.isToolSafeToRepeat?.(tool)
 }
 
 /** Leaves out any tool with a flawed definition. Otherwise one plugin's bad tool would fail every turn. */
@@ -52,7 +46,7 @@ const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
   const names = new Set<string>()
   return tools.filter((tool) => {
     const flaw = flawOf(tool, names)
-    if (flaw) embeddedAgentLog.warn(`[copilot] The tool ${JSON.stringify(tool.name)} is left out: ${flaw}.`)
+    if (flaw) log.warn(`[copilot] The tool ${JSON.stringify(tool.name)} is left out: ${flaw}.`)
     names.add(tool.name)
     return !flaw
   })
@@ -61,23 +55,16 @@ const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
 /** OpenClaw's tools for this turn. They carry its sender's authority, so they are built anew and end with the scope. */
 export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter: Presenter) {
   const { params, model, host, cwd } = turn
-  const { createToolSurface } = params.hostCapabilities
-  if (!createToolSurface)
-    return yield* new Refused({
-      message: "This OpenClaw cannot give tools to a plugin. Upgrade it to 2026.9.6 or later.",
-    })
-
+  const buildTools = yield* toolBuilderOf(params.hostCapabilities)
   const policyContext = policyContextOf(turn)
   const { config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist } = policyContext
   const { disableTools, toolsAllow, contextTokenBudget, codeModeOverride, scheduledToolPolicy } = params
   const [toolsEnabled, isRawModelRun, forceMessageTool] = [
-    supportsModelTools(model),
+    !takesNoTools(model.compat),
     isRawRun(turn),
     mustOfferMessageTool(turn),
   ]
-  const plan = resolveEmbeddedAttemptToolConstructionPlan(
-    defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }),
-  )
+  const plan = toolbox.plan(defined({ disableTools, isRawModelRun, toolsEnabled, toolsAllow: runtimeToolAllowlist }))
 
   const ended = new AbortController()
   const abortSignal = AbortSignal.any([turn.signal, ended.signal])
@@ -89,8 +76,8 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     }),
   )
 
-  const runtime = yield* host.call(() =>
-    createAgentHarnessToolSurfaceRuntime({
+  const runtime = yield* host.call(async () =>
+    toolbox.open({
       ...defined({ config, agentId, sessionKey, sessionId, runId, runtimeToolAllowlist, disableTools, toolsAllow }),
       ...defined({
         contextTokenBudget,
@@ -106,7 +93,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       isRawModelRun,
       forceMessageTool,
       abortSignal,
-      // The runtime refuses a call to a tool that it was not given, so hidden tools go through `tool_call`.
+      // The runtime refuses a call to a tool that it was not given, so hidden tools go through tool search.
       supportsDeferredToolCalls: false,
       executeTool: executeNested(turn),
     }),
@@ -119,7 +106,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     inheritedToolAllowlistRef: new Array<string>(),
     cronCreatorToolAllowlistRef: new Array<string>(),
   }
-  const own = yield* host.call(() => {
+  const own = yield* host.call(async () => {
     if (!plan.constructTools) return []
     const options = {
       ...policyContext,
@@ -138,8 +125,8 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
       abortSignal,
       registerRunCleanup: (cleanUp: (reason: string) => unknown) => void cleanUps.push(cleanUp),
     }
-    return applyEmbeddedAttemptToolsAllow(createToolSurface(options, { cwd }), runtime.runtimeToolAllowlist, {
-      toolMeta: getPluginToolMeta,
+    return toolbox.narrow(await buildTools(options, { cwd }), runtime.runtimeToolAllowlist, {
+      toolMeta: toolbox.pluginOf,
     })
   })
   const mcp = plan.constructTools
@@ -172,18 +159,22 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
   )
   const takesClientTools = toolsEnabled && !disableTools && !isRawModelRun && !params.forceRestartSafeTools
   const codeMode = runtime.codeModeControlsEnabled
-  const dispatchers = [...toolSearchControls, ...(codeMode ? codeModeControls : [])]
+  const scriptControls = codeMode ? codeModeControls : []
   const taken = [...own, ...mcp].map(({ name }) => name)
-  const clientTools = takesClientTools ? yield* clientToolsOf(turn, [...taken, ...dispatchers]) : []
+  const clientTools = takesClientTools ? yield* clientToolsOf(turn, [...taken, ...scriptControls]) : []
+  // A name that this host does not use for its controls is free for anyone's tool, which the policy must still check.
+  const isDispatcher = (tool: AnyAgentTool) =>
+    [...toolSearchControls, ...scriptControls].includes(tool.name) &&
+    !(toolbox.pluginOf(tool) || toolbox.channelOf(tool) || clientTools.includes(tool))
   const offer = (allow?: Array<string>): Offer => {
     const offered = host.enter(() =>
       promptToolPolicy.apply(
         defined({ toolsAllow: allow, forceToolNames: forceMessageTool ? ["message"] : undefined }),
       ),
     )
-    const tools = [...offered.tools, ...applyEmbeddedAttemptToolsAllow(clientTools, allow)]
+    const tools = [...offered.tools, ...toolbox.narrow(clientTools, allow)]
     return {
-      tools: usable(tools).map((tool) => toCoreTool(turn, tool, presenter, dispatchers.includes(tool.name))),
+      tools: usable(tools).map((tool) => toCoreTool(turn, tool, presenter, isDispatcher(tool))),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
       narrowedTo: allow,

@@ -1,8 +1,8 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AssistantRow, Entry, Image, Row } from "../../domain/Row.ts"
 import { noUsage, type Usage } from "../../domain/Usage.ts"
+import type { AgentHarnessAttemptResult, AgentMessage } from "../host/types.ts"
 import type { HostModel } from "../models/endpoint.ts"
 import { withoutMarkers } from "./markers.ts"
 

@@ -1,19 +1,7 @@
-import {
-  type AgentHarnessAttemptParamsV2,
-  type AgentMessage,
-  getAgentHarnessHookRunner,
-  projectAgentHarnessTranscriptMessageForDisplay,
-  runAgentHarnessBeforeMessageWriteHook,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
-import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
-import {
-  type Appended,
-  appendSessionTranscriptMessagesByIdentity,
-  publishSessionTranscriptUpdateByIdentity,
-} from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { KeyedRow } from "../../domain/Row.ts"
 import { defined } from "../host/defined.ts"
+import { hooks, sessions } from "../host/openclaw.ts"
+import type { AgentHarnessAttemptParamsV2, AgentMessage, Appended } from "../host/types.ts"
 import type { HostModel } from "../models/endpoint.ts"
 import { asArguments, messageOfRow } from "./messages.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
@@ -29,24 +17,18 @@ const prepare = (params: StoreParams, made: AgentMessage) => {
   if (isReply && params.suppressTranscriptOnlyAssistantPersistence) return undefined
   const call = made.role === "toolResult" && { toolName: made.toolName, toolCallId: made.toolCallId }
   const trimmed =
-    call &&
-    getAgentHarnessHookRunner()?.runToolResultPersist(
-      { ...call, message: made },
-      defined({ ...call, agentId, sessionKey }),
-    )
-  const message = runAgentHarnessBeforeMessageWriteHook(
+    call && hooks.runner()?.runToolResultPersist({ ...call, message: made }, defined({ ...call, agentId, sessionKey }))
+  const message = hooks.beforeWrite(
     defined({ message: (trimmed && trimmed.message) || made, agentId, sessionKey, prepareAssistantTranscriptMessage }),
   )
   const hidden = params.trigger === "memory"
-  return message && projectAgentHarnessTranscriptMessageForDisplay(defined({ hidden, inputProvenance, message }))
+  return message && sessions.forDisplay(defined({ hidden, inputProvenance, message }))
 }
 
-/**
- * Another plugin may run a session that does not exist yet. Only the host's session manager creates one, as it writes.
- */
-export const ensureSession = (params: SessionParams): void => {
+/** Another plugin may run a session that does not exist yet. */
+export const ensureSession = async (params: SessionParams): Promise<void> => {
   const target = targetOf(params)
-  if (!getSessionEntry(target)) SessionManager.open(target).appendCustomEntry("copilot:session-created")
+  if (!(await sessions.entry(target))) await sessions.create?.(target)
 }
 
 /** Writes a group to OpenClaw's transcript, as other plugins' hooks leave it, and tells the host's clients. */
@@ -66,12 +48,12 @@ export const storeRows = async (
   const messages = approved.every((message) => message !== undefined) ? approved : []
 
   const target = targetOf(params)
-  const stored = await appendSessionTranscriptMessagesByIdentity({
+  const stored = await sessions.append({
     ...target,
     messages: messages.map((message) => ({ idempotencyLookup: "scan", message })),
   })
   for (const { appended, message, messageId } of stored) {
-    if (appended) await publishSessionTranscriptUpdateByIdentity({ ...target, update: { message, messageId, runId } })
+    if (appended) await sessions.publish?.({ ...target, update: { message, messageId, runId } })
   }
   return stored
 }

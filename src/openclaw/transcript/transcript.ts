@@ -1,18 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
-import type { AgentHarnessAttemptParamsV2, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { buildSessionContext } from "openclaw/plugin-sdk/agent-sessions"
-import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
-import {
-  readSessionTranscriptEvents,
-  readSessionTranscriptVisibleMessageDelta,
-  type Target,
-} from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Entry } from "../../domain/Row.ts"
 import { makeWindow, type Window } from "../../domain/Window.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import type { Host } from "../host/Host.ts"
+import { sessions } from "../host/openclaw.ts"
+import type { AgentHarnessAttemptParamsV2, AgentMessage, Target } from "../host/types.ts"
 import { entriesOf } from "./messages.ts"
 
 export type SessionParams = Pick<
@@ -40,9 +34,9 @@ const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Sch
 export const readMessages = async (
   target: Target,
 ): Promise<Array<{ readonly id: string; readonly message: AgentMessage }>> => {
-  const events = await readSessionTranscriptEvents(target)
+  const events = await sessions.events(target)
   const ids = new Map(events.filter((event) => isMessageEvent(event)).map(({ id, message }) => [message, id]))
-  return buildSessionContext(events).messages.map((message) => ({ id: ids.get(message) ?? "", message }))
+  return sessions.contextOf(events).messages.map((message) => ({ id: ids.get(message) ?? "", message }))
 }
 
 const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
@@ -51,7 +45,7 @@ const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
 const readOn = async (target: Target, from: string) => {
   const stored: Array<{ id: string; message: unknown }> = []
   for (let position = from; ;) {
-    const page = await readSessionTranscriptVisibleMessageDelta({
+    const page = await sessions.messagesSince({
       ...target,
       ...pageLimits,
       ...(position && { cursor: position }),
@@ -90,7 +84,7 @@ export const hostTranscript = (
   attach: Attach = async (entry) => entry,
 ): typeof Transcript.Service => {
   // A reset keeps the session's id and its rows, so only a new revision shows that it happened.
-  const revision = () => getSessionEntry(target)?.lifecycleRevision ?? ""
+  const revision = async () => (await sessions.entry(target))?.lifecycleRevision ?? ""
   const reading = <A>(read: () => Promise<A>) =>
     host.call(read).pipe(
       Effect.retry({ times: 5, schedule: Schedule.exponential("50 millis") }),
@@ -101,12 +95,12 @@ export const hostTranscript = (
   return {
     read: (_, window = { from: undefined }) =>
       reading(async () => {
-        const cursor = { revision: revision(), position: (await readOn(target, ""))?.position ?? "" }
+        const cursor = { revision: await revision(), position: (await readOn(target, ""))?.position ?? "" }
         return { cursor, ...(await readWindow(target, window, attach)) }
       }),
     since: (_, cursor) =>
       reading(async () => {
-        const page = cursor.revision === revision() ? await readOn(target, cursor.position) : undefined
+        const page = cursor.revision === (await revision()) ? await readOn(target, cursor.position) : undefined
         return page && { entries: entriesOf(page.stored), cursor: { ...cursor, position: page.position } }
       }),
     append: readOnly,

@@ -1,8 +1,8 @@
-import type { AgentHarnessAttemptResult, AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import type { Charge } from "../../domain/Charge.ts"
+import type { Quota } from "../../domain/Quota.ts"
 import type { AssistantRow, Row } from "../../domain/Row.ts"
 import type { Usage } from "../../domain/Usage.ts"
+import type { AgentHarnessAttemptResult, AgentMessage, Anchor } from "../host/types.ts"
 import type { Call } from "../tools/Call.ts"
 import type { AssistantMessage } from "../transcript/messages.ts"
 
@@ -38,7 +38,7 @@ export type Fact =
   /** A model call of one of the run's earlier attempts. */
   | { readonly _tag: "ChargedBefore"; readonly charge: Charge; readonly isOverhead: boolean }
   /** The subscription has failed the turn, and the host has no other account to try. */
-  | { readonly _tag: "OnlyAccount" }
+  | { readonly _tag: "OnlyAccount"; readonly quota: Quota | undefined }
   | { readonly _tag: "Replied"; readonly reply: AssistantRow; readonly message: AssistantMessage }
   | { readonly _tag: "Steered" }
   /** A call of a tool that the API's caller has brought. */

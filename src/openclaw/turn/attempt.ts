@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
-import type { AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import { creditsOf } from "../../domain/Charge.ts"
 import type { Copilot } from "../../layers/graph.ts"
@@ -8,7 +7,10 @@ import { attempt } from "../../program.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { modelInputOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
+import { refusalFor } from "../host/capabilities.ts"
+import { refusal } from "../host/failures.ts"
 import type { Host } from "../host/Host.ts"
+import type { AgentHarnessAttemptResult } from "../host/types.ts"
 import type { Warnings } from "../meter/Warnings.ts"
 import { effortOf } from "../models/effort.ts"
 import { overTransport } from "../models/transport.ts"
@@ -21,8 +23,9 @@ import { assembleContext } from "./contextEngine.ts"
 import { openControls } from "./controls.ts"
 import { noteIfOnlyAccount, openMeter } from "./cost.ts"
 import { chargesIn } from "./Fact.ts"
-import { attest, passGate } from "./gate.ts"
+import { attest, passGate, reportGaps } from "./gate.ts"
 import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
+import { loadImages } from "./images.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
@@ -32,6 +35,7 @@ import { addToCopy, turnTranscript } from "./turnTranscript.ts"
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, model, host, plugin } = turn
+  yield* reportGaps(turn)
   yield* attest(turn)
 
   const onStart = yield* openControls(turn)
@@ -46,8 +50,9 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const history = yield* loadHistory(turn)
   const assembled = yield* assembleContext(turn, history, surface.offer().names)
   const { offer, ...prompt } = yield* buildPrompt(turn, history, surface, assembled?.instructions)
+  const { images, note } = yield* loadImages(turn, params)
   yield* passGate(turn, history, prompt.prompt, prompt.instructions)
-  yield* announcePrompt(turn, history, offer, prompt)
+  yield* announcePrompt(turn, history, offer, prompt, images.length)
 
   // A run on a copy of the session, such as a memory flush, must change nothing but that copy.
   const copy = params.sessionManager?.buildSessionContext().messages
@@ -58,6 +63,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     ...metered(),
     creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, isOverhead }) => (isOverhead ? [] : charge))),
     ...prompt,
+    context: [prompt.context, note].filter(Boolean).join("\n\n"),
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,
     earlier: copy && rowsOf(copy),
@@ -67,7 +73,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     mayBeEmpty: true,
     goesOnIfBegun: turn.isRerun,
     historyEpoch: assembled?.epoch,
-    images: params.images?.map(({ mimeType, data }) => ({ mimeType, data })),
+    images: images.length > 0 ? images : undefined,
     tools: offer.tools,
     workingDirectory: turn.cwd,
     reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
@@ -97,6 +103,9 @@ export const runAttempt = async (
   plugin: PluginConfig,
   run: Run,
 ): Promise<AgentHarnessAttemptResult> => {
+  const lacking = refusalFor("all")
+  // This comes before the turn, because even ending one takes some of what the host may lack.
+  if (lacking) throw refusal(lacking.message)
   const turn = openTurn(params, host, plugin)
   return conclude(turn, await run(hostAttempt(turn), turn.signal))
 }

@@ -1,20 +1,11 @@
 import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
-import {
-  awaitAgentEndSideEffects,
-  buildEmbeddedForegroundPromptContext,
-  resolveAgentRunAbortLifecycleFields,
-  runAgentEndSideEffects,
-  runAgentHarnessBeforeAgentFinalizeHook,
-  runAgentHarnessLlmOutputHook,
-  SKILL_WORKSHOP_TOOL_NAME,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime"
 import { addCost, noCost } from "../../domain/Charge.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { defined } from "../host/defined.ts"
 import { isFinalError, refusalOf } from "../host/failures.ts"
 import { hookContextOf } from "../host/hooks.ts"
+import { hooks, runs, sessions } from "../host/openclaw.ts"
 import { targetOf } from "../transcript/transcript.ts"
 import { endOpenCompaction } from "./compaction.ts"
 import { emit } from "./events.ts"
@@ -38,7 +29,7 @@ const revisionOf = async (
   const lastAssistantMessage = assistantTexts.at(-1)
   if (terminal.kind !== "ok" || !lastAssistantMessage || yieldDetected || params.silentExpected) return undefined
   const event = { runId, sessionId, sessionKey, provider: model.provider, model: model.id, cwd, lastAssistantMessage }
-  const outcome = await runAgentHarnessBeforeAgentFinalizeHook({
+  const outcome = await hooks.beforeFinalize({
     event: defined({ ...event, stopHookActive: made > 0, messages: messagesSnapshot }),
     ctx: hookContextOf(params),
   })
@@ -50,11 +41,10 @@ const skillReviewContextOf = (turn: HostTurn) => {
   const { params, facts } = turn
   const { agentId, agentDir, authProfileId } = params
   return defined({
-    foregroundPromptContext:
-      agentId && agentDir ? buildEmbeddedForegroundPromptContext({ ...params, agentId }, agentDir) : undefined,
+    foregroundPromptContext: agentId && agentDir ? hooks.reviewContext?.({ ...params, agentId }, agentDir) : undefined,
     authProfileId,
     modelContextWindowTokens: contextWindowOf(turn),
-    skillWorkshopAvailable: all(facts, "ToolsOffered").some(({ names }) => names.has(SKILL_WORKSHOP_TOOL_NAME)),
+    skillWorkshopAvailable: all(facts, "ToolsOffered").some(({ names }) => names.has("skill_workshop")),
     compacted: has(facts, "Compacted"),
   })
 }
@@ -64,7 +54,7 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   const { terminal, assistantTexts, lastAssistant, attemptUsage: usage } = result
   const { runId, sessionId, startedAtMs = Date.now() } = params
   const ctx = hookContextOf(params)
-  runAgentHarnessLlmOutputHook({
+  hooks.modelOutput?.({
     ctx,
     event: defined({
       runId,
@@ -94,14 +84,14 @@ const announceEnd = async (turn: HostTurn, result: Result) => {
   // A detached run, such as the host's review of a turn, is no turn of a chat.
   if (params.sessionPersistence !== "detached") {
     // A one-shot command would exit before the hooks had run.
-    if (params.oneShotCliRun) await awaitAgentEndSideEffects(end)
-    else runAgentEndSideEffects(end)
+    if (params.oneShotCliRun) await hooks.awaitEnded?.(end)
+    else await hooks.ended?.(end)
   }
 
   const phase = params.deferTerminalLifecycle ? "finishing" : error ? "error" : "end"
   const aborted = terminal.kind === "aborted" || terminal.kind === "timeout"
   const stopReason = aborted
-    ? resolveAgentRunAbortLifecycleFields(params.abortSignal).stopReason
+    ? runs.whyStopped?.(params.abortSignal).stopReason
     : terminal.kind === "ok"
       ? lastAssistant?.stopReason
       : undefined
@@ -134,7 +124,7 @@ export const conclude = async (turn: HostTurn, exit: Outcome): Promise<Result> =
 
   const reminder = all(facts, "Yielded").at(-1)?.message
   if (reminder && Exit.isSuccess(exit)) {
-    await appendSessionYieldContext({
+    await sessions.appendReminder?.({
       ...targetOf(params),
       message: reminder,
       assertCurrent: params.hostCapabilities.assertActive,

@@ -1,12 +1,8 @@
 import * as Effect from "effect/Effect"
-import {
-  type AgentMessage,
-  assembleHarnessContextEngine,
-  bootstrapHarnessContextEngine,
-  embeddedAgentLog,
-  isActiveHarnessContextEngine,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isConfiguredEngine } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
+import { context, log } from "../host/openclaw.ts"
+import type { AgentMessage } from "../host/types.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
 export interface Assembled {
@@ -26,7 +22,9 @@ export const assembleContext = (
 ): Effect.Effect<Assembled | undefined> => {
   const { params, host } = turn
   const { contextEngine, sessionId, sessionKey, sessionTarget, sessionFile, agentId, config, prompt } = params
-  if (!isActiveHarnessContextEngine(contextEngine) || isRawRun(turn)) return Effect.succeed(undefined)
+  const { startEngine, assemble } = context
+  if (!isConfiguredEngine(contextEngine) || isRawRun(turn) || !startEngine || !assemble)
+    return Effect.succeed(undefined)
 
   return host
     .call(async () => {
@@ -40,13 +38,13 @@ export const assembleContext = (
         providerId: params.provider,
         modelId: params.modelId,
       })
-      await bootstrapHarnessContextEngine({
+      await startEngine({
         ...common,
         ...defined({ sessionTarget, sessionFile, config }),
         hadSessionFile: history.length > 0,
-        warn: (message) => embeddedAgentLog.warn(message),
+        warn: (message) => log.warn(message),
       })
-      const assembled = await assembleHarnessContextEngine({
+      const assembled = await assemble({
         ...common,
         ...defined({
           agentId,

@@ -2,17 +2,16 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { randomUUID } from "node:crypto"
-import {
-  cancelPendingAgentQuestionForSession,
-  claimPendingAgentQuestionAnswer,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Steer } from "../../domain/Attempt.ts"
 import { defined } from "../host/defined.ts"
+import { runs } from "../host/openclaw.ts"
+import type { RunHandle as Handle } from "../host/types.ts"
 import { withoutMarkers } from "../transcript/markers.ts"
 import { enforceDeadline } from "./deadline.ts"
 import { emit } from "./events.ts"
 import type { HostTurn } from "./HostTurn.ts"
-import { type Handle, register } from "./registration.ts"
+import { loadImages } from "./images.ts"
+import { letNextMessageIn, register } from "./registration.ts"
 
 const announceModel = (turn: HostTurn) => {
   const { provider, id: model } = turn.model
@@ -24,6 +23,8 @@ const announceModel = (turn: HostTurn) => {
 export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, signal } = turn
   const { sessionKey, replyOperation, permissionChange } = params
+  const over = Promise.withResolvers<void>()
+  yield* Effect.addFinalizer(() => Effect.sync(over.resolve))
   const started = yield* Deferred.make<void>()
   const run = yield* FiberSet.makeRuntimePromise()
   let steer: Steer | undefined
@@ -33,17 +34,19 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const claimAnswer: NonNullable<Handle["claimPendingUserInputAnswer"]> = async (text, options) =>
     options?.isInboundUserMessage === true &&
     !options.images?.length &&
-    claimPendingAgentQuestionAnswer(defined({ sessionKey, text, sourceRecorder: options.userTurnTranscriptRecorder }))
+    (await runs.claimAnswer?.(defined({ sessionKey, text, sourceRecorder: options.userTurnTranscriptRecorder }))) ===
+      true
 
   const queueMessage: Handle["queueMessage"] = async (text, options) => {
     if (await claimAnswer(text, options)) return options?.onQueueAccepted?.(true)
-    const message = {
-      text: withoutMarkers(text),
-      steerId: randomUUID(),
-      images: options?.images?.map(({ mimeType, data }) => ({ mimeType, data })),
-    }
-    turn.steered.set(message.steerId, options?.userTurnTranscriptRecorder)
-    const sent = Effect.flatMap(Deferred.await(started), () => steer?.(message) ?? Effect.succeed(false))
+    const steerId = randomUUID()
+    turn.steered.set(steerId, options?.userTurnTranscriptRecorder)
+    const sent = Effect.gen(function* () {
+      const { images, note } = yield* loadImages(turn, options ?? {})
+      yield* Deferred.await(started)
+      const message = { text: [withoutMarkers(text), note].filter(Boolean).join("\n\n"), steerId }
+      return steer ? yield* steer({ ...message, images: images.length > 0 ? images : undefined }) : false
+    })
     const delivered = open && (await run(sent).catch(() => false))
     options?.onQueueAccepted?.(delivered)
     // The host then gives the message a turn of its own.
@@ -53,6 +56,7 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
   const abort: NonNullable<Handle["cancel"]> = (reason) => {
     host.enter(() => (open ? params.onAttemptAbort?.() : params.onDeferredLifecycleAbort?.(reason)))
     turn.abort()
+    if (open && reason === "user_abort") letNextMessageIn(turn, over.promise)
   }
   // Tools carry the permissions that they were built with. So this attempt ends, and the host starts the next.
   const applyPermissionMode: Handle["applyPermissionMode"] = async (mode, revokeApprovals) => {
@@ -79,15 +83,19 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
       terminalReplyExpectation: params.terminalReplyExpectation,
       taskSuggestionDeliveryMode: params.taskSuggestionDeliveryMode,
       permissionChangeOwner: permissionChange?.owner,
-      // A person does not wait for a heartbeat.
-      preemptByVisibleTurn: replyOperation?.turnKind === "heartbeat" ? () => replyOperation.supersede() : undefined,
+      // A person does not wait for a heartbeat, whatever this host calls a turn that no message has started.
+      preemptByVisibleTurn:
+        replyOperation?.turnKind && !["visible", "queued_followup"].includes(replyOperation.turnKind)
+          ? () => replyOperation.supersede()
+          : undefined,
     }),
     applyPermissionMode,
     queueMessage,
     // The host's `messageInjectionV2` needs a check just as the message is sent, and the SDK has no hook for that.
     messageInjection: { isAvailable: () => open && !signal.aborted, queueMessage },
     claimPendingUserInputAnswer: claimAnswer,
-    cancelPendingUserInput: (resolvedBy) => cancelPendingAgentQuestionForSession(defined({ sessionKey, resolvedBy })),
+    cancelPendingUserInput: async (resolvedBy) =>
+      (await runs.cancelQuestion?.(defined({ sessionKey, resolvedBy }))) === true,
     supportsQueueMessageImages: true,
     supportsTranscriptCommitWait: true,
     isStreaming: () => open,

@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
+import { quota } from "../../attempt/account.ts"
 import type { MeteredInput, ModelInput } from "../../domain/Attempt.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { hasOtherAccount } from "../account/profiles.ts"
+import { withAccountTimeout } from "../meter/accountTimeout.ts"
 import type { Kind } from "../meter/LedgerLine.ts"
 import { kindOf, ledgerFor } from "../meter/record.ts"
 import { keepReserve } from "../meter/reserve.ts"
@@ -38,12 +40,21 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
   return metered
 })
 
+/** GitHub has refused the turn for its quota. Only the account can say why, and so what helps. */
+const quotaAfterRefusal = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
+  const current = yield* withAccountTimeout(quota(account)).pipe(Effect.orElseSucceed(() => undefined))
+  if (current) yield* (yield* Warnings).afterTurn(turn, account, current)
+  return current
+})
+
 /** Notes a subscription that lacks the allowance or the model for this turn, with no other account to take over. */
-export const noteIfOnlyAccount = ({ params, plugin, host, record }: HostTurn, account: ModelInput) =>
+export const noteIfOnlyAccount = (turn: HostTurn, account: ModelInput) =>
   Effect.fnUntraced(function* (error: unknown) {
+    const { params, plugin, host, record } = turn
     const lacks = error instanceof ModelCallFailed && (error.reason === "quota" || error.reason === "model-unavailable")
     if (account.endpoint || !lacks) return
+    const current = error.reason === "quota" ? yield* quotaAfterRefusal(turn, account) : undefined
     const mayRotate = !plugin.useLoggedInUser && account.credential?.profile !== undefined
-    const hasOther = host.call(() => mayRotate && hasOtherAccount(params))
-    if (!(yield* Effect.orElseSucceed(hasOther, () => false))) record({ _tag: "OnlyAccount" })
+    const hasOther = host.call(async () => mayRotate && hasOtherAccount(params))
+    if (!(yield* Effect.orElseSucceed(hasOther, () => false))) record({ _tag: "OnlyAccount", quota: current })
   })

@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { onAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { runs } from "../host/openclaw.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** The host leaves it to each harness to end a run on time. The clock stands still while an approval is open. */
@@ -9,14 +9,14 @@ export const enforceDeadline = Effect.fnUntraced(function* ({ params, host, reco
   const approvals = new Set<unknown>()
   const changed = yield* Effect.makeLatch()
   const unsubscribe = host.enter(() =>
-    onAgentEvent(({ runId, stream, data: { phase, approvalId } }) => {
+    runs.listen?.(({ runId, stream, data: { phase, approvalId } }) => {
       if (runId !== params.runId || stream !== "lifecycle" || !approvalId) return
       if (phase === "waiting-approval") approvals.add(approvalId)
       if (phase === "approval-resolved") approvals.delete(approvalId)
       changed.unsafeOpen()
     }),
   )
-  yield* Effect.addFinalizer(() => Effect.sync(unsubscribe))
+  yield* Effect.addFinalizer(() => Effect.sync(() => unsubscribe?.()))
 
   for (let left = params.timeoutMs; ; changed.unsafeClose()) {
     const deadline =

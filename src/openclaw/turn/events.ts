@@ -1,5 +1,5 @@
-import { emitAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { defined } from "../host/defined.ts"
+import { runs } from "../host/openclaw.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** The gateway's clients hear only the event bus, and chat channels only the run's own callback. */
@@ -8,6 +8,6 @@ export const emit = (
   stream: string,
   data: Record<string, unknown>,
 ): unknown => {
-  emitAgentEvent(defined({ runId: params.runId, sessionKey: params.sessionKey, stream, data }))
+  runs.emit?.(defined({ runId: params.runId, sessionKey: params.sessionKey, stream, data }))
   return params.onAgentEvent?.({ stream, data })
 }

@@ -1,13 +1,21 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import { type AgentMessage, getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { credentialFingerprint, isCurrent, runtimeArtifact } from "../account/attestation.ts"
 import { defined } from "../host/defined.ts"
 import { hookContextOf } from "../host/hooks.ts"
 import { Refused } from "../host/Host.ts"
+import { gaps, hooks } from "../host/openclaw.ts"
+import type { AgentMessage } from "../host/types.ts"
+import { Warnings } from "../meter/Warnings.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
-// These checks stop a turn before it reaches the model.
+// These checks come before a turn reaches the model.
+
+/** A host that lacks only features runs the turn. Its owner hears what they are once the turn is over. */
+export const reportGaps = (turn: HostTurn) =>
+  gaps.length > 0
+    ? Effect.addFinalizer(() => Effect.flatMap(Warnings, (warnings) => warnings.ofGaps(turn, gaps)))
+    : Effect.void
 
 /** For OpenClaw's set-up and its own assistant: says what runs the turn, and refuses if that has changed. */
 export const attest = Effect.fnUntraced(function* ({ params, host, record }: HostTurn) {
@@ -30,14 +38,14 @@ export const passGate = Effect.fnUntraced(function* (
   prompt: string,
   systemPrompt: string,
 ) {
-  const hooks = host.enter(getAgentHarnessHookRunner)
-  if (!hooks?.hasHooks("before_agent_run")) return
+  const runner = host.enter(hooks.runner)
+  if (!runner?.hasHooks("before_agent_run")) return
   const { config: _, ...context } = hookContextOf(params)
   const { channelId, accountId, senderId } = context
   const event = defined({ prompt, systemPrompt, channelId, accountId, senderId, senderIsOwner: params.senderIsOwner })
 
   const verdict = yield* host
-    .call(() => hooks.runBeforeAgentRun({ ...event, messages: structuredClone(history) }, context))
+    .call(() => runner.runBeforeAgentRun({ ...event, messages: structuredClone(history) }, context))
     .pipe(
       Effect.orElseSucceed(
         () => ({ pluginId: "before_agent_run", decision: { outcome: "block", message: undefined } }) as const,

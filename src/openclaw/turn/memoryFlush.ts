@@ -1,15 +1,13 @@
 import * as Effect from "effect/Effect"
-import { getMemoryCapabilityRegistration } from "openclaw/plugin-sdk/memory-host-core"
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing"
-import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
 import { compact } from "../../attempt/compact.ts"
 import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import { modelOf } from "../../attempt/setup.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
-import { defaultPromptLimit } from "../../domain/Model.ts"
+import { defaultPromptLimit, promptLimitOf } from "../../domain/Model.ts"
 import { attempt } from "../../program.ts"
 import { Catalog } from "../../services/Catalog.ts"
 import { defined } from "../host/defined.ts"
+import { context, sessions } from "../host/openclaw.ts"
 import { openTools } from "../tools/surface.ts"
 import { bindingOf, earlierRows } from "../transcript/earlier.ts"
 import { readMessages, targetOf } from "../transcript/transcript.ts"
@@ -25,11 +23,11 @@ import { endsTainted } from "./taint.ts"
  * first, the turn does what the host would have done: the memory plugin's flush, and then the compaction.
  */
 
-const promptLimitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account: ModelInput) {
+const limitOf = Effect.fnUntraced(function* ({ params }: HostTurn, account: ModelInput) {
   if (account.endpoint) return account.endpoint.maxPromptTokens ?? defaultPromptLimit
   const { identity, runtime } = yield* leaseRuntime(account)
-  const { promptLimit } = yield* (yield* Catalog).find(runtime, identity, modelOf(account))
-  return promptLimit || (yield* bindingOf(params, account)).chosen?.promptLimit || defaultPromptLimit
+  const model = yield* (yield* Catalog).find(runtime, identity, modelOf(account))
+  return promptLimitOf(model, account.contextTier, model.choices && (yield* bindingOf(params, account)).chosen)
 }, Effect.scoped)
 
 /** Whether the host would allow a memory flush before this turn. */
@@ -37,19 +35,19 @@ const mayFlush = ({ params: { trigger, sessionKey, sandbox, disableTools }, fact
   trigger === "user" &&
   !has(facts, "EarlierAttemptWrote") &&
   !disableTools &&
-  !isIncognitoSessionKey(sessionKey) &&
+  !sessions.isIncognito(sessionKey) &&
   (!sandbox?.enabled || sandbox.workspaceAccess === "rw")
 
 const planIfDue = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
   const { params, host } = turn
-  const entry = mayFlush(turn) ? yield* host.call(() => getSessionEntry(targetOf(params))) : undefined
+  const entry = mayFlush(turn) ? yield* host.call(async () => sessions.entry(targetOf(params))) : undefined
   if (!entry?.totalTokens || entry.totalTokensFresh === false) return undefined
-  const limit = yield* promptLimitOf(turn, account)
+  const limit = yield* limitOf(turn, account)
   const { backgroundCompactionThreshold: share = 1 } = compactionOf(turn).infiniteSessionConfig ?? {}
   const plan = yield* host.call(() =>
-    getMemoryCapabilityRegistration()?.capability.flushPlanResolver?.(
-      defined({ cfg: params.config, contextWindowTokens: limit }),
-    ),
+    context
+      .memoryPlugin?.()
+      ?.capability.flushPlanResolver?.(defined({ cfg: params.config, contextWindowTokens: limit })),
   )
   if (!plan) return undefined
   const used = entry.totalTokens + (entry.outputTokens ?? 0) + params.prompt.length / 4

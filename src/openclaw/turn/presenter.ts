@@ -2,15 +2,10 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberId from "effect/FiberId"
 import { randomUUID } from "node:crypto"
-import { getAgentHarnessHookRunner } from "openclaw/plugin-sdk/agent-harness-runtime"
-import { EmbeddedBlockChunker } from "openclaw/plugin-sdk/agent-runtime"
-import { isSilentReplyText, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-chunking"
-import {
-  sanitizeAssistantVisibleTextWithProfile,
-  stripInlineDirectiveTagsForDisplay,
-} from "openclaw/plugin-sdk/text-chunking"
 import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
+import { isSilentReply, silentReply } from "../host/conventions.ts"
+import { display, hooks } from "../host/openclaw.ts"
 import { assistantMessage } from "../transcript/messages.ts"
 import { emit } from "./events.ts"
 import { all } from "./Fact.ts"
@@ -25,8 +20,9 @@ export interface Presenter {
 
 /** A draft without the marks that are meant for the host, whole or half written. */
 const visibleIn = (draft: string) => {
-  if (SILENT_REPLY_TOKEN.startsWith(draft.trim())) return ""
-  const { text } = stripInlineDirectiveTagsForDisplay(sanitizeAssistantVisibleTextWithProfile(draft, "delivery", true))
+  const { withoutDirectives, withoutPrivateText } = display
+  if (!withoutDirectives || !withoutPrivateText || silentReply.startsWith(draft.trim())) return ""
+  const { text } = withoutDirectives(withoutPrivateText(draft, "delivery", true))
   return text.replace(/^MEDIA:.*$|\[\[[\w: ]*\]?$(?![^])/gm, "").trim()
 }
 
@@ -41,8 +37,8 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   /** Clients keep one text for each id, and a run may have several attempts. */
   const attemptId = randomUUID()
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
-  const mayBeRevised = host.enter(() => getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize"))
-  const chunker = new EmbeddedBlockChunker(params.blockReplyChunking)
+  const mayBeRevised = host.enter(() => hooks.runner()?.hasHooks("before_agent_finalize"))
+  const chunker = display.Chunker && new display.Chunker(params.blockReplyChunking)
   const callsStarted = new Map<string, Deferred.Deferred<void>>()
   const callStarted = (callId: string) => {
     const known = callsStarted.get(callId) ?? Deferred.unsafeMake<void>(FiberId.none)
@@ -54,10 +50,10 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
 
   const sendBlocks = async (force: boolean) => {
     const blocks: Array<string> = []
-    chunker.drain({ force, emit: (block) => void blocks.push(block) })
+    chunker?.drain({ force, emit: (block) => void blocks.push(block) })
     const repeats = (text: string) => all(turn.facts, "Delivered").some((sent) => sent.text?.trim() === text.trim())
     for (const text of blocks) {
-      if (text.trim() && !quiet && !isSilentReplyText(text) && !repeats(text)) {
+      if (text.trim() && !quiet && !isSilentReply(text) && !repeats(text)) {
         if (params.onBlockReply && params.blockReplyChunking) record({ _tag: "BlockSent" })
         await params.onBlockReply?.({ text, ...replyTargetIn(draft) }, { assistantMessageIndex: repliesShown })
       }
@@ -73,8 +69,8 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
       ? { text, delta: text.slice(shown.length) }
       : { text, delta: "", replace: true as const }
     shown = text
-    if (change.replace) chunker.replace(text)
-    else chunker.append(change.delta)
+    if (change.replace) chunker?.replace(text)
+    else chunker?.append(change.delta)
 
     if (!quiet && !params.suppressLiveStreamOutput) {
       await emit(turn, "assistant", { ...change, itemId: `${attemptId}:${repliesShown}` })
@@ -107,7 +103,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
       return await params.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: repliesShown })
     } finally {
       repliesShown++
-      chunker.reset()
+      chunker?.reset()
       draft = shown = reasoning = ""
     }
   }

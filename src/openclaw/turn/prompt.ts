@@ -1,16 +1,10 @@
 import { takeWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
-import {
-  type AgentMessage,
-  buildTemporalContextText,
-  buildWatchedSessionsHarnessContext,
-  getAgentHarnessHookRunner,
-  isActiveHarnessContextEngine,
-  resolveAgentHarnessBeforePromptBuildResult,
-  runAgentHarnessLlmInputHook,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
+import { isConfiguredEngine } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
 import { hookContextOf } from "../host/hooks.ts"
+import { hooks, prompts } from "../host/openclaw.ts"
+import type { AgentMessage } from "../host/types.ts"
 import { loadInstructions } from "../instructions/load.ts"
 import { reportOf } from "../instructions/report.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
@@ -35,8 +29,8 @@ export const loadHistory = (turn: HostTurn) =>
     const { params, record, isRerun } = turn
     const wanted =
       isRerun ||
-      isActiveHarnessContextEngine(params.contextEngine) ||
-      hooksThatReadHistory.some((name) => getAgentHarnessHookRunner()?.hasHooks(name))
+      isConfiguredEngine(params.contextEngine) ||
+      hooksThatReadHistory.some((name) => hooks.runner()?.hasHooks(name))
     if (!wanted) return []
     const prompt = promptEntryOf(turn)
     const stored = params.sessionManager ? [] : await readMessages(targetOf(params))
@@ -50,18 +44,26 @@ export const loadHistory = (turn: HostTurn) =>
   })
 
 /** What changes from turn to turn. It goes with the prompt, so that all before it stays in the provider's cache. */
-const contextOf = (
-  { params: { config, sessionKey, sandbox, runtimeContextFragments = [] } }: HostTurn,
+const contextOf = async (
+  { params: { config, sessionKey, sandbox, hostCapabilities, runtimeContextFragments = [] } }: HostTurn,
   toolNames: ReadonlySet<string>,
 ) =>
   [
-    buildTemporalContextText(
+    prompts.date?.(
       defined({
         configuredTimezone: config?.agents?.defaults?.userTimezone,
         sessionStatusAvailable: toolNames.has("session_status"),
       }),
     ),
-    buildWatchedSessionsHarnessContext(defined({ config, sessionKey, sandboxed: sandbox?.enabled, toolNames })),
+    await prompts.watchedSessions?.(
+      defined({
+        config,
+        sessionKey,
+        sandboxed: sandbox?.enabled,
+        toolNames,
+        assertCurrent: hostCapabilities.assertActive,
+      }),
+    ),
     asRuntimeContext(
       runtimeContextFragments
         .map(({ kind, text }) =>
@@ -88,7 +90,7 @@ export const buildPrompt = Effect.fnUntraced(function* (
     let offer = surface.offer()
     const { files, instructionsFor } = await loadInstructions(turn, offer.names, addition)
     const inbound = params.currentInboundContext
-    const { prompt, developerInstructions: instructions } = await resolveAgentHarnessBeforePromptBuildResult({
+    const { prompt, developerInstructions: instructions } = await hooks.beforePrompt({
       ...defined({
         currentInboundContext: inbound && { ...inbound, text: withoutMarkers(inbound.text) },
         bootstrapContextRunKind: params.bootstrapContextRunKind,
@@ -110,7 +112,7 @@ export const buildPrompt = Effect.fnUntraced(function* (
       { _tag: "ToolsOffered", names: offer.names, codeMode: surface.codeMode },
       { _tag: "PromptMeasured", report: reportOf(turn, instructions, files, offer.tools) },
     )
-    return { offer, instructions, prompt, context: contextOf(turn, offer.names) }
+    return { offer, instructions, prompt, context: await contextOf(turn, offer.names) }
   })
 })
 
@@ -120,15 +122,16 @@ export const announcePrompt = (
   history: Array<AgentMessage>,
   offer: Offer,
   { instructions, prompt }: { readonly instructions: string; readonly prompt: string },
+  imagesCount: number,
 ) =>
   host.tell(() => {
     const ctx = hookContextOf(params)
-    const { runId, sessionId, images = [] } = params
+    const { runId, sessionId } = params
     const event = { runId, sessionId, provider: model.provider, model: model.id, systemPrompt: instructions, prompt }
     const tools = offer.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
-    runAgentHarnessLlmInputHook({
+    hooks.modelInput?.({
       ctx,
-      event: { ...event, tools, historyMessages: history, imagesCount: images.length },
+      event: { ...event, tools, historyMessages: history, imagesCount },
     })
     params.userTurnTranscriptRecorder?.markSentToProvider?.()
     record({ _tag: "PromptSent", text: prompt })

@@ -1,10 +1,7 @@
 import * as Effect from "effect/Effect"
-import {
-  applyEmbeddedAttemptToolsAllow,
-  runAgentHarnessGatewayQuestion,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import { defined } from "../host/defined.ts"
+import { runs, toolbox } from "../host/openclaw.ts"
 import type { Offer } from "../tools/surface.ts"
 import { type HostTurn, isRawRun } from "./HostTurn.ts"
 
@@ -18,17 +15,16 @@ export const questionsFor = (turn: HostTurn, { names, narrowedTo }: Offer): Atte
     !params.pluginHarnessToolPolicyRestricted &&
     !params.disableTools &&
     !isRawRun(turn) &&
-    [params.toolsAllow, narrowedTo].every(
-      (list) => applyEmbeddedAttemptToolsAllow([{ name: "ask_user" }], list).length > 0,
-    )
+    [params.toolsAllow, narrowedTo].every((list) => toolbox.narrow([{ name: "ask_user" }], list).length > 0)
+  const { ask } = runs
   // Only a turn that a person started has someone to answer.
-  if (names.has("ask_user") || names.size === 0 || !allowed || !sessionKey || params.trigger !== "user")
+  if (!ask || names.has("ask_user") || names.size === 0 || !allowed || !sessionKey || params.trigger !== "user")
     return undefined
 
   return ({ question, choices, allowFreeform }) =>
     host
       .call((signal) =>
-        runAgentHarnessGatewayQuestion({
+        ask({
           ...defined({ sessionKey, agentId, runId }),
           questions: [
             {

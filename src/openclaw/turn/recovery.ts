@@ -1,12 +1,12 @@
-import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { defined } from "../host/defined.ts"
+import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "../host/types.ts"
 import { all, type Facts, has } from "./Fact.ts"
 
 export type RunParams = Pick<
   AgentHarnessAttemptParamsV2,
-  "isFinalFallbackAttempt" | "permissionChange" | "senderIsOwner"
+  "isFinalFallbackAttempt" | "permissionChange" | "senderIsOwner" | "chatType"
 >
 
 /** A longer wait is a used-up allowance, which the user should hear of. */

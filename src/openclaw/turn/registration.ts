@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
-import { clearActiveEmbeddedRun, setActiveEmbeddedRun } from "openclaw/plugin-sdk/agent-harness-runtime"
+import { runs } from "../host/openclaw.ts"
+import type { RunHandle as Handle } from "../host/types.ts"
 import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
-
-export type Handle = Parameters<typeof setActiveEmbeddedRun>[1]
 
 /**
  * Makes `handle` the session's running turn, for the scope. After a failure the host may wait and try again, and a stop
@@ -16,13 +15,13 @@ export const register = (
   const { params, host } = turn
   const { sessionId, sessionKey, sessionFile, agentId, replyOperation, onDeferredLifecycleOwner: handOver } = params
   const clear = () => {
-    clearActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile)
+    runs.unregister(sessionId, handle, sessionKey, sessionFile)
     replyOperation?.detachBackend(handle)
   }
   return Effect.acquireRelease(
     host.call(() => {
       replyOperation?.attachBackend(handle)
-      setActiveEmbeddedRun(sessionId, handle, sessionKey, sessionFile, agentId)
+      runs.register(sessionId, handle, sessionKey, sessionFile, agentId)
     }),
     (_, exit) =>
       host.tell(() => {
@@ -30,4 +29,13 @@ export const register = (
         handOver({ beginRetryWait: onWait, complete: async () => clear(), discard: clear })
       }),
   )
+}
+
+/**
+ * While a stopped run is still its chat's reply operation, the host drops any message from a channel, and says nothing.
+ * Closing a session and storing its rows takes us long enough for that. So the operation ends with the stop, and a
+ * message that comes before `over` waits in the host's queue.
+ */
+export const letNextMessageIn = ({ params: { replyOperation } }: HostTurn, over: Promise<void>): void => {
+  if (replyOperation?.result?.kind === "aborted") replyOperation.completeWithAfterClearBarrier(over)
 }

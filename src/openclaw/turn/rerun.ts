@@ -1,4 +1,4 @@
-import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime"
+import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
 import { chargesIn, type Facts, has } from "./Fact.ts"
 
 /*

@@ -1,15 +1,12 @@
 import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
-import {
-  type AgentHarnessAttemptResult,
-  classifyAgentHarnessTerminalOutcome,
-} from "openclaw/plugin-sdk/agent-harness-runtime"
-import type { Anchor } from "openclaw/plugin-sdk/session-transcript-runtime"
 import { creditsOf } from "../../domain/Charge.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import { addUsage, noUsage } from "../../domain/Usage.ts"
+import { isGroupType } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
 import { forbidsReplay, toHostError, errorSparingAccount } from "../host/failures.ts"
+import type { AgentHarnessAttemptResult, Anchor } from "../host/types.ts"
 import { runUsage } from "../transcript/messages.ts"
 import { all, type Facts, has } from "./Fact.ts"
 import { Blocked } from "./gate.ts"
@@ -38,7 +35,10 @@ const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["ter
   if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
   const cause = Cause.squash(exit.cause)
   const isLastModel = params.isFinalFallbackAttempt !== false
-  const blameless = has(facts, "OnlyAccount") && errorSparingAccount(cause, isLastModel, params.senderIsOwner === true)
+  // In a group, all would read what an owner is told about the account.
+  const forOwner = params.senderIsOwner === true && !isGroupType(params.chatType)
+  const [only] = all(facts, "OnlyAccount")
+  const blameless = only && errorSparingAccount(cause, { isLastModel, forOwner, quota: only.quota })
   const error = blameless || toHostError(cause)
   return { kind: "failed", source: error instanceof Blocked ? "hook:before_agent_run" : "prompt", error }
 }
@@ -146,6 +146,12 @@ const followUpsOf = (facts: Facts) => {
   })
 }
 
+/** Why a finished turn that called no tool has no answer. The host then asks the model again. */
+const silenceIn = (facts: Facts) => {
+  if (answersIn(facts).length > 0) return undefined
+  return all(facts, "Replied").at(-1)?.reply.reasoning?.trim() ? ("reasoning-only" as const) : ("empty" as const)
+}
+
 /** The host's result for a turn, from what happened in it and how it ended. */
 export const resultOf = (params: RunParams & { readonly sessionId: string }, facts: Facts, exit: Outcome): Result => {
   const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
@@ -168,11 +174,7 @@ export const resultOf = (params: RunParams & { readonly sessionId: string }, fac
     ...defined({
       runtimeArtifact: attested?.artifact,
       authBindingFingerprint: attested?.credential,
-      agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
-        assistantTexts: replies.assistantTexts,
-        reasoningText: all(facts, "Replied").at(-1)?.reply.reasoning ?? null,
-        turnCompleted: finished !== undefined && calls.toolMetas.length === 0,
-      }),
+      agentHarnessResultClassification: finished && calls.toolMetas.length === 0 ? silenceIn(facts) : undefined,
     }),
     // Without this claim the host stores the reply itself.
     ...(finished?.replyKey && { assistantTranscriptOwned: true, assistantTranscriptIdempotencyKey: finished.replyKey }),

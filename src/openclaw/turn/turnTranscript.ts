@@ -1,8 +1,9 @@
 import { dropWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
-import type { AgentMessage } from "openclaw/plugin-sdk/agent-harness-runtime"
 import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
+import { appendToCopy } from "../host/capabilities.ts"
+import type { AgentMessage } from "../host/types.ts"
 import { entriesOf, messageOfRow } from "../transcript/messages.ts"
 import { ensureSession, storeRows } from "../transcript/store.ts"
 import { type Attach, hostTranscript, targetOf } from "../transcript/transcript.ts"
@@ -43,7 +44,7 @@ const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
   if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt
   if (params.suppressNextUserMessagePersistence || !text) return []
-  ensureSession(params)
+  await ensureSession(params)
   return write(turn, [{ key, row: { ...row, text } }])
 }
 
@@ -58,9 +59,12 @@ const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
 }
 
 /** A run on a copy of its session keeps its rows there. OpenClaw's own assistant has no other memory of a chat. */
-export const addToCopy = ({ params: { sessionManager }, model, record }: HostTurn, rows: ReadonlyArray<Row>): void => {
+export const addToCopy = async (
+  { params: { sessionManager }, model, record }: HostTurn,
+  rows: ReadonlyArray<Row>,
+): Promise<void> => {
   if (!sessionManager || sessionManager.getSessionTarget()) return
-  for (const row of rows) sessionManager.appendMessage(messageOfRow(row, model))
+  for (const row of rows) await appendToCopy(sessionManager, messageOfRow(row, model))
   record({ _tag: "Copied", rows })
 }
 

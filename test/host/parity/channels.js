@@ -159,6 +159,27 @@ export const duringATurn = [
     expected: true,
   },
   {
+    name: "A message straight after `/stop` is answered, whether a reply or a command was cut short",
+    run: async ({ lab, model }) => {
+      const answerAfter = async (cutShort, hasBegun) => {
+        const room = await lab.room({ model })
+        lab.play([cutShort, "Next answer."])
+        const turn = room.say("go")
+        await until(async () => (await room.seen(hasBegun)).length > 0)
+        await room.say("/stop")
+        await Promise.all([turn, room.say("after it")])
+        await until(async () => (await room.texts("sent", "final")).includes("Next answer."), 60_000)
+        const said = (await room.rows()).filter((row) => row.startsWith("user: "))
+        return [said, lab.model.requests.length, (await room.rows()).at(-1)]
+      }
+      return [
+        await answerAfter({ text: "Half", ending: "hang" }, "preview"),
+        await answerAfter(call("exec", { command: "sleep 600", yieldMs: 600_000 }), "progress"),
+      ]
+    },
+    expected: Array(2).fill([["user: go", "user: after it"], 2, "assistant: Next answer."]),
+  },
+  {
     name: "Output tokens live, and the context in use in `/status`",
     run: async ({ lab, model }) => {
       const chat = await lab.chat({ model })
