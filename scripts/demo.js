@@ -23,6 +23,15 @@ const script = ({ messages, last }) =>
     ? { text: `Your list says: ${last}`.split(/(?= )/), pauseMillis: 150 }
     : { toolCalls: [{ name: "read", arguments: { path: "shopping.txt" } }] }
 
+const prices = { input: 500, cachedInput: 50, cacheWrite: 625, output: 2500 }
+const tiered = {
+  id: "claude-opus-4.7",
+  wire: "messages",
+  prices,
+  promptLimit: 200_000,
+  longContext: { promptLimit: 936_000 },
+}
+
 const show = ({ event, payload: { stream, data } = {} }) => {
   if (event !== "agent") return
   if (stream === "tool" && data.phase === "start")
@@ -36,7 +45,9 @@ for (const signal of ["SIGINT", "SIGTERM"])
   process.once(signal, () => void cleanUp.disposeAsync().finally(() => process.exit(130)))
 
 const home = cleanUp.adopt(scratch("demo"), (path) => rmSync(path, { recursive: true, force: true }))
-const model = cleanUp.adopt(await startModelServer(script), ({ close }) => close())
+const model = cleanUp.adopt(await startModelServer(script, 0, [tiered]), ({ close }) => close())
+model.bill({ unit: "credits", pool: "open", allowed: Infinity, used: 8190 })
+model.chooseForAuto(tiered.id)
 const port = await freePort()
 const openclaw = openclawAt({ home, port, modelUrl: model.url, env: { COPILOT_GITHUB_TOKEN: "made-up-token" } })
 const models = { "github-copilot/auto": { agentRuntime: { id: "copilot" } } }
@@ -55,3 +66,4 @@ const { error } = await chat.send(question)
 if (error) throw new Error(error)
 const rows = (await chat.rows()).map((row) => `  ${row === "assistant:" ? "assistant: (calls the tool)" : row}`)
 console.log(`\n\nOpenClaw's transcript now holds:\n${rows.join("\n")}`)
+console.log(`\nyou:   /copilot\n${(await chat.send("/copilot")).text.replace(/^(?=.)/gm, "  ")}`)

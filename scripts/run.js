@@ -5,7 +5,7 @@ import { chdir } from "node:process"
 import { checks } from "./checks.js"
 import { withNewNode } from "./node.js"
 import { packPlugin } from "./pack.js"
-import { installHost, installPackages, installPostgres } from "./setup.js"
+import { installChromium, installHost, installPackages, installPostgres } from "./setup.js"
 import { exec, root } from "./shell.js"
 
 const build = () => {
@@ -55,7 +55,12 @@ const tasks = {
       exec("vitest", ["run", ...(chosen ? [] : ["--project=!release*"]), ...args])
     }),
   ),
-  release: withHost(withPostgres((args) => exec("vitest", ["run", "--project", "release*", ...args]))),
+  release: withHost(
+    withPostgres((args) => {
+      installChromium()
+      exec("vitest", ["run", "--project", "release*", ...args])
+    }),
+  ),
   unit: withoutHost((args) => exec("vitest", ["run", "--project", "unit", ...args])),
   soak: withoutHost((args) => exec("node", ["--expose-gc", "bench/soak.js", ...args])),
   soakCluster: withoutHost(withPostgres((args) => exec("node", ["bench/clusterSoak.js", ...args]))),

@@ -4,6 +4,10 @@ import { join } from "node:path"
 import { registerMemoryCapability } from "openclaw/plugin-sdk/memory-host-core"
 import { upsertSessionEntry } from "openclaw/plugin-sdk/session-store-runtime"
 import { appendSessionTranscriptMessagesByIdentity } from "openclaw/plugin-sdk/session-transcript-runtime"
+import { onTestFinished, vi } from "vitest"
+import { makeHarness } from "../../src/openclaw/harness.ts"
+import { startModelServer } from "../../src/testing/modelServer.ts"
+import { pricedModels } from "../support/account.js"
 
 export const agentDirOf = (agentId) => join(process.env.OPENCLAW_STATE_DIR, "agents", agentId, "agent")
 
@@ -90,3 +94,16 @@ registerMemoryCapability("memory-core", { flushPlanResolver: () => flushPlan })
 /** A user's turn in a chat that is so full that the plugin has memory flushed first. */
 export const turnInFullChat = async (harness, given) =>
   runTurn(harness, await paramsOf({ ...given, trigger: "user" }, { totalTokens: 1e6, totalTokensFresh: true }))
+
+/** The plugin on a scripted subscription, for one test. */
+export const startSubscriber = async (pluginConfig, plan) => {
+  const server = await startModelServer(["ok"], 0, pricedModels)
+  server.bill({ unit: "credits", allowed: 1500, ...plan })
+  for (const [name, value] of Object.entries({ ...server.environment, COPILOT_GITHUB_TOKEN: "made-up" }))
+    vi.stubEnv(name, value)
+  const plugin = makeHarness(pluginConfig)
+  onTestFinished(() => (vi.unstubAllEnvs(), plugin.harness.dispose().then(server.close)))
+  return { ...plugin, server }
+}
+
+export const on = (id, more) => ({ model: { provider: "github-copilot", id }, ...more })

@@ -1,27 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth"
-import { describe, expect, it, onTestFinished, vi } from "vitest"
+import { describe, expect, it } from "vitest"
 import { subscriptionModelsOf } from "../../src/openclaw/doctor/routes.ts"
-import { makeHarness } from "../../src/openclaw/harness.ts"
 import { hashOf } from "../../src/openclaw/meter/record.ts"
-import { periodOf, usageOf } from "../../src/openclaw/meter/usageReport.ts"
-import { startModelServer } from "../../src/testing/modelServer.ts"
-import { pricedModels } from "../support/account.js"
+import { periodOf, usageOf, usageText } from "../../src/openclaw/meter/usageReport.ts"
 import { isSummaryRequest } from "../support/script.js"
-import { agentDirOf, calls, turnInFullChat } from "./calls.js"
-
-const start = async (pluginConfig, plan) => {
-  const server = await startModelServer(["ok"], 0, pricedModels)
-  server.bill({ unit: "credits", allowed: 1500, ...plan })
-  for (const [name, value] of Object.entries({ ...server.environment, COPILOT_GITHUB_TOKEN: "made-up" }))
-    vi.stubEnv(name, value)
-  const plugin = makeHarness(pluginConfig)
-  onTestFinished(() => (vi.unstubAllEnvs(), plugin.harness.dispose().then(server.close)))
-  return { ...plugin, server }
-}
-
-const on = (id, more) => ({ model: { provider: "github-copilot", id }, ...more })
+import { agentDirOf, calls, on, startSubscriber as start, turnInFullChat } from "./calls.js"
 
 it("a chat's total has its sub-agents at any depth and on any agent, and skips what it cannot read", async () => {
   const { answerCommand } = await start({})
@@ -67,6 +52,20 @@ it("the reserve is kept from a job's sub-agent, and not from a person's", async 
   const child = (spawnedBy) => on("thrifty", { sessionKey: "agent:main:subagent:child", spawnedBy })
   await expect(calls.turn(harness, child("agent:main:cron:job"))).rejects.toThrow("kept for people")
   expect(await calls.turn(harness, child("agent:main:main"))).toBe("ok")
+})
+
+it.each(["heartbeat", "cron", "event"])(
+  "the reserve is kept from a chat's turn that has the trigger %s",
+  async (trigger) => {
+    const { harness } = await start({ reservePercent: 50 }, { used: 1000 })
+    await expect(calls.turn(harness, on("thrifty", { trigger }))).rejects.toThrow("kept for people")
+  },
+)
+
+it("dear automations are pointed out as heartbeats are", () => {
+  const now = new Date("2026-12-11")
+  const line = { at: now, agent: "main", kind: "cron", model: "m", usage: {}, billed: { unit: "credits", amount: 5 } }
+  expect(usageText(usageOf([line], undefined, periodOf(undefined, now), now))).toContain("Automations on m took 100%")
 })
 
 it("only an owner is told which models the account has", async () => {

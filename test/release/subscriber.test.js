@@ -44,7 +44,8 @@ describe("after the README's steps", () => {
     fresh.model.bill({ unit: "credits", allowed: 1500 })
     fresh.openclaw.configure({})
     const [, steps] = /```sh\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))
-    await typeInto(fresh.openclaw, steps, fileURLToPath(await snapshotRepository(fresh.home)))
+    const { stdout } = await typeInto(fresh.openclaw, steps, fileURLToPath(await snapshotRepository(fresh.home)))
+    expect(stdout).not.toContain("dispose hook failed")
 
     await restart((config) => {
       config.agents.defaults.heartbeat = { every: "24h", target: "lab", to: "pulse" }
@@ -235,7 +236,7 @@ describe("with the guards set", () => {
   })
 
   it("when the allowance is gone, a model that costs nothing keeps working", async () => {
-    fresh.model.bill({ unit: "credits", allowed: 1500, used: 1500 })
+    fresh.model.bill({ unit: "premium-requests", allowed: 1500, used: 1500 })
     expect((await (await fresh.client.chat()).send("hello")).text).toContain("ok")
     const room = await fresh.room({})
     await room.say(`/model ${ref("thrifty")}`)
@@ -272,6 +273,7 @@ describe("on the command line", () => {
     for (const line of [
       "token: GitHub accepts it",
       "plan: individual, billed in AI credits",
+      "openclaw: has all that the plugin uses",
       "quota: 300 of 1,500 credits used",
       "account model claude-opus-4.6: in 500, cached 50, out 2,500",
       "account model gratis: free",

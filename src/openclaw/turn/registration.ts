@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { channelOf, gatewayChannel } from "../host/conventions.ts"
 import { runs } from "../host/openclaw.ts"
 import type { RunHandle as Handle } from "../host/types.ts"
 import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
@@ -35,7 +36,11 @@ export const register = (
  * While a stopped run is still its chat's reply operation, the host drops any message from a channel, and says nothing.
  * Closing a session and storing its rows takes us long enough for that. So the operation ends with the stop, and a
  * message that comes before `over` waits in the host's queue.
+ *
+ * A gateway client's message already waits for the operation. Through the queue, it would lose the id of its run.
  */
-export const letNextMessageIn = ({ params: { replyOperation } }: HostTurn, over: Promise<void>): void => {
-  if (replyOperation?.result?.kind === "aborted") replyOperation.completeWithAfterClearBarrier(over)
+export const letNextMessageIn = ({ params }: HostTurn, over: Promise<void>): void => {
+  const { replyOperation } = params
+  if (channelOf(params) === gatewayChannel || replyOperation?.result?.kind !== "aborted") return
+  replyOperation.completeWithAfterClearBarrier(over)
 }

@@ -1,0 +1,33 @@
+// An older Node loads this too, on its way to a newer one, and has no `globSync` to import by name.
+import * as fs from "node:fs"
+import { delimiter, join } from "node:path"
+import { exec, root } from "./shell.js"
+
+const own = join(root, ".cache/chromium")
+
+/** What to launch Chromium with: the one that `CHROMIUM` names, the set-up's own, or one on the path. */
+export const findChromium = () => {
+  if (process.env.CHROMIUM) return { executablePath: process.env.CHROMIUM }
+  const executablePath = join(own, "usr/lib/chromium/chromium")
+  if (fs.existsSync(executablePath)) {
+    const libraries = fs.globSync(join(own, "{usr/,}lib/*-linux-gnu{,/nss,/pulseaudio}"))
+    return { executablePath, env: { ...process.env, LD_LIBRARY_PATH: libraries.join(delimiter) } }
+  }
+  const onPath = process.env.PATH.split(delimiter)
+    .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)))
+    .find((path) => fs.existsSync(path))
+  return onPath && { executablePath: onPath }
+}
+
+/** Unpacks Debian's Chromium, and the libraries that this system lacks for it. It needs no root, and installs nothing. */
+export const unpackDebianChromium = () => {
+  const [apt, unpacked] = [`${own}-apt`, `${own}-new`]
+  for (const folder of ["lists/partial", "archives/partial"]) fs.mkdirSync(join(apt, folder), { recursive: true })
+  const settings = [`Dir::State::Lists=${apt}/lists`, `Dir::Cache=${apt}`, "Debug::NoLocking=1"]
+  const options = ["-qq", ...settings.flatMap((setting) => ["--option", setting])]
+  exec("apt-get", [...options, "update"])
+  exec("apt-get", [...options, "install", "--download-only", "--no-install-recommends", "--yes", "chromium"])
+  for (const file of fs.globSync(join(apt, "archives/*.deb"))) exec("dpkg-deb", ["--extract", file, unpacked])
+  fs.renameSync(unpacked, own)
+  fs.rmSync(apt, { recursive: true })
+}
