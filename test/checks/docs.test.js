@@ -3,7 +3,7 @@ import { dirname, join } from "node:path"
 import { expect, it } from "vitest"
 import { root } from "../support/system.js"
 
-const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root })
+const pages = globSync(["*.md", "docs/**/*.md"], { cwd: root })
 const proseOf = (page) => readFileSync(join(root, page), "utf8").replace(/```[^]*?```/g, "")
 
 const anchorsOf = (page) =>

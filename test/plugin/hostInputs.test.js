@@ -1,7 +1,7 @@
 // What a host may give a turn besides its prompt, with OpenClaw's own helpers and no gateway.
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, vi } from "vitest"
 import { png } from "../support/images.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
@@ -51,6 +51,21 @@ describe("media", () => {
     await calls.turn(harness, on("thrifty", { workspaceDir, ...given() }))
     const prompt = server.requests[0].messages.at(-1)
     expect([prompt.images, prompt.text.includes("could not be loaded")]).toEqual([images, reported])
+  })
+
+  it("is known to a sandbox's tools by its short name, unless two files have that", async () => {
+    const { harness } = await start({})
+    const pathOf = (name) => `media/inbound/openclaw-staged-${"a".repeat(64)}/input-${name}`
+    const media = ["file_1.pdf", "file_1.txt", "file_2.pdf"].map((name) => ({ path: pathOf(name), staged: true }))
+    const { hostCapabilities } = withTools()
+    const createToolSurface = vi.spyOn(hostCapabilities, "createToolSurface")
+    await calls.turn(harness, on("thrifty", { hostCapabilities, media: [...media, { path: pathOf("file_3.pdf") }] }))
+    expect(Object.fromEntries(createToolSurface.mock.calls[0][0].stagedMediaPaths)).toEqual({
+      "file_1.pdf": media[0].path,
+      "file_1.txt": media[1].path,
+      "file_2.pdf": media[2].path,
+      file_2: media[2].path,
+    })
   })
 
   it("of a message that steers the turn is loaded too", async () => {

@@ -1,12 +1,16 @@
 // The shapes in which GitHub really describes models and plans, on the real runtime.
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
+import { execFile } from "node:child_process"
+import { promisify } from "node:util"
 import { attempt, compact, models, quota } from "../../src/index.ts"
 import { pricedModels, sumOf, tiered } from "../support/account.js"
 import { plainTool, user } from "../support/core.js"
 import { png } from "../support/images.js"
 import { logIn } from "../support/login.js"
+import { makeCertificates, startTlsFront } from "../support/network.js"
 import { call, conversationIn, isSummaryRequest, prose } from "../support/script.js"
+import { root } from "../support/system.js"
 import { onRuntime } from "./world.js"
 
 const tools = [plainTool("work")]
@@ -122,6 +126,27 @@ describe("a seat in an organization's pool", () => {
       const ours = lookups().filter(({ headers }) => headers["user-agent"] === "openclaw-copilot-effect")
       expect(ours.map(({ headers }) => headers.authorization)).toEqual(["Bearer made-up-given", "Bearer made-up-login"])
     }),
+  )
+
+  // Node reads these once, so the app is a process of its own.
+  it.live.each(["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"])("is asked about behind a private CA in %s", (name) =>
+    onPlan({ pool: "open", allowed: Infinity, used: 7 }, function* ({ home, model, options }) {
+      const certificates = makeCertificates(home, "company")
+      const front = yield* Effect.acquireRelease(
+        Effect.promise(() => startTlsFront(model.url, certificates)),
+        ({ close }) => Effect.sync(close),
+      )
+      const github = { COPILOT_DEBUG_GITHUB_API_URL: `https://localhost:${front.port}`, [name]: certificates.caFile }
+      const app = `import { Effect } from "effect"; import { layer, quota } from "./src/index.ts"
+        console.log((await Effect.runPromise(Effect.provide(quota(), layer()))).pool.used)`
+      const { stdout } = yield* Effect.promise(() =>
+        promisify(execFile)(process.execPath, ["--eval", app], {
+          cwd: root,
+          env: { ...options.environment, ...github },
+        }),
+      )
+      expect(stdout.trim()).toBe("7")
+    })(),
   )
 })
 

@@ -1,6 +1,7 @@
 import * as Http from "node:http"
 import * as Https from "node:https"
 import { json } from "node:stream/consumers"
+import { getCACertificates } from "node:tls"
 import { type Environment, isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
 
 interface Lookup {
@@ -28,8 +29,10 @@ export const fetchUser = async (lookup: Lookup): Promise<unknown> => {
     accept: "application/json",
     "user-agent": "openclaw-copilot-effect",
   }
+  // The runtime trusts the system's CAs, which Node does not by default.
+  const agent = new Agent({ proxyEnv: environment, ca: [...getCACertificates(), ...getCACertificates("system")] })
   const answer = await new Promise<Http.IncomingMessage>((resolve, reject) => {
-    get(url, { agent: new Agent({ proxyEnv: environment }), headers, signal }, resolve).on("error", reject)
+    get(url, { agent, headers, signal }, resolve).on("error", reject)
   })
   if (answer.statusCode === 200) return json(answer)
   answer.destroy()

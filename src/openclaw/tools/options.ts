@@ -1,5 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { posix } from "node:path"
 import { isSubagentKey } from "../host/conventions.ts"
 import { defined, type Loose } from "../host/defined.ts"
 import { toolbox } from "../host/openclaw.ts"
@@ -66,11 +67,21 @@ export const policyContextOf = (turn: HostTurn): ToolOptions => {
   } satisfies Loose<ToolOptions>)
 }
 
+/** In a sandbox the model may call an attachment `file_1.jpg` or `file_1`. A name that fits two of them stands for none. */
+const pathsByShortName = (media: HostTurn["params"]["media"] = []): Map<string, string> => {
+  const named = media.flatMap(({ staged, path = "" }) => {
+    const name = staged && /^media\/inbound\/openclaw-staged-[\w-]+\/input-(file_[^/\\]+)$/.exec(path)?.[1]
+    return name ? [name, posix.parse(name).name].map((short) => [short, path] as const) : []
+  })
+  return new Map(named.filter(([short, path]) => named.every((other) => other[0] !== short || other[1] === path)))
+}
+
 /** The rest of what the host's tools are built from. */
 export const toolOptionsOf = ({ params, model, facts, record, workspace }: HostTurn): ToolOptions => {
   const { config, permissionMode, onToolResult, messageChannel } = params
   return defined({
     sandbox: params.sandbox,
+    stagedMediaPaths: pathsByShortName(params.media),
     policyAgentId: params.sandboxAgentId,
     exec: { ...params.execOverrides, ...defined({ config, elevated: params.bashElevated }) },
     sessionPermissionPolicy: permissionMode && { root: params.sessionRoot ?? workspace, mode: permissionMode },
