@@ -112,5 +112,15 @@ export const normalizeHost = (typed: string | undefined): string | undefined => 
   return host && host !== "github.com" ? host : undefined
 }
 
+/** The host that the runtime goes to if it is given none. */
+export const hostInEnvironment = (environment: Environment): string | undefined =>
+  normalizeHost(environment["COPILOT_GH_HOST"] || environment["GH_HOST"])
+
+/** A host in the environment is for the environment's token and for a login. It gets no token that a caller has named. */
+export const chooseHost = (input: CredentialInput, environment: Environment): string | undefined => {
+  const isNamed = input.githubHost?.trim() || (!input.useLoggedInUser && (input.gitHubToken ?? input.profile))
+  return normalizeHost(input.githubHost) ?? (isNamed && hostInEnvironment(environment) ? "github.com" : undefined)
+}
+
 /** Copilot is served by github.com, and by the enterprises that have a name under ghe.com. */
 export const isCopilotHost = (host: string): boolean => /^(github|[a-z0-9-]+\.ghe)\.com$/.test(host)

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
 import { homedir } from "node:os"
-import { chooseCredential, chooseHome, type Credential, normalizeHost } from "../domain/Identity.ts"
+import { chooseCredential, chooseHome, chooseHost, type Credential } from "../domain/Identity.ts"
 import { Auth, AuthIncomplete } from "../services/Auth.ts"
 import { Settings } from "../services/Settings.ts"
 
@@ -14,7 +14,7 @@ const make = Effect.gen(function* () {
       const namesHome = [input.copilotHome, input.agentDir, input.agentId].some((name) => name?.trim())
       return {
         home: chooseHome(namesHome ? input : settings, homedir()),
-        githubHost: endpoint ? undefined : normalizeHost(credential.githubHost),
+        githubHost: endpoint ? undefined : chooseHost(credential, settings.environment),
         credential: endpoint
           ? ({ _tag: "None" } satisfies Credential)
           : yield* chooseCredential(credential, settings.environment).pipe(

@@ -150,6 +150,12 @@ describe("an oauth profile of an enterprise", () => {
     expect(await sentBy(plugin, given)).toEqual(["Bearer made-up-oauth", host])
   })
 
+  it("of github.com is not sent to the host that is set for gh", async () => {
+    vi.stubEnv("GH_HOST", "other.ghe.com")
+    const given = { resolvedApiKey: "made-up-oauth" }
+    expect(await sentBy(await start({}), given)).toEqual(["Bearer made-up-oauth", "github.com"])
+  })
+
   it("does not lend its domain to another token", async () => {
     const given = {
       resolvedApiKey: keyFor("acme.ghe.com"),

@@ -28,6 +28,11 @@ describe("a credential is masked", () => {
     `postgres://admin:${secret}@db.example.test/app`,
     `https://x-access-token:${secret}@example.test/repo.git`,
     `https://example.test/?access_token=${secret}&page=2`,
+    `postgres://admin:ab\\n${secret}@db.example.test/app`,
+    `login --password 'ab\\t${secret}'`,
+    `apiKey: correct.horse.${secret}`,
+    `Authorization: string ${secret}`,
+    `{"authorization": "Token ${secret}"}`,
     `deploy --api-key=${secret} --password ${secret}`,
     `aws_secret_access_key = ${secret}0123456789/+`,
     `-----BEGIN PRIVATE KEY-----\n${secret}\n-----END PRIVATE KEY-----`,
@@ -60,10 +65,16 @@ describe("a credential is masked", () => {
   })
 
   it("in a result's details and a call's arguments, by its field's name", () => {
-    const details = { login: { password: secret }, lines: [`Bearer ${secret}`], error: { code: "E_LOCKED" } }
+    const details = {
+      login: { password: secret },
+      lines: [`Bearer ${secret}`],
+      door: { password: 1234 },
+      error: { code: "E_LOCKED" },
+      code: 404,
+    }
     for (const masked of [maskResult({}, { content: [], details }).details, maskAll(details)]) {
       expect(JSON.stringify(masked)).toSatisfy(hides)
-      expect(masked.error).toEqual({ code: "E_LOCKED" })
+      expect(masked).toMatchObject({ door: { password: "***" }, error: { code: "E_LOCKED" }, code: 404 })
     }
   })
 
@@ -85,7 +96,13 @@ describe("source code stays as it is", () => {
     "headers: { authorization: `Bearer ${token}` }",
     "self.access_token = response.json()['access_token']",
     '{ "token": "identifier" }',
-  ])("%s", (line) => expect(mask(line)).toBe(line))
+    'headers: { "Authorization": "Bearer " + token }',
+    "authorization: {\n  params: { scope },\n}",
+    "authorization:\n  credentials_file: /etc/prometheus/token",
+  ])("%j", (line) => expect(mask(line)).toBe(line))
+
+  it("beside a secret", () =>
+    expect(mask(`Bearer ${secret}\n<div class="grid-cols-auto-fill">`)).toContain('"grid-cols-auto-fill"'))
 
   it("in each line of this project that 2026.9.6 leaves alone", () => {
     const lines = globSync(join(root, "src/**/*.ts")).flatMap((path) => readFileSync(path, "utf8").split("\n"))

@@ -105,6 +105,19 @@ describe("the home", () => {
   )
 })
 
+it.effect.each([
+  [explicit, "github.com"],
+  [profile, "github.com"],
+  [{ githubHost: " GitHub.com/" }, "github.com"],
+  [{ ...profile, githubHost: "acme.ghe.com" }, "acme.ghe.com"],
+  [{ ...profile, useLoggedInUser: true }, undefined],
+  [{}, undefined],
+])("GH_HOST serves only for the environment's token and a login: %#", ([credential, host]) =>
+  Effect.map(resolve({ credential }, { ...variables, GH_HOST: "other.ghe.com" }), ({ githubHost }) =>
+    expect(githubHost).toBe(host),
+  ),
+)
+
 it("the runtime's environment has what it needs for proxies, CAs and enterprise hosts, and no secret", () => {
   const needed = {
     PATH: "/bin",

@@ -2,7 +2,7 @@ import * as Http from "node:http"
 import * as Https from "node:https"
 import { json } from "node:stream/consumers"
 import { getCACertificates } from "node:tls"
-import { type Environment, isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
+import { type Environment, hostInEnvironment, isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
 
 interface Lookup {
   readonly token: string
@@ -14,7 +14,7 @@ interface Lookup {
 }
 
 const apiOf = ({ host: ofLogin, environment }: Lookup) => {
-  const host = normalizeHost(ofLogin || environment["COPILOT_GH_HOST"] || environment["GH_HOST"]) ?? "github.com"
+  const host = (ofLogin ? normalizeHost(ofLogin) : hostInEnvironment(environment)) ?? "github.com"
   if (!isCopilotHost(host)) throw new Error(`${host} is not one of GitHub's hosts for Copilot.`)
   return environment["COPILOT_DEBUG_GITHUB_API_URL"]?.replace(/\/+$/, "") || `https://api.${host}`
 }

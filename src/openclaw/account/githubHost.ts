@@ -40,7 +40,7 @@ export const githubHostOf = (
     },
   ]
   const source = sources.find(({ typed }) => typed?.trim())
-  const host = normalizeHost(source?.typed)
+  const host = source && (normalizeHost(source.typed) ?? "github.com")
   if (!host || isCopilotHost(host)) return Effect.succeed(host)
   const message = `The token is not sent to ${JSON.stringify(host)}: Copilot is on github.com and *.ghe.com only.`
   return new Refused({ message: `${message} ${source?.fix}` })

@@ -78,7 +78,7 @@ export const usedUpFix = ({ unit, pool }: Partial<Quota> = {}): string => {
   if (pool) return "Wait for it to renew, or ask the organization's owner to raise the budget."
   const orFree =
     unit === "premium-requests" ? " A model that costs nothing still runs: /copilot models lists them." : ""
-  return `Wait for it to renew, or raise the budget on GitHub.${orFree}`
+  return `Wait for it to renew, or raise the budget or the plan on GitHub.${orFree}`
 }
 
 const modelLacking = "This Copilot account cannot run that model. Pick another: /copilot models lists them."

@@ -16,13 +16,22 @@ const soundsSecret =
   /(key|token|secret|pass(wd|word|phrase)?|jwt|credential|authorization|cookie|material|value|input)$/i
 /** Flags, headers and the fields of AWS and of payments. */
 const holdsCredential = /^--|(^|-)(api-?key|authorization)$|^x-|secret_?-?access|payment/i
-/** A call, a member, a type or a template. Keys have digits, and are quoted in code. */
-const expression = /^([A-Za-z_$]+(\(|\??\.[A-Za-z_$.]+(?![\w-]))|string\b|`[^`\n]*\$\{)/
+const expressions = [
+  /** A call, or a member. A key is longer than a name, has digits, and is quoted in code. */
+  /^[A-Za-z_$][\w$.]*\(/,
+  /^[A-Za-z_$]{1,24}(\??\.[A-Za-z_$]{1,24})+(?![\w.-])/,
+  /** A type, or a value with fields of its own. */
+  /^(string(?! *[\w-])|\{|[\w-]+:\s)/,
+  /** A template, or a scheme to which the token is still to be added. */
+  /^(`[^`\n]*\$\{|f["'][^"'\n]*\{|(["'])(\w+ )?\2)/,
+]
 
 const firstOfForm = /^[^&\s]+&[\w.-]+=/
 
 const isInCode = (name: string, value: string) =>
-  holdsCredential.test(name) ? !name.includes("-") && expression.test(value) : !firstOfForm.test(value)
+  holdsCredential.test(name)
+    ? !name.includes("-") && expressions.some((form) => form.test(value))
+    : !firstOfForm.test(value)
 
 const parted = (text: string) =>
   text.replace(assignedName, (name: string, separator: string, at: number) => {
@@ -40,7 +49,7 @@ const surePatternsOf = (config: OpenClawConfig | undefined) => ({
 })
 
 const maskSparingCode = (config: OpenClawConfig | undefined, text: string) => {
-  const sure = secrets.maskField("", text, surePatternsOf(config))
+  const sure = secrets.maskByPatterns(text, surePatternsOf(config))
   const spared = parted(sure)
   const masked = secrets.maskForLog(spared)
   return masked === spared ? sure : masked.replaceAll(parting, "")
@@ -48,16 +57,22 @@ const maskSparingCode = (config: OpenClawConfig | undefined, text: string) => {
 
 /**
  * Text that the model is to read. Many tools answer in JSON, where a key that starts a line comes right after the `n`
- * of `\n`, and matches no pattern. So each such escape is followed by a line break meanwhile.
+ * of `\n`, and matches no pattern. So the text is masked again, with a line break after each such escape meanwhile.
  */
 export const maskText = (config: OpenClawConfig | undefined, text: string): string => {
-  const broken = text.replace(/\\[nrt]/g, "$&\n")
-  return String(secrets.maskResult?.(broken) ?? maskSparingCode(config, broken)).replace(/(\\[nrt])\n/g, "$1")
+  const mask = (each: string) => String(secrets.maskResult?.(each) ?? maskSparingCode(config, each))
+  const masked = mask(text)
+  const broken = masked.replace(/\\[nrt]/g, "$&\n")
+  return broken === masked ? masked : mask(broken).replace(/(\\[nrt])\n/g, "$1")
 }
+
+/** An error's `code` is masked only if it is text, and may then be one for signing in. */
+const isSecretField = (key: string) => key !== "code" && secrets.maskField(key, "0") !== "0"
 
 const mapStrings = (value: unknown, map: (key: string, text: string) => string): unknown => {
   const walk = (key: string, each: unknown, above: ReadonlyArray<unknown>): unknown => {
     if (typeof each === "string") return map(key, each)
+    if (typeof each === "number") return isSecretField(key) ? "***" : each
     if (!Predicate.isObject(each) || each instanceof Date) return each
     if (above.includes(each)) return "[Circular]"
     if (Array.isArray(each)) return each.map((item) => walk(key, item, [...above, each]))

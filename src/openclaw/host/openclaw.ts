@@ -119,6 +119,7 @@ export const secrets = {
   /** For logs: it also masks whatever is assigned to a name such as `token`. */
   maskForLog: masking(adapted(from("logging-core")("redactToolPayloadText"), ifItMasks)),
   maskField: masking(from("logging-core")("redactSensitiveFieldValue")),
+  maskByPatterns: masking(from("logging-core")("redactSensitiveText")),
   /** What the built-in runtime masks a result with, on a host where it does. It is no gap if that is gone. */
   maskResult: adapted(harness("sanitizeToolResult"), ifItMasks).value,
 }

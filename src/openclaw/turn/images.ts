@@ -28,9 +28,11 @@ const unreadable = "A file that came with this message could not be loaded. Say 
 
 /** A message's images, under the agent's rules for files. `note` tells the model if some could not be loaded. */
 export const loadImages = Effect.fnUntraced(function* (turn: HostTurn, attached: Attached) {
-  const given = { images: attached.images ?? [], failedMediaCount: attached.media?.length ?? 0 }
+  const { images: inline = [], media = [] } = attached
+  const pictures = media.filter(({ kind, contentType }) => kind === "image" || contentType?.startsWith("image/"))
+  const given = { images: inline, failedMediaCount: pictures.length - inline.length }
   const loaded =
-    given.failedMediaCount > 0 &&
+    media.length > 0 &&
     (yield* turn.host
       .call(async () => fromMedia(turn, attached))
       .pipe(Effect.catchAll(({ message }) => Effect.logWarning(`An attachment could not be loaded: ${message}`))))

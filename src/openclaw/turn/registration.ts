@@ -40,7 +40,7 @@ export const register = (
  * A gateway client's message already waits for the operation. Through the queue, it would lose the id of its run.
  */
 export const letNextMessageIn = ({ params }: HostTurn, over: Promise<void>): void => {
-  const { replyOperation } = params
-  if (channelOf(params) === gatewayChannel || replyOperation?.result?.kind !== "aborted") return
-  replyOperation.completeWithAfterClearBarrier(over)
+  const operation: Partial<typeof params.replyOperation> = params.replyOperation
+  if (channelOf(params) === gatewayChannel || operation?.result?.kind !== "aborted") return
+  operation.completeWithAfterClearBarrier?.(over)
 }
