@@ -44,8 +44,8 @@ describe("after the README's steps", () => {
     fresh.model.bill({ unit: "credits", allowed: 1500 })
     fresh.openclaw.configure({})
     const [, steps] = /```sh\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))
-    const { stdout } = await typeInto(fresh.openclaw, steps, fileURLToPath(await snapshotRepository(fresh.home)))
-    expect(stdout).not.toContain("dispose hook failed")
+    await typeInto(fresh.openclaw, steps, fileURLToPath(await snapshotRepository(fresh.home)))
+    expect(readFileSync(join(fresh.home, "openclaw.log"), "utf8").match(/.{0,30} hook failed/g)).toBeNull()
 
     await restart((config) => {
       config.agents.defaults.heartbeat = { every: "24h", target: "lab", to: "pulse" }

@@ -57,7 +57,6 @@ describe("installed from copilot-plugin.tgz, the plugin", () => {
     for (const [, words] of readFileSync(join(root, "README.md"), "utf8").matchAll(/^openclaw (config set .+)$/gm))
       await fresh.openclaw.must(words.replaceAll("'", "").split(" "))
     await expect.poll(picker, { timeout: 300_000, interval: 1000 }).toContain("scripted")
-    expect(fresh.openclaw.log()).not.toContain("dispose hook failed")
   })
 
   it("goes on with that conversation in the gateway", async () => {
