@@ -12,7 +12,7 @@ const project = (name, test) => ({
 const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
 const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
-/** These run with `test:release`, so that `npm test` stays under twelve minutes on a slow machine. */
+/** These run with `test:release`, so that `npm test` stays under fifteen minutes on a slow machine. */
 const slow = "test/runtime/{compaction,continuity,exit,faults,lock,neighbours,waits}.test.js"
 
 /** OpenClaw gives a reload five seconds, which a second gateway on the same two cores can use up. */

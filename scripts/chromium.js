@@ -1,7 +1,7 @@
-// An older Node loads this too, on its way to a newer one, and has no `globSync` to import by name.
+// Chromium, for the test of the Control UI. Run as a script, this gets one if there is none.
 import * as fs from "node:fs"
 import { delimiter, join } from "node:path"
-import { exec, root } from "./shell.js"
+import { exec, fail, root } from "./shell.js"
 
 const own = join(root, ".cache/chromium")
 
@@ -20,7 +20,7 @@ export const findChromium = () => {
 }
 
 /** Unpacks Debian's Chromium, and the libraries that this system lacks for it. It needs no root, and installs nothing. */
-export const unpackDebianChromium = () => {
+const unpackDebianChromium = () => {
   const [apt, unpacked] = [`${own}-apt`, `${own}-new`]
   for (const folder of ["lists/partial", "archives/partial"]) fs.mkdirSync(join(apt, folder), { recursive: true })
   const settings = [`Dir::State::Lists=${apt}/lists`, `Dir::Cache=${apt}`, "Debug::NoLocking=1"]
@@ -30,4 +30,11 @@ export const unpackDebianChromium = () => {
   for (const file of fs.globSync(join(apt, "archives/*.deb"))) exec("dpkg-deb", ["--extract", file, unpacked])
   fs.renameSync(unpacked, own)
   fs.rmSync(apt, { recursive: true })
+}
+
+if (import.meta.main && !findChromium()) {
+  if (!fs.existsSync("/etc/os-release") || !/^ID=debian$/m.test(fs.readFileSync("/etc/os-release", "utf8")))
+    fail("The test of the Control UI needs Chromium. Put it on the PATH, or name it in CHROMIUM, and run this again.")
+  console.log("Getting Debian's Chromium into .cache/chromium…")
+  unpackDebianChromium()
 }

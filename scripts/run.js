@@ -5,7 +5,7 @@ import { chdir } from "node:process"
 import { checks } from "./checks.js"
 import { withNewNode } from "./node.js"
 import { packPlugin } from "./pack.js"
-import { installChromium, installHost, installPackages, installPostgres } from "./setup.js"
+import { installHost, installPackages, installPostgres } from "./setup.js"
 import { exec, root } from "./shell.js"
 
 const build = () => {
@@ -57,7 +57,7 @@ const tasks = {
   ),
   release: withHost(
     withPostgres((args) => {
-      installChromium()
+      exec("node", ["scripts/chromium.js"])
       exec("vitest", ["run", "--project", "release*", ...args])
     }),
   ),

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { findChromium, unpackDebianChromium } from "./chromium.js"
 import { readManifest } from "./pack.js"
 import { findPostgres, ownPostgres } from "./postgres.js"
 import { exec, fail, fromCondaForge, hasMicromamba, root } from "./shell.js"
@@ -48,12 +47,4 @@ export const installPostgres = () => {
     )
   console.log("Getting PostgreSQL into .cache/postgres with micromamba…")
   fromCondaForge("postgresql", ownPostgres)
-}
-
-export const installChromium = () => {
-  if (findChromium()) return
-  if (!existsSync("/etc/os-release") || !/^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8")))
-    fail("The test of the Control UI needs Chromium. Put it on the PATH, or name it in CHROMIUM, and run this again.")
-  console.log("Getting Debian's Chromium into .cache/chromium…")
-  unpackDebianChromium()
 }
