@@ -149,12 +149,13 @@ const examples = [
   { chosen: "beta", named: "alpha", method: "memory flush", how: "caller's copy" },
   { chosen: "beta", named: github, method: "title", profile: "named" },
   { chosen: github, named: "alpha", method: "turn", how: "setting as a string" },
+  { chosen: github, named: "alpha", method: "turn", how: "setting as a string", profile: "named" },
   { chosen: github, named: "beta", method: "compaction", how: "setting as a string" },
 ].map((example) => [{ ...usual, profiles: true, profile: "chosen", keyResolved: false, ...example }])
 
 it("a credential reaches its own provider and no other, whatever is overridden and whichever method is called", () =>
   fc.assert(fc.asyncProperty(anyCase, check), {
     examples,
-    numRuns: draws(10, 40),
+    numRuns: draws(11, 40),
     endOnFailure: true,
   }))

@@ -41,9 +41,6 @@ export const referredToken = async ({ config = {}, agentDir }: AuthParams, id: s
   return accounts.referredSecret?.({ config, env: process.env, value: profile.tokenRef, path })
 }
 
-export const hasOtherAccount = async (params: AuthParams): Promise<boolean> =>
-  (await profilesOf(params)).some(({ id, paused }) => id !== params.authProfileId && !paused)
-
 /** Undefined if the call names no profile, or one that is not stored. */
 const ownsProfile = async (provider: string, { config, agentDir, authProfileId: id, authProfileStore }: AuthParams) => {
   const profile = id ? (authProfileStore?.profiles[id] ?? (await storeOf(agentDir)).profiles[id]) : undefined
@@ -68,4 +65,10 @@ export const authFor = async (provider: string, params: AuthParams): Promise<Req
   // A GitHub token is looked up only by its profile, because the host would read the environment in another order.
   const authProfileId = isSubscription(provider) ? (await profilesOf(params))[0]?.id : undefined
   return { authProfileId, authProfileStore: undefined, resolvedApiKey: undefined }
+}
+
+/** Besides the profile that pays, which need not be the one that the chat names. */
+export const hasOtherAccount = async (params: AuthParams): Promise<boolean> => {
+  const { authProfileId: paying } = await authFor(subscriptionProvider, params)
+  return (await profilesOf(params)).some(({ id, paused }) => id !== paying && !paused)
 }
