@@ -9,6 +9,8 @@ export default defineConfig({
   fixedExtension: false,
   dts: false,
   logLevel: "warn",
+  // In a file of its own, so that a test which loads the plugin a hundred times loads Effect once.
+  outputOptions: { codeSplitting: { groups: [{ name: "effect", test: /node_modules/ }] } },
   deps: {
     neverBundle: [/^openclaw\//, "@github/copilot-sdk"],
     alwaysBundle: [/^(effect|@effect\/platform)(\/|$)/],

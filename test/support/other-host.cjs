@@ -6,7 +6,7 @@ const { pathToFileURL } = require("node:url")
 const january = require("./january.cjs")
 
 const hosts = []
-const isBundle = (url = "") => /\/dist\/openclaw\/[^/]+\.js(\?|$)/.test(url)
+const isBundle = (url = "") => /\/dist\/openclaw\/(?!effect-)[^/]+\.js(\?|$)/.test(url)
 const hostAt = (url) => hosts[new URL(url).searchParams.get("host")] ?? january
 
 globalThis.otherHost = {
