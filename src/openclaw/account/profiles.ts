@@ -68,7 +68,5 @@ export const authFor = async (provider: string, params: AuthParams): Promise<Req
 }
 
 /** Besides the profile that pays, which need not be the one that the chat names. */
-export const hasOtherAccount = async (params: AuthParams): Promise<boolean> => {
-  const { authProfileId: paying } = await authFor(subscriptionProvider, params)
-  return (await profilesOf(params)).some(({ id, paused }) => id !== paying && !paused)
-}
+export const hasOtherAccount = async (params: AuthParams, paying: string): Promise<boolean> =>
+  (await profilesOf(params)).some(({ id, paused }) => id !== paying && !paused)

@@ -54,7 +54,7 @@ export const noteIfOnlyAccount = (turn: HostTurn, account: ModelInput) =>
     const lacks = error instanceof ModelCallFailed && (error.reason === "quota" || error.reason === "model-unavailable")
     if (account.endpoint || !lacks) return
     const current = error.reason === "quota" ? yield* quotaAfterRefusal(turn, account) : undefined
-    const mayRotate = !plugin.useLoggedInUser && account.credential?.profile !== undefined
-    const hasOther = host.call(async () => mayRotate && hasOtherAccount(params))
+    const paying = plugin.useLoggedInUser ? undefined : account.credential?.profile
+    const hasOther = host.call(async () => paying !== undefined && hasOtherAccount(params, paying.id))
     if (!(yield* Effect.orElseSucceed(hasOther, () => false))) record({ _tag: "OnlyAccount", quota: current })
   })
