@@ -1,5 +1,5 @@
 // Chromium, for the test of the Control UI. Run as a script, this gets one if there is none.
-import * as fs from "node:fs"
+import { existsSync, globSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs"
 import { delimiter, join } from "node:path"
 import { exec, fail, root } from "./shell.js"
 
@@ -9,31 +9,31 @@ const own = join(root, ".cache/chromium")
 export const findChromium = () => {
   if (process.env.CHROMIUM) return { executablePath: process.env.CHROMIUM }
   const executablePath = join(own, "usr/lib/chromium/chromium")
-  if (fs.existsSync(executablePath)) {
-    const libraries = fs.globSync(join(own, "{usr/,}lib/*-linux-gnu{,/nss,/pulseaudio}"))
+  if (existsSync(executablePath)) {
+    const libraries = globSync(join(own, "{usr/,}lib/*-linux-gnu{,/nss,/pulseaudio}"))
     return { executablePath, env: { ...process.env, LD_LIBRARY_PATH: libraries.join(delimiter) } }
   }
   const onPath = process.env.PATH.split(delimiter)
     .flatMap((folder) => ["chromium", "chromium-browser"].map((name) => join(folder, name)))
-    .find((path) => fs.existsSync(path))
+    .find((path) => existsSync(path))
   return onPath && { executablePath: onPath }
 }
 
 /** Unpacks Debian's Chromium, and the libraries that this system lacks for it. It needs no root, and installs nothing. */
 const unpackDebianChromium = () => {
   const [apt, unpacked] = [`${own}-apt`, `${own}-new`]
-  for (const folder of ["lists/partial", "archives/partial"]) fs.mkdirSync(join(apt, folder), { recursive: true })
+  for (const folder of ["lists/partial", "archives/partial"]) mkdirSync(join(apt, folder), { recursive: true })
   const settings = [`Dir::State::Lists=${apt}/lists`, `Dir::Cache=${apt}`, "Debug::NoLocking=1"]
   const options = ["-qq", ...settings.flatMap((setting) => ["--option", setting])]
   exec("apt-get", [...options, "update"])
   exec("apt-get", [...options, "install", "--download-only", "--no-install-recommends", "--yes", "chromium"])
-  for (const file of fs.globSync(join(apt, "archives/*.deb"))) exec("dpkg-deb", ["--extract", file, unpacked])
-  fs.renameSync(unpacked, own)
-  fs.rmSync(apt, { recursive: true })
+  for (const file of globSync(join(apt, "archives/*.deb"))) exec("dpkg-deb", ["--extract", file, unpacked])
+  renameSync(unpacked, own)
+  rmSync(apt, { recursive: true })
 }
 
 if (import.meta.main && !findChromium()) {
-  if (!fs.existsSync("/etc/os-release") || !/^ID=debian$/m.test(fs.readFileSync("/etc/os-release", "utf8")))
+  if (!existsSync("/etc/os-release") || !/^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8")))
     fail("The test of the Control UI needs Chromium. Put it on the PATH, or name it in CHROMIUM, and run this again.")
   console.log("Getting Debian's Chromium into .cache/chromium…")
   unpackDebianChromium()
