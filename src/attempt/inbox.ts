@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
+import { runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { excessOf } from "../domain/sizes.ts"
@@ -82,6 +83,8 @@ export const openInbox = Effect.gen(function* () {
   let lastSign = clock.unsafeCurrentTimeMillis()
   let lastKeepAlive = 0
   let handling = false
+  /** Until then it is the runtime that is silent. A new one loads its tokenizer, which takes seconds on a busy machine. */
+  let modelCalled = false
   /** The deltas of the newest arrival, while more may join them. */
   let batch: Array<Signal> | undefined
 
@@ -102,7 +105,8 @@ export const openInbox = Effect.gen(function* () {
     lastSign = clock.unsafeCurrentTimeMillis()
     if (!next) return
     if (next._tag === "Delta" || next._tag === "ReasoningDelta") return putDelta(next)
-    if (next._tag === "SubAgent") delegates[next.callsModel ? "add" : "delete"](next.id)
+    if (next._tag === "CallStarted") modelCalled = true
+    else if (next._tag === "SubAgent") delegates[next.callsModel ? "add" : "delete"](next.id)
     else if (next._tag === "ToolStarted") awaited.add(next.call.id)
     else if (next._tag === "ToolClosed") awaited.delete(next.callId)
     put(next)
@@ -115,7 +119,8 @@ export const openInbox = Effect.gen(function* () {
 
   const watchdog = Effect.gen(function* () {
     setHandling(false)
-    const limit = () => Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0)
+    const limit = () =>
+      Math.max(stallTimeoutSeconds, handling ? appTimeoutSeconds : 0, modelCalled ? 0 : runtimeTimeoutSeconds)
     const quietSince = () => (handling ? lastSign : silentSince(lastSign, lastKeepAlive, limit()))
     const isExcused = () => awaited.size > 0 && delegates.size === 0
     // It looks again within the shorter limit, which may by then be the one that counts.

@@ -28,6 +28,9 @@ export const defaultLimits: Limits = {
 /** An endpoint that sends only keep-alives has this many times the stall limit. */
 export const keepAliveFactor = 10
 
+/** How long the runtime may take to start, and at least as long for any other step in which no model has been asked. */
+export const runtimeTimeoutSeconds = 30
+
 /** The most model calls of one turn. */
 export const defaultMaxSteps = 1000
 

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import { mkdir } from "node:fs/promises"
+import { runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import { messageOf } from "../domain/messageOf.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
 import { timeLimit } from "../waits/timeLimit.ts"
@@ -51,7 +52,10 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   const stop = makeStop(client)
   yield* Effect.addFinalizer(() => stop)
   yield* Effect.tryPromise({ try: () => client.start(), catch: startFailed }).pipe(
-    timeLimit(30, () => new RuntimeStartFailed({ detail: "it gave no answer in 30 seconds." })),
+    timeLimit(
+      runtimeTimeoutSeconds,
+      () => new RuntimeStartFailed({ detail: `it gave no answer in ${runtimeTimeoutSeconds} seconds.` }),
+    ),
   )
   return yield* watch(client, "home" in spec ? spec : undefined)
 })

@@ -90,6 +90,7 @@ export const makeLoop = (
     for (const { id, text, images = [] } of queue.splice(0)) {
       emit("user.message", { messageId: id, content: text, attachments: images })
     }
+    emit("model.call_start", {})
     const reply = yield* callModel([...messages])
     const messageId = randomUUID()
     if (reply.reasoning) emit("assistant.reasoning_delta", { deltaContent: reply.reasoning })

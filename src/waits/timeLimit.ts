@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { type ModelCallFailed, stalled } from "../domain/Failure.ts"
-import { defaultLimits, keepAliveFactor } from "../domain/Limits.ts"
+import { defaultLimits, keepAliveFactor, runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
@@ -50,12 +50,12 @@ export const afterSilence = (lastSign: number, lastKeepAlive: number, limitSecon
 
 /** Ends a wait in which the model's progress cannot be seen. So a provider's timeout can only lengthen it. */
 export const unlessSilent =
-  (lastKeepAlive: () => number) =>
+  (lastKeepAlive: () => number, leastSeconds = 0) =>
   <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E | ModelCallFailed, R | Settings> =>
     Effect.flatMap(
       Effect.all([Settings, ProviderTimeout, Clock.currentTimeMillis]),
       ([settings, timeout = 0, start]) => {
-        const seconds = Math.max(settings.stallTimeoutSeconds, timeout)
+        const seconds = Math.max(settings.stallTimeoutSeconds, timeout, leastSeconds)
         const overdue = untilOverdue((now) => silentSince(start, lastKeepAlive(), seconds) + seconds * 1000 - now)
         return Effect.raceFirst(
           effect,
@@ -65,7 +65,7 @@ export const unlessSilent =
     )
 
 /** Ends a wait for the runtime. */
-export const unlessStalled = unlessSilent(() => 0)
+export const unlessStalled = unlessSilent(() => 0, runtimeTimeoutSeconds)
 
 /** `compact` and `reset` do not require `Settings`, and an app's own may lack this one. */
 export const queueTimeoutSeconds: Effect.Effect<number> = Effect.map(

@@ -147,6 +147,37 @@ describe("the stall watchdog", () => {
       expect((yield* Effect.flip(Fiber.join(fiber))).reason).toBe("stalled")
     })(),
   )
+
+  it.effect.each(["models", "create", "send"])(
+    "does not hold a slow step %s against a model that is not yet asked",
+    (slow) =>
+      inWorld(
+        {
+          settings: { stallTimeoutSeconds: 1 },
+          before: (step) => (step === slow ? Effect.sleep("29 seconds") : Effect.void),
+        },
+        function* () {
+          const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+          yield* settle
+          yield* TestClock.adjust("29 seconds")
+          expect((yield* Fiber.join(fiber)).text).toBe("ok")
+        },
+      )(),
+  )
+
+  it.effect(
+    "ends a turn whose runtime does not call the model in 30 seconds",
+    inWorld(
+      { settings: { stallTimeoutSeconds: 1 }, before: (step) => (step === "send" ? Effect.never : Effect.void) },
+      function* () {
+        const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+        yield* settle
+        yield* TestClock.adjust("30 seconds")
+        expect((yield* Effect.flip(Fiber.join(fiber))).reason).toBe("stalled")
+      },
+    ),
+  )
+
   it.effect(
     "ends a turn after five silent minutes",
     inWorld({ script: [{ text: "Well", ending: "hang" }] }, function* ({ last }) {
