@@ -12,9 +12,6 @@ const project = (name, test) => ({
 const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
 const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
 
-/** These run with `test:release`, so that `npm test` stays under fifteen minutes on a slow machine. */
-const slow = "test/runtime/{compaction,continuity,exit,faults,lock,neighbours,waits}.test.js"
-
 /** OpenClaw gives a reload five seconds, which a second gateway on the same two cores can use up. */
 const reloads = "test/release/tarball.test.js"
 
@@ -31,7 +28,14 @@ export default defineConfig({
         include: ["test/unit/**/*.test.js", "examples/*.test.ts"],
         testTimeout: 120_000,
       }),
-      project("runtime", { ...inOneProcess, exclude: [slow], testTimeout: 300_000, hookTimeout: 120_000 }),
+      project("runtime", {
+        ...inOneProcess,
+        setupFiles: "test/runtime/setup.js",
+        // For the apps that tests start as processes of their own.
+        env: { NODE_COMPILE_CACHE: `${import.meta.dirname}/.cache/compile` },
+        testTimeout: 300_000,
+        hookTimeout: 120_000,
+      }),
       project("cluster", {
         ...inOneThread,
         globalSetup: "test/cluster/setup.js",
@@ -46,7 +50,7 @@ export default defineConfig({
         testTimeout: 600_000,
         hookTimeout: 660_000,
       }),
-      project("release", { ...patient, include: ["test/release/*.test.js", slow], exclude: [reloads] }),
+      project("release", { ...patient, exclude: [reloads] }),
       project("release-alone", { ...patient, include: [reloads], sequence: { groupOrder: 1 } }),
     ],
   },

@@ -82,7 +82,11 @@ it.each(["turn", "compaction"])("a timeoutSeconds below stallTimeoutSeconds ends
 })
 
 it("a reply that keeps coming may take longer than timeoutSeconds", async () => {
-  model.play([{ text: Array(20).fill("a"), pauseMillis: 220 }])
+  // The limit goes by the date, which here moves only while the model writes.
+  vi.useFakeTimers({ toFake: ["Date"] })
+  onTestFinished(() => vi.useRealTimers())
+  const beforeDelta = async () => vi.setSystemTime(Date.now() + 220)
+  model.play([{ text: Array(20).fill("a"), beforeDelta, pauseMillis: 220 }])
   expect(await calls.turn(harness, on({ timeoutSeconds: 2 }))).toBe("a".repeat(20))
   expect(model.requests).toHaveLength(1)
 })

@@ -11,13 +11,13 @@ import { logIn } from "../support/login.js"
 import { makeCertificates, startTlsFront } from "../support/network.js"
 import { call, conversationIn, isSummaryRequest, prose } from "../support/script.js"
 import { root } from "../support/system.js"
-import { onRuntime } from "./world.js"
+import { onOwnRuntime } from "./world.js"
 
 const tools = [plainTool("work")]
 
 /** A test on an account with this plan. `say` and `summarize` put each charge in `charges`. */
 const onPlan = (plan, body, settings) =>
-  onRuntime({ models: [...pricedModels, tiered], settings }, function* (world) {
+  onOwnRuntime({ models: [...pricedModels, tiered], settings }, function* (world) {
     world.model.bill({ unit: "credits", allowed: 1500, ...plan })
     world.model.play((request) => (isSummaryRequest(request) ? "THE-SUMMARY" : "ok"))
     const charges = []

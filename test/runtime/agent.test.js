@@ -7,18 +7,19 @@ import { createServer } from "node:http"
 import { dirname, join } from "node:path"
 import { text as textOf } from "node:stream/consumers"
 import { attempt } from "../../src/index.ts"
-import { allAtOnce, plainTool, rowsOf } from "../support/core.js"
+import { joinAfterSilence } from "../support/clock.js"
+import { plainTool, rowsOf } from "../support/core.js"
 import { png } from "../support/images.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding, freePort, readOrEmpty, root } from "../support/system.js"
-import { onRuntime, waitFor } from "./world.js"
+import { onOwnRuntime, waitFor } from "./world.js"
 
 const approve = { kind: "approve-once" }
 const isRunning = (pid) => readOrEmpty(`/proc/${pid}/cmdline`) !== ""
 
 /** A test with a repository to work in. `say` approves every request, unless it is given a policy. */
-const inRepository = (body, settings) =>
-  onRuntime({ settings }, function* (world) {
+const inRepository = (body, given = {}) =>
+  onOwnRuntime(given, function* (world) {
     const folder = join(world.home, "repository")
     const files = {
       "AGENTS.md": "AGENTS-MARK",
@@ -138,16 +139,15 @@ describe("Copilot's own tools", () => {
         const onEvent = ({ reply }) => Effect.sync(() => reply?.text === "Waiting." && waiting.resolve())
         expect((yield* say({ conversation: "later", builtinTools: ["task"], onEvent })).text).toBe("It has reported.")
 
-        const failures = yield* allAtOnce(["loop", "hang"], (prompt) => {
-          const child = (request) => (request.tools.includes("loop") ? call("loop") : { ending: "hang" })
-          model.play(delegating(child))
-          return Effect.flip(
-            say({ conversation: prompt, builtinTools: ["task"], tools: [plainTool(prompt)], maxSteps: 4 }),
-          )
-        })
-        expect(failures).toMatchObject([{ limit: "maxSteps" }, { reason: "stalled" }])
+        model.play(delegating((request) => (request.tools.includes("loop") ? call("loop") : { ending: "hang" })))
+        const failing = (name) =>
+          Effect.flip(say({ conversation: name, builtinTools: ["task"], tools: [plainTool(name)], maxSteps: 4 }))
+        expect(yield* failing("loop")).toMatchObject({ limit: "maxSteps" })
+        const hanging = yield* Effect.fork(failing("hang"))
+        yield* waitFor(() => last().tools.includes("hang") && last().messages[0].text.includes("CHILD"))
+        expect(yield* joinAfterSilence(hanging, 3000)).toMatchObject({ reason: "stalled" })
       },
-      { stallTimeoutSeconds: 3 },
+      { settings: { stallTimeoutSeconds: 3 }, stillClock: true },
     ),
   )
 })

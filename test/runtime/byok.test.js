@@ -7,7 +7,7 @@ import { plainTool } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
-import { apiKey, onRuntime, waitFor } from "./world.js"
+import { apiKey, onOwnRuntime, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", model: "m", prompt, ...more })
 const image = {
@@ -23,7 +23,7 @@ describe("a BYOK turn", () => {
     ["azure-openai-responses", { max_output_tokens: 9000, reasoning: { effort: "high" } }],
     ["anthropic-messages", { max_tokens: 9000, thinking: { type: "enabled" } }],
   ])("on %s sends the output limit, the effort and the images, and nothing to GitHub", ([api, fields]) =>
-    onRuntime({ script: [call("look"), "ok"] }, function* ({ endpoint, last, model, home }) {
+    onOwnRuntime({ script: [call("look"), "ok"] }, function* ({ endpoint, last, model, home }) {
       const tools = [{ ...plainTool("look"), run: () => Effect.succeed({ text: "seen", images: [image] }) }]
       yield* say("go", {
         endpoint: endpoint({ api, maxOutputTokens: 9000, vision: true }),

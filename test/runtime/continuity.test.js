@@ -12,8 +12,8 @@ import { runtimesUnder } from "../support/linux.js"
 import { check, sequences } from "../support/modelCheck.js"
 import { observe } from "../support/observed.js"
 import { call, conversationIn, occurrences } from "../support/script.js"
-import { filesHolding } from "../support/system.js"
-import { makeWorld, onRuntime, waitFor } from "./world.js"
+import { filesHolding, until } from "../support/system.js"
+import { makeWorld, onOwnRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })
 const find = (home, pattern) => globSync(join(home, pattern))[0]
@@ -54,7 +54,7 @@ describe("after a restart the model knows the conversation, at no extra call", (
 describe("a binding", () => {
   it.live(
     "holds no credential, and goes on a reset",
-    onRuntime({}, function* ({ home }) {
+    onOwnRuntime({}, function* ({ home }) {
       yield* say("apple", { credential: user("secret-token") })
       expect(JSON.parse(readFileSync(binding(home), "utf8")).version).toBe(1)
       expect(filesHolding(home, "secret-token")).toEqual([])
@@ -80,7 +80,7 @@ describe("a binding", () => {
 
   it.live(
     "of a newer release is left alone, and the conversation goes on",
-    onRuntime({}, function* ({ home, last }) {
+    onOwnRuntime({}, function* ({ home, last }) {
       yield* say("apple")
       writeFileSync(binding(home), '{"version":2,"future":true}')
       yield* say("banana")
@@ -91,7 +91,7 @@ describe("a binding", () => {
 
   it.live(
     "is not made for a turn that stands alone, which leaves nothing",
-    onRuntime({}, function* ({ home }) {
+    onOwnRuntime({}, function* ({ home }) {
       yield* attempt({ prompt: "apple" })
       expect(filesHolding(home, "apple")).toEqual([])
     }),
@@ -100,7 +100,7 @@ describe("a binding", () => {
 
 const sayInAnotherProcess = (options, prompt) => {
   const program = `
-    import { Effect } from "effect"
+    import * as Effect from "effect/Effect"
     import { attempt, layer } from "./src/index.ts"
     const [options, prompt] = JSON.parse(process.argv[1])
     await Effect.runPromise(Effect.provide(attempt({ conversation: "c", prompt }), layer(options)))`
@@ -115,9 +115,10 @@ const sayInAnotherProcess = (options, prompt) => {
 describe("two processes on one home", () => {
   it.live(
     "may take turns, and never write at once",
-    onRuntime({}, function* ({ options, model, last }) {
+    onOwnRuntime({}, function* ({ options, model, last, home }) {
       yield* say("apple")
-      model.play([{ text: "slow", pauseMillis: 1000 }, "ok"])
+      const hasWaiter = () => globSync(join(home, "bindings/*")).filter((path) => !path.endsWith(".json")).length === 2
+      model.play([{ text: "slow", beforeDelta: () => until(hasWaiter) }, "ok"])
       const other = sayInAnotherProcess(options, "banana")
       yield* waitFor(() => model.requests.length === 2)
       yield* say("cherry")

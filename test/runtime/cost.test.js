@@ -7,14 +7,14 @@ import { onBoth } from "../support/both.js"
 import { allAtOnce, plainTool, user } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, isSummaryRequest, prose, toolResultsIn } from "../support/script.js"
-import { onRuntime, waitFor } from "./world.js"
+import { onOwnRuntime, onRuntime, waitFor } from "./world.js"
 
 const tools = [plainTool("work")]
 const resetsAt = new Date("2031-03-17T00:00:00Z")
 
 /** A test on an account with this plan. `say` and `summarize` put each charge in `charges`. */
 const onPlan = (plan, body) =>
-  onRuntime({ models: pricedModels }, function* (world) {
+  onOwnRuntime({ models: pricedModels }, function* (world) {
     world.model.bill({ resetsAt, ...plan })
     const charges = []
     const onCharge = (charge) => Effect.sync(() => charges.push(charge))
@@ -125,7 +125,7 @@ describe("the account", () => {
 
   it.live(
     "is not asked without a credential",
-    onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* () {
+    onOwnRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* () {
       for (const question of [quota(), models()])
         expect(yield* Effect.flip(question)).toMatchObject({ _tag: "AuthIncomplete", reason: "signed-out" })
     }),

@@ -57,7 +57,8 @@ const startCutter = Effect.fnUntraced(function* (port, text, cut) {
 const beforeLastByte = (chunk) => chunk.subarray(0, -1)
 const afterHeader = (chunk) => chunk.subarray(0, chunk.lastIndexOf('{"jsonrpc"'))
 
-describe("an app exits once its layer has closed", () => {
+// These run at once, because they mostly wait.
+describe.concurrent("an app exits once its layer has closed", () => {
   it.scopedLive("after its runtime was killed in the middle of a message", () =>
     Effect.gen(function* () {
       const { options } = yield* makeWorld([longReply, "second try"])

@@ -6,11 +6,12 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
+import { joinAfterSilence, pass, untilAsleep } from "../support/clock.js"
 import { plainTool, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
-import { makeWorld, onRuntime, waitFor } from "./world.js"
+import { makeWorld, onOwnRuntime, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
@@ -28,7 +29,7 @@ const onSpawn = (listener) => {
 describe("a runtime", () => {
   it.live(
     "that is killed before anything happened is replaced within the turn",
-    onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, signalRuntimes }) {
+    onOwnRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, signalRuntimes }) {
       const turn = yield* Effect.fork(say("apple"))
       yield* waitFor(last)
       signalRuntimes("SIGKILL")
@@ -39,7 +40,7 @@ describe("a runtime", () => {
 
   it.live(
     "that is killed during a tool call ends the turn and the tool, with no second run",
-    onRuntime({ script: [call("work"), "ok"] }, function* ({ last, model, signalRuntimes }) {
+    onOwnRuntime({ script: [call("work"), "ok"] }, function* ({ last, model, signalRuntimes }) {
       const log = []
       const work = () =>
         Effect.sync(() => log.push("ran") && signalRuntimes("SIGKILL")).pipe(
@@ -60,17 +61,21 @@ describe("a runtime", () => {
 
   it.live(
     "that freezes is replaced within the turn",
-    onRuntime({}, function* ({ signalRuntimes, last }) {
+    onOwnRuntime({ stillClock: true }, function* ({ signalRuntimes, last, log }) {
       yield* say("apple")
       signalRuntimes("SIGSTOP")
-      expect((yield* say("banana")).text).toBe("ok")
+      const turn = yield* Effect.fork(say("banana"))
+      yield* Effect.repeat(rowsOf("c"), { until: (rows) => rows.includes("user: banana") })
+      yield* pass(21_000)
+      expect((yield* Fiber.join(turn)).text).toBe("ok")
+      expect(log).toContain("Trying the turn again: the Copilot runtime was lost.")
       expect(conversationIn(last())).toContain("apple")
     }),
   )
 
   it.live(
     "that dies in a turn that stands alone leaves none of its text",
-    onRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, home, signalRuntimes }) {
+    onOwnRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, home, signalRuntimes }) {
       const turn = yield* Effect.fork(attempt({ prompt: "apple" }))
       yield* waitFor(last)
       signalRuntimes("SIGKILL")
@@ -81,7 +86,7 @@ describe("a runtime", () => {
 
   it.live(
     "that dies as it starts fails that turn alone",
-    onRuntime({}, function* () {
+    onOwnRuntime({}, function* () {
       const stopWatching = yield* onSpawn((child) => queueMicrotask(() => child.kill("SIGKILL")))
       expect((yield* Effect.flip(say("apple")))._tag).toBe("RuntimeStartFailed")
       stopWatching()
@@ -91,7 +96,7 @@ describe("a runtime", () => {
 
   it.live(
     "that dies while a turn waits for a session is not brought back by the SDK, beside its successor",
-    onRuntime(
+    onOwnRuntime(
       { script: [{ ending: "hang" }, "ok"], settings: { maxLiveSessions: 1 } },
       function* ({ last, signalRuntimes }) {
         const started = []
@@ -124,39 +129,52 @@ describe("a failed model call is typed by what to do about it", () => {
       { status: 400, code: "model_max_prompt_tokens_exceeded", message: "prompt token count exceeds the limit" },
       {},
     ],
-    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}],
+    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}, Effect.zipRight(untilAsleep(1000), pass(1000))],
     ["rate-limit", { status: 429, retryAfterSeconds: 3600 }, { retryAfterSeconds: 3600 }],
     ["context-overflow", { status: 400, message: "prompt is too long: 300000 tokens > 200000 maximum" }, {}],
     ["rejected", { status: 400 }, {}],
-  ])("%s for %j", ([reason, error, more]) =>
-    onRuntime({ script: [{ error }], settings: { rateLimitWaitSeconds: 1 } }, function* ({ model, last }) {
-      expect(yield* Effect.flip(say("apple"))).toMatchObject({ reason, ...more })
-      model.play(["ok"])
-      expect((yield* say("banana")).text).toBe("ok")
-      expect(conversationIn(last())).toContain("apple")
-    })(),
+  ])("%s for %j", ([reason, error, more, meanwhile = Effect.void]) =>
+    onRuntime(
+      { script: [{ error }], settings: { rateLimitWaitSeconds: 1 }, stillClock: true },
+      function* ({ model, last }) {
+        const turn = yield* Effect.fork(Effect.flip(say("apple")))
+        yield* meanwhile
+        expect(yield* Fiber.join(turn)).toMatchObject({ reason, ...more })
+        model.play(["ok"])
+        expect((yield* say("banana")).text).toBe("ok")
+        expect(conversationIn(last())).toContain("apple")
+      },
+    )(),
   )
 
   it.live(
     "stalled, for a model that goes silent",
-    onRuntime({ script: [{ ending: "hang" }], settings: { stallTimeoutSeconds: 2 } }, function* ({ last }) {
-      expect((yield* Effect.flip(say("apple"))).reason).toBe("stalled")
-      yield* waitFor(() => last().signal.aborted)
-    }),
+    onRuntime(
+      { script: [{ ending: "hang" }], settings: { stallTimeoutSeconds: 2 }, stillClock: true },
+      function* ({ last }) {
+        const turn = yield* Effect.fork(Effect.flip(say("apple")))
+        yield* waitFor(last)
+        expect(yield* joinAfterSilence(turn, 2000)).toMatchObject({
+          reason: "stalled",
+          detail: "it sent nothing for 2 seconds",
+        })
+        yield* waitFor(() => last().signal.aborted)
+      },
+    ),
   )
 })
 
 it.live(
   "a slow answer after a rate limit has passed is waited for",
-  onRuntime(
-    {
-      script: [{ error: { status: 429, retryAfterSeconds: 1 } }, { text: "ok", pauseMillis: 3000 }],
-      settings: { rateLimitWaitSeconds: 3 },
-    },
-    function* () {
-      expect((yield* say("apple")).text).toBe("ok")
-    },
-  ),
+  onRuntime({ settings: { rateLimitWaitSeconds: 3 }, stillClock: true }, function* ({ model }) {
+    const answer = Promise.withResolvers()
+    model.play([{ error: { status: 429, retryAfterSeconds: 1 } }, { text: "ok", beforeDelta: () => answer.promise }])
+    const turn = yield* Effect.fork(say("apple"))
+    yield* waitFor(() => model.requests.length === 2)
+    yield* Effect.zipRight(untilAsleep(3000, false), pass(4000))
+    answer.resolve()
+    expect((yield* Fiber.join(turn)).text).toBe("ok")
+  }),
 )
 
 it.live(
@@ -227,7 +245,7 @@ describe("odd but ordinary input", () => {
       yield* say(text, {
         instructions: text,
         tools: [plainTool("work", () => Effect.succeed(text), { description: text })],
-      }).pipe(Effect.timeout("20 seconds"))
+      })
       expect(last().messages[0].text.endsWith(expected)).toBe(true)
       expect(toolResultsIn(last())).toEqual([expected])
     })(),
@@ -301,7 +319,7 @@ describe("odd but ordinary input", () => {
 
   it.live(
     "an unwritable home is named",
-    onRuntime({}, function* ({ home }) {
+    onOwnRuntime({}, function* ({ home }) {
       writeFileSync(join(home, "file"), "")
       const error = yield* Effect.flip(say("go", { copilotHome: join(home, "file/home") }))
       expect(error).toMatchObject({
@@ -313,7 +331,7 @@ describe("odd but ordinary input", () => {
 
   it.live(
     "no credential at all says how to sign in",
-    onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home }) {
+    onOwnRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home }) {
       expect(yield* Effect.flip(say("go"))).toMatchObject({
         reason: "signed-out",
         message: expect.stringContaining(home),

@@ -8,7 +8,7 @@ import { conversationOf, plainTool, rowsOf, user } from "../support/core.js"
 import { png } from "../support/images.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, prose, sharedPrefix } from "../support/script.js"
-import { makeWorld, onRuntime, waitFor } from "./world.js"
+import { makeWorld, onOwnRuntime, onRuntime, waitFor } from "./world.js"
 
 const input = { conversation: "c", model: "scripted", tools: [plainTool("work")] }
 const say = (prompt, more) => attempt({ ...input, prompt, ...more })
@@ -42,7 +42,7 @@ describe("the next request starts with the last one, the model's reasoning and t
         ),
     ],
   ])("%s", ([, between, next, settings]) =>
-    onRuntime({ script: [thinking, "ok"], settings }, function* (world) {
+    (settings ? onOwnRuntime : onRuntime)({ script: [thinking, "ok"], settings }, function* (world) {
       yield* say("apple", { context: "It is noon." })
       const before = world.last()
       expect(JSON.stringify(before.body)).toMatch(/It is noon[^]*OPAQUE/)
@@ -235,7 +235,7 @@ it.scopedLive("a runtime that does not take the events is told the history as qu
 
 it.live(
   "the log has a line for each rebuild, retry and failure, and no chat text",
-  onRuntime({}, function* ({ model, log, signalRuntimes }) {
+  onOwnRuntime({}, function* ({ model, log, signalRuntimes }) {
     yield* say("SECRET")
     model.play([{ error: { status: 400, message: "Cannot read SECRET" } }])
     yield* Effect.flip(say("SECRET"))

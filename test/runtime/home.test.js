@@ -12,13 +12,13 @@ import { plainTool, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding, root } from "../support/system.js"
-import { makeWorld, onRuntime, waitFor } from "./world.js"
+import { makeWorld, onOwnRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, tools: [plainTool("work")], ...more })
 
 it.live(
   "chat text is only in the transcript and the summary, after turns, an abort, a reset and kill -9",
-  onRuntime({ script: [call("work"), "a reply"] }, function* ({ home, model, options }) {
+  onOwnRuntime({ script: [call("work"), "a reply"] }, function* ({ home, model, options }) {
     const foldersWith = (text) => filesHolding(home, text).map((path) => basename(dirname(path)))
     yield* say("a prompt", { context: "a context", instructions: "an instruction" })
     yield* say("was reset", { conversation: "other" })
@@ -104,7 +104,7 @@ describe("rows that could not be written", () => {
 
 it.live(
   "a home of the first release goes on whole, and loses the sessions that its bindings name, and no others",
-  onRuntime({}, function* ({ home, last }) {
+  onOwnRuntime({}, function* ({ home, last }) {
     cpSync(join(root, "test/fixtures/released-home"), home, { recursive: true })
     mkdirSync(join(home, "session-state/the-users-own"))
     writeFileSync(join(home, "session-state/the-users-own/events.jsonl"), "")

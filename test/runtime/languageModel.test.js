@@ -17,7 +17,7 @@ import { startModelServer } from "../../src/testing/index.ts"
 import { onBoth } from "../support/both.js"
 import { plainTool } from "../support/core.js"
 import { png } from "../support/images.js"
-import { onRuntime } from "./world.js"
+import { onOwnRuntime } from "./world.js"
 
 const models = [
   { id: "gpt-5.4", wire: "responses" },
@@ -74,7 +74,7 @@ const script = [
 
 it.live(
   "a Chat sends the same messages and gets the same results as with @effect/ai-openai",
-  onRuntime({ models }, function* ({ model }) {
+  onOwnRuntime({ models }, function* ({ model }) {
     const client = Layer.provide(OpenAiClient.layer({ apiUrl: `${model.url}/v1` }), FetchHttpClient.layer)
     const through = Effect.fnUntraced(function* (layer) {
       model.play(script)
@@ -98,7 +98,9 @@ it.live(
   }),
 )
 
-onBoth((test) => {
+const withProductionModels = (suite) => onBoth(suite, { shared: false })
+
+withProductionModels((test) => {
   const generate = (options, name = "gpt-5") =>
     LanguageModel.generateText(options).pipe(Effect.provide([CopilotLanguageModel.layer({ model: name }), handlers]))
 
@@ -149,7 +151,7 @@ describe("an answer's schema", () => {
 
   it.live(
     "is on the wire where the model takes one, and is dropped if the server refuses it",
-    onRuntime({ models, script: ['{"pack":[]}'] }, function* ({ model, endpoint, last }) {
+    onOwnRuntime({ models, script: ['{"pack":[]}'] }, function* ({ model, endpoint, last }) {
       const sent = (more) =>
         Effect.map(answer(Advice, { prompt: "Pack.", ...more }), () => formatIn(last())?.schema.required)
       for (const api of ["openai-completions", "openai-responses", "anthropic-messages"])

@@ -8,7 +8,7 @@ import { logIn } from "../support/login.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
 import { startServer } from "./server.js"
-import { makeWorld, onRuntime } from "./world.js"
+import { makeWorld, onOwnRuntime, onRuntime } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
@@ -43,7 +43,7 @@ it.live("with telemetry on, the runtime's spans join the attempt's trace", () =>
 
 it.live(
   "someone who logs in under the home gets a turn, with no restart",
-  onRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home, last }) {
+  onOwnRuntime({ settings: { environment: { COPILOT_GITHUB_TOKEN: "" } } }, function* ({ home, last }) {
     expect((yield* Effect.flip(say("go"))).reason).toBe("signed-out")
     logIn(home, "made-up-login")
     yield* say("go")
@@ -53,7 +53,7 @@ it.live(
 
 it.live(
   "a GitHub Enterprise host reaches the runtime, however it is typed",
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     for (const githubHost of ["acme.ghe.com", " https://Acme.ghe.com/ "])
       yield* say("go", { credential: { githubHost } })
     expect(runtimesUnder(home).map(({ env }) => env.COPILOT_GH_HOST)).toEqual(["acme.ghe.com"])
@@ -62,7 +62,7 @@ it.live(
 
 it.live(
   "one runtime can serve many users, each request with its own token",
-  onRuntime({ settings: { shareRuntime: true } }, function* ({ home, model }) {
+  onOwnRuntime({ settings: { shareRuntime: true } }, function* ({ home, model }) {
     const names = ["alice", "bob", "carol"]
     yield* Effect.forEach(
       names,

@@ -7,7 +7,7 @@ import { once } from "node:events"
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, Bindings, layers } from "../../src/index.ts"
-import { onRuntime, waitFor } from "./world.js"
+import { onOwnRuntime, waitFor } from "./world.js"
 
 /** A process in which `body` runs with `claim`, an effect that takes the conversation "c". It is killed with the scope. */
 const another = (home, body) =>
@@ -35,7 +35,7 @@ const lockFiles = (home) => readdirSync(join(home, "bindings")).filter((name) =>
 
 it.live(
   "processes that take over a dead one's lock have it one at a time, and leave no file",
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     const dead = yield* holder(home)
     const counter = join(home, "counter")
     writeFileSync(counter, "0")
@@ -57,7 +57,7 @@ it.live(
 )
 
 it.scoped("the empty file that a dead process or a full disk leaves costs no time", () =>
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     const { child, exited } = yield* holder(home)
     child.kill("SIGKILL")
     yield* exited
@@ -70,7 +70,7 @@ it.scoped("the empty file that a dead process or a full disk leaves costs no tim
 
 it.live(
   "a process that waits is not passed by one that keeps taking the conversation",
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     const busy = `yield* Effect.forever(Effect.scoped(Effect.all([claim, Effect.sync(console.log), Effect.sleep(200)])))`
     yield* (yield* another(home, busy)).spoke
     expect((yield* attempt({ conversation: "c", prompt: "go" })).text).toBe("ok")
@@ -79,7 +79,7 @@ it.live(
 
 it.live(
   "a turn gives up on a process that keeps the conversation, and names the setting",
-  onRuntime({ settings: { queueTimeoutSeconds: 1 } }, function* ({ home }) {
+  onOwnRuntime({ settings: { queueTimeoutSeconds: 1 } }, function* ({ home }) {
     yield* holder(home)
     const { message } = yield* Effect.flip(attempt({ conversation: "c", prompt: "go" }))
     expect(message).toMatch(/another process has had this conversation.*queueTimeoutSeconds/)
@@ -88,7 +88,7 @@ it.live(
 
 it.live(
   "two stores in one process exclude each other too",
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     const order = []
     const using = (name, body) =>
       Effect.flatMap(Bindings, (bindings) => bindings.claim({ id: "c", home })).pipe(

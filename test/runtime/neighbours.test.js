@@ -7,11 +7,12 @@ import * as Layer from "effect/Layer"
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 import { attempt, ClientPool, compact, CopilotSdk, layer, layers, Settings } from "../../src/index.ts"
+import { jump } from "../support/clock.js"
 import { allAtOnce, loggingTo, plainTool, quietly, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, isSummaryRequest } from "../support/script.js"
 import { filesHolding, until } from "../support/system.js"
-import { makeWorld, onRuntime, waitFor } from "./world.js"
+import { makeWorld, onOwnRuntime, waitFor } from "./world.js"
 
 const say = (conversation, prompt, more) => attempt({ conversation, prompt, tools: [plainTool("work")], ...more })
 const pidsUnder = (home) => runtimesUnder(home).map(({ pid }) => pid)
@@ -77,8 +78,8 @@ describe("layers in one app", () => {
 
 describe("a runtime that answers is not killed", () => {
   /** A turn that is in the middle of its reply for as long as `trouble` runs. It must then end well, on the same process. */
-  const besideATurn = (settings, trouble) =>
-    onRuntime({ settings }, function* (world) {
+  const besideATurn = (given, trouble) =>
+    onOwnRuntime(given, function* (world) {
       const { promise: over, resolve } = Promise.withResolvers()
       world.model.play([{ text: ["One, ", "two."], beforeDelta: (index) => index > 0 && over }])
       const blameless = yield* Effect.fork(say("blameless", "count"))
@@ -110,13 +111,13 @@ describe("a runtime that answers is not killed", () => {
 
   it.live(
     "for an abort while the app blocks for longer than any limit",
-    besideATurn({ stallTimeoutSeconds: 4 }, function* ({ model }, finishReply) {
+    besideATurn({ settings: { stallTimeoutSeconds: 4 }, stillClock: true }, function* ({ model }, finishReply) {
       model.play([{ ending: "hang" }])
       const turn = yield* Effect.fork(say("c", "go"))
       yield* waitFor(() => model.requests.length === 2)
       const stopping = yield* Effect.fork(Fiber.interrupt(turn))
       yield* Effect.promise(() => new Promise(setImmediate))
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500)
+      yield* jump(5500)
       finishReply()
       yield* Fiber.join(stopping)
     }),
@@ -139,7 +140,7 @@ describe("a runtime that answers is not killed", () => {
 
 it.live(
   "a worn runtime is replaced while turns run, and each conversation goes on whole",
-  onRuntime({ settings: { maxLiveSessions: 10 } }, function* ({ home, last }) {
+  onOwnRuntime({ settings: { maxLiveSessions: 10 } }, function* ({ home, last }) {
     yield* say("c0", "first")
     const [worn] = pidsUnder(home)
     yield* allAtOnce(Array(10).keys(), (n) => Effect.repeatN(say(`c${n}`, "go"), 50))
@@ -151,7 +152,7 @@ it.live(
 
 it.live(
   "a compaction whose runtime dies fails with RuntimeLost, and frees the conversation",
-  onRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
+  onOwnRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
     yield* say("c", "one")
     const compacting = yield* Effect.fork(Effect.flip(compact({ conversation: "c" })))
     yield* waitFor(() => isSummaryRequest(world.last()))

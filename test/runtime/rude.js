@@ -9,6 +9,7 @@ import { json } from "node:stream/consumers"
 import { afterAll, beforeAll, it } from "vitest"
 import { attempt, layer } from "../../src/index.ts"
 import { readRequest } from "../../src/testing/wireRequests.ts"
+import { onStillClock } from "../support/clock.js"
 import { loggingTo } from "../support/core.js"
 import { errorEvent, eventsOf, frameOf } from "../support/wires.js"
 import { apiKey, makeWorld } from "./world.js"
@@ -114,7 +115,7 @@ const startRudeServer = Effect.gen(function* () {
 })
 
 /** One app and one server for a file's tests, which run at once. Gives a way to declare a test for each of some cases. */
-export const useRudeServer = (settings) => {
+export const useRudeServer = ({ stillClock, ...settings } = {}) => {
   const scope = Effect.runSync(Scope.make())
   let world, services
   const start = Effect.gen(function* () {
@@ -132,6 +133,7 @@ export const useRudeServer = (settings) => {
         Effect.gen(() => body((...answers) => world.chat(route, ...answers), { ...world, ...route })).pipe(
           Effect.provide(services),
           loggingTo(world.log),
+          (test) => (stillClock ? onStillClock(test) : test),
           Effect.runPromise,
         ))
     }

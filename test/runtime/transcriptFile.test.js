@@ -6,7 +6,7 @@ import { join } from "node:path"
 import { attempt, reset } from "../../src/index.ts"
 import { plainTool } from "../support/core.js"
 import { call } from "../support/script.js"
-import { onRuntime } from "./world.js"
+import { onOwnRuntime } from "./world.js"
 
 const say = (prompt) => attempt({ conversation: "c", prompt, tools: [plainTool("work")] })
 const script = ["first reply", call("work"), "second reply", "ok"]
@@ -29,7 +29,7 @@ describe("the model is sent the file as it now is, each message once", () => {
     ["work ran", "work was corrected"],
     ["second reply", "SECOND REPLY"],
   ])("when %j is edited by hand", ([before, after]) =>
-    onRuntime({ script }, function* ({ home, last, rebuilds }) {
+    onOwnRuntime({ script }, function* ({ home, last, rebuilds }) {
       yield* changed(home, (text) => text.replace(`"${before}"`, `"${after}"`))
       yield* say("cherry")
       expect(textsIn(last())).toBe(whole.replace(before, after))
@@ -43,7 +43,7 @@ describe("the model is sent the file as it now is, each message once", () => {
     ["the header is torn", (text) => text.replace(/^(.{7}).*/, "$1")],
     ["a line is torn, and another is zeros", (text) => `${text}\n[{"k\n\0\0\0`],
   ])("when %s", ([, change]) =>
-    onRuntime({ script }, function* ({ home, last }) {
+    onOwnRuntime({ script }, function* ({ home, last }) {
       yield* changed(home, change)
       yield* say("cherry")
       expect(textsIn(last())).toBe(whole)
@@ -53,7 +53,7 @@ describe("the model is sent the file as it now is, each message once", () => {
 
 it.live(
   "a file that is not a transcript is named in an error, is left as it is, and can be reset",
-  onRuntime({}, function* ({ home }) {
+  onOwnRuntime({}, function* ({ home }) {
     const asOneDocument = (text) => JSON.stringify(text.split("\n").map(JSON.parse), undefined, 2)
     const indented = (text) => text.replace(/.+/g, (line) => JSON.stringify(JSON.parse(line), undefined, 2))
     for (const change of [() => "Dear diary,\n", () => '{"role":"user"}\n', asOneDocument, indented]) {

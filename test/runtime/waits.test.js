@@ -8,6 +8,7 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { attempt, compact, layers, reset, stream } from "../../src/index.ts"
 import { onBoth } from "../support/both.js"
+import { joinAfterSilence, pass } from "../support/clock.js"
 import { allAtOnce, eventually, makeBarrier, plainTool, quietly, rowsOf, settle, user } from "../support/core.js"
 import { call, isSummaryRequest, toolResultsIn } from "../support/script.js"
 
@@ -146,10 +147,10 @@ onBoth((test, makeLayer) => {
     "a slow listener is not taken for a silent model",
     [{ text: Array(40).fill("."), usage: { input: 1, output: 1 } }],
     function* () {
-      const onEvent = ({ _tag }) => Effect.sleep(_tag === "Replied" ? 1200 : 50)
+      const onEvent = ({ _tag }) => pass(_tag === "Replied" ? 2000 : 50)
       expect((yield* say("c", "hi", { onEvent })).text).toBe(".".repeat(40))
     },
-    { stallTimeoutSeconds: 1 },
+    { stallTimeoutSeconds: 1, stillClock: true },
   )
 
   test(
@@ -157,11 +158,16 @@ onBoth((test, makeLayer) => {
     (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok"),
     function* ({ last }) {
       yield* say("c", "one")
-      expect((yield* Effect.flip(compact({ conversation: "c" }))).reason).toBe("stalled")
+      const compacting = yield* Effect.fork(Effect.flip(compact({ conversation: "c" })))
+      yield* eventually(() => isSummaryRequest(last()))
+      expect(yield* joinAfterSilence(compacting, 2000)).toMatchObject({
+        reason: "stalled",
+        detail: "it sent nothing for 2 seconds",
+      })
       yield* eventually(() => last().signal.aborted)
       expect((yield* say("c", "two")).text).toBe("ok")
     },
-    { stallTimeoutSeconds: 2 },
+    { stallTimeoutSeconds: 2, stillClock: true },
   )
 
   test(

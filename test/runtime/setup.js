@@ -1,0 +1,4 @@
+import { afterAll } from "vitest"
+import { closeSharedWorld } from "./world.js"
+
+afterAll(closeSharedWorld)
