@@ -1,8 +1,6 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { ours, useOwnLab } from "../host/lab.js"
-import { always, finished, jobThatFails, once, startAndReachWait } from "../host/parity/recovery.js"
 import { runtimesUnder } from "../support/linux.js"
 import {
   bytesOf,
@@ -14,8 +12,10 @@ import {
   toolResultsIn,
 } from "../support/script.js"
 import { until } from "../support/system.js"
+import { ours, useLab } from "./lab.js"
+import { always, finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
 
-const lab = await useOwnLab()
+const lab = useLab()
 const killRuntimes = () => {
   for (const { pid } of runtimesUnder(join(lab.openclaw.state, "agents/main"))) process.kill(pid, "SIGKILL")
 }
