@@ -7,6 +7,7 @@ import { startModelServer } from "../../src/testing/modelServer.ts"
 import { call, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
 import { paramsOf } from "./calls.js"
+import { useOneRuntime } from "./oneRuntime.js"
 
 const require = createRequire(import.meta.url)
 const { loadOn } = require("../support/other-host.cjs")
@@ -116,17 +117,19 @@ it.each(Object.keys(hosts))("on %s a turn runs, and nothing is reported missing"
   expect(cases.length).toBeGreaterThan(80)
 })
 
-describe.concurrent("the plugin loads, and works or names what it lacks", () =>
+describe.concurrent("the plugin loads, and works or names what it lacks", () => {
+  const sdkOf = useOneRuntime()
   it.for(cases)("without %s, on %s", async ([used, host], { expect }) => {
     const [, name] = used.split(" ")
-    const plugin = await register(lacking(hosts[host], used))
+    const plugin = await register({ ...lacking(hosts[host], used), sdkOf })
     const turn = await turnOn(plugin).finally(plugin.stop)
     const names = expect.stringMatching(new RegExp(`lacks [\\w ]*\\b${name}\\b.*, so .*tested with OpenClaw 2026.9.6`))
     if (turn.refusal) return expect([turn.refusal, turn.results]).toEqual([names, []])
     expectSafeTurn(turn)
     // The one has a substitute of ours, and without the other the log goes to the console.
     if (!["sanitizeToolResult", "embeddedAgentLog"].includes(name)) expect(plugin.log).toContainEqual(names)
-  }))
+  })
+})
 
 describe("a turn is refused", () => {
   const refusalOn = async (host, more) => {

@@ -11,6 +11,7 @@ const hostAt = (url) => hosts[new URL(url).searchParams.get("host")] ?? january
 
 globalThis.otherHost = {
   exportsOf: (url, subpath, real) => hostAt(url).exportsOf(subpath, real),
+  sdkOf: (url, real) => hostAt(url).sdkOf?.(real) ?? real,
   harnessOf: (url, harness) => ({
     ...harness,
     runAttempt: (params) => harness.runAttempt(hostAt(url).paramsOf?.(params) ?? params),
@@ -32,6 +33,7 @@ registerHooks({
         /import\("openclaw\/plugin-sdk\/([\w-]+)"\)/g,
         '$&.then((real) => otherHost.exportsOf(import.meta.url, "$1", real))',
       )
+      .replace('import("@github/copilot-sdk")', "$&.then((real) => otherHost.sdkOf(import.meta.url, real))")
       .replace(/registerAgentHarness\((\w+)\)/, "registerAgentHarness(otherHost.harnessOf(import.meta.url, $1))")
     if (/(from|import) "openclaw\//.test(source))
       throw new Error(`${url} imports OpenClaw in a way that no host may fail.`)
@@ -39,7 +41,7 @@ registerHooks({
   },
 })
 
-/** The plugin's entry, on a host that has `exportsOf(subpath, real)` and perhaps `paramsOf(params)`. */
+/** The plugin's entry, on a host that has `exportsOf(subpath, real)` and perhaps `paramsOf(params)` and `sdkOf(real)`. */
 exports.loadOn = async (host) => {
   const entry = pathToFileURL(path.join(__dirname, "../../dist/openclaw/entry.js")).href
   return (await import(`${entry}?host=${hosts.push(host) - 1}`)).default
