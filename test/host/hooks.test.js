@@ -71,14 +71,23 @@ describe("another plugin", () => {
   })
 })
 
-it("an open approval for a command counts against neither the run's deadline nor the stall limit", async () => {
+/** The gateway's clock is real. If a slow machine uses half of the time before it asks, it gets twice as much. */
+const reachApproval = async (timeoutMs) => {
   lab.play([call("exec", { command: "echo approved", ask: "always" }), "done"])
   const chat = await lab.chat({ model: ours })
   await lab.client.request("sessions.patch", { key: chat.key, permissionMode: "guarded" })
   const asked = lab.client.next(({ event }) => event === "exec.approval.requested")
-  const run = chat.start("go", { timeoutMs: 7000 })
-  const { id } = await asked
-  await sleep(8500)
+  const run = chat.start("go", { timeoutMs })
+  const approval = await Promise.race([asked, sleep(timeoutMs / 2)])
+  if (approval) return { run, id: approval.id, timeoutMs }
+  await run.abort()
+  await run.done
+  return reachApproval(2 * timeoutMs)
+}
+
+it("an open approval for a command counts against neither the run's deadline nor the stall limit", async () => {
+  const { run, id, timeoutMs } = await reachApproval(7000)
+  await sleep(timeoutMs + 1500)
   await lab.client.request("exec.approval.resolve", { id, decision: "allow-once" })
   expect((await run.done).text).toBe("done")
   expect(toolResultsIn(lab.last())).toEqual(["approved"])

@@ -3,7 +3,7 @@ import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../support/script.js"
-import { filesHolding, until } from "../support/system.js"
+import { filesHolding, readOrEmpty, until } from "../support/system.js"
 import { secrets } from "./config.js"
 import { ours, useLab } from "./lab.js"
 
@@ -150,15 +150,24 @@ describe("stopping", () => {
     expect(occurrences(conversationIn(lab.last()), "Half a thought")).toBe(1)
   })
 
-  it.each([
-    ["an abort", {}, (run) => run.abort()],
-    ["the host's timeout", { timeoutMs: 4000 }, () => undefined],
-  ])("kills a running command on %s", async (_, options, stop) => {
-    const pidFile = join(lab.home, `pid-${options.timeoutMs}`)
+  /** The gateway's clock is real. If a slow machine uses the time up before the command begins, it gets twice as much. */
+  const startCommand = async (timeoutMs) => {
+    const pidFile = join(lab.home, `pid-${timeoutMs}`)
     lab.play([call("exec", { command: `echo $$ > ${pidFile}; exec sleep 300`, yieldMs: 100_000 }), "never"])
     const chat = await lab.chat()
-    const run = chat.start("wait", options)
-    const pid = await until(() => existsSync(pidFile) && readFileSync(pidFile, "utf8").trim())
+    const run = chat.start("wait", { timeoutMs })
+    const readPid = () => readOrEmpty(pidFile).trim()
+    let over = false
+    void run.done.then(() => (over = true))
+    await until(() => readPid() || over)
+    return readPid() || !timeoutMs ? { chat, run, pid: readPid() } : startCommand(2 * timeoutMs)
+  }
+
+  it.each([
+    ["an abort", undefined, (run) => run.abort()],
+    ["the host's timeout", 4000, () => undefined],
+  ])("kills a running command on %s", async (_, timeoutMs, stop) => {
+    const { chat, run, pid } = await startCommand(timeoutMs)
     await stop(run)
     await run.done
     await until(() => !existsSync(`/proc/${pid}`))
