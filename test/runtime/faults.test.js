@@ -6,7 +6,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
-import { joinAfterSilence, pass, untilAsleep } from "../support/clock.js"
+import { joinAfterSilence, onStillClock, pass, untilAsleep } from "../support/clock.js"
 import { plainTool, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn, toolResultsIn } from "../support/script.js"
@@ -115,9 +115,12 @@ describe("a runtime", () => {
   it.scopedLive("that will not stop is killed", () =>
     Effect.gen(function* () {
       const { app, home, signalRuntimes } = yield* makeWorld()
-      yield* app(Effect.tap(say("apple"), () => expect(signalRuntimes("SIGSTOP")).toHaveLength(1)))
+      let frozen
+      const running = yield* Effect.fork(app(Effect.map(say("apple"), () => (frozen = signalRuntimes("SIGSTOP")))))
+      yield* waitFor(() => frozen)
+      expect(yield* joinAfterSilence(running, 5000)).toHaveLength(1)
       yield* waitFor(() => runtimesUnder(home).length === 0)
-    }),
+    }).pipe(onStillClock),
   )
 })
 
