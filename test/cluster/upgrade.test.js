@@ -160,9 +160,11 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
   })
 
   // Otherwise a request that waits and a new one could go to different runners, and overtake each other.
-  it("keeps each conversation on its shard", async () => {
-    const moved = "SELECT entity_id FROM cluster_messages GROUP BY entity_id HAVING COUNT(DISTINCT shard_id) > 1"
-    expect(await query(moved)).toEqual([])
+  it("keeps each conversation on its entity and its shard", async () => {
+    const rows = await query("SELECT payload, entity_type, entity_id, shard_id FROM cluster_messages")
+    const places = rows.map(({ payload, ...place }) => [JSON.parse(payload).input.conversation, place])
+    const newest = new Map(places)
+    expect(places).toEqual(places.map(([conversation]) => [conversation, newest.get(conversation)]))
   })
 
   it("runs a request that was dropped for its unknown agent only when it is sent again", async () => {
