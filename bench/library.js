@@ -1,5 +1,5 @@
 import * as Layer from "effect/Layer"
-import { CopilotSdk } from "../src/index.ts"
+import { CopilotSdk } from "../src/services/CopilotSdk.ts"
 import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../src/testing/Script.ts"
 import { runtimesUnder } from "../test/support/linux.js"

@@ -1,13 +1,9 @@
 import { layer as auth } from "./layers/Auth.ts"
 import { layer as bindings, layerMemory as memoryBindings } from "./layers/Bindings.ts"
 import { layer as byokProxy } from "./layers/ByokProxy.ts"
-import { layer as catalog } from "./layers/Catalog.ts"
-import { layer as clientPool } from "./layers/ClientPool.ts"
-import { layer as copilotSdk } from "./layers/CopilotSdk.ts"
-import { layer as endpointClient } from "./layers/EndpointClient.ts"
 import { layer as fileTranscript } from "./layers/FileTranscript.ts"
+import { poolOnSdk as clientPool } from "./layers/graph.ts"
 import { layer as memoryTranscript } from "./layers/MemoryTranscript.ts"
-import { layer as sessions } from "./layers/Sessions.ts"
 import { layer as settings } from "./layers/Settings.ts"
 import { layer as toolBridge } from "./layers/ToolBridge.ts"
 import { layer as transcriptMirror } from "./layers/TranscriptMirror.ts"
@@ -28,35 +24,30 @@ export { TurnEvent, TurnResult } from "./domain/TurnEvent.ts"
 export { HistoryPage } from "./library/conversations.ts"
 export { AttemptError, ConversationError } from "./library/errors.ts"
 
-export { ModelCallFailed } from "./domain/Failure.ts"
+export { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "./domain/Failure.ts"
+export { InputInvalid, RequestRefused, WaitRefused } from "./domain/refusals.ts"
 export { Auth, AuthIncomplete } from "./services/Auth.ts"
-export { Bindings, HomeNotWritable } from "./services/Bindings.ts"
+export { Bindings, ClaimLost, DatabaseUnavailable, HomeNotWritable } from "./services/Bindings.ts"
 export { ByokProxy, EndpointRefused } from "./services/ByokProxy.ts"
-export { Catalog } from "./services/Catalog.ts"
 export { ClientPool } from "./services/ClientPool.ts"
-export { CopilotSdk, CopilotSdkMissing, RuntimeLost, RuntimeStartFailed, SdkRefused } from "./services/CopilotSdk.ts"
-export { EndpointClient } from "./services/EndpointClient.ts"
-export { Sessions, SessionUnavailable } from "./services/Sessions.ts"
-export { Settings } from "./services/Settings.ts"
+export { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "./services/CopilotSdk.ts"
+export { LayerClosed } from "./services/Lifetime.ts"
+export { SessionUnavailable } from "./services/Sessions.ts"
 export { ToolBridge, ToolSchemaInvalid } from "./services/ToolBridge.ts"
-export { MirrorWriteFailed, RequestRefused, Transcript, TranscriptUnreadable } from "./services/Transcript.ts"
+export { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "./services/Transcript.ts"
 export { TranscriptMirror } from "./services/TranscriptMirror.ts"
 
 export type * from "./types.ts"
 
-/** Each service's own layer, for wrapping one or for building the graph by hand. */
+/** Our own layer of each service that an app may wrap. `auth` and `clientPool` need `settings`. */
 export const layers = {
   auth,
   bindings,
   byokProxy,
-  catalog,
   clientPool,
-  copilotSdk,
-  endpointClient,
   fileTranscript,
   memoryBindings,
   memoryTranscript,
-  sessions,
   settings,
   toolBridge,
   transcriptMirror,

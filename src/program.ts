@@ -15,11 +15,9 @@ import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn, publisher } from "./attempt/telemetry.ts"
 import type { TurnInput } from "./attempt/TurnInput.ts"
-import { agentOf } from "./domain/Agent.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
 import { Auth } from "./services/Auth.ts"
 import { ToolBridge } from "./services/ToolBridge.ts"
-import { Transcript } from "./services/Transcript.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
 const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string, tab: Tab) {
@@ -40,9 +38,8 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
   const journal = yield* entered.journalFrom(start)
 
   // A runtime, and what to tell it about the model and the tools. A turn that is refused here has stored nothing.
-  const placement = { conversation: conversation.id, server: claim.get().server, startsPrograms: !!agentOf(input) }
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
-  const { lease, setup } = yield* leaseWithSetup(input, identity, placement, tools)
+  const { lease, setup } = yield* leaseWithSetup(input, identity, tools)
 
   // Each model call is added to the turn's tab, even if the turn then fails or is stopped.
   const meter = yield* tab.meterFor(lease, identity)
@@ -52,15 +49,14 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string
 
   // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
   const inbox = yield* openInbox
-  const recorder = input.once ? rowByRow(tab.cost, yield* Transcript) : inGroups
+  const recorder = input.once ? rowByRow(tab.cost) : inGroups
   const progress = yield* openProgress(inbox, journal, recorder, publisher(input))
   const callbacks = withLimit(withOpenCalls(yield* openCallbacks(input, inbox), claim, input.tools), inbox, limit)
 
   // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
   const request = { conversation, claim, lease, identity, setup, updateLater, meter, ...beginning }
   const result = yield* converse(input, request, { journal, inbox, progress, callbacks })
-  // An app's own `Sessions` may report to no meter. The result then has the cost of its signals.
-  return { ...result, cost: tab.cost() ?? result.cost }
+  return { ...result, cost: tab.cost() }
 }, Effect.scoped)
 
 export const attempt = <R = never>(input: TurnInput<R>) =>

@@ -13,10 +13,8 @@ export type {
 } from "./domain/Attempt.ts"
 export type { Conversation, Cursor } from "./domain/Binding.ts"
 export type { CallReport, Charge, Cost } from "./domain/Charge.ts"
-export type { Plan, RebuildReason } from "./domain/Continuity.ts"
 export type { Endpoint, Wire } from "./domain/Endpoint.ts"
 export type { EndpointRefusal, FailureReason, FailureReport } from "./domain/Failure.ts"
-export type { History, Passage } from "./domain/History.ts"
 export type { Credential, CredentialInput, Identity } from "./domain/Identity.ts"
 export type { Message, Origin } from "./domain/Message.ts"
 export type { AccountModel, ContextTier, ListedModel, Prices } from "./domain/Model.ts"
@@ -36,21 +34,28 @@ export type { AnswerInput, Answered } from "./library/answer.ts"
 export type { Input, MessagesInput, Needs, Requires, ResumeInput } from "./library/attempt.ts"
 export type { EntryInput, ListInput } from "./library/conversations.ts"
 export type { ToolContext, ToolOptions } from "./library/tool.ts"
-export type { Claim } from "./services/Bindings.ts"
+export type { Claim, ClaimError } from "./services/Bindings.ts"
 export type { Route } from "./services/ByokProxy.ts"
-export type { Lease, Placement } from "./services/ClientPool.ts"
+export type { Lease, Workload } from "./services/ClientPool.ts"
 export type {
   Outgoing,
   Provider,
   ResponseFormat,
   Runtime,
-  RuntimeSpec,
+  SdkRefused,
   SdkSession,
   SessionSetup,
   SessionSpec,
   Tokens,
 } from "./services/CopilotSdk.ts"
-export type { HeldSession, Holder, Meter, SessionError, SessionRequest, TurnRequest } from "./services/Sessions.ts"
-export type { RuntimeServer } from "./services/Settings.ts"
 export type { CallTool } from "./services/ToolBridge.ts"
 export type { Page } from "./services/Transcript.ts"
+
+// What `layer()` provides besides the services that an app may replace. These show in an Effect's requirements.
+export type { Catalog } from "./services/Catalog.ts"
+export type { CopilotSdk } from "./services/CopilotSdk.ts"
+export type { EndpointClient } from "./services/EndpointClient.ts"
+export type { Lifetime } from "./services/Lifetime.ts"
+export type { SentMessages } from "./services/SentMessages.ts"
+export type { Sessions } from "./services/Sessions.ts"
+export type { Settings } from "./services/Settings.ts"

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { AccountInput } from "../domain/Attempt.ts"
 import { type Identity, sessionToken } from "../domain/Identity.ts"
 import { type ListedModel, withAuto } from "../domain/Model.ts"
-import { type Quota, unknownQuota } from "../domain/Quota.ts"
+import type { Quota } from "../domain/Quota.ts"
 import { Auth, explainRefusal } from "../services/Auth.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import type { Runtime, RuntimeLost, SdkRefused } from "../services/CopilotSdk.ts"
@@ -18,8 +18,7 @@ const ask = Effect.fnUntraced(
     question: (runtime: Runtime, identity: Identity) => Effect.Effect<A, SdkRefused | RuntimeLost>,
   ) {
     const identity = yield* (yield* Auth).resolve({ ...input, endpoint: undefined })
-    const pool = yield* ClientPool
-    const runtime = yield* pool.fresh?.(identity) ?? Effect.map(pool.lease(identity), (lease) => lease.runtime)
+    const runtime = yield* (yield* ClientPool).fresh(identity)
     return yield* question(runtime, identity).pipe(
       Effect.catchTag("SdkRefused", (refusal) => Effect.fail(explainRefusal(identity, refusal))),
       unlessStalled,
@@ -30,12 +29,11 @@ const ask = Effect.fnUntraced(
 )
 
 /** The quota as this runtime last read it. */
-export const readQuota = (runtime: Runtime, identity: Identity) =>
-  runtime.quota?.(sessionToken(identity)) ?? Effect.succeed(unknownQuota)
+export const readQuota = (runtime: Runtime, identity: Identity) => runtime.quota(sessionToken(identity))
 
 /** The quota as GitHub has it now, or else `known`. */
 export const renewQuota = (runtime: Runtime, identity: Identity, known: Quota): Effect.Effect<Quota> =>
-  (runtime.currentQuota?.(sessionToken(identity)) ?? Effect.succeed(known)).pipe(
+  runtime.currentQuota(sessionToken(identity)).pipe(
     Effect.timeout("4 seconds"),
     Effect.catchAll(({ message }) => Effect.as(Effect.logDebug(`The plan was not read again: ${message}`), known)),
   )
@@ -55,9 +53,8 @@ const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Iden
     disabled: false,
   }))
   // Only this list has the prices of cached input, and the models that a policy has disabled.
-  const current = yield* runtime.currentModels?.(sessionToken(identity)) ?? Effect.succeed(undefined)
-  const others = current?.filter(({ id }) => id !== "auto")
-  return others ? withAuto([...usable.filter(({ id }) => id === "auto"), ...others]) : usable
+  const current = yield* runtime.currentModels(sessionToken(identity))
+  return withAuto([...usable.filter(({ id }) => id === "auto"), ...current.filter(({ id }) => id !== "auto")])
 })
 
 /** The account's models with their prices, as GitHub has them now. */

@@ -1,11 +1,12 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
+import { WaitRefused } from "../domain/refusals.ts"
 import { Bindings } from "../services/Bindings.ts"
-import { SessionUnavailable } from "../services/Sessions.ts"
+import { Settings } from "../services/Settings.ts"
 import { type Line, makeLine } from "../waits/Line.ts"
 import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
-import { inRealTime, queueTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
+import { inRealTime, timeLimit } from "../waits/timeLimit.ts"
 
 /** The task of this process that has a conversation, and those that wait for it. */
 interface Queue {
@@ -17,16 +18,19 @@ interface Queue {
 /** Two stores may each have a conversation of the same name. */
 const queuesByStore = new WeakMap<typeof Bindings.Service, Map<string, Queue>>()
 
-const refused = (detail: string) => new SessionUnavailable({ reason: "refused", detail })
-
 const circular = () =>
-  refused(
-    "the turn that has this conversation is waiting for the tool or listener that made this call, so neither could end. " +
+  new WaitRefused({
+    reason: "circular",
+    message:
+      "The turn that has this conversation is waiting for the tool or listener that made this call, so neither could end. " +
       "Use another conversation, or make the call after that turn.",
-  )
+  })
 
 const busy = (seconds: number, holder: string) =>
-  refused(`${holder} has had this conversation for ${seconds} seconds. Stop that turn, or raise queueTimeoutSeconds.`)
+  new WaitRefused({
+    reason: "conversation-busy",
+    message: `Another ${holder} has had this conversation for ${seconds} seconds. Stop that turn, or raise queueTimeoutSeconds.`,
+  })
 
 /** A tool may fork its conversation's next turn and return. It gets a second of real time to do so, even on a `TestClock`. */
 const letCallerReturn = Effect.fnUntraced(function* ({ caller }: Task) {
@@ -47,7 +51,7 @@ const queueOf = (queues: Map<string, Queue>, key: string) =>
 
 /** Takes a conversation for the scope: after the earlier callers of this process, and then from other processes. */
 export const claimConversation = Effect.fnUntraced(function* (conversation: Conversation) {
-  const [bindings, task, seconds] = [yield* Bindings, yield* currentTask, yield* queueTimeoutSeconds]
+  const [bindings, task, seconds] = [yield* Bindings, yield* currentTask, (yield* Settings).queueTimeoutSeconds]
   const queues = queuesByStore.get(bindings) ?? new Map<string, Queue>()
   queuesByStore.set(bindings, queues)
   const queue = yield* queueOf(queues, keyOf(conversation))
@@ -64,6 +68,6 @@ export const claimConversation = Effect.fnUntraced(function* (conversation: Conv
     return { leave: () => void (queue.holder = undefined) }
   }
   deepen(queue.holder, task.depth)
-  yield* queue.line.join(take, { seconds, onTimeout: () => busy(seconds, "another turn") })
-  return yield* bindings.claim(conversation).pipe(timeLimit(seconds, () => busy(seconds, "another process")))
+  yield* queue.line.join(take, { seconds, onTimeout: () => busy(seconds, "turn") })
+  return yield* bindings.claim(conversation).pipe(timeLimit(seconds, () => busy(seconds, "process")))
 })

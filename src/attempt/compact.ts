@@ -17,14 +17,14 @@ const summarize = Effect.fnUntraced(function* (
   const identity = yield* (yield* Auth).resolve(input)
   const conversation = { id: input.conversation, home: identity.home }
   const claim = yield* claimConversation(conversation)
-  const { summary, epoch, server } = claim.get()
+  const { summary, epoch } = claim.get()
 
   const page = yield* unlessHung((yield* Transcript).read(conversation, { from: summary?.entry }))
   if (page.entries.length === 0) return yield* nothingToCompact()
   const memory = (yield* SentMessages).of(conversation, epoch)
   const history = Effect.sync(() => historyOf({ conversation, claim, memory }, page))
 
-  const { lease, setup } = yield* leaseWithSetup(input, identity, { conversation: conversation.id, server }, [])
+  const { lease, setup } = yield* leaseWithSetup(input, identity, [])
   const meter = yield* tab.meterFor(lease, identity)
   const { endpoint, onCompaction } = input
   const request = { conversation, claim, lease, identity, setup, history, endpoint, onCompaction, meter }

@@ -14,7 +14,13 @@ import type { TurnInput } from "./TurnInput.ts"
 
 const unsavedClaim = (): Claim => {
   let binding = emptyBinding
-  return { durable: false, save: Effect.void, get: () => binding, update: (change) => void (binding = change(binding)) }
+  return {
+    durable: false,
+    save: Effect.void,
+    lost: Effect.never,
+    get: () => binding,
+    update: (change) => void (binding = change(binding)),
+  }
 }
 
 /** A transcript that stores nothing. The journal itself knows the running turn. */
@@ -28,6 +34,9 @@ const nowhere = (earlier: ReadonlyArray<Row> | undefined): typeof Transcript.Ser
   since: () => Effect.succeed(undefined),
   append: () => Effect.succeed([]),
   clear: () => Effect.void,
+  entries: () => Effect.succeed([]),
+  truncate: () => Effect.void,
+  list: () => Effect.succeed([]),
 })
 
 const standAlone = <R>(input: TurnInput<R>, home: string) => {

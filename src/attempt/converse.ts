@@ -1,19 +1,13 @@
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import { promptWithContext } from "../domain/Attempt.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
 import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
-import { leaveOutOldest, viewOf } from "../domain/History.ts"
-import { bytesOf } from "../domain/Message.ts"
-import { defaultPromptLimit } from "../domain/Model.ts"
 import { quoteHistory } from "../domain/quote.ts"
-import type { Row } from "../domain/Row.ts"
 import type { LeftOut, TurnResult } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { withFailures } from "./failures.ts"
-import { unwrapUnreadable, wrapUnreadable } from "./history.ts"
 import type { Inbox } from "./inbox.ts"
 import type { Beginning, Journal } from "./journal.ts"
 import type { Progress } from "./progress.ts"
@@ -33,7 +27,7 @@ interface Run {
 
 type Request = Pick<
   TurnRequest,
-  "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "entry" | "updateLater" | "meter"
+  "conversation" | "claim" | "lease" | "identity" | "setup" | "missed" | "updateLater" | "meter"
 > &
   Pick<Beginning, "resumes">
 
@@ -60,22 +54,12 @@ export const converse = Effect.fnUntraced(function* <R>(
   let format = request.setup.takesFormat ? input.format : undefined
   let leftOut: LeftOut = { messages: 0, images: 0 }
 
-  /** An app's own `Sessions` may leave the history to us. With no tokenizer at hand, two bytes count as a token. */
-  const room = () =>
-    2 * (request.setup.promptLimit ?? defaultPromptLimit) - JSON.stringify([request.setup, prompt.text]).length
-  const unknownTo = Effect.fnUntraced(function* ({ plan }: HeldSession, { goesOn, overflowed }: Run) {
-    if (plan.missed) return plan.missed
-    const history = leaveOutOldest(yield* journal.history(goesOn), overflowed ? room() / 4 : room())
-    leftOut = history.leftOut
-    return viewOf(history)
-  })
-
-  const send = Effect.fnUntraced(function* (session: HeldSession, unknown: ReadonlyArray<Row>, { goesOn }: Run) {
+  const send = Effect.fnUntraced(function* (session: HeldSession, { goesOn }: Run) {
     journal.startRun(!goesOn)
     yield* session.send({
-      text: [quoteHistory(unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
+      text: [quoteHistory(session.unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
       images: goesOn ? undefined : images,
-      goOn: goesOn && unknown.length === 0,
+      goOn: goesOn && session.unknown.length === 0,
       format,
       traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
     })
@@ -91,21 +75,16 @@ export const converse = Effect.fnUntraced(function* <R>(
       onCompaction,
       overflowed: run.overflowed,
       prompt: run.goesOn ? undefined : prompt,
-      history: wrapUnreadable(Effect.suspend(() => journal.history(run.goesOn))),
-      fits: (rows) => bytesOf(rows) <= room() / 2,
+      history: Effect.suspend(() => journal.history(run.goesOn)),
       onLeftOut: (reported) => void (leftOut = reported),
     })
     session.attend(yield* withFailures(callbacks, session, inbox))
-    const unknown = yield* unknownTo(session, run)
     // The model may go silent, the runtime die, or the claim expire, before the run ends.
-    const running = Effect.raceFirst(
-      Effect.zipRight(send(session, unknown, run), progress.follow(session, input.mayBeEmpty ?? false)),
-      Effect.raceFirst(
-        inbox.watchdog,
-        Effect.flatMap(request.lease.runtime.lost, () => new RuntimeLost({ replaySafe: true })),
-      ),
+    return yield* Effect.zipRight(send(session, run), progress.follow(session, input.mayBeEmpty ?? false)).pipe(
+      Effect.raceFirst(inbox.watchdog),
+      Effect.raceFirst(Effect.flatMap(request.lease.runtime.lost, () => new RuntimeLost({ replaySafe: true }))),
+      Effect.raceFirst(request.claim.lost),
     )
-    return yield* request.claim.lost ? Effect.raceFirst(running, request.claim.lost) : running
   }, Effect.scoped)
 
   let forgotOrigins = false
@@ -119,8 +98,8 @@ export const converse = Effect.fnUntraced(function* <R>(
     }
     const error = outcome.left
     const { replaySafe } = yield* progress.turn
-    if (error._tag === "RuntimeLost") return yield* new RuntimeLost({ replaySafe })
-    if (error._tag !== "ModelCallFailed") return yield* Effect.fail(unwrapUnreadable(error))
+    if ("replaySafe" in error) Object.assign(error, { replaySafe })
+    if (error._tag !== "ModelCallFailed") return yield* Effect.fail(error)
     // A second overflow is tried again only if the turn has got further since the first.
     const overflowed = needsShorterHistory(error) && !(run.overflowed && journal.groups() === groups)
     if (refusesOrigin(error) && !forgotOrigins) {
@@ -129,10 +108,7 @@ export const converse = Effect.fnUntraced(function* <R>(
     } else if (format && error.reason === "rejected" && error.status) {
       // A wire takes only some schemas, and some servers none. The prompt asks for the format as well.
       format = undefined
-    } else if (!overflowed) {
-      const { reason, detail, advice, status, retryAfterSeconds, limit } = error
-      return yield* new ModelCallFailed({ reason, detail, advice, status, retryAfterSeconds, limit, replaySafe })
-    }
+    } else if (!overflowed) return yield* error
     yield* logRetry(error)
     run = { goesOn: run.goesOn || !replaySafe, overflowed }
   }

@@ -5,12 +5,12 @@ import * as Mailbox from "effect/Mailbox"
 import * as Stream from "effect/Stream"
 import { withoutSession, withOwed, withStarted } from "../domain/Binding.ts"
 import { cutOff, denied, type openCallsOf, resultFor, startOf, waits } from "../domain/OpenCalls.ts"
+import { malformed } from "../domain/refusals.ts"
 import type { ToolCall, ToolRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { withinLimits } from "../domain/sizes.ts"
 import type { Tool } from "../domain/Tool.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
-import { RequestRefused } from "../services/Transcript.ts"
 import { asTurnRunsIt } from "./callbacks.ts"
 import type { Entered } from "./history.ts"
 import { makeKeys } from "./keys.ts"
@@ -53,7 +53,7 @@ export const decide = Effect.fnUntraced(function* <R>(
   const missing = toRun.find((call) => !tools.some(({ name }) => name === call.name))
   if (missing && input.decisions) {
     const message = `The call ${missing.id} is to run, but there is no tool ${missing.name}. Pass the turn's tools again.`
-    return yield* new RequestRefused({ reason: "invalid", message })
+    return yield* malformed(message)
   }
   const keys = makeKeys(conversation.id, turnId, yield* Effect.clock)
   keys.afresh()

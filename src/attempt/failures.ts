@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as FiberHandle from "effect/FiberHandle"
-import type { ModelCallFailed } from "../domain/Failure.ts"
-import { makeJudge } from "../domain/failure/judge.ts"
+import { makeJudge, type Verdict } from "../domain/failure/judge.ts"
 import type { HeldSession, Holder } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import type { Inbox } from "./inbox.ts"
@@ -16,10 +15,10 @@ export const withFailures = Effect.fnUntraced(function* (holder: Holder, session
   const runInstead = yield* FiberHandle.makeRuntime<never>()
   let state: "running" | "backing off" | "failed" = "running"
 
-  const fail = (error: ModelCallFailed) => {
+  const fail = (error: Verdict["error"]) => {
     state = "failed"
     inbox.put({ _tag: "Refused", error })
-    return session.abort ?? Effect.void
+    return session.abort
   }
 
   return {
@@ -38,7 +37,7 @@ export const withFailures = Effect.fnUntraced(function* (holder: Holder, session
         runInstead(Effect.void)
       }
     },
-    sent: (message) => (state === "failed" ? undefined : holder.sent?.(message)),
+    sent: (message) => (state === "failed" ? undefined : holder.sent(message)),
     callTool: async (call) =>
       state === "failed" ? { text: "The turn has ended.", isError: true, endsTurn: true } : holder.callTool(call),
   } satisfies Holder

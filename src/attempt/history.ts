@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect"
 import { type Conversation, withSummary } from "../domain/Binding.ts"
 import { type History, summaryPassage } from "../domain/History.ts"
 import type { ConversationMemory } from "../domain/Memory.ts"
@@ -8,7 +7,6 @@ import { groupsOf, type HistoryRow, nameOf, passageOf, uncovered } from "../doma
 import type { Row } from "../domain/Row.ts"
 import { makeWindow } from "../domain/Window.ts"
 import type { Claim } from "../services/Bindings.ts"
-import { SessionUnavailable } from "../services/Sessions.ts"
 import { type Page, TranscriptUnreadable } from "../services/Transcript.ts"
 import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
 
@@ -95,12 +93,3 @@ export const unlessHung = timeLimit(
   appTimeoutSeconds,
   () => new TranscriptUnreadable({ cause: `no answer in ${appTimeoutSeconds} seconds. Check the store.` }),
 )
-
-// `Sessions` cannot fail with `TranscriptUnreadable`, so that error passes through it inside one that it can.
-
-export const wrapUnreadable = Effect.mapError(
-  (cause: TranscriptUnreadable) => new SessionUnavailable({ reason: "refused", detail: cause.message, cause }),
-)
-
-export const unwrapUnreadable = <E>(error: E): E | TranscriptUnreadable =>
-  error instanceof SessionUnavailable && error.cause instanceof TranscriptUnreadable ? error.cause : error

@@ -3,7 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { type LimitReached, ListenerHung, type McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
 import { runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import type { Message } from "../domain/Message.ts"
 import type { Signal } from "../domain/Signal.ts"
@@ -26,7 +26,7 @@ export type Arrival =
   | { readonly _tag: "Deltas"; readonly deltas: ReadonlyArray<Signal> }
   | { readonly _tag: "Sent"; readonly message: Message }
   /** The run has failed, or the turn is past a limit of ours. */
-  | { readonly _tag: "Refused"; readonly error: ModelCallFailed }
+  | { readonly _tag: "Refused"; readonly error: LimitReached | McpServerFailed | ModelCallFailed }
   /** A tool has interrupted itself, as a workflow does when it suspends. */
   | { readonly _tag: "Interrupted"; readonly cause: Cause.Cause<never> }
   | { readonly _tag: "Mark"; readonly reached: Deferred.Deferred<void> }
@@ -53,19 +53,11 @@ export interface Inbox {
   readonly rest: Effect.Effect<Iterable<Arrival>>
   readonly keptAlive: () => void
   /** Fails when the model has been silent for too long. The SDK would wait for many minutes. */
-  readonly watchdog: Effect.Effect<never, ModelCallFailed>
+  readonly watchdog: Effect.Effect<never, ListenerHung | ModelCallFailed>
 }
 
 /** Steering messages wait behind a slow listener, and that must not hold up a tool's result for long. */
 const backlogLimit = "10 seconds"
-
-const listenerHung = (seconds: number) =>
-  new ModelCallFailed({
-    reason: "stalled",
-    detail: `onEvent took over ${seconds} seconds with one event`,
-    advice: "Do slow work in a fiber of its own, and do not wait for steer there.",
-    replaySafe: true,
-  })
 
 export const openInbox = Effect.gen(function* () {
   const stallTimeoutSeconds = (yield* ProviderTimeout) ?? (yield* Settings).stallTimeoutSeconds
@@ -127,7 +119,8 @@ export const openInbox = Effect.gen(function* () {
     yield* untilOverdue((now) =>
       Math.min(stallTimeoutSeconds * 1000, (isExcused() ? now : quietSince()) + limit() * 1000 - now),
     )
-    return yield* handling ? listenerHung(limit()) : afterSilence(lastSign, lastKeepAlive, limit())
+    if (handling) return yield* new ListenerHung({ seconds: limit(), replaySafe: true })
+    return yield* afterSilence(lastSign, lastKeepAlive, limit())
   })
 
   const steer: Steer = Effect.fnUntraced(function* (message) {

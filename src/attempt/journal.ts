@@ -6,8 +6,7 @@ import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
 import type { History } from "../domain/History.ts"
 import type { Message } from "../domain/Message.ts"
 import { type KeyedRow, type Row, type UserRow } from "../domain/Row.ts"
-import type { SessionUnavailable } from "../services/Sessions.ts"
-import { Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
+import { type MirrorWriteFailed, Transcript, type TranscriptUnreadable } from "../services/Transcript.ts"
 import { type Entered, historyOf, unlessHung } from "./history.ts"
 import { makeKeys } from "./keys.ts"
 import { makeNotes, type Note } from "./notes.ts"
@@ -19,8 +18,6 @@ import { makeWriter } from "./writer.ts"
 export interface Beginning {
   /** What the transcript has gained without the bound session. Undefined if it has lost something. */
   readonly missed: ReadonlyArray<Row> | undefined
-  /** The entry at which this turn begins. */
-  readonly entry: string | undefined
   /** An earlier try of the turn is in the transcript, and this one goes on from its end. */
   readonly resumes: boolean
 }
@@ -28,7 +25,7 @@ export interface Beginning {
 /** Reads and writes the transcript for one turn, and keeps the binding and the memory of sent messages in step with it. */
 export interface Journal {
   /** Makes up for writes that failed, and stores the prompt. Until then, a turn that fails leaves no trace. */
-  readonly begin: Effect.Effect<Beginning, TranscriptUnreadable | SessionUnavailable>
+  readonly begin: Effect.Effect<Beginning, MirrorWriteFailed | TranscriptUnreadable>
   /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
   readonly history: (goesOn: boolean) => Effect.Effect<History, TranscriptUnreadable>
   readonly startRun: (withPrompt: boolean) => void
@@ -115,11 +112,11 @@ export const openJournal = Effect.fnUntraced(function* (
     if (id && input.prompt && !memory.get(id)) memory.set(id, { rows: 1, messages: [promptWithContext(input)] })
   }
 
-  /** What an earlier run of this turn stored after the prompt. A store that cannot look a turn up is not read for it. */
+  /** What an earlier run of this turn stored after the prompt. */
   const earlierRun = Effect.fnUntraced(function* (id: string, workedOn: boolean) {
-    const canLookUp = transcript.entries !== undefined && input.turnId !== undefined
-    if (!canLookUp && !workedOn) return []
-    const entries = canLookUp ? yield* entriesOf(conversation, { turnId: start.turnId }) : (yield* page).entries
+    const ofTurn = input.turnId === undefined ? [] : yield* entriesOf(conversation, { turnId: start.turnId })
+    // A host's own rows name no turn.
+    const entries = ofTurn.length === 0 && workedOn ? (yield* page).entries : ofTurn
     return entries.slice(entries.findIndex((entry) => entry.id === id) + 1).map(({ row }) => row)
   })
 
@@ -129,7 +126,7 @@ export const openJournal = Effect.fnUntraced(function* (
     claim.update(withNewTurn(undefined))
     resumeAt(from)
     yield* page
-    return { missed: undefined, entry: from, resumes: true }
+    return { missed: undefined, resumes: true }
   })
 
   const withPrompt = Effect.gen(function* () {
@@ -147,7 +144,7 @@ export const openJournal = Effect.fnUntraced(function* (
     if (reconciled && before.prompt?.key === promptKey) notes.prompt.ids ??= [before.prompt.id]
     promptId = notes.prompt.ids?.[0]
     const missed = reconciled?.foreign.filter(({ id }) => id !== promptId).map(({ row }) => row)
-    const beginning = { missed, entry: promptId ?? news?.entries.at(-1)?.id, resumes: false }
+    const beginning = { missed, resumes: false }
     if (input.once) yield* checkFindable(entered, promptId)
     if (promptId === undefined) return beginning
     claim.update(withStoredPrompt(promptKey, promptId))

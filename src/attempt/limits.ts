@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
-import { type ModelCallFailed, rejected } from "../domain/Failure.ts"
-import { defaultMaxSteps, isCreditLimit, isStepLimit } from "../domain/Limits.ts"
+import { LimitReached } from "../domain/Failure.ts"
+import { isCreditLimit, isStepLimit } from "../domain/Limits.ts"
+import { malformed } from "../domain/refusals.ts"
 import type { Holder } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import type { Inbox } from "./inbox.ts"
@@ -8,22 +9,21 @@ import type { Tab } from "./tab.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 /** Why a turn that has made `steps` model calls may not make another, if it may not. */
-export type Limit = (steps: number) => ModelCallFailed | undefined
+export type Limit = (steps: number) => LimitReached | undefined
 
 /** The turn's limits on model calls and on credits. It fails if one is no limit, or has been reached already. */
 export const limitOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   const settings = yield* Settings
-  const maxSteps = input.maxSteps ?? settings.maxSteps ?? defaultMaxSteps
-  const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn ?? Infinity
-  if (!isStepLimit(maxSteps)) return yield* rejected(`maxSteps is ${maxSteps}`, "Give a whole number from 1 up.")
-  if (!isCreditLimit(maxCredits)) return yield* rejected(`maxCreditsPerTurn is ${maxCredits}`, "Give a number above 0.")
+  const maxSteps = input.maxSteps ?? settings.maxSteps
+  const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn
+  if (!isStepLimit(maxSteps)) return yield* malformed(`maxSteps is ${maxSteps}. Give a whole number from 1 up.`)
+  if (!isCreditLimit(maxCredits)) return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number above 0.`)
 
-  const reached = (name: ModelCallFailed["limit"], what: string) =>
-    rejected(`the model had not finished after ${what}`, `It may be in a loop. If not, raise ${name}.`, name)
+  const reached = (limit: LimitReached["limit"], used: number) => new LimitReached({ limit, used, replaySafe: true })
   const limit: Limit = (steps) => {
-    if (steps >= maxSteps) return reached("maxSteps", `${maxSteps} calls`)
+    if (steps >= maxSteps) return reached("maxSteps", maxSteps)
     const credits = tab.credits() + (input.creditsSpent ?? 0)
-    return credits >= maxCredits ? reached("maxCreditsPerTurn", `${Number(credits.toFixed(4))} credits`) : undefined
+    return credits >= maxCredits ? reached("maxCreditsPerTurn", Number(credits.toFixed(4))) : undefined
   }
   yield* limit(0) ?? Effect.void
   return limit

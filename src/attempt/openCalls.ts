@@ -54,8 +54,8 @@ export const withOpenCalls = <R>(holder: Holder, claim: Claim, tools: ReadonlyAr
       return holder.signal(call && isOpen(call) ? undefined : signal)
     },
     sent: (message) => {
-      if (message.role === "assistant") holder.sent?.({ ...message, toolCalls: withOwnIds(message.toolCalls) })
-      else if (message.role !== "tool" || !isOpen(message.callId)) holder.sent?.(message)
+      if (message.role === "assistant") holder.sent({ ...message, toolCalls: withOwnIds(message.toolCalls) })
+      else if (message.role !== "tool" || !isOpen(message.callId)) holder.sent(message)
     },
     callTool: async (call) => {
       const flaw = refused.get(call.id)

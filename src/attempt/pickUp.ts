@@ -1,12 +1,12 @@
 import * as Effect from "effect/Effect"
 import { noCost } from "../domain/Charge.ts"
 import { openCallsOf } from "../domain/OpenCalls.ts"
+import { RequestRefused } from "../domain/refusals.ts"
 import type { Entry } from "../domain/Row.ts"
 import { isFinalReply, storedResult } from "../domain/storedResult.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import { noUsage } from "../domain/Usage.ts"
-import { SessionUnavailable } from "../services/Sessions.ts"
-import { RequestRefused, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
+import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import { decide } from "./decide.ts"
 import type { Entered } from "./history.ts"
 import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "./stored.ts"
@@ -22,10 +22,9 @@ export type TurnStart =
 
 type Over = { readonly _tag: "Over"; readonly result: TurnResult }
 
-export const notStored = (cause: string): SessionUnavailable =>
-  new SessionUnavailable({
-    reason: "refused",
-    detail: `${cause} A turn that must run once cannot go on without its transcript. Ask again when the store works.`,
+export const notStored = (what: string): MirrorWriteFailed =>
+  new MirrorWriteFailed({
+    cause: `${what} was not stored, and a turn that must run once cannot go on without it. Ask again when the store works.`,
   })
 
 const notPending = (message: string) => new RequestRefused({ reason: "not-pending", message })
@@ -55,9 +54,8 @@ const replay = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turn: Readon
 
 /** Removes a reply that was stopped halfway. The model would go on from it, and the caller get only the second half. */
 const removeHalfReply = Effect.fnUntraced(function* ({ conversation }: Entered, last: Entry | undefined) {
-  const { truncate } = yield* Transcript
-  if (truncate && last?.row.role === "assistant" && last.row.aborted)
-    yield* unlessWriteHangs(truncate(conversation, last.id))
+  if (last?.row.role === "assistant" && last.row.aborted)
+    yield* unlessWriteHangs((yield* Transcript).truncate(conversation, last.id))
 })
 
 const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, entered: Entered, fresh: string) {
@@ -85,14 +83,12 @@ const fromTranscript = Effect.fnUntraced(function* <R>(input: TurnInput<R>, ente
 /** Looks up what has become of a turn that must run once, or is resumed. Its open calls get their results on the way. */
 export const pickUp = <R>(input: TurnInput<R>, entered: Entered, turnId: string) =>
   input.once
-    ? fromTranscript(input, entered, turnId).pipe(
-        Effect.catchTag("MirrorWriteFailed", ({ message }) => notStored(`${message}.`)),
-      )
+    ? fromTranscript(input, entered, turnId)
     : Effect.succeed<TurnStart | Over>({ _tag: input.goesOn ? "GoOn" : "Prompt", turnId })
 
 /** Without its turn's id in the store, the next ask would not find the turn, and would run it again. */
 export const checkFindable = Effect.fnUntraced(function* ({ conversation }: Entered, promptId: string | undefined) {
-  if (promptId === undefined) return yield* notStored("The prompt could not be stored.")
+  if (promptId === undefined) return yield* notStored("the prompt")
   const newest = yield* newestOf(conversation)
   if (newest?.turnId !== undefined) return
   return yield* new TranscriptUnreadable({ cause: "once needs a store that keeps the turnId of each row." })

@@ -96,7 +96,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
         const { events, written } = absorb(arrival)
         inbox.setHandling(true)
         const isLost = written && !(yield* written)
-        if (isLost && recorder.storesAhead && turn.open) return yield* notStored("A tool call could not be stored.")
+        if (isLost && recorder.storesAhead && turn.open) return yield* notStored("a tool call")
         if (events.length > 0) yield* publish(events, () => inbox.setHandling(true))
         inbox.setHandling(false)
       }

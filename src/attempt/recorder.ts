@@ -2,7 +2,6 @@ import type { Cost } from "../domain/Charge.ts"
 import type { AssistantRow, Row } from "../domain/Row.ts"
 import { isFinalReply } from "../domain/storedResult.ts"
 import { leftovers, type Step, type Turn } from "../domain/Turn.ts"
-import type { Transcript } from "../services/Transcript.ts"
 
 /** Says which rows of a turn are stored at each point. */
 export interface Recorder {
@@ -23,13 +22,11 @@ export const inGroups: Recorder = {
 }
 
 /** For a turn that must run once: each row is a write of its own, and a reply that may be the last holds the result. */
-export const rowByRow = (costSoFar: () => Cost | undefined, store: typeof Transcript.Service): Recorder => {
-  // Half a reply must be removed when the turn goes on.
-  const keepsHalfReply = store.truncate !== undefined
+export const rowByRow = (costSoFar: () => Cost): Recorder => {
   let endsInReply = false
-  const withResult = (reply: AssistantRow, { finishReason, usage, cost }: Turn): AssistantRow => ({
+  const withResult = (reply: AssistantRow, { finishReason, usage }: Turn): AssistantRow => ({
     ...reply,
-    result: { finishReason, usage, cost: costSoFar() ?? cost },
+    result: { finishReason, usage, cost: costSoFar() },
   })
 
   return {
@@ -45,7 +42,6 @@ export const rowByRow = (costSoFar: () => Cost | undefined, store: typeof Transc
       }),
     atEnd: (turn) =>
       endsInReply ? [] : [withResult({ role: "assistant", text: "", toolCalls: [], model: turn.model }, turn)],
-    owed: (turn, aborted) =>
-      leftovers(turn, aborted && keepsHalfReply).slice(turn.open ? 1 + turn.open.results.length : 0),
+    owed: (turn, aborted) => leftovers(turn, aborted).slice(turn.open ? 1 + turn.open.results.length : 0),
   }
 }

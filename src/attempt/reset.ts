@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
-import type { Conversation } from "../domain/Binding.ts"
+import { type Conversation, emptyBinding } from "../domain/Binding.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import { Auth } from "../services/Auth.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
-import { MirrorWriteFailed, Transcript } from "../services/Transcript.ts"
+import { Transcript } from "../services/Transcript.ts"
 import { claimConversation } from "./claim.ts"
 import { unlessWriteHangs } from "./stored.ts"
 import { runTask } from "./task.ts"
@@ -27,12 +27,10 @@ export const forget = Effect.fnUntraced(function* (input: ResetInput) {
   const claim = yield* claimConversation(conversation)
   const memory = yield* SentMessages
   memory.forget(conversation)
-  yield* (yield* Sessions).forget(conversation, claim)
+  claim.update(() => emptyBinding)
+  yield* (yield* Sessions).forget(conversation)
   return conversation
 })
-
-/** Programs match on the errors of `reset`, so each new cause of failure is one of those. */
-const notCleared = (cause: string) => new MirrorWriteFailed({ cause })
 
 /** Deletes a conversation: its transcript, its summary and its session. */
 export const reset = Effect.fn("reset")(
@@ -42,8 +40,4 @@ export const reset = Effect.fn("reset")(
   },
   Effect.scoped,
   runTask,
-  Effect.catchTags({
-    SessionUnavailable: ({ detail }) => notCleared(detail),
-    RuntimeLost: ({ message }) => notCleared(message),
-  }),
 )

@@ -10,7 +10,7 @@ import { clampEffort, inTier } from "../domain/Model.ts"
 import type { ToolDefinition } from "../domain/Tool.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
-import { ClientPool, type Placement } from "../services/ClientPool.ts"
+import { ClientPool } from "../services/ClientPool.ts"
 import type { Runtime, SessionSetup } from "../services/CopilotSdk.ts"
 
 export const modelOf = (input: ModelInput): string => input.model?.trim() || "auto"
@@ -52,14 +52,14 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
 export const leaseWithSetup = Effect.fnUntraced(function* <R>(
   input: ModelInput & Partial<AttemptInput<R>>,
   identity: Identity,
-  placement: Placement,
   tools: ReadonlyArray<ToolDefinition>,
 ) {
+  const workload = { startsPrograms: agentOf(input) !== undefined }
   for (let mayChange = true; ; mayChange = false) {
     const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    const lease = yield* Scope.extend((yield* ClientPool).lease(identity, placement), scope)
+    const lease = yield* Scope.extend((yield* ClientPool).lease(identity, workload), scope)
     const setup = yield* Effect.either(sessionSetup(input, lease.runtime, identity, tools))
-    if (setup._tag === "Right" || !mayChange || !lease.runtime.isRetired?.()) return { lease, setup: yield* setup }
+    if (setup._tag === "Right" || !mayChange || !lease.runtime.isRetired()) return { lease, setup: yield* setup }
     yield* Scope.close(scope, Exit.void)
   }
 })

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { type Conversation, withOnePaid, withoutSession } from "../domain/Binding.ts"
-import { type EntryQuery, matching } from "../domain/queries.ts"
+import type { EntryQuery } from "../domain/queries.ts"
 import type { Entry } from "../domain/Row.ts"
 import type { Claim } from "../services/Bindings.ts"
 import { MirrorWriteFailed, Transcript } from "../services/Transcript.ts"
@@ -11,11 +11,7 @@ import { unlessHung } from "./history.ts"
 // For work that must know exactly what the transcript holds. A plain turn only needs the model's view of it.
 
 export const entriesOf = Effect.fnUntraced(function* (conversation: Conversation, query: EntryQuery) {
-  const transcript = yield* Transcript
-  return yield* (
-    transcript.entries?.(conversation, query) ??
-    Effect.map(transcript.read(conversation), ({ entries }) => matching(entries, query))
-  )
+  return yield* (yield* Transcript).entries(conversation, query)
 }, unlessHung)
 
 export const newestOf = (conversation: Conversation) =>

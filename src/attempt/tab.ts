@@ -3,11 +3,12 @@ import * as Fiber from "effect/Fiber"
 import * as Runtime from "effect/Runtime"
 import type { MeteredInput } from "../domain/Attempt.ts"
 import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost, suggestsNewPlan } from "../domain/Charge.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
+import { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { unknownQuota } from "../domain/Quota.ts"
 import type { Lease } from "../services/ClientPool.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { LayerClosed } from "../services/Lifetime.ts"
 import { logCrash } from "../services/log.ts"
 import type { Meter } from "../services/Sessions.ts"
 import { bounded } from "../waits/bounded.ts"
@@ -17,8 +18,7 @@ import { readQuota, renewQuota } from "./account.ts"
 export interface Tab {
   /** What a session reports each model call to. It goes on working after the turn, for a summary in the background. */
   readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<Meter>
-  /** Undefined until a call has been reported. */
-  readonly cost: () => Cost | undefined
+  readonly cost: () => Cost
   /** What counts toward `maxCreditsPerTurn`. Summaries do not, since a long conversation needs them for any turn. */
   readonly credits: () => number
 }
@@ -30,6 +30,11 @@ const accountOf = ({ runtime }: Lease, identity: Identity) =>
     Effect.orElseSucceed(() => unknownQuota),
   )
 
+const carriesCost = (error: unknown): error is Error =>
+  [LayerClosed, LimitReached, ListenerHung, McpServerFailed, ModelCallFailed, RuntimeLost].some(
+    (kind) => error instanceof kind,
+  )
+
 /** Runs `work` with a tab. However it ends, `onCharge` has heard of each call, and a failure carries the cost. */
 export const withTab = Effect.fnUntraced(function* <A, E, R>(
   { onCharge, endpoint }: MeteredInput,
@@ -38,7 +43,7 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   // No scope owns these fibers: a call is paid for even if its turn has been stopped.
   const fork = Runtime.runFork(yield* Effect.runtime())
   const telling = new Set<Fiber.Fiber<void>>()
-  let cost: Cost | undefined
+  let cost = noCost
   let credits = 0
 
   const tell = (charge: Effect.Effect<Charge>) => {
@@ -55,7 +60,7 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
       if (account && !renewal && suggestsNewPlan(call, account))
         renewal = fork(Effect.map(renewQuota(lease.runtime, identity, account), (current) => (account = current)))
       const charge = chargeOf(call, account)
-      cost = addCost(cost ?? noCost, charge.cost)
+      cost = addCost(cost, charge.cost)
       if (!charge.summary) credits += creditsIn(charge) ?? 0
       // The turn cannot wait to hear of a new plan. `onCharge` can, and so books even the first call in the right unit.
       tell(renewal ? Effect.map(renewal.await, () => chargeOf(call, account)) : Effect.succeed(charge))
@@ -68,10 +73,6 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   )
   return yield* work({ meterFor, cost: () => cost, credits: () => credits }).pipe(
     Effect.ensuring(allTold),
-    Effect.mapError((error) =>
-      error instanceof ModelCallFailed || error instanceof RuntimeLost
-        ? Object.assign(error, { cost: cost ?? noCost })
-        : error,
-    ),
+    Effect.mapError((error) => (carriesCost(error) ? Object.assign(error, { cost }) : error)),
   )
 })

@@ -1,13 +1,13 @@
 import * as Effect from "effect/Effect"
 import { deepestNesting } from "../domain/Limits.ts"
+import { WaitRefused } from "../domain/refusals.ts"
 import { Lifetime } from "../services/Lifetime.ts"
-import { SessionUnavailable } from "../services/Sessions.ts"
 import { asTask, currentTask, nestingOf } from "../waits/Task.ts"
 
 const tooDeep = () =>
-  new SessionUnavailable({
-    reason: "refused",
-    detail: `turns are nested more than ${deepestNesting} deep. Do not give a nested turn the tool that starts one.`,
+  new WaitRefused({
+    reason: "too-deep",
+    message: `Turns are nested more than ${deepestNesting} deep. Do not give a nested turn the tool that starts one.`,
   })
 
 /** Runs a turn, a compaction or a reset as a task that ends when its layer closes. */

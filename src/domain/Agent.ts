@@ -2,6 +2,7 @@ import type { MCPServerConfig, SessionConfigBase } from "@github/copilot-sdk"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { resolve } from "node:path"
+import { type InputInvalid, malformed } from "./refusals.ts"
 
 type Secrets = Readonly<Record<string, string | Redacted.Redacted>>
 
@@ -59,10 +60,12 @@ const known = new Set(["*", "rg", "skill", ...Object.entries(companions).flat(2)
 const namesIn = ({ builtinTools = [] }: AgentInput) => builtinTools.map((name) => name.trim().toLowerCase())
 
 /** The runtime would leave out a tool that it does not know, and say nothing. */
-export const unknownTool = (input: AgentInput): { readonly tool: string; readonly flaw: string } | undefined => {
+export const unknownTool = (input: AgentInput): InputInvalid | undefined => {
   const tool = namesIn(input).find((name) => !known.has(name))
-  const flaw = `Copilot has no such tool. In builtinTools use ${Object.keys(companions).join(", ")} or *`
-  return tool === undefined ? undefined : { tool, flaw }
+  if (tool === undefined) return undefined
+  return malformed(
+    `Copilot has no tool ${JSON.stringify(tool)}. In builtinTools use ${Object.keys(companions).join(", ")} or *.`,
+  )
 }
 
 const revealed = (secrets: Secrets = {}) =>

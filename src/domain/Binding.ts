@@ -35,23 +35,8 @@ export type Chosen = typeof Chosen.Type
 export const Binding = Schema.Struct({
   version: Schema.Literal(bindingVersion),
   /** The session that the last turn ended well on. */
-  session: Schema.optional(
-    Schema.Struct({
-      id: Schema.String,
-      /** Identity, model and endpoint. */
-      fingerprint: Schema.String,
-      /** What else a session cannot change once it exists. */
-      variant: Schema.String,
-      /** Only version 0.1.0 reads it. */
-      lastMessage: Schema.String,
-      model: Schema.optional(Schema.String),
-      /** It has no files to delete. */
-      inMemory: Schema.optional(Schema.Boolean),
-    }),
-  ),
+  sessionId: Schema.optional(Schema.String),
   chosen: Schema.optional(Chosen),
-  /** The runtime server that the conversation is on, if it is not a local process. */
-  server: Schema.optional(Schema.String),
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),
@@ -68,7 +53,7 @@ export const Binding = Schema.Struct({
   summary: Schema.optional(Summary),
   /** The caller's `historyEpoch`. A summary of another epoch's history is void. */
   epoch: Schema.optional(Schema.String),
-  /** SDK sessions whose files are still to be deleted. The stored format fixes this name. */
+  /** The sessions that version 0.1.0 has left on disk. Every reader of this format expects the field. */
   litter: Schema.Array(Schema.String),
 })
 export type Binding = typeof Binding.Type
@@ -87,6 +72,23 @@ export const bindingIn = (json: string | undefined): { readonly binding: Binding
     onNone: () => ({ binding: emptyBinding, isNewer: Option.isSome(decodeNewer(json)) }),
   })
 
+const decodeOnDisk = Schema.decodeUnknownOption(
+  Schema.parseJson(
+    Schema.Struct({
+      version: Schema.Literal(bindingVersion),
+      session: Schema.optional(Schema.Struct({ id: Schema.String })),
+      litter: Binding.fields.litter,
+    }),
+  ),
+)
+
+/** The ids of the sessions that version 0.1.0 may have kept on disk for this binding. */
+export const sessionsOnDiskIn = (json: string): ReadonlyArray<string> =>
+  Option.match(decodeOnDisk(json), {
+    onSome: ({ session, litter }) => (session ? [...litter, session.id] : litter),
+    onNone: () => [],
+  })
+
 const emptyJson = JSON.stringify(emptyBinding)
 
 /** Undefined for an empty binding, which is not stored. */
@@ -103,28 +105,18 @@ const withoutPosition = (binding: Binding) => JSON.stringify({ ...binding, ...po
 
 /** Such a change need not be stored: the session ends with the process, and a new one reads the whole history anyway. */
 export const onlyMovesSessionInMemory = (before: Binding, after: Binding): boolean =>
-  after.session?.inMemory === true && after.unwritten.length === 0 && withoutPosition(before) === withoutPosition(after)
+  after.sessionId !== undefined && after.unwritten.length === 0 && withoutPosition(before) === withoutPosition(after)
 
 // The ways in which a binding changes.
 
 type Change = (binding: Binding) => Binding
 
-/** Gives up the SDK session, and notes that its files are to go. */
-export const withoutSession: Change = ({ session, ...rest }) =>
-  session && !session.inMemory ? { ...rest, litter: [...rest.litter, session.id] } : rest
+/** Gives up the SDK session. */
+export const withoutSession: Change = ({ sessionId: _, ...rest }) => rest
 
 export const withSession =
-  (session: NonNullable<Binding["session"]>, chosen: Chosen | undefined): Change =>
-  (binding) => ({
-    ...binding,
-    session,
-    chosen: chosen ?? binding.chosen,
-    litter: binding.litter.filter((id) => id !== session.id),
-  })
-
-export const withPendingDeletes =
-  (ids: ReadonlyArray<string>, server: string | undefined): Change =>
-  (binding) => ({ ...binding, server, litter: ids })
+  (sessionId: string, chosen: Chosen | undefined): Change =>
+  (binding) => ({ ...binding, sessionId, chosen: chosen ?? binding.chosen })
 
 export const withEpoch =
   (epoch: string | undefined): Change =>

@@ -1,20 +1,6 @@
 import type { Binding } from "./Binding.ts"
 import type { Entry, KeyedRow, Row } from "./Row.ts"
 
-export type RebuildReason = "new" | "cut" | "incompatible" | "far-behind" | "damaged"
-
-/** `missed` is what the session does not know. It goes ahead of the prompt, as quoted text. */
-export type Plan =
-  /** `Resume` gives the live session a new config. */
-  | {
-      readonly _tag: "Reuse" | "Resume"
-      readonly id: string
-      readonly lastMessage: string
-      readonly missed: ReadonlyArray<Row>
-    }
-  /** Without `missed`, the new session knows nothing. */
-  | { readonly _tag: "Rebuild"; readonly reason: RebuildReason; readonly missed?: ReadonlyArray<Row> | undefined }
-
 /** What a session was opened for. */
 export interface Stamp {
   /** Account, model and endpoint. */
@@ -36,7 +22,7 @@ export const causes = {
   full: ["far-behind", "the model's window is full"],
   goesOn: ["far-behind", "the turn goes on from its stored rows"],
   refused: ["damaged", "the runtime refused the session's new config"],
-} as const satisfies Record<string, readonly [RebuildReason, string]>
+} as const
 export type Cause = keyof typeof causes
 
 export interface Situation {

@@ -26,20 +26,23 @@ const advice: Record<FailureReason, string> = {
   rejected: "Check the model's settings against what its endpoint accepts.",
 }
 
-export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
-  readonly reason: FailureReason
-  readonly detail: string
-  /** What to do, where the reason's usual advice would mislead. */
-  readonly advice?: string | undefined
-  readonly status?: number | undefined
-  readonly retryAfterSeconds?: number | undefined
+/** How far a turn had got when it failed. */
+interface SoFar {
   /** False once a tool has run or text has gone out: the same turn again would repeat them. */
   readonly replaySafe: boolean
-  /** The caller's own limit, if that is what ended the turn. */
-  readonly limit?: "maxSteps" | "maxCreditsPerTurn" | undefined
-  /** What the turn had cost by then. */
   readonly cost?: Cost | undefined
-}> {
+}
+
+export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<
+  SoFar & {
+    readonly reason: FailureReason
+    readonly detail: string
+    /** What to do, where the reason's usual advice would mislead. */
+    readonly advice?: string | undefined
+    readonly status?: number | undefined
+    readonly retryAfterSeconds?: number | undefined
+  }
+> {
   override get message(): string {
     return `The model call failed (${this.reason}): ${this.detail.replace(/\.?\s*$/, ".")} ${this.advice ?? advice[this.reason]}`
   }
@@ -48,12 +51,47 @@ export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<{
 export const stalled = (seconds: number, sent = "nothing"): ModelCallFailed =>
   new ModelCallFailed({ reason: "stalled", detail: `it sent ${sent} for ${seconds} seconds`, replaySafe: true })
 
-/** A failure that we find ourselves, and that the caller must mend before it asks again. */
-export const rejected = (detail: string, advice: string, limit?: ModelCallFailed["limit"]): ModelCallFailed =>
-  new ModelCallFailed({ reason: "rejected", detail, advice, limit, replaySafe: true })
-
 export const atOutputLimit = (detail: string): ModelCallFailed =>
-  rejected(detail, "Raise the output limit (maxOutputTokens, or the model's maxTokens), or ask for less at a time.")
+  new ModelCallFailed({
+    reason: "rejected",
+    detail,
+    advice: "Raise the output limit (maxOutputTokens, or the model's maxTokens), or ask for less at a time.",
+    replaySafe: true,
+  })
+
+/** The caller's own cap has ended the turn. */
+export class LimitReached extends Data.TaggedError("LimitReached")<
+  SoFar & {
+    readonly limit: "maxSteps" | "maxCreditsPerTurn"
+    /** The model calls or the credits that the turn has used. */
+    readonly used: number
+  }
+> {
+  get detail(): string {
+    return `the model had not finished after ${this.used} ${this.limit === "maxSteps" ? "calls" : "credits"}`
+  }
+
+  override get message(): string {
+    return `The turn was stopped: ${this.detail}. It may be in a loop. If not, raise ${this.limit}.`
+  }
+}
+
+export class McpServerFailed extends Data.TaggedError("McpServerFailed")<
+  SoFar & {
+    readonly server: string
+    readonly detail: string
+  }
+> {
+  override get message(): string {
+    return `The MCP server ${this.server} did not start: ${this.detail.replace(/\.?\s*$/, ".")} Check its entry in mcpServers.`
+  }
+}
+
+export class ListenerHung extends Data.TaggedError("ListenerHung")<SoFar & { readonly seconds: number }> {
+  override get message(): string {
+    return `onEvent took over ${this.seconds} seconds with one event. Do slow work in a fiber of its own, and do not wait for steer there.`
+  }
+}
 
 /** All that is known of a failure. `failure/classify.ts` decides its reason. */
 export interface FailureReport {

@@ -1,7 +1,7 @@
 import type { AttemptInput } from "./Attempt.ts"
-import { ModelCallFailed } from "./Failure.ts"
 import { imageLimitBytes, textLimitBytes } from "./Limits.ts"
 import { clip } from "./Message.ts"
+import { InputInvalid } from "./refusals.ts"
 import type { Image } from "./Row.ts"
 import type { ToolOutput } from "./Tool.ts"
 
@@ -23,13 +23,13 @@ export const excessOf = (
 /** Plain prose has about this many. */
 const bytesPerToken = 6
 
-export const oversizedPrompt = <R>(input: AttemptInput<R>): ModelCallFailed | undefined => {
+export const oversizedPrompt = <R>(input: AttemptInput<R>): InputInvalid | undefined => {
   const { instructions, context, prompt, images, endpoint } = input
   const limit = Math.max(textLimitBytes, bytesPerToken * (endpoint?.maxPromptTokens ?? 0))
   const excess = excessOf({ text: [instructions, context, prompt].join(""), images }, limit)
   if (!excess) return undefined
-  const detail = `the prompt, with its instructions and context, has ${excess}`
-  return new ModelCallFailed({ reason: "context-overflow", detail, advice: "Send less.", replaySafe: true })
+  const message = `The prompt, with its instructions and context, has ${excess}. Send less.`
+  return new InputInvalid({ reason: "too-large", message })
 }
 
 /** A result that is too large becomes an error, from which the model can go on. */

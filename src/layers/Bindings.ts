@@ -14,7 +14,7 @@ import {
   onlyMovesSessionInMemory,
   type Position,
   positionOf,
-  withoutSession,
+  sessionsOnDiskIn,
 } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { lockFile } from "./shared/fileLock.ts"
@@ -41,7 +41,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
   const positions = new Map<string, { readonly session: string | undefined; readonly position: Position }>()
 
   const keepPosition = (key: string, binding: Binding) => {
-    positions.set(key, { session: binding.session?.id, position: positionOf(binding) })
+    positions.set(key, { session: binding.sessionId, position: positionOf(binding) })
     for (const oldest of positions.keys().take(Math.max(0, positions.size - positionsKept))) positions.delete(oldest)
   }
 
@@ -49,7 +49,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
     const json = Option.getOrUndefined(Option.liftThrowable(storage.read)(conversation))
     const { binding: written, isNewer } = bindingIn(json)
     const moved = positions.get(keyOf(conversation))
-    const stored = moved && moved.session === written.session?.id ? { ...written, ...moved.position } : written
+    const stored = moved && moved.session === written.sessionId ? { ...written, ...moved.position } : written
     const kept = unsaved.get(keyOf(conversation))
     const binding = kept?.binding ?? stored
     // Another process may have saved rows of its own since.
@@ -90,7 +90,13 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
         catch: notWritable,
       })
       yield* Effect.addFinalizer(() => save.pipe(Effect.catchAll((error) => Effect.logWarning(error.message))))
-      return { durable, save, get: () => binding, update: (change) => void (binding = change(binding)) }
+      return {
+        durable,
+        save,
+        lost: Effect.never,
+        get: () => binding,
+        update: (change) => void (binding = change(binding)),
+      }
     }),
   })
 })
@@ -101,9 +107,7 @@ const deleteNamedSessions = (home: string) =>
     await access(join(home, "session-state"))
     for (const name of await readdir(join(home, "bindings"))) {
       const json = name.endsWith(".json") ? await readFile(join(home, "bindings", name), "utf8").catch(() => "") : ""
-      const { litter, server } = withoutSession(bindingIn(json).binding)
-      if (server) continue
-      for (const id of litter) await deleteSessionFolder(home, id)
+      for (const id of sessionsOnDiskIn(json)) await deleteSessionFolder(home, id)
     }
   }).pipe(Effect.ignore)
 

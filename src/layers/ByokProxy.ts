@@ -12,7 +12,6 @@ import { type Endpoint, headersOf, targetOf, wireOf, wirePaths } from "../domain
 import type { EndpointRefusal } from "../domain/Failure.ts"
 import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
-import { Settings } from "../services/Settings.ts"
 import { bounded } from "../waits/bounded.ts"
 import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
 
@@ -40,7 +39,6 @@ const checkHeaders = (endpoint: Endpoint) =>
   )
 
 const make = Effect.gen(function* () {
-  const { servers } = yield* Settings
   const scope = yield* Effect.scope
   const routes = new Map<string, RequestListener>()
 
@@ -50,11 +48,6 @@ const make = Effect.gen(function* () {
   }).pipe(Scope.extend(scope), Effect.uninterruptible, Effect.cached)
 
   const open = Effect.fn("ByokProxy.open")(function* (first: Endpoint) {
-    if (servers.length > 0) {
-      return yield* new EndpointRefused({
-        why: "A runtime server cannot reach the proxy on this machine. Use BYOK without `servers`.",
-      })
-    }
     const url = yield* targetOf(first).pipe(
       Either.zipWith(checkHeaders(first), (target) => target),
       Either.mapLeft((why) => new EndpointRefused({ why })),
@@ -105,4 +98,4 @@ const make = Effect.gen(function* () {
   return ByokProxy.of({ open })
 })
 
-export const layer: Layer.Layer<ByokProxy, never, Settings> = Layer.scoped(ByokProxy, make)
+export const layer: Layer.Layer<ByokProxy> = Layer.scoped(ByokProxy, make)

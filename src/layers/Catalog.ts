@@ -24,7 +24,7 @@ const explainAbsence = Effect.fnUntraced(function* (
   id: string,
   usable: ReadonlyArray<AccountModel>,
 ) {
-  const current = yield* (runtime.currentModels?.(sessionToken(identity)) ?? Effect.succeed([])).pipe(
+  const current = yield* runtime.currentModels(sessionToken(identity)).pipe(
     unlessStalled,
     Effect.orElseSucceed(() => []),
   )
@@ -36,7 +36,7 @@ const explainAbsence = Effect.fnUntraced(function* (
   if (listed.disabled) {
     return yield* unavailable(`The model "${listed.id}" is disabled by policy for this Copilot account`, howToEnable)
   }
-  runtime.retire?.()
+  runtime.retire()
   return yield* unavailable(`The runtime started before this account had the model "${listed.id}"`, "Restart it.")
 })
 

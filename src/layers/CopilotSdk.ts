@@ -12,27 +12,16 @@ import { watch } from "./sdk/runtime.ts"
 import { sessionFsConfig } from "./sdk/sessionFiles.ts"
 import { makeStop } from "./sdk/stop.ts"
 
-const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => {
-  if ("server" in spec) {
-    const { url, connectionToken } = spec.server
-    return {
-      connection: RuntimeConnection.forUri(
-        url,
-        connectionToken && { connectionToken: Redacted.value(connectionToken) },
-      ),
-    }
-  }
-  return {
-    // On stdio the runtime exits with its parent, even after kill -9. On TCP it would stay.
-    connection: RuntimeConnection.forStdio(),
-    baseDirectory: spec.home,
-    workingDirectory: spec.home,
-    sessionFs: sessionFsConfig(spec.home),
-    env: spec.environment,
-    useLoggedInUser: spec.useLoggedInUser,
-    ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
-  }
-}
+const clientOptions = ({ RuntimeConnection }: SdkModule, spec: RuntimeSpec): CopilotClientOptions => ({
+  // On stdio the runtime exits with its parent, even after kill -9. On TCP it would stay.
+  connection: RuntimeConnection.forStdio(),
+  baseDirectory: spec.home,
+  workingDirectory: spec.home,
+  sessionFs: sessionFsConfig(spec.home),
+  env: spec.environment,
+  useLoggedInUser: spec.useLoggedInUser,
+  ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
+})
 
 const startFailed = (cause: unknown) =>
   /Reinstall @github\/copilot-sdk/.test(messageOf(cause))
@@ -41,8 +30,7 @@ const startFailed = (cause: unknown) =>
 
 const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
   const sdk = yield* loadSdk
-  if ("home" in spec)
-    yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
+  yield* Effect.tryPromise({ try: () => mkdir(spec.home, { recursive: true, mode: 0o700 }), catch: startFailed })
 
   const client = yield* Effect.try({
     // "empty": no instruction file, hook, skill or MCP server is loaded unless we ask for it.
@@ -57,7 +45,7 @@ const start = Effect.fn("CopilotSdk.start")(function* (spec: RuntimeSpec) {
       () => new RuntimeStartFailed({ detail: `it gave no answer in ${runtimeTimeoutSeconds} seconds.` }),
     ),
   )
-  return yield* watch(client, "home" in spec ? spec : undefined)
+  return yield* watch(client, spec)
 })
 
 export const layer: Layer.Layer<CopilotSdk> = Layer.succeed(CopilotSdk, { start })

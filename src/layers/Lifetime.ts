@@ -3,20 +3,19 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
-import { RuntimeLost } from "../services/CopilotSdk.ts"
-import { Lifetime, type Within } from "../services/Lifetime.ts"
+import { LayerClosed, Lifetime } from "../services/Lifetime.ts"
 
 const make = Effect.gen(function* () {
   const running = yield* FiberSet.make()
   let closed = false
   yield* Effect.addFinalizer(() => Effect.sync(() => void (closed = true)))
 
-  const within: Within = <A, E, R>(work: Effect.Effect<A, E, R>) =>
+  const within = <A, E, R>(work: Effect.Effect<A, E, R>) =>
     Effect.acquireUseRelease(
       Effect.tap(Effect.fork(Effect.interruptible(work)), (fiber) => FiberSet.add(running, fiber)),
       (fiber) =>
-        Effect.flatMap(Fiber.await(fiber), (exit): Effect.Effect<A, E | RuntimeLost> =>
-          closed && Exit.isInterrupted(exit) ? new RuntimeLost({ replaySafe: false, layerClosed: true }) : exit,
+        Effect.flatMap(Fiber.await(fiber), (exit): Effect.Effect<A, E | LayerClosed> =>
+          closed && Exit.isInterrupted(exit) ? new LayerClosed({}) : exit,
         ),
       Fiber.interrupt,
     )

@@ -2,27 +2,20 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { mayOutliveTurn } from "../domain/Agent.ts"
-import { type Conversation, emptyBinding, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
-import { type Cause, causes, causeToRebuild, type Plan, type Stamp } from "../domain/Continuity.ts"
+import { type Conversation, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
+import { type Cause, causeToRebuild, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
 import { endpointKey } from "../domain/Endpoint.ts"
 import { coverable, coverableOnRequest } from "../domain/History.ts"
 import { identityKey } from "../domain/Identity.ts"
+import { WaitRefused } from "../domain/refusals.ts"
 import { imageAllowance, weightOf } from "../domain/Window.ts"
-import type { Bindings, Claim } from "../services/Bindings.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
-import { ClientPool } from "../services/ClientPool.ts"
-import {
-  type HeldSession,
-  nothingToCompact,
-  Sessions,
-  SessionUnavailable,
-  type TurnRequest,
-} from "../services/Sessions.ts"
+import { type HeldSession, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
 import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
-import { deleteOldSessions, rebuild } from "./sessions/rebuild.ts"
+import { rebuild } from "./sessions/rebuild.ts"
 import { makeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
 import { makeLeases } from "./shared/Leases.ts"
@@ -37,37 +30,37 @@ const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest
 /** The live session with the request's config, or the cause for which it cannot take the turn. */
 const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const { claim, lease, missed, prompt } = request
-  if (request.history && request.overflowed) return "full"
-  if (request.history && !prompt) return "goesOn"
+  if (request.overflowed) return "full"
+  if (!prompt) return "goesOn"
   const kept = slot.settled()
   const live = kept && { ...kept, id: kept.live.id }
-  const cause = causeToRebuild({ bound: claim.get().session?.id, wanted: stampOf(request), live, missed })
+  const cause = causeToRebuild({ bound: claim.get().sessionId, wanted: stampOf(request), live, missed })
   if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
 
-  const configured = yield* kept.live
-    .configure(request)
-    .pipe(Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)))
-  if (configured === undefined) return "refused"
+  const isConfigured = yield* kept.live.configure(request).pipe(
+    Effect.as(true),
+    Effect.catchTag("SdkRefused", () => Effect.succeed(false)),
+  )
+  if (!isConfigured) return "refused"
   const marks = marksOf(request)
-  const size = yield* measure(request, kept.live, prompt ? [prompt] : [], marks.background)
-  const crowded = kept.imageWeight > 0 && kept.imageWeight + weightOf(prompt?.images) > imageAllowance
-  if (request.history && (size.total > ceilingOf(marks, size) || crowded)) return "full"
-  const plan: Plan = { _tag: configured ? "Resume" : "Reuse", id: kept.live.id, lastMessage: "", missed: [] }
-  return { ...kept, plan, size, reusable: true }
+  const size = yield* measure(request, kept.live, [prompt], marks.background)
+  const crowded = kept.imageWeight > 0 && kept.imageWeight + weightOf(prompt.images) > imageAllowance
+  if (size.total > ceilingOf(marks, size) || crowded) return "full"
+  return { ...kept, size, reusable: true }
 })
 
 const make = Effect.gen(function* () {
   const settings = yield* Settings
-  const pool = yield* ClientPool
   const withServices = Effect.provide(Context.make(ByokProxy, yield* ByokProxy).pipe(Context.add(Settings, settings)))
-  const slots = yield* makeLeases<Slot, SessionUnavailable>({
+  const slots = yield* makeLeases<Slot, never>({
     capacity: settings.maxLiveSessions,
     idleSeconds: settings.idleTimeoutSeconds,
     isUsable: () => true,
-    allBusy: (seconds) =>
-      new SessionUnavailable({
-        reason: "refused",
-        detail: `every session has been busy for ${seconds} seconds. Raise maxLiveSessions or queueTimeoutSeconds.`,
+    queueSeconds: settings.queueTimeoutSeconds,
+    allBusy: () =>
+      new WaitRefused({
+        reason: "sessions-busy",
+        message: `Every session has been busy for ${settings.queueTimeoutSeconds} seconds. Raise maxLiveSessions or queueTimeoutSeconds.`,
       }),
   })
   const compactor = yield* makeCompactor
@@ -79,14 +72,13 @@ const make = Effect.gen(function* () {
 
   const rebuilt = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest, cause: Cause) {
     const { live, size, history, leftOutByUs } = yield* rebuild(slot, request, cause, compactor)
-    const plan: Plan = { _tag: "Rebuild", reason: causes[cause][0], missed: request.history && live.missed }
     const imageWeight = history.passages.reduce((sum, passage) => sum + passage.imageWeight, 0)
     // Where a summary failed, the next turn rebuilds, and so tries it again.
-    return { live, size, plan, imageWeight, leftOut: history.leftOut, reusable: !leftOutByUs }
+    return { live, size, imageWeight, leftOut: history.leftOut, reusable: !leftOutByUs }
   })
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
-    const { conversation, claim, lease, setup, history } = request
+    const { conversation, claim, setup, history } = request
     const { value: slot, retain } = yield* slotOf(conversation)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
@@ -100,28 +92,25 @@ const make = Effect.gen(function* () {
       slot.setCompaction({ _tag: "None" })
     }
     const reused = yield* reuse(slot, request)
-    const { live, plan, size, leftOut, imageWeight, reusable } =
+    const { live, size, leftOut, imageWeight, reusable } =
       typeof reused === "string" ? yield* rebuilt(slot, request, reused) : reused
-    yield* Effect.annotateCurrentSpan("copilot.plan", plan._tag)
-    request.onLeftOut?.(leftOut)
+    yield* Effect.annotateCurrentSpan("copilot.rebuilt", typeof reused === "string")
+    request.onLeftOut(leftOut)
 
     const crowded = wantsBackgroundSummary(marksOf(request), size) && slot.compaction()._tag === "None"
-    const past = crowded && reusable && request.prompt && request.updateLater && history && (yield* history)
+    const past = crowded && reusable && request.prompt && request.updateLater && (yield* history)
     if (past && coverable(past) > 1) yield* compactor.compactInBackground(slot, request, past, retain)
 
     const session = yield* sessionForTurn(live, request, size, imageWeight)
     const settle = Effect.sync(() => {
-      request.onLeftOut?.({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
+      request.onLeftOut({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
       live.chargeTo(undefined)
       if (!claim.durable) return
-      const stamp = stampOf(request)
-      const { fingerprint, variant } = stamp
-      const bound = { id: live.id, fingerprint, variant, lastMessage: "", inMemory: !lease.server }
-      claim.update(withSession(bound, setup.model === "auto" ? live.gauge.chosen() : undefined))
-      slot.settle({ ...stamp, live, setup, leftOut, imageWeight: session.imageWeight() })
+      claim.update(withSession(live.id, setup.model === "auto" ? live.gauge.chosen() : undefined))
+      slot.settle({ ...stampOf(request), live, setup, leftOut, imageWeight: session.imageWeight() })
       settled = reusable && !mayOutliveTurn(setup.agent)
     })
-    return { ...session, plan, settle } satisfies HeldSession
+    return { ...session, unknown: live.missed, settle } satisfies HeldSession
   }, withServices)
 
   const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
@@ -130,7 +119,6 @@ const make = Effect.gen(function* () {
       const earlier = yield* slot.awaitSummary
       if (earlier) request.claim.update(earlier.store)
       if (earlier && unlessJustCompacted) return earlier.compaction
-      if (!request.history) return yield* nothingToCompact()
 
       const history = yield* request.history
       const last = slot.settled()?.setup
@@ -149,24 +137,10 @@ const make = Effect.gen(function* () {
   )
 
   const forget = Effect.fn("Sessions.forget")(
-    function* (conversation: Conversation, claim: Claim) {
-      claim.update((binding) => ({ ...emptyBinding, server: binding.server, litter: withoutSession(binding).litter }))
-      yield* slots.peek(keyOf(conversation))?.close ?? Effect.void
-      const { litter, server } = claim.get()
-      // Deleting needs a runtime, but no credential.
-      const nobody = { home: conversation.home, credential: { _tag: "None" }, githubHost: undefined } as const
-      if (litter.length > 0)
-        yield* deleteOldSessions(claim, yield* pool.lease(nobody, { conversation: conversation.id, server }))
-      claim.update((binding) => ({ ...emptyBinding, litter: binding.litter }))
-    },
-    Effect.scoped,
-    Effect.catchAll((error) => Effect.logWarning(`Could not delete a conversation's SDK state: ${error.message}`)),
+    (conversation: Conversation) => slots.peek(keyOf(conversation))?.close ?? Effect.void,
   )
 
   return Sessions.of({ hold, compact, forget })
 })
 
-export const layer: Layer.Layer<Sessions, never, Bindings | ByokProxy | ClientPool | Settings> = Layer.scoped(
-  Sessions,
-  make,
-)
+export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.scoped(Sessions, make)

@@ -2,7 +2,6 @@ import * as Config from "effect/Config"
 import * as ConfigError from "effect/ConfigError"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { defaultLimits, defaultMaxSteps, isCreditLimit, isStepLimit, Limits } from "../domain/Limits.ts"
 import { Settings } from "../services/Settings.ts"
@@ -59,12 +58,6 @@ const flag: Kind<boolean> = {
   wanted: "true or false",
 }
 
-const servers = Effect.gen(function* () {
-  const urls = yield* Config.nested(Config.array(Config.string(), "SERVERS"), prefix).pipe(Config.withDefault([]))
-  const token = yield* variable("SERVER_TOKEN")
-  return urls.map((url) => ({ url, connectionToken: token === undefined ? undefined : Redacted.make(token) }))
-})
-
 const make = Effect.fnUntraced(function* (options: SettingsOptions) {
   return Settings.of({
     stallTimeoutSeconds: yield* limit(options, "stallTimeoutSeconds"),
@@ -77,9 +70,6 @@ const make = Effect.fnUntraced(function* (options: SettingsOptions) {
     maxCreditsPerTurn: yield* checked("maxCreditsPerTurn", options.maxCreditsPerTurn, credits, Infinity),
     copilotHome: options.copilotHome ?? (yield* variable("HOME")),
     shareRuntime: yield* checked("shareRuntime", options.shareRuntime, flag, false),
-    servers: (options.servers ?? (yield* servers))
-      .map((server) => ({ ...server, url: server.url.trim().replace(/\/+$/, "") }))
-      .filter((server) => server.url),
     environment: options.environment ?? process.env,
   })
 })

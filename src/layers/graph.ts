@@ -11,6 +11,7 @@ import { Catalog } from "../services/Catalog.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { CopilotSdk } from "../services/CopilotSdk.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
+import { Lifetime } from "../services/Lifetime.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
@@ -40,6 +41,8 @@ export type Copilot =
   | ClientPool
   | CopilotSdk
   | EndpointClient
+  | Lifetime
+  | SentMessages
   | Sessions
   | Settings
   | ToolBridge
@@ -58,6 +61,9 @@ export const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Laye
       Option.match({ onNone: () => fallback, onSome: (given): Layer.Layer<I, E, R> => Layer.succeed(tag, given) }),
     ),
   )
+
+/** The pool, on the SDK that the whole graph would use. */
+export const poolOnSdk = Layer.provide(clientPool, givenOr(CopilotSdk, copilotSdk))
 
 /** The services that no setting changes. Two graphs in one app share them. */
 const shared = () =>
@@ -78,10 +84,12 @@ const configured = (options: SettingsOptions, outer: Context.Context<never>) => 
   const isUnchanged = given.length === 0 && enclosing.has(inherited)
   const built = new Set(enclosing)
 
+  const build = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
+    Layer.tap(fallback, (context) => Effect.sync(() => built.add(Context.unsafeGet(context, tag))))
+
   const own = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> => {
     const found = Option.getOrUndefined(Context.getOption(outer, tag))
-    if (found && (isUnchanged || !enclosing.has(found))) return Layer.succeed(tag, found)
-    return Layer.tap(fallback, (context) => Effect.sync(() => built.add(Context.unsafeGet(context, tag))))
+    return found && (isUnchanged || !enclosing.has(found)) ? Layer.succeed(tag, found) : build(tag, fallback)
   }
 
   return Layer.mergeAll(lifetime, Layer.succeed(Configured, built)).pipe(
@@ -89,10 +97,12 @@ const configured = (options: SettingsOptions, outer: Context.Context<never>) => 
     Layer.provideMerge(
       Layer.mergeAll(own(Auth, auth), own(Catalog, catalog), own(ClientPool, clientPool), own(ByokProxy, byokProxy)),
     ),
-    Layer.provideMerge(own(Settings, settings({ ...inherited, ...Object.fromEntries(given) }))),
     Layer.provideMerge(
-      Layer.sync(SentMessages, () => (enclosing.size > 0 ? Context.get(outer, SentMessages) : makeMemory())),
+      inherited && given.length === 0
+        ? Layer.succeed(Settings, inherited)
+        : build(Settings, settings({ ...inherited, ...Object.fromEntries(given) })),
     ),
+    Layer.provideMerge(givenOr(SentMessages, Layer.sync(SentMessages, makeMemory))),
     // Effect builds a layer once for an app, so a second graph would get the first one's token and home.
     Layer.fresh,
   )

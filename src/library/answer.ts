@@ -4,8 +4,8 @@ import * as Either from "effect/Either"
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import { addCost, type Cost } from "../domain/Charge.ts"
-import { rejected } from "../domain/Failure.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
+import { malformed } from "../domain/refusals.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import { addUsage, type Usage } from "../domain/Usage.ts"
@@ -76,7 +76,7 @@ const ask = Effect.fnUntraced(function* <A, I, OutputR, R>(
   { repairs = 0, ...input }: Request<R> & { readonly repairs?: number | undefined },
 ) {
   if (!Number.isInteger(repairs) || repairs < 0 || repairs > mostRepairs)
-    return yield* rejected(`repairs is ${repairs}`, `Give a whole number from 0 to ${mostRepairs}.`)
+    return yield* malformed(`repairs is ${repairs}. Give a whole number from 0 to ${mostRepairs}.`)
   const { format, words } = askFor(output.ast)
   const messages = input.messages ?? (input.conversation === undefined && repairs > 0 ? [] : undefined)
   let request: Request<R> = { ...input, messages, format, context: [input.context, words].filter(Boolean).join("\n\n") }

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import { readFile, stat } from "node:fs/promises"
 import { extname, resolve } from "node:path"
-import { rejected } from "../domain/Failure.ts"
 import { imageLimitBytes } from "../domain/Limits.ts"
 import { messageOf } from "../domain/messageOf.ts"
+import { malformed } from "../domain/refusals.ts"
 import type { Image } from "../domain/Row.ts"
 
 // The runtime would send only a file's path. Its content is put in the prompt instead, and so in the transcript.
@@ -37,9 +37,8 @@ export const readAttachments = (names: ReadonlyArray<string>, folder = ".") =>
     Effect.tryPromise({
       try: () => read(name, folder),
       catch: (cause) =>
-        rejected(
-          `the attachment ${JSON.stringify(name)} cannot be sent: ${messageOf(cause)}`,
-          "Attach images, and files of UTF-8 text.",
+        malformed(
+          `The attachment ${JSON.stringify(name)} cannot be sent: ${messageOf(cause)}. Attach images, and files of UTF-8 text.`,
         ),
     }),
   )

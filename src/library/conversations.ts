@@ -5,16 +5,17 @@ import { unlessHung } from "../attempt/history.ts"
 import { conversationOf, homeOf, type ResetInput } from "../attempt/reset.ts"
 import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
 import { runTask } from "../attempt/task.ts"
-import { type Conversation, withOwed, withSummary } from "../domain/Binding.ts"
+import { type Conversation, emptyBinding, withSummary } from "../domain/Binding.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import { openCallsOf, startOf } from "../domain/OpenCalls.ts"
 import type { ListedConversation } from "../domain/queries.ts"
+import { malformed, RequestRefused } from "../domain/refusals.ts"
 import { Entry, type KeyedRow, keyer, nameOfRow, ToolCall } from "../domain/Row.ts"
 import { isEndMark } from "../domain/storedResult.ts"
-import { Bindings, type Claim } from "../services/Bindings.ts"
+import { Bindings } from "../services/Bindings.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
-import { RequestRefused, Transcript } from "../services/Transcript.ts"
+import { Transcript } from "../services/Transcript.ts"
 
 /** One page of a conversation. */
 export const HistoryPage = Schema.Struct({
@@ -40,12 +41,12 @@ export interface ListInput extends HomeInput {
   readonly limit?: number | undefined
 }
 
-export const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
+const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
 
 const pageSize = (limit = 100) =>
   limit === Infinity || (Number.isInteger(limit) && limit > 0)
     ? Effect.succeed(limit)
-    : refused("invalid", `limit is ${limit}. Give a whole number from 1 up.`)
+    : malformed(`limit is ${limit}. Give a whole number from 1 up.`)
 
 const withoutEndMarks = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
 
@@ -92,10 +93,9 @@ export const history = Effect.fn("history")(function* (input: EntryInput & { rea
 })
 
 export const conversationsIn = Effect.fnUntraced(function* (home: string, input: Omit<ListInput, keyof HomeInput>) {
-  const [limit, { list }] = [yield* pageSize(input.limit), yield* Transcript]
-  if (!list) return yield* refused("invalid", "This Transcript cannot list its conversations. Give it a list method.")
+  const [limit, transcript] = [yield* pageSize(input.limit), yield* Transcript]
   const query = { prefix: input.prefix ?? "", after: input.after, limit: Math.min(limit + 1, Number.MAX_SAFE_INTEGER) }
-  const found = yield* unlessHung(list(home, query))
+  const found = yield* unlessHung(transcript.list(home, query))
   return { conversations: found.slice(0, limit), next: found.length > limit ? found[limit - 1] : undefined }
 })
 
@@ -129,20 +129,6 @@ const keyedFor = ({ id }: Conversation, entries: ReadonlyArray<Entry>): Array<Ke
   })
 }
 
-/**
- * Rewinds a store that has no `truncate`: clears it, and writes the kept rows again. They are saved in the binding
- * first, so that they are not lost if the store then fails.
- */
-const storeAgain = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim, kept: ReadonlyArray<Entry>) {
-  const before = claim.get()
-  if (kept.length > 0) claim.update(withOwed(keyedFor(conversation, kept)))
-  yield* Effect.zipRight(claim.save, (yield* Transcript).clear(conversation)).pipe(
-    Effect.tapError(() => Effect.sync(() => claim.update(() => before))),
-  )
-  // The rewind has happened. If it failed now, the caller would ask again, and remove another turn.
-  yield* Effect.ignore(payOwed(conversation, claim))
-})
-
 /** Where the last turn's last try starts. An earlier try may lie before other turns, which must stay. */
 const startOfLastTry = (all: ReadonlyArray<Entry>) => {
   const turnId = all.at(-1)?.turnId
@@ -159,13 +145,10 @@ export const rewind = Effect.fn("rewind")(
   function* (input: EntryInput) {
     const { conversation, claim, kept, rest } = yield* claimAndSplit(input, startOfLastTry)
     const { summary, epoch, chosen, started, asked } = claim.get()
-    yield* (yield* Sessions).forget(conversation, claim)
+    claim.update(() => ({ ...emptyBinding, summary, epoch, chosen, started, asked }))
+    yield* (yield* Sessions).forget(conversation)
+    if (rest[0]) yield* unlessWriteHangs((yield* Transcript).truncate(conversation, rest[0].id))
     // A summary whose last entry is removed is void from then on.
-    claim.update((binding) => ({ ...binding, summary, epoch, chosen, started, asked }))
-    const { truncate } = yield* Transcript
-    yield* unlessWriteHangs(
-      truncate && rest[0] ? truncate(conversation, rest[0].id) : storeAgain(conversation, claim, kept),
-    )
     if (!kept.some(({ id }) => id === summary?.entry)) claim.update(withSummary(undefined))
     return withoutEndMarks(rest)
   },

@@ -1,13 +1,15 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "../domain/Charge.ts"
-import { FailureReason, ModelCallFailed } from "../domain/Failure.ts"
+import { FailureReason, LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
+import { InputInvalid, RequestRefused, WaitRefused } from "../domain/refusals.ts"
 import { AuthIncomplete } from "../services/Auth.ts"
-import { HomeNotWritable } from "../services/Bindings.ts"
+import { ClaimLost, DatabaseUnavailable, HomeNotWritable } from "../services/Bindings.ts"
 import { EndpointRefused } from "../services/ByokProxy.ts"
 import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../services/CopilotSdk.ts"
+import { LayerClosed } from "../services/Lifetime.ts"
 import { SessionUnavailable } from "../services/Sessions.ts"
 import { ToolSchemaInvalid } from "../services/ToolBridge.ts"
-import { MirrorWriteFailed, RequestRefused, TranscriptUnreadable } from "../services/Transcript.ts"
+import { MirrorWriteFailed, TranscriptUnreadable } from "../services/Transcript.ts"
 
 // The errors as they cross a network. Each decodes to its class, and has its message for a client that has no class.
 
@@ -41,6 +43,8 @@ const opaqueUnion = <A, I>(identifier: string, union: Schema.Schema<A, I>): Sche
   return Schema.suspend(() => named)
 }
 
+const soFar = { replaySafe: flag, cost: optional(Cost) }
+
 const turnErrors = Schema.Union(
   errorSchema(
     "AuthIncomplete",
@@ -49,7 +53,31 @@ const turnErrors = Schema.Union(
   ),
   errorSchema("CopilotSdkMissing", CopilotSdkMissing, Schema.Struct({ missing: Literal("sdk", "runtime"), cause })),
   errorSchema("EndpointRefused", EndpointRefused, Schema.Struct({ why: text })),
-  errorSchema("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause, inDatabase: optional(flag) })),
+  errorSchema("HomeNotWritable", HomeNotWritable, Schema.Struct({ home: text, cause })),
+  errorSchema("ClaimLost", ClaimLost, Schema.Struct({ conversation: text })),
+  errorSchema("DatabaseUnavailable", DatabaseUnavailable, Schema.Struct({ detail: text })),
+  errorSchema(
+    "InputInvalid",
+    InputInvalid,
+    Schema.Struct({ reason: Literal("malformed", "too-large"), message: text }),
+  ),
+  errorSchema("LayerClosed", LayerClosed, Schema.Struct({ cost: optional(Cost) })),
+  errorSchema(
+    "LimitReached",
+    LimitReached,
+    Schema.Struct({ ...soFar, limit: Literal("maxSteps", "maxCreditsPerTurn"), used: number }),
+  ),
+  errorSchema("ListenerHung", ListenerHung, Schema.Struct({ ...soFar, seconds: number })),
+  errorSchema("McpServerFailed", McpServerFailed, Schema.Struct({ ...soFar, server: text, detail: text })),
+  errorSchema("MirrorWriteFailed", MirrorWriteFailed, Schema.Struct({ cause })),
+  errorSchema(
+    "WaitRefused",
+    WaitRefused,
+    Schema.Struct({
+      reason: Literal("conversation-busy", "runtimes-busy", "sessions-busy", "circular", "too-deep"),
+      message: text,
+    }),
+  ),
   errorSchema(
     "ModelCallFailed",
     ModelCallFailed,
@@ -60,15 +88,10 @@ const turnErrors = Schema.Union(
       status: optional(number),
       retryAfterSeconds: optional(number),
       replaySafe: flag,
-      limit: optional(Literal("maxSteps", "maxCreditsPerTurn")),
       cost: optional(Cost),
     }),
   ),
-  errorSchema(
-    "RuntimeLost",
-    RuntimeLost,
-    Schema.Struct({ replaySafe: flag, layerClosed: optional(flag), cost: optional(Cost) }),
-  ),
+  errorSchema("RuntimeLost", RuntimeLost, Schema.Struct({ replaySafe: flag, cost: optional(Cost) })),
   errorSchema("RuntimeStartFailed", RuntimeStartFailed, Schema.Struct({ detail: text })),
   errorSchema(
     "SessionUnavailable",
@@ -81,11 +104,10 @@ const turnErrors = Schema.Union(
 
 const conversationErrors = Schema.Union(
   turnErrors,
-  errorSchema("MirrorWriteFailed", MirrorWriteFailed, Schema.Struct({ cause })),
   errorSchema(
     "RequestRefused",
     RequestRefused,
-    Schema.Struct({ reason: Literal("not-pending", "no-such-entry", "exists", "invalid"), message: text }),
+    Schema.Struct({ reason: Literal("not-pending", "no-such-entry", "exists"), message: text }),
   ),
 )
 

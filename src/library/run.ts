@@ -4,13 +4,11 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { TurnInput } from "../attempt/TurnInput.ts"
 import { unknownTool } from "../domain/Agent.ts"
-import { rejected } from "../domain/Failure.ts"
 import { Decision } from "../domain/OpenCalls.ts"
+import { malformed } from "../domain/refusals.ts"
 import { Row } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import { attempt } from "../program.ts"
-import { ToolSchemaInvalid } from "../services/ToolBridge.ts"
-import { RequestRefused } from "../services/Transcript.ts"
 import { readAttachments } from "./attachments.ts"
 import { describeIssues } from "./tool.ts"
 
@@ -21,11 +19,11 @@ export type Request<R> = Omit<TurnInput<R>, "prompt"> & { readonly prompt?: stri
 
 const flawOf = <R>({ once, turnId, conversation, messages, prompt, decisions }: Request<R>) => {
   if (once && !decisions && (turnId === undefined || conversation === undefined))
-    return rejected("once cannot tell which turn this is", "Give it a conversation and a turnId.")
+    return malformed("once cannot tell which turn this is. Give it a conversation and a turnId.")
   if (messages && conversation !== undefined)
-    return rejected("the turn has both messages and a conversation", "Give one history, and leave the other out.")
+    return malformed("The turn has both messages and a conversation. Give one history, and leave the other out.")
   const isEmpty = prompt === undefined && !decisions && !messages?.length
-  return isEmpty ? rejected("there is nothing to send", "Give a prompt, or messages.") : undefined
+  return isEmpty ? malformed("There is nothing to send. Give a prompt, or messages.") : undefined
 }
 
 /** The context is normally sent with the prompt. A turn that has no prompt sends it with the instructions. */
@@ -49,14 +47,13 @@ const decodeMessages = Schema.decodeUnknown(Schema.UndefinedOr(Schema.Array(Row)
 const decodeDecisions = Schema.decodeUnknown(Schema.Array(Decision))
 
 const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
-  const unknown = unknownTool(request)
-  yield* flawOf(request) ?? (unknown ? new ToolSchemaInvalid(unknown) : Effect.void)
+  yield* flawOf(request) ?? unknownTool(request) ?? Effect.void
   const messages = yield* decodeMessages(request.messages).pipe(
-    Effect.mapError((error) => rejected(`messages has what is no Row (${describeIssues(error)})`, "Mend it.")),
+    Effect.mapError((error) => malformed(`messages has what is no Row (${describeIssues(error)}). Mend it.`)),
   )
   const input = withPrompt(request, messages)
   if (!request.attachments?.length) return input
-  if (input.goesOn) return yield* rejected("there is no prompt for the attachments to go with", "Give a prompt.")
+  if (input.goesOn) return yield* malformed("There is no prompt for the attachments to go with. Give a prompt.")
   const files = yield* readAttachments(request.attachments, request.workingDirectory)
   const images = [...(input.images ?? []), ...files.filter((file) => typeof file !== "string")]
   const prompt = [input.prompt, ...files.filter((file) => typeof file === "string")].join("\n\n")
@@ -82,9 +79,7 @@ export const runTurn = <R>(request: Request<R>) =>
 
 export const resumeTurn = <R>(request: Request<R>) =>
   decodeDecisions(request.decisions).pipe(
-    Effect.mapError(
-      (error) => new RequestRefused({ reason: "invalid", message: `Mend the decisions: ${describeIssues(error)}` }),
-    ),
+    Effect.mapError((error) => malformed(`Mend the decisions: ${describeIssues(error)}`)),
     Effect.flatMap((decisions) => runTurn({ ...request, decisions, once: true, prompt: undefined })),
   )
 

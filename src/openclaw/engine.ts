@@ -66,7 +66,7 @@ export const startEngine = (
   // The host has its own loop detection and run timeout, so a turn may take any number of steps.
   const runtime = ManagedRuntime.make(
     Layer.mergeAll(AccountModels.Default, IncognitoBindings.Default, Warnings.Default).pipe(
-      Layer.provideMerge(layer({ ...config, servers: [], shareRuntime: false, maxSteps: Infinity })),
+      Layer.provideMerge(layer({ ...config, shareRuntime: false, maxSteps: Infinity })),
       Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
     ),
   )

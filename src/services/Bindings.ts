@@ -7,32 +7,44 @@ import type { Binding, Conversation } from "../domain/Binding.ts"
 export class HomeNotWritable extends Data.TaggedError("HomeNotWritable")<{
   readonly home: string
   readonly cause: unknown
-  /** The bindings are in a database, and the home's folder is not at fault. */
-  readonly inDatabase?: boolean | undefined
 }> {
   override get message(): string {
-    if (this.inDatabase) return `Cannot use the conversation in its database: ${String(this.cause)}`
     return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, or choose another copilotHome.`
   }
 }
+
+export class DatabaseUnavailable extends Data.TaggedError("DatabaseUnavailable")<{ readonly detail: string }> {
+  override get message(): string {
+    return `Cannot use the database: ${this.detail}`
+  }
+}
+
+/** Where claims expire, another holder has taken the conversation. */
+export class ClaimLost extends Data.TaggedError("ClaimLost")<{ readonly conversation: string }> {
+  override get message(): string {
+    return `This process paused for so long that another took the conversation ${JSON.stringify(this.conversation)}. Ask again.`
+  }
+}
+
+export type ClaimError = ClaimLost | DatabaseUnavailable | HomeNotWritable
 
 /** A conversation's binding, for whoever has the conversation to itself. */
 export interface Claim {
   readonly get: () => Binding
   /** Changes the binding in memory. It is saved when the claim ends. */
   readonly update: (change: (binding: Binding) => Binding) => void
-  readonly save: Effect.Effect<void, HomeNotWritable>
+  readonly save: Effect.Effect<void, ClaimError>
   /** False if nothing will be saved: the turn stands alone, or a newer release wrote the binding. */
   readonly durable: boolean
-  /** Fails if another holder takes the conversation, which can happen where claims expire. That ends the turn. */
-  readonly lost?: Effect.Effect<never, HomeNotWritable> | undefined
+  /** Fails if another holder takes the conversation, which ends the turn. Where claims do not expire, it never ends. */
+  readonly lost: Effect.Effect<never, ClaimLost>
 }
 
 export class Bindings extends Context.Tag("copilot/Bindings")<
   Bindings,
   {
     /** Waits until no other turn, in this process or another, has the conversation. */
-    readonly claim: (conversation: Conversation) => Effect.Effect<Claim, HomeNotWritable, Scope.Scope>
+    readonly claim: (conversation: Conversation) => Effect.Effect<Claim, ClaimError, Scope.Scope>
     /** The binding as last saved, without waiting. */
     readonly peek: (conversation: Conversation) => Effect.Effect<Binding>
   }

@@ -19,7 +19,7 @@ export interface Route {
   readonly hold: (endpoint: Endpoint) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   readonly lastRefusal: () => EndpointRefusal | undefined
   /** Names who is told whenever the endpoint sends anything. The runtime reports no keep-alive. */
-  readonly onBytes?: ((listener: () => void) => void) | undefined
+  readonly onBytes: (listener: () => void) => void
 }
 
 /** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */

@@ -19,7 +19,6 @@ import type { Quota } from "../domain/Quota.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
 import type { ToolDefinition, ToolOutput } from "../domain/Tool.ts"
-import type { RuntimeServer } from "./Settings.ts"
 
 export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
   readonly missing: "sdk" | "runtime"
@@ -44,14 +43,11 @@ export class RuntimeStartFailed extends Data.TaggedError("RuntimeStartFailed")<{
 
 export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{
   readonly replaySafe: boolean
-  readonly layerClosed?: boolean | undefined
   /** What the turn had cost by then. */
   readonly cost?: Cost | undefined
 }> {
   override get message(): string {
-    return this.layerClosed
-      ? "The Copilot layer has closed. The conversation is intact: keep the layer open for as long as its turns run."
-      : "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
+    return "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
   }
 }
 
@@ -60,14 +56,12 @@ export class SdkRefused extends Data.TaggedError("SdkRefused")<{ readonly messag
 
 type Call<A> = Effect.Effect<A, SdkRefused | RuntimeLost>
 
-export type RuntimeSpec =
-  | { readonly server: RuntimeServer }
-  | {
-      readonly home: string
-      readonly environment: Environment
-      readonly token: Redacted.Redacted | undefined
-      readonly useLoggedInUser: boolean
-    }
+export interface RuntimeSpec {
+  readonly home: string
+  readonly environment: Environment
+  readonly token: Redacted.Redacted | undefined
+  readonly useLoggedInUser: boolean
+}
 
 /** Where the runtime sends a BYOK session's requests: always our proxy. */
 export interface Provider {
@@ -111,7 +105,7 @@ export interface SessionSpec extends SessionSetup, SessionCallbacks {
   readonly token: Redacted.Redacted | undefined
   readonly provider: Provider | undefined
   readonly hooks: SessionHooks | undefined
-  /** The events that a new session is opened on. A runtime that cannot do that opens an empty one. */
+  /** The events that a new session is opened on. */
   readonly history?: ReadonlyArray<SdkEvent> | undefined
 }
 
@@ -146,7 +140,8 @@ export interface SdkSession {
   /** The outcome arrives as an event. */
   readonly compact: (instructions: string | undefined) => Call<void>
   readonly events: Call<ReadonlyArray<SdkEvent>>
-  readonly tokens?: Call<Tokens | undefined> | undefined
+  readonly tokens: Call<Tokens | undefined>
+  /** Ends the session, and deletes what the runtime has kept of it. */
   readonly disconnect: Call<void>
 }
 
@@ -158,19 +153,17 @@ export interface Runtime {
   /** Those that it can run. It asks GitHub once in its life. */
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
   /** Those that GitHub lists now, which leaves out `auto`. */
-  readonly currentModels?: ((token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>) | undefined
+  readonly currentModels: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>
   /** It asks GitHub once in its life. */
-  readonly quota?: ((token: Redacted.Redacted | undefined) => Call<Quota>) | undefined
-  /** As GitHub has it now, which `quota` gives from then on. Only a local one has this. */
-  readonly currentQuota?: ((token: Redacted.Redacted | undefined) => Call<Quota>) | undefined
-  /** Has later turns go to a new runtime, while those on this one finish. Only a local one has this. */
-  readonly retire?: (() => void) | undefined
-  readonly isRetired?: (() => boolean) | undefined
+  readonly quota: (token: Redacted.Redacted | undefined) => Call<Quota>
+  /** As GitHub has it now, which `quota` gives from then on. */
+  readonly currentQuota: (token: Redacted.Redacted | undefined) => Call<Quota>
+  /** Has later turns go to a new runtime, while those on this one finish. */
+  readonly retire: () => void
+  readonly isRetired: () => boolean
   readonly create: (spec: SessionSpec) => Call<SdkSession>
   /** Gives a live session a new config. */
   readonly resume: (spec: SessionSpec) => Call<SdkSession>
-  /** Deletes a session's files, if there are any. */
-  readonly remove: (id: string) => Call<void>
 }
 
 /** The Copilot SDK, loaded on first use and cut down to what we need of it. */

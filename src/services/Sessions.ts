@@ -6,25 +6,25 @@ import type * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../domain/Attempt.ts"
 import type { Binding, Conversation } from "../domain/Binding.ts"
 import type { CallReport, Charge } from "../domain/Charge.ts"
-import type { Plan } from "../domain/Continuity.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
-import type { EndpointRefusal, ModelCallFailed } from "../domain/Failure.ts"
+import type { EndpointRefusal, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
 import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { Message } from "../domain/Message.ts"
+import type { WaitRefused } from "../domain/refusals.ts"
 import type { Row, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
-import type { Claim, HomeNotWritable } from "./Bindings.ts"
+import type { Claim } from "./Bindings.ts"
 import type { EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
 import type { Outgoing, RuntimeLost, SessionCallbacks, SessionSetup } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
+import type { TranscriptUnreadable } from "./Transcript.ts"
 
 export class SessionUnavailable extends Data.TaggedError("SessionUnavailable")<{
   readonly reason: "no-session" | "refused"
   readonly detail: string
-  readonly cause?: unknown
 }> {
   override get message(): string {
     return `The Copilot session is unavailable: ${this.detail}`
@@ -39,11 +39,11 @@ export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   /** Undefined is a sign of life and no more. */
   readonly signal: (signal: Signal | undefined) => void
   /** A BYOK endpoint has sent something, if only a keep-alive. */
-  readonly keptAlive?: (() => void) | undefined
+  readonly keptAlive: () => void
   /** A message has joined the session's history, in this form. It comes ahead of its signal. */
-  readonly sent?: ((message: Message) => void) | undefined
+  readonly sent: (message: Message) => void
   /** Logs what goes wrong in a call from the SDK, which runs in no fiber. */
-  readonly log?: ((line: Effect.Effect<void>) => void) | undefined
+  readonly log: (line: Effect.Effect<void>) => void
 }
 
 /** Counts a model call, and says what it was billed. */
@@ -57,9 +57,9 @@ export interface SessionRequest {
   readonly endpoint: Endpoint | undefined
   readonly setup: SessionSetup
   /** What the model is to know. It is read only if a session or a summary has to be made. */
-  readonly history?: Effect.Effect<History, SessionUnavailable> | undefined
+  readonly history: Effect.Effect<History, TranscriptUnreadable>
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
-  readonly meter?: Meter | undefined
+  readonly meter: Meter
 }
 
 export interface TurnRequest extends SessionRequest {
@@ -67,31 +67,36 @@ export interface TurnRequest extends SessionRequest {
   readonly historyEpoch: string | undefined
   /** What the transcript has gained without this session. Undefined if it has lost something. */
   readonly missed: ReadonlyArray<Row> | undefined
-  readonly fits: (rows: ReadonlyArray<Row>) => boolean
-  /** The transcript entry at which this turn begins. */
-  readonly entry: string | undefined
   /** The message that is about to be sent. There is none if the turn goes on from its history. */
-  readonly prompt?: UserRow | undefined
+  readonly prompt: UserRow | undefined
   /** The model has refused this history as too long, whatever its stated limit. */
-  readonly overflowed?: boolean | undefined
-  readonly onLeftOut?: ((leftOut: LeftOut) => void) | undefined
+  readonly overflowed: boolean
+  readonly onLeftOut: (leftOut: LeftOut) => void
   /** Changes the binding once this turn's claim has ended. Without it, no summary is made in the background. */
-  readonly updateLater?: ((change: (binding: Binding) => Binding) => Effect.Effect<void>) | undefined
+  readonly updateLater: ((change: (binding: Binding) => Binding) => Effect.Effect<void>) | undefined
 }
 
 export interface HeldSession {
-  readonly plan: Plan
+  /** The history that it could not be opened on. That goes ahead of the prompt, as quoted text. */
+  readonly unknown: ReadonlyArray<Row>
   /** From here the session reports to this turn. */
   readonly attend: (holder: Holder) => void
   readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
   readonly lastRefusal: () => EndpointRefusal | undefined
   /** Stops a run that has failed, ahead of the session's release. */
-  readonly abort?: Effect.Effect<void> | undefined
+  readonly abort: Effect.Effect<void>
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
   readonly settle: Effect.Effect<void>
 }
 
-export type SessionError = EndpointRefused | HomeNotWritable | ModelCallFailed | RuntimeLost | SessionUnavailable
+export type SessionError =
+  | EndpointRefused
+  | McpServerFailed
+  | ModelCallFailed
+  | RuntimeLost
+  | SessionUnavailable
+  | TranscriptUnreadable
+  | WaitRefused
 
 /** The SDK session of each conversation: a cache that is reused, given a new config or rebuilt. */
 export class Sessions extends Context.Tag("copilot/Sessions")<
@@ -102,7 +107,7 @@ export class Sessions extends Context.Tag("copilot/Sessions")<
       request: SessionRequest,
       options: { readonly instructions: string | undefined; readonly unlessJustCompacted: boolean },
     ) => Effect.Effect<Compaction, SessionError, EndpointClient>
-    /** Deletes all SDK state of a conversation. */
-    readonly forget: (conversation: Conversation, claim: Claim) => Effect.Effect<void>
+    /** Closes a conversation's session, and drops a summary that is being made. */
+    readonly forget: (conversation: Conversation) => Effect.Effect<void>
   }
 >() {}

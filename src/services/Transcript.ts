@@ -18,12 +18,6 @@ export class TranscriptUnreadable extends Data.TaggedError("TranscriptUnreadable
   }
 }
 
-/** What was asked does not fit the conversation as it stands. Nothing has changed. */
-export class RequestRefused extends Data.TaggedError("RequestRefused")<{
-  readonly reason: "not-pending" | "no-such-entry" | "exists" | "invalid"
-  readonly message: string
-}> {}
-
 export interface Page {
   readonly entries: ReadonlyArray<Entry>
   /** The place after the last entry. */
@@ -52,17 +46,17 @@ export class Transcript extends Context.Tag("copilot/Transcript")<
       group: ReadonlyArray<KeyedRow>,
     ) => Effect.Effect<ReadonlyArray<string>, MirrorWriteFailed>
     readonly clear: (conversation: Conversation) => Effect.Effect<void, MirrorWriteFailed>
-    /** Oldest first. Without this, the whole transcript is read to find them. */
-    readonly entries?:
-      | ((conversation: Conversation, query: EntryQuery) => Effect.Effect<ReadonlyArray<Entry>, TranscriptUnreadable>)
-      | undefined
-    /** Removes this entry and all after it, and voids every cursor. Without this, the rest is cleared and stored again. */
-    readonly truncate?:
-      | ((conversation: Conversation, entry: string) => Effect.Effect<void, MirrorWriteFailed>)
-      | undefined
+    /** Oldest first. */
+    readonly entries: (
+      conversation: Conversation,
+      query: EntryQuery,
+    ) => Effect.Effect<ReadonlyArray<Entry>, TranscriptUnreadable>
+    /** Removes this entry and all after it in one step, and voids every cursor. */
+    readonly truncate: (conversation: Conversation, entry: string) => Effect.Effect<void, MirrorWriteFailed>
     /** A home's conversations: the newest first, and by id where the times are equal. */
-    readonly list?:
-      | ((home: string, query: ListQuery) => Effect.Effect<ReadonlyArray<ListedConversation>, TranscriptUnreadable>)
-      | undefined
+    readonly list: (
+      home: string,
+      query: ListQuery,
+    ) => Effect.Effect<ReadonlyArray<ListedConversation>, TranscriptUnreadable>
   }
 >() {}

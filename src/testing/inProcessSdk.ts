@@ -2,6 +2,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { withAuto } from "../domain/Model.ts"
+import { unknownQuota } from "../domain/Quota.ts"
 import { type CopilotSdk, type Runtime, RuntimeLost, SdkRefused, type SdkSession } from "../services/CopilotSdk.ts"
 import { type Loop, makeLoop } from "./inProcessSession.ts"
 import { accountModels, type Player } from "./Script.ts"
@@ -16,7 +17,7 @@ export const makeInProcessSdk = (
     const fibers = yield* FiberSet.make()
     const fork = yield* FiberSet.runtime(fibers)()
     const loops = new Map<string, Loop>()
-    let alive = true
+    let [alive, retired] = [true, false]
 
     const call = <A>(run: () => Effect.Effect<A, SdkRefused>) =>
       Effect.suspend((): Effect.Effect<A, SdkRefused | RuntimeLost> =>
@@ -32,6 +33,23 @@ export const makeInProcessSdk = (
       disconnect: call(() => Effect.tap(loop.abort, () => loops.delete(id))),
     })
 
+    const models = () =>
+      call(() =>
+        Effect.succeed(
+          withAuto(
+            [{ id: "auto", efforts: [] }, ...accountModels, ...extraModels].map((model) => ({
+              ...model,
+              name: model.id,
+              vision: true,
+              contextWindow: 128_000,
+              promptLimit: 120_000,
+              disabled: false,
+            })),
+          ),
+        ),
+      )
+    const quota = () => call(() => Effect.succeed(unknownQuota))
+
     const runtime: Runtime = {
       lost: Deferred.await(lost),
       isAlive: () => alive,
@@ -39,20 +57,12 @@ export const makeInProcessSdk = (
         alive = false
         return Effect.zipRight(FiberSet.clear(fibers), Effect.asVoid(Deferred.succeed(lost, undefined)))
       }),
-      models: () =>
-        call(() =>
-          Effect.succeed(
-            withAuto(
-              [{ id: "auto", efforts: [] }, ...accountModels, ...extraModels].map((model) => ({
-                ...model,
-                name: model.id,
-                vision: true,
-                contextWindow: 128_000,
-                promptLimit: 120_000,
-              })),
-            ),
-          ),
-        ),
+      models,
+      currentModels: models,
+      quota,
+      currentQuota: quota,
+      retire: () => void (retired = true),
+      isRetired: () => retired,
       create: (spec) =>
         call(() => {
           const loop = makeLoop(spec, player, fork)
@@ -65,7 +75,6 @@ export const makeInProcessSdk = (
           loop?.reconfigure(spec)
           return loop ? Effect.succeed(handleOf(spec.id, loop)) : new SdkRefused({ message: "Session not found." })
         }),
-      remove: () => call(() => Effect.void),
     }
     yield* Effect.addFinalizer(() => runtime.kill)
     return runtime

@@ -64,7 +64,7 @@ export const layerInProcess = (
   Layer.suspend(() => {
     const player = makePlayer(script)
     const gained: Array<(typeof accountModels)[number]> = []
-    const all = { environment: token, servers: [], ...options }
+    const all = { environment: token, ...options }
     return layer(all).pipe(
       Layer.provide([
         Layer.succeed(CopilotSdk, makeInProcessSdk(player, gained)),
@@ -94,7 +94,7 @@ export const layerRuntime = (
         ...options?.environment,
         ...server.environment,
       }
-      const all = { copilotHome: home, servers: [], ...options, environment }
+      const all = { copilotHome: home, ...options, environment }
       return Layer.merge(
         Layer.provide(layer(all), catalogThatAddsModels(server.addModel, all)),
         Layer.succeed(ScriptedModel, server),

@@ -49,7 +49,8 @@ const oddRows: ReadonlyArray<Row> = [
   { role: "summary", text: "In short" },
 ]
 
-const required: ReadonlyArray<StoreCheck<Transcript>> = [
+/** What a `Transcript` must do. Run each check as a test, with your layer provided. */
+export const transcriptSuite: ReadonlyArray<StoreCheck<Transcript>> = [
   transcript(
     "gives back each row whole and in order, with its id, its turn and its time",
     Effect.fnUntraced(function* (store, chat) {
@@ -112,14 +113,9 @@ const required: ReadonlyArray<StoreCheck<Transcript>> = [
       assert.equal(textsOf((yield* store.read(chat, { from: "gone" })).entries), "abc")
     }),
   ),
-]
-
-/** These pass for a store that lacks the method. */
-const optional: ReadonlyArray<StoreCheck<Transcript>> = [
   transcript(
-    "entries, if it has that, finds a turn and pages backwards",
+    "entries finds a turn and pages backwards",
     Effect.fnUntraced(function* ({ append, entries }, chat) {
-      if (!entries) return
       const [first, , third] = yield* append(chat, [said("a", '"1"'), said("b", '"1"2'), said("c", '"1"'), said("d")])
       const queries = [
         {},
@@ -142,9 +138,8 @@ const optional: ReadonlyArray<StoreCheck<Transcript>> = [
     }),
   ),
   transcript(
-    "truncate, if it has that, keeps the earlier ids, frees the later keys and voids cursors",
+    "truncate keeps the earlier ids, frees the later keys and voids cursors",
     Effect.fnUntraced(function* ({ append, read, since, truncate }, chat) {
-      if (!truncate) return
       const [first, second = ""] = yield* append(chat, [said("a"), said("b")])
       yield* append(chat, [said("c")])
       const { cursor } = yield* read(chat)
@@ -156,9 +151,8 @@ const optional: ReadonlyArray<StoreCheck<Transcript>> = [
     }),
   ),
   transcript(
-    "list, if it has that, pages through a home's conversations that have a prefix",
+    "list pages through a home's conversations that have a prefix",
     Effect.fnUntraced(function* ({ append, clear, list }, { home }) {
-      if (!list) return
       for (const id of ["a_1", "a_2", "a_3", "a_gone", "ab", "A_4"]) yield* append({ id, home }, [said("x")])
       yield* append({ id: "a_5", home: join(home, "other") }, [said("x")])
       yield* clear({ id: "a_gone", home })
@@ -172,9 +166,6 @@ const optional: ReadonlyArray<StoreCheck<Transcript>> = [
     }),
   ),
 ]
-
-/** What a `Transcript` must do. Run each check as a test, with your layer provided. */
-export const transcriptSuite: ReadonlyArray<StoreCheck<Transcript>> = [...required, ...optional]
 
 const change = (store: typeof Bindings.Service, chat: Conversation, next: (binding: Binding) => Binding) =>
   Effect.scoped(Effect.map(store.claim(chat), (claim) => claim.update(next)))

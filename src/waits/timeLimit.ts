@@ -1,8 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import { type ModelCallFailed, stalled } from "../domain/Failure.ts"
-import { defaultLimits, keepAliveFactor, runtimeTimeoutSeconds } from "../domain/Limits.ts"
+import { keepAliveFactor, runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
@@ -66,12 +65,6 @@ export const unlessSilent =
 
 /** Ends a wait for the runtime. */
 export const unlessStalled = unlessSilent(() => 0, runtimeTimeoutSeconds)
-
-/** `compact` and `reset` do not require `Settings`, and an app's own may lack this one. */
-export const queueTimeoutSeconds: Effect.Effect<number> = Effect.map(
-  Effect.serviceOption(Settings),
-  (settings) => Option.getOrUndefined(settings)?.queueTimeoutSeconds ?? defaultLimits.queueTimeoutSeconds,
-)
 
 /** How long a turn waits for one call of the app's listener, or one read of its transcript. */
 export const appTimeoutSeconds = 600

@@ -164,7 +164,7 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
       const turn = yield* Effect.fork(Effect.flip(Copilot.attempt({ conversation: "c", prompt: "hi" })))
       yield* Effect.promise(() => until(() => model.requests.length > 0))
       yield* paused.sql`UPDATE copilot_conversations SET holder = 'another'`
-      expect(yield* turn).toMatchObject({ _tag: "HomeNotWritable", message: expect.stringContaining("another took") })
+      expect(yield* turn).toMatchObject({ _tag: "ClaimLost", message: expect.stringContaining("another took") })
       expect(model.requests[0].signal.aborted).toBe(true)
     }).pipe(Effect.provide(paused.app([{ text: "Half", ending: "hang" }])))
   })

@@ -1,7 +1,7 @@
 import { globSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { attemptParameters, attemptResult } from "../../src/openclaw/host/fields.ts"
+import { attemptParameters, attemptResult } from "../host/fields.ts"
 import { channels, duringATurn } from "../host/parity/channels.js"
 import { continuity } from "../host/parity/continuity.js"
 import { capabilities, extras } from "../host/parity/harness.js"

@@ -114,10 +114,10 @@ describe("in that project", () => {
     return { child, exited, printed: (text) => until(() => output.includes(text)) }
   }
 
-  it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples and released programs do", async () => {
-    for (const name of ["types.ts", "services.ts"]) cpSync(join(import.meta.dirname, name), join(project, name))
+  it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples do", async () => {
+    cpSync(join(import.meta.dirname, "types.ts"), join(project, "types.ts"))
     const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts", "cluster/runner.ts", "cluster/client.ts"]
-    expect(await typeCheck(project, "types.ts", "services.ts", ...examples)).toBe("")
+    expect(await typeCheck(project, "types.ts", ...examples)).toBe("")
     for (const name of examples) expect(codeOf(name)).not.toMatch(/(?<!\*) as |\bany\b|\w!\W/)
   })
 

@@ -6,7 +6,9 @@ import { appendFileSync, globSync, readFileSync, utimesSync, writeFileSync } fro
 import { hostname } from "node:os"
 import { join } from "node:path"
 import { promisify } from "node:util"
-import { attempt, CopilotSdk, layers, reset } from "../../src/index.ts"
+import { attempt, layers, reset } from "../../src/index.ts"
+import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { plainTool, rowsOf, user } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { check, sequences } from "../support/modelCheck.js"
@@ -147,7 +149,7 @@ it.scopedLive.each([
 ])("the model-based check holds on the real runtime %s", ([, plays, caps]) =>
   Effect.gen(function* () {
     const { model, options, home } = yield* makeWorld([], caps)
-    const sdk = observe(yield* Effect.provide(CopilotSdk, layers.copilotSdk))
+    const sdk = observe(yield* Effect.provide(CopilotSdk, realSdk))
     yield* check(plays, {
       model,
       sdk,

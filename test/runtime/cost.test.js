@@ -161,7 +161,7 @@ onBoth((test) => {
     function* ({ model, last }) {
       const say = (more) => attempt({ conversation: "c", prompt: "go", tools, ...more })
       const error = yield* Effect.flip(say())
-      expect(error).toMatchObject({ reason: "rejected", limit: "maxCreditsPerTurn", cost: { nanoAiu: 12e9 } })
+      expect(error).toMatchObject({ _tag: "LimitReached", limit: "maxCreditsPerTurn", cost: { nanoAiu: 12e9 } })
       expect(error.message).toMatch(/after 12 credits.*raise maxCreditsPerTurn/)
       expect(model.requests).toHaveLength(3)
 

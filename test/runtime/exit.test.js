@@ -1,11 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import { execFile } from "node:child_process"
-import { connect, createServer } from "node:net"
 import { promisify } from "node:util"
-import { listen } from "../support/network.js"
 import { root } from "../support/system.js"
-import { startServer } from "./server.js"
 import { makeWorld } from "./world.js"
 
 /** A reply that no pipe holds at once. */
@@ -15,10 +12,9 @@ const longReply = "x".repeat(2_000_000)
 const outcomeInApp = (options, { before = "", after = "" } = {}) => {
   const program = `
     import * as Effect from "effect/Effect"
-    import * as Redacted from "effect/Redacted"
     import { subscribe } from "node:diagnostics_channel"
     import { attempt, layer } from "./src/index.ts"
-    const options = JSON.parse(process.argv[1], (key, value) => (key === "connectionToken" ? Redacted.make(value) : value))
+    const options = JSON.parse(process.argv[1])
     ${before}
     const turn = attempt({ conversation: "c", prompt: "go" }).pipe(
       Effect.match({ onSuccess: ({ text }) => text, onFailure: ({ _tag }) => _tag }),
@@ -31,61 +27,43 @@ const outcomeInApp = (options, { before = "", after = "" } = {}) => {
   )
 }
 
-const onPort = ({ options }, port) => ({
-  ...options,
-  servers: [{ url: `127.0.0.1:${port}`, connectionToken: "made-up" }],
-})
-
-/** Passes connections on to a port, and ends each with what `cut` gives for the first chunk that holds `text`. */
-const startCutter = Effect.fnUntraced(function* (port, text, cut) {
-  const cutter = createServer((near) => {
-    const far = connect(port, "127.0.0.1")
-    for (const socket of [near, far]) socket.on("error", () => {})
-    near.pipe(far).on("data", (chunk) => {
-      if (!chunk.includes(text)) return near.write(chunk)
-      near.end(cut(chunk))
-      far.destroy()
-    })
-  })
-  const listening = yield* Effect.acquireRelease(
-    Effect.promise(() => listen(cutter)),
-    ({ close }) => Effect.sync(close),
-  )
-  return listening.port
-})
-
-const beforeLastByte = (chunk) => chunk.subarray(0, -1)
-const afterHeader = (chunk) => chunk.subarray(0, chunk.lastIndexOf('{"jsonrpc"'))
+/** Has the app's first runtime die at the first chunk that holds `text`, of which only the part up to `end` arrives. */
+const cutting = (text, end) => `
+  let runtimes = 0
+  subscribe("child_process", ({ process: child }) => runtimes++ === 0 && child.once("spawn", () => {
+    const push = child.stdout.push.bind(child.stdout)
+    child.stdout.push = (chunk) => {
+      if (chunk && child.killed) return true
+      if (!chunk?.includes(${JSON.stringify(text)})) return push(chunk)
+      child.kill("SIGKILL")
+      return push(chunk.subarray(0, ${end}))
+    }
+  }))`
 
 // These run at once, because they mostly wait.
 describe.concurrent("an app exits once its layer has closed", () => {
-  it.scopedLive("after its runtime was killed in the middle of a message", () =>
-    Effect.gen(function* () {
-      const { options } = yield* makeWorld([longReply, "second try"])
-      const before = `
-        subscribe("child_process", ({ process: child }) =>
-          child.once("spawn", () => child.stdout.on("data", (chunk) => chunk.includes("xxxxxxxx") && child.kill("SIGKILL"))))`
-      expect(yield* outcomeInApp(options, { before })).toBe("second try")
-    }),
-  )
-
   it.scopedLive.each([
-    ["greeting was cut in the middle", "protocolVersion", beforeLastByte, "RuntimeStartFailed"],
-    ["reply was cut in the middle", "xxxxxxxx", beforeLastByte, "RuntimeLost"],
-    ["message was cut between its header and its body", "assistant.turn_start", afterHeader, "RuntimeLost"],
-  ])("after a runtime server's %s", ([, text, cut, outcome]) =>
+    ["greeting was cut in the middle", "protocolVersion", "-1", "RuntimeStartFailed"],
+    ["reply was cut in the middle", "xxxxxxxx", "-1", "second try"],
+    [
+      "message was cut between its header and its body",
+      "session.usage_info",
+      `chunk.lastIndexOf('{"jsonrpc"')`,
+      "second try",
+    ],
+  ])("after its runtime's %s", ([, text, end, outcome]) =>
     Effect.gen(function* () {
-      const world = yield* makeWorld([longReply])
-      const port = yield* startCutter((yield* startServer(world)).port, text, cut)
-      expect(yield* outcomeInApp(onPort(world, port))).toBe(outcome)
+      const { options } = yield* makeWorld(text === "xxxxxxxx" ? [longReply, "second try"] : ["second try"])
+      const after = `if (runtimes !== ${outcome === "second try" ? 2 : 1}) throw new Error("Nothing was cut.")`
+      expect(yield* outcomeInApp(options, { before: cutting(text, end), after })).toBe(outcome)
     }),
   )
 
-  it.scopedLive("while its runtime server is frozen", () =>
+  it.scopedLive("while its runtime is frozen", () =>
     Effect.gen(function* () {
-      const world = yield* makeWorld()
-      const { pid, port } = yield* startServer(world)
-      expect(yield* outcomeInApp(onPort(world, port), { after: `process.kill(${pid}, "SIGSTOP")` })).toBe("ok")
+      const { options } = yield* makeWorld()
+      const before = 'let runtime; subscribe("child_process", ({ process: child }) => (runtime = child))'
+      expect(yield* outcomeInApp(options, { before, after: 'runtime.kill("SIGSTOP")' })).toBe("ok")
     }),
   )
 })

@@ -3,7 +3,9 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { attempt, CopilotSdk, layers, stream, Transcript } from "../../src/index.ts"
+import { attempt, layers, stream, Transcript } from "../../src/index.ts"
+import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { conversationOf, plainTool, rowsOf, user } from "../support/core.js"
 import { png } from "../support/images.js"
 import { runtimesUnder } from "../support/linux.js"
@@ -224,7 +226,7 @@ it.scopedLive("a runtime that does not take the events is told the history as qu
       Effect.map(CopilotSdk, (sdk) => ({
         start: (spec) => Effect.map(sdk.start(spec), (real) => ({ ...real, create: (it) => real.create(garbled(it)) })),
       })),
-    ).pipe(Layer.provide(layers.copilotSdk))
+    ).pipe(Layer.provide(realSdk))
     yield* app(Effect.all([say("apple"), stop(model), say("banana")])).pipe(Effect.provide(otherFormat))
     expect(last().messages).toHaveLength(1)
     expect(last().last).toMatch(/<quoted_history>[^]*apple[^]*Half[^]*banana/)

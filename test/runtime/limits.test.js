@@ -15,7 +15,7 @@ onBoth((test) => {
     [call("work")],
     function* ({ model, last }) {
       const error = yield* Effect.flip(say("go"))
-      expect(error).toMatchObject({ reason: "rejected", replaySafe: false })
+      expect(error).toMatchObject({ _tag: "LimitReached", limit: "maxSteps", replaySafe: false })
       expect(error.message).toMatch(/after 3 calls.*raise maxSteps/)
       expect(model.requests).toHaveLength(3)
 
@@ -38,14 +38,16 @@ onBoth((test) => {
 
   test("a prompt past a limit is refused, and is neither sent nor stored", ["ok"], function* ({ model }) {
     for (const [input, reason, words] of [
-      [{ prompt: megabytes(10) }, "context-overflow", "9.6 MiB of text, and the limit is 4 MiB"],
-      [{ prompt: "漢".repeat(2e6) }, "context-overflow", "5.8 MiB of text"],
-      [{ context: megabytes(3), instructions: megabytes(3) }, "context-overflow", "5.8 MiB of text"],
-      [{ images: [hugeImage()] }, "context-overflow", "38.2 MiB of images in base64, and the limit is 32 MiB"],
-      [{ maxSteps: 0 }, "rejected", "maxSteps is 0. Give a whole number"],
+      [{ prompt: megabytes(10) }, "too-large", "9.6 MiB of text, and the limit is 4 MiB"],
+      [{ prompt: "漢".repeat(2e6) }, "too-large", "5.8 MiB of text"],
+      [{ context: megabytes(3), instructions: megabytes(3) }, "too-large", "5.8 MiB of text"],
+      [{ images: [hugeImage()] }, "too-large", "38.2 MiB of images in base64, and the limit is 32 MiB"],
+      [{ maxSteps: 0 }, "malformed", "maxSteps is 0. Give a whole number"],
+      [{ attachments: ["no-such-file.txt"] }, "malformed", '"no-such-file.txt" cannot be sent'],
+      [{ builtinTools: ["veiw"] }, "malformed", 'Copilot has no tool "veiw"'],
     ]) {
       const error = yield* Effect.flip(say("go", input))
-      expect(error).toMatchObject({ reason, replaySafe: true, message: expect.stringContaining(words) })
+      expect(error).toMatchObject({ _tag: "InputInvalid", reason, message: expect.stringContaining(words) })
     }
     expect([model.requests, yield* rowsOf("c")]).toEqual([[], []])
   })

@@ -6,7 +6,10 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
-import { attempt, ClientPool, compact, CopilotSdk, layer, layers, Settings } from "../../src/index.ts"
+import { attempt, ClientPool, compact, layer, layers } from "../../src/index.ts"
+import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
+import { Settings } from "../../src/services/Settings.ts"
 import { jump } from "../support/clock.js"
 import { allAtOnce, loggingTo, plainTool, quietly, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
@@ -162,25 +165,6 @@ it.live(
   }),
 )
 
-it.scopedLive("a graph that was built by hand ends its turn too, when it closes during a tool", () =>
-  Effect.gen(function* () {
-    const { options } = yield* makeWorld([call("work")])
-    const { settings, sessions, auth, catalog, clientPool, byokProxy, memoryBindings, memoryTranscript } = layers
-    const leaves = [layers.copilotSdk, layers.toolBridge, layers.transcriptMirror, layers.endpointClient]
-    const graph = sessions.pipe(
-      Layer.provideMerge(Layer.mergeAll(auth, catalog, clientPool, byokProxy)),
-      Layer.provideMerge(Layer.mergeAll(settings(options), memoryBindings, memoryTranscript, ...leaves)),
-    )
-    const inTool = yield* Effect.makeLatch()
-    const tools = [plainTool("work", () => Effect.zipRight(inTool.open, Effect.never))]
-    const turn = yield* Effect.forkDaemon(quietly(say("c", "go", { tools }))).pipe(
-      Effect.zipLeft(inTool.await),
-      Effect.provide(graph),
-    )
-    expect(yield* Effect.flip(Fiber.join(turn))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
-  }),
-)
-
 /** The real SDK, with `change` applied to each session's spec. */
 const withSpecs = (change) =>
   Layer.effect(
@@ -189,7 +173,7 @@ const withSpecs = (change) =>
       start: (spec) =>
         Effect.map(sdk.start(spec), (runtime) => ({ ...runtime, create: (it) => runtime.create(change(it)) })),
     })),
-  ).pipe(Layer.provide(layers.copilotSdk))
+  ).pipe(Layer.provide(realSdk))
 
 it.scopedLive("a known event that does not decode is logged once, without its text", () =>
   Effect.gen(function* () {

@@ -78,7 +78,9 @@ onBoth((test, makeLayer) => {
     const onEvent = ({ _tag }) =>
       _tag === "Replied" ? Effect.map(Effect.flip(reset({ conversation: "c" })), (it) => errors.push(it)) : Effect.void
     yield* say("c", "hi", { onEvent })
-    expect(errors).toMatchObject([{ _tag: "MirrorWriteFailed", message: expect.stringMatching(/neither could end/) }])
+    expect(errors).toMatchObject([
+      { _tag: "WaitRefused", reason: "circular", message: expect.stringMatching(/neither could end/) },
+    ])
   })
 
   test("of two turns whose tools each use the other's conversation, one is told so", obliging, function* () {
@@ -139,7 +141,7 @@ onBoth((test, makeLayer) => {
       expect(yield* Effect.provide(rowsOf("a"), app)).toContainEqual(expect.stringContaining("The turn ended before"))
       turns.push(yield* start("c", "too late"))
       for (const error of yield* Fiber.joinAll(turns))
-        expect(error).toMatchObject({ _tag: "RuntimeLost", message: expect.stringContaining("layer has closed") })
+        expect(error).toMatchObject({ _tag: "LayerClosed", message: expect.stringContaining("layer has closed") })
     }).pipe(quietly),
   )
 

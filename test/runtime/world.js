@@ -4,7 +4,9 @@ import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { rmSync } from "node:fs"
 import { join } from "node:path"
-import { CopilotSdk, layer, layers } from "../../src/index.ts"
+import { layer } from "../../src/index.ts"
+import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { startModelServer } from "../../src/testing/index.ts"
 import { onStillClock } from "../support/clock.js"
 import { loggingTo } from "../support/core.js"
@@ -56,7 +58,7 @@ export const makeWorld = Effect.fnUntraced(function* (script = ["ok"], settings 
 
 /** The real SDK, but a runtime that an app is done with goes to the next that asks for the like. All end with `scope`. */
 const lendingSdk = (scope) => {
-  const sdk = Effect.runSync(Effect.provide(CopilotSdk, layers.copilotSdk))
+  const sdk = Effect.runSync(Effect.provide(CopilotSdk, realSdk))
   const spare = []
   const take = async (spec) => {
     const key = JSON.stringify([spec, spec.token && Redacted.value(spec.token)])

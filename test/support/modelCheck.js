@@ -102,7 +102,7 @@ const actions = {
     yield* say(world, chat, [reply])
   },
   *reset(world, chat) {
-    const layerClosed = ({ message }) => message.includes("layer has closed")
+    const layerClosed = ({ _tag }) => _tag === "LayerClosed"
     yield* Effect.retry(world.within(reset({ conversation: chat.id })), { while: layerClosed })
     chat.removed.push(...chat.known.splice(0), ...chat.possible.splice(0))
   },

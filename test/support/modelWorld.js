@@ -6,7 +6,8 @@ import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { expect } from "vitest"
-import { attempt, ClientPool, CopilotSdk, layer, MirrorWriteFailed, Transcript } from "../../src/index.ts"
+import { attempt, ClientPool, layer, MirrorWriteFailed, Transcript } from "../../src/index.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { plainTool, user } from "./core.js"
 import { conversationIn, occurrences } from "./script.js"
 
@@ -111,7 +112,7 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
       }).pipe(Effect.onExit((exit) => Effect.sync(() => judge(exit, expected, pool))))
     }).pipe(
       Effect.catchIf(
-        (error) => error._tag === "RuntimeLost" && turn.hit,
+        (error) => ["LayerClosed", "RuntimeLost"].includes(error._tag) && turn.hit,
         () => Effect.void,
       ),
     )

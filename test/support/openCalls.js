@@ -105,8 +105,11 @@ export const openCalls = (test) => {
       const { say, decide, ran, given } = makeAgent()
       yield* say("go")
       expect(idsOf(yield* decide({ id: "pay3", result: "By hand" }))).toEqual(["pay1", "pay2"])
-      for (const decision of [yes("other"), { id: "pay1" }])
-        expect(yield* Effect.flip(decide(yes("pay2"), decision))).toMatchObject({ _tag: "RequestRefused" })
+      for (const [decision, _tag] of [
+        [yes("other"), "RequestRefused"],
+        [{ id: "pay1" }, "InputInvalid"],
+      ])
+        expect(yield* Effect.flip(decide(yes("pay2"), decision))).toMatchObject({ _tag })
       expect((yield* Effect.flip(resume({ conversation: "c", decisions: [yes("pay2")] }))).message).toContain(
         "no tool pay",
       )
@@ -233,22 +236,15 @@ export const once = (test) => {
     },
   )
 
-  test("a reply that was stopped halfway is written anew, in any store", [], function* ({ model, last }) {
-    const store = yield* Transcript
-    for (const [conversation, truncate] of [
-      ["c", store.truncate],
-      ["bare", undefined],
-    ]) {
-      const turn = { conversation, prompt: "go", turnId: "t", once: true }
-      const inStore = Effect.provideService(Transcript, { ...store, truncate })
-      model.play([{ text: "It is", ending: "hang" }, "It is 42.", "ok"])
-      yield* inStore(Stream.runDrain(Stream.takeUntil(stream(turn), ({ _tag }) => _tag === "TextDelta")))
-      expect(yield* rowsOf(conversation)).toHaveLength(truncate ? 2 : 1)
-      expect((yield* inStore(attempt(turn))).text).toBe("It is 42.")
-      expect(last().messages).toHaveLength(1)
-      yield* attempt({ conversation, prompt: "next" })
-      expect(last().messages.map(({ text }) => text.split("\n").at(-1))).toEqual(["go", "It is 42.", "next"])
-    }
+  test("a reply that was stopped halfway is written anew", [], function* ({ model, last }) {
+    const turn = { conversation: "c", prompt: "go", turnId: "t", once: true }
+    model.play([{ text: "It is", ending: "hang" }, "It is 42.", "ok"])
+    yield* Stream.runDrain(Stream.takeUntil(stream(turn), ({ _tag }) => _tag === "TextDelta"))
+    expect(yield* rowsOf("c")).toHaveLength(2)
+    expect((yield* attempt(turn)).text).toBe("It is 42.")
+    expect(last().messages).toHaveLength(1)
+    yield* attempt({ conversation: "c", prompt: "next" })
+    expect(last().messages.map(({ text }) => text.split("\n").at(-1))).toEqual(["go", "It is 42.", "next"])
   })
 
   test("a turn that cannot be run once says so, and runs no tool", [calls("look"), "ok"], function* () {
@@ -259,10 +255,13 @@ export const once = (test) => {
     const onlyPrompts = (chat, group) =>
       group[0].row.role === "user" ? store.append(chat, group) : new MirrorWriteFailed({ cause: "full" })
     const failing = Effect.provideService(Transcript, { ...store, append: onlyPrompts })
-    expect((yield* Effect.flip(failing(ask("t")))).message).toContain("could not be stored")
+    expect(yield* Effect.flip(failing(ask("t")))).toMatchObject({
+      _tag: "MirrorWriteFailed",
+      message: expect.stringContaining("a tool call was not stored"),
+    })
 
-    const bare = (page) => ({ ...page, entries: page.entries.map(({ id, row }) => ({ id, row })) })
-    const forgetful = { ...store, entries: undefined, read: (chat) => Effect.map(store.read(chat), bare) }
+    const bare = Effect.map((entries) => entries.map(({ id, row }) => ({ id, row })))
+    const forgetful = { ...store, entries: (chat, query) => bare(store.entries(chat, query)) }
     const { message } = yield* Effect.flip(
       Effect.provideService(ask("t", { conversation: "other" }), Transcript, forgetful),
     )

@@ -13,16 +13,9 @@ import { root, scratch } from "../support/system.js"
 
 const { attempt, compact, conversations, fork, history, layers, rewind, Transcript } = Copilot
 
-/** A store as an app of the first release wrote it: four methods. */
-const withFourMethods = Layer.effect(
-  Transcript,
-  Effect.map(Transcript, ({ read, since, append, clear }) => ({ read, since, append, clear })),
-).pipe(Layer.provide(layers.memoryTranscript))
-
 const stores = [
   ["file", layers.fileTranscript, layers.bindings],
   ["memory", layers.memoryTranscript, layers.memoryBindings],
-  ["first release's", withFourMethods, layers.memoryBindings],
 ]
 
 const scratchHome = () => {
@@ -108,26 +101,6 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
       expect(lengths).toEqual([4, 6, 2])
     }),
   )
-})
-
-it.live("a rewind in a store that cannot truncate, and then fails, shows what is kept and stores it later", () => {
-  let isFull = false
-  const filling = Layer.effect(
-    Transcript,
-    Effect.map(Transcript, (store) => ({
-      ...store,
-      append: (...given) => (isFull ? new Copilot.MirrorWriteFailed({ cause: "full" }) : store.append(...given)),
-    })),
-  )
-  return on(Layer.provide(filling, withFourMethods), function* () {
-    yield* Effect.forEach(["one", "two"], (prompt) => say(prompt))
-    isFull = true
-    expect(textsOf(yield* rewind(c))).toEqual(["two", "ok"])
-    expect([textsOf((yield* history(c)).entries), yield* rowsOf("c")]).toEqual([["one", "ok"], []])
-    isFull = false
-    yield* say("three")
-    expect(textsOf((yield* history(c)).entries)).toEqual(["one", "ok", "three", "ok"])
-  })()
 })
 
 it.effect("a store's checks fail for one that stores a key twice", () => {

@@ -7,8 +7,9 @@ import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
-import { answer, attempt, layers, Settings, tool } from "../../src/index.ts"
+import { answer, attempt, layers, tool } from "../../src/index.ts"
 import { fromToolkit } from "../../src/library/ai.ts"
+import { Settings } from "../../src/services/Settings.ts"
 import { layerInProcess } from "../../src/testing/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
 import { call, toolResultsIn } from "../support/script.js"
@@ -121,7 +122,6 @@ describe("settings", () => {
         {
           COPILOT_EFFECT_MAX_RUNTIMES: "4",
           COPILOT_EFFECT_STALL_TIMEOUT_SECONDS: "60",
-          COPILOT_EFFECT_SERVERS: "a:1/, b:2",
         },
       ),
       (settings) =>
@@ -129,7 +129,6 @@ describe("settings", () => {
           maxRuntimes: 3,
           stallTimeoutSeconds: 60,
           idleTimeoutSeconds: 900,
-          servers: [{ url: "a:1" }, { url: "b:2" }],
         }),
     ),
   )
@@ -145,11 +144,9 @@ describe("settings", () => {
 
   it.effect.each(["", "  "])("count as unset if they are %j", (typed) =>
     Effect.gen(function* () {
-      const names = ["HOME", "MAX_RUNTIMES", "QUEUE_TIMEOUT_SECONDS", "SERVERS", "SERVER_TOKEN"]
+      const names = ["HOME", "MAX_RUNTIMES", "QUEUE_TIMEOUT_SECONDS"]
       const empty = Object.fromEntries(names.map((name) => [`COPILOT_EFFECT_${name}`, typed]))
       expect(yield* read({}, empty)).toEqual(yield* read({}, {}))
-      const { servers } = yield* read({}, { ...empty, COPILOT_EFFECT_SERVERS: "a:1" })
-      expect(servers).toEqual([{ url: "a:1", connectionToken: undefined }])
     }),
   )
 
@@ -185,7 +182,7 @@ it.effect("two test layers in one app each have their own model and conversation
   }).pipe(Effect.scoped),
 )
 
-it("exports just this, on purpose: a name may be added, and never removed", async () => {
+it("exports just this", async () => {
   const entries = {
     ".": import("../../src/index.ts"),
     "./ai": import("../../src/library/ai.ts"),

@@ -123,19 +123,6 @@ describe("the client pool", () => {
     }),
   )
 
-  it.effect("tries a server that could not be reached last, for a minute", () => {
-    let tries = 0
-    const before = (step, spec) =>
-      step === "start" && spec.server.url === "down" && ++tries ? new RuntimeStartFailed({ detail: "no" }) : Effect.void
-    return inWorld({ before, settings: { servers: [{ url: "down" }, { url: "up" }] } }, function* () {
-      const twenty = (name) => Effect.forEach(Array(20).keys(), (n) => say(`${name}${n}`))
-      yield* twenty("a")
-      expect(tries).toBe(1)
-      yield* Effect.zipRight(TestClock.adjust("1 minute"), twenty("b"))
-      expect(tries).toBe(2)
-    })()
-  })
-
   it.effect(
     "keeps apart turns that stand alone, even with one turn id",
     inWorld({ script: ({ last }) => ({ text: `Re: ${last}`, pauseMillis: 1000 }) }, function* ({ model }) {

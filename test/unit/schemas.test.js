@@ -36,7 +36,15 @@ const errors = {
   EndpointRefused: { why: "It is private." },
   HomeNotWritable: { home: "/h", cause },
   ModelCallFailed: { reason: "rate-limit", detail: "Slow", status: 429, retryAfterSeconds: 3, replaySafe: true, cost },
-  RuntimeLost: { replaySafe: false, layerClosed: true },
+  RuntimeLost: { replaySafe: false, cost },
+  ClaimLost: { conversation: "c" },
+  DatabaseUnavailable: { detail: "it is down." },
+  InputInvalid: { reason: "malformed", message: "Mend it." },
+  LayerClosed: { cost },
+  LimitReached: { limit: "maxSteps", used: 3, replaySafe: false, cost },
+  ListenerHung: { seconds: 600, replaySafe: true },
+  McpServerFailed: { server: "web", detail: "No.", replaySafe: true },
+  WaitRefused: { reason: "circular", message: "Neither could end." },
   RuntimeStartFailed: { detail: "No." },
   SessionUnavailable: { reason: "refused", detail: "Busy." },
   ToolSchemaInvalid: { tool: "a b", flaw: "its name" },
@@ -55,7 +63,12 @@ it.each(Object.entries(errors))("%s crosses JSON as its class, with its fields a
     message: error.message,
   })
   expect(json).toMatchObject({ _tag: tag, message: error.message })
-  expect(Schema.is(Copilot.AttemptError)(error)).toBe(!/Mirror|RequestRefused/.test(tag))
+  expect(Schema.is(Copilot.AttemptError)(error)).toBe(tag !== "RequestRefused")
+})
+
+it("every exported error of a turn is among those", () => {
+  const classes = Object.keys(exported).filter((name) => exported[name].prototype instanceof Error)
+  expect(classes.toSorted()).toEqual([...Object.keys(errors), "AnswerInvalid"].toSorted())
 })
 
 it.each(["TurnEvent", "TurnResult", "Row", "AttemptError", "HistoryPage", "Decision"])("%s has a JSON Schema", (name) =>

@@ -1,9 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Layer from "effect/Layer"
 import * as TestClock from "effect/TestClock"
-import { attempt, compact, reset, Settings, Transcript } from "../../src/index.ts"
+import { attempt, compact, reset, Transcript } from "../../src/index.ts"
 import { allAtOnce, eventually, plainTool, quietly, settle, user } from "../support/core.js"
 import { call } from "../support/script.js"
 import { inWorld } from "./world.js"
@@ -19,20 +18,20 @@ const scarce = [
     "a runtime",
     { maxRuntimes: 1 },
     (n) => [`c${n}`, `user${n}`],
-    "RuntimeStartFailed",
+    "runtimes-busy",
     /maxRuntimes or queueTimeoutSeconds/,
   ],
   [
     "a session",
     { maxLiveSessions: 1 },
     (n) => [`c${n}`, "user"],
-    "SessionUnavailable",
+    "sessions-busy",
     /maxLiveSessions or queueTimeoutSeconds/,
   ],
-  ["its conversation", {}, () => ["c", "user"], "SessionUnavailable", /another turn.*queueTimeoutSeconds/],
+  ["its conversation", {}, () => ["c", "user"], "conversation-busy", /Another turn.*queueTimeoutSeconds/],
 ]
 
-describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words) => {
+describe.each(scarce)("a turn that waits for %s", (_, settings, nth, reason, words) => {
   const start = (n, time) => {
     const [conversation, token] = nth(n)
     return Effect.fork(say(conversation, `turn ${n}`, { credential: user(token), ...taking(time) }))
@@ -54,7 +53,7 @@ describe.each(scarce)("a turn that waits for %s", (_, settings, nth, _tag, words
     expect(waiter.unsafePoll()).toBeNull()
     yield* pass("1 second")
     const message = expect.stringMatching(words)
-    expect(yield* Effect.flip(Fiber.join(waiter))).toMatchObject({ _tag, message })
+    expect(yield* Effect.flip(Fiber.join(waiter))).toMatchObject({ _tag: "WaitRefused", reason, message })
     yield* pass("1 hour")
     expect((yield* Fiber.join(holder)).text).toBe("ok")
   })
@@ -129,7 +128,7 @@ describe("after ten minutes a turn gives up on", () => {
     "a listener that does not return",
     inWorld({}, function* () {
       const error = yield* givesUp(say("c", "go", { onEvent: () => Effect.never }))
-      expect(error).toMatchObject({ reason: "stalled", message: expect.stringContaining("onEvent took over") })
+      expect(error).toMatchObject({ _tag: "ListenerHung", message: expect.stringContaining("onEvent took over") })
     }),
   )
 
@@ -168,11 +167,10 @@ it.effect(
   }),
 )
 
-it.effect("a model that loops is stopped after 1,000 calls, also with an app's own settings that name no limit", () => {
-  const limits = { stallTimeoutSeconds: 9, rateLimitWaitSeconds: 9, idleTimeoutSeconds: 9, maxRuntimes: 9 }
-  const own = { ...limits, maxLiveSessions: 9, environment: { GH_TOKEN: "made-up" }, servers: [] }
-  return inWorld({ script: [call("w")], replace: Layer.succeed(Settings, own) }, function* ({ model }) {
+it.effect(
+  "a model that loops is stopped after 1,000 calls",
+  inWorld({ script: [call("w")] }, function* ({ model }) {
     const error = yield* Effect.flip(quietly(attempt({ prompt: "go", tools: [plainTool("w")] })))
-    expect([error.reason, model.requests.length]).toEqual(["rejected", 1000])
-  })()
-})
+    expect([error._tag, error.used, model.requests.length]).toEqual(["LimitReached", 1000, 1000])
+  }),
+)

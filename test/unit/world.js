@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { CopilotSdk, layer, layers } from "../../src/index.ts"
+import { layer, layers } from "../../src/index.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { makeInProcessSdk } from "../../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../../src/testing/Script.ts"
 import { observe } from "../support/observed.js"

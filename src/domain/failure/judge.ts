@@ -1,10 +1,16 @@
-import { atOutputLimit, type EndpointRefusal, type FailureReport, type ModelCallFailed, rejected } from "../Failure.ts"
+import {
+  atOutputLimit,
+  type EndpointRefusal,
+  type FailureReport,
+  type ModelCallFailed,
+  McpServerFailed,
+} from "../Failure.ts"
 import type { Signal } from "../Signal.ts"
 import { brokenOff, classify, isLastingLimit } from "./classify.ts"
 
 /** A failure, and how long the runtime may go on trying the call before that ends the run. */
 export interface Verdict {
-  readonly error: ModelCallFailed
+  readonly error: ModelCallFailed | McpServerFailed
   readonly patienceMillis: number
 }
 
@@ -29,7 +35,7 @@ export const makeJudge = (
   let waitingSince: number | undefined
   let [cutShort, calledTools] = [0, false]
 
-  const atOnce = (error: ModelCallFailed): Verdict => ({ error, patienceMillis: 0 })
+  const atOnce = (error: Verdict["error"]): Verdict => ({ error, patienceMillis: 0 })
 
   const afterFailedCall = (report: FailureReport, now: number): Verdict | undefined => {
     const refusal = lastRefusal()
@@ -76,10 +82,8 @@ export const makeJudge = (
       }
       case "Idle":
         return finalReport && atOnce(afterGivingUp(finalReport, now))
-      case "McpServerFailed": {
-        const detail = `the MCP server ${signal.name} did not start: ${signal.cause}`
-        return atOnce(rejected(detail, "Check its entry in mcpServers."))
-      }
+      case "McpServerFailed":
+        return atOnce(new McpServerFailed({ server: signal.name, detail: signal.cause, replaySafe: true }))
       case "Billed": {
         if (signal.bySubAgent) return undefined
         const { finishReason } = signal

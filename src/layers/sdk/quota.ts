@@ -10,12 +10,8 @@ interface Account {
   readonly gitHubToken?: string
 }
 
-/** Reads accounts' quotas. `environment` is that of a local runtime, and undefined for a server. */
-export const makeQuotaReader = (
-  { rpc }: CopilotClient,
-  environment: Environment | undefined,
-  onNewPlan: () => void,
-) => {
+/** Reads accounts' quotas. `environment` is the runtime's. */
+export const makeQuotaReader = ({ rpc }: CopilotClient, environment: Environment, onNewPlan: () => void) => {
   const known = new Map<string, Quota>()
   const remember = (account: Account, quota: Quota) => {
     if (known.size >= accountsRemembered) known.clear()
@@ -28,8 +24,8 @@ export const makeQuotaReader = (
     const remembered = known.get(digest(account))
     if (remembered) return remembered
     const { quotaSnapshots } = await rpc.account.getQuota(account)
-    // This is the runtime's own user. A local one has no other than the caller's, and a server may.
-    const { authInfo } = environment ? await rpc.account.getCurrentAuth() : {}
+    // This is the runtime's own user, and it has no other than the caller's.
+    const { authInfo } = await rpc.account.getCurrentAuth()
     return remember(account, quotaOf(authInfo?.copilotUser, quotaSnapshots))
   }
 
@@ -44,7 +40,7 @@ export const makeQuotaReader = (
   const current = async (account: Account, signal: AbortSignal): Promise<Quota> => {
     const before = await last(account)
     const { token, host } = account.gitHubToken ? { token: account.gitHubToken, host: undefined } : await loggedIn()
-    if (!token || !environment) return before
+    if (!token) return before
     const quota = quotaOf(await fetchUser({ token, host, environment, signal }))
     if (!quota.unit) return before
     if (quota.unit !== before.unit || quota.plan !== (before.plan ?? quota.plan)) onNewPlan()

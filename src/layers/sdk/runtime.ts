@@ -7,9 +7,15 @@ import * as Schedule from "effect/Schedule"
 import { randomUUID } from "node:crypto"
 import { mayOutliveTurn } from "../../domain/Agent.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
-import type { Environment } from "../../domain/Identity.ts"
 import { messageOf } from "../../domain/messageOf.ts"
-import { type Runtime, RuntimeLost, SdkRefused, type SdkSession, type SessionSpec } from "../../services/CopilotSdk.ts"
+import {
+  type Runtime,
+  RuntimeLost,
+  type RuntimeSpec,
+  SdkRefused,
+  type SdkSession,
+  type SessionSpec,
+} from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
 import { inBatches } from "./batches.ts"
@@ -27,12 +33,8 @@ const frozenAfterPings = 80
 
 const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
 
-/** A started client as a `Runtime`. A local one has a `home`, and keeps its sessions' files in our memory. */
-export const watch = Effect.fnUntraced(function* (
-  client: CopilotClient,
-  local: { readonly home: string; readonly environment: Environment } | undefined,
-) {
-  const home = local?.home
+/** A started client as a `Runtime`. It keeps its sessions' files in our memory. */
+export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home, environment }: RuntimeSpec) {
   const lost = yield* Deferred.make<void>()
   let [alive, retired] = [true, false]
 
@@ -85,10 +87,9 @@ export const watch = Effect.fnUntraced(function* (
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 
-  const create = async ({ history: given = [], ...spec }: SessionSpec) => {
-    const history = home === undefined ? [] : given
+  const create = async ({ history = [], ...spec }: SessionSpec) => {
     const { provider, dropHistory } = sessionFiles(spec.id, history)
-    if (home !== undefined) files.set(spec.id, spec.agent ? withRealFiles(provider) : provider)
+    files.set(spec.id, spec.agent ? withRealFiles(provider) : provider)
     try {
       return await (history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
     } catch (error) {
@@ -105,8 +106,6 @@ export const watch = Effect.fnUntraced(function* (
     const sessions: unknown = Reflect.get(client, "sessions")
     if (sessions instanceof Map) sessions.delete(sessionId)
   }
-
-  const remove = (id: string) => (home === undefined ? client.deleteSession(id) : deleteSessionFolder(home, id))
 
   const handleOf = (session: CopilotSession, { token, agent }: SessionSpec): SdkSession => ({
     send: ({ text, images = [], steering, goOn, traceparent, format }) =>
@@ -138,6 +137,7 @@ export const watch = Effect.fnUntraced(function* (
     disconnect: call(async () => {
       if (mayOutliveTurn(agent)) await endBackgroundWork(session)
       await session.disconnect()
+      await deleteSessionFolder(home, session.sessionId)
     }).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
   })
 
@@ -151,7 +151,7 @@ export const watch = Effect.fnUntraced(function* (
       .then(async (session) => {
         await session.disconnect()
         forget(session)
-        await remove(session.sessionId)
+        await deleteSessionFolder(home, session.sessionId)
       })
       .catch(() => undefined)
 
@@ -167,8 +167,8 @@ export const watch = Effect.fnUntraced(function* (
   /** Only a session can ask past the runtime's cache, and what it learns stays its own. */
   const currentModels = (token: Redacted.Redacted | undefined) => {
     const sessionId = randomUUID()
-    const inMemory = home !== undefined && { createSessionFsProvider: () => sessionFiles(sessionId, []).provider }
-    const config = { ...bareConfig, ...asAccount(token), ...inMemory, sessionId }
+    const createSessionFsProvider = () => sessionFiles(sessionId, []).provider
+    const config = { ...bareConfig, ...asAccount(token), createSessionFsProvider, sessionId }
     return Effect.acquireUseRelease(
       Effect.interruptible(opening(() => client.createSession(config), token)),
       (session) => call(() => session.rpc.model.list({ skipCache: true }), token),
@@ -178,7 +178,7 @@ export const watch = Effect.fnUntraced(function* (
 
   const retire = () => void (retired = true)
   // Another plan has other models, and this runtime would go on with its first list.
-  const quotas = makeQuotaReader(client, local?.environment, retire)
+  const quotas = makeQuotaReader(client, environment, retire)
 
   const runtime: Runtime = {
     lost: Deferred.await(lost),
@@ -187,8 +187,8 @@ export const watch = Effect.fnUntraced(function* (
     models: (token) => call(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
     currentModels,
     quota: (token) => call(() => quotas.last(asAccount(token)), token),
-    currentQuota: local && ((token) => call((signal) => quotas.current(asAccount(token), signal), token)),
-    retire: local && retire,
+    currentQuota: (token) => call((signal) => quotas.current(asAccount(token), signal), token),
+    retire,
     isRetired: () => retired,
     create: (spec) =>
       Effect.map(
@@ -199,13 +199,6 @@ export const watch = Effect.fnUntraced(function* (
       Effect.map(
         opening(() => resume(spec), spec.token),
         (session) => wrap(session, spec),
-      ),
-    remove: (id) =>
-      call(() => remove(id)).pipe(
-        Effect.catchIf(
-          (error) => /not found/i.test(error.message),
-          () => Effect.void,
-        ),
       ),
   }
   return runtime

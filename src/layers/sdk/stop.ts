@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import { Readable } from "node:stream"
 import { bounded } from "../../waits/bounded.ts"
 
-/** The stream on which a client hears its runtime: a server's socket or a process's output. Both fields are private. */
+/** The stream on which a client hears its runtime. The field is private. */
 const inputOf = (client: CopilotClient) => {
-  const input: unknown = Reflect.get(client, "socket") ?? Reflect.get(client, "cliProcess")?.stdout
+  const input: unknown = Reflect.get(client, "cliProcess")?.stdout
   return input instanceof Readable ? input : undefined
 }
 
@@ -36,7 +36,5 @@ export const makeStop = (client: CopilotClient): Effect.Effect<void> => {
       "3 seconds",
     )
     input?.emit("data", restOfMessage)
-    // `stop` waits for a server to close its side, and `forceStop` then no longer knows the socket.
-    input?.removeAllListeners("data").destroy()
   })
 }

@@ -59,10 +59,10 @@ export interface LiveSession {
   readonly chargeTo: (meter: Meter | undefined) => void
   /** Lets it reach the request's endpoint, for the scope. */
   readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
-  /** Gives it the request's config. True if that was a new one. */
+  /** Gives it the request's config, unless it has that already. */
   readonly configure: (
     request: OpenRequest,
-  ) => Effect.Effect<boolean, SdkRefused | RuntimeLost | ModelCallFailed, Settings>
+  ) => Effect.Effect<void, SdkRefused | RuntimeLost | ModelCallFailed, Settings>
 }
 
 /** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
@@ -85,9 +85,9 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
  * The runtime answers an abort only when a running hook has returned, so that answer is not waited for.
  * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
  */
-const closeSession = (runtime: Runtime, id: string, sdk: SdkSession) =>
+const closeSession = (runtime: Runtime, sdk: SdkSession) =>
   Effect.fork(Effect.ignore(sdk.abort)).pipe(
-    Effect.zipRight(Effect.all([Effect.yieldNow(), sdk.disconnect, runtime.remove(id)])),
+    Effect.zipRight(Effect.all([Effect.yieldNow(), sdk.disconnect])),
     Effect.raceFirst(runtime.lost),
     Effect.interruptible,
     Effect.forkDaemon,
@@ -119,7 +119,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
-  route?.onBytes?.(() => holder?.keptAlive?.())
+  route?.onBytes(() => holder?.keptAlive?.())
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
@@ -140,7 +140,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
 
   const close = Effect.suspend(() => {
     holder = undefined
-    return runtime.isAlive() ? closeSession(runtime, id, sdk) : Effect.void
+    return runtime.isAlive() ? closeSession(runtime, sdk) : Effect.void
   })
   let sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }
@@ -166,12 +166,11 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     },
     configure: Effect.fnUntraced(function* (request) {
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
-      if (wanted.setup === config.setup && wanted.hooks === config.hooks) return false
+      if (wanted.setup === config.setup && wanted.hooks === config.hooks) return
       // The old handle is dropped, not disconnected: that would close the session for the new one too.
       sdk = yield* unlessStalled(runtime.resume(specOf(request)))
       config = wanted
       gauge.configure(request.setup)
-      return true
     }),
   }
   return live
@@ -180,7 +179,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
 /** Opens a session for the scope: on `history` where the runtime can do that, and else an empty one. */
 export const openSession = Effect.fnUntraced(
   function* (request: OpenRequest, history: ReadonlyArray<Message>) {
-    if (history.length === 0 || request.lease.server) return yield* open(request, history, history.length === 0)
+    if (history.length === 0) return yield* open(request, history, true)
     const trial = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
     const seeded = yield* Scope.extend(open(request, history, true), trial).pipe(
       Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),

@@ -1,32 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
-import { withoutSession, withPendingDeletes } from "../../domain/Binding.ts"
+import { withoutSession } from "../../domain/Binding.ts"
 import { type Cause, causes } from "../../domain/Continuity.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { countToCover, type History, leaveOutOldest, viewOf } from "../../domain/History.ts"
 import { bytesOf } from "../../domain/Message.ts"
 import { rebuilds } from "../../domain/metrics.ts"
-import type { Claim } from "../../services/Bindings.ts"
-import type { Lease } from "../../services/ClientPool.ts"
 import { logInfo } from "../../services/log.ts"
 import type { TurnRequest } from "../../services/Sessions.ts"
-import { bounded } from "../../waits/bounded.ts"
 import { type Compactor, logFailedSummary } from "./compaction.ts"
 import { ceilingOf, marksOf, measure } from "./measure.ts"
 import type { Slot } from "./Slot.ts"
-
-/** Deletes the sessions that a binding no longer uses: a server's, and those that version 0.1.0 kept on disk. */
-export const deleteOldSessions = Effect.fnUntraced(function* (claim: Claim, { runtime, server }: Lease) {
-  claim.update(withoutSession)
-  const left = yield* Effect.filter(
-    claim.get().litter,
-    (id) => (runtime.isAlive() ? bounded(runtime.remove(id)) : Effect.succeed(false)),
-    { negate: true },
-  )
-  claim.update(withPendingDeletes(left, server))
-})
-
-const noHistory: History = { passages: [], leftOut: { messages: 0, images: 0 }, summarizable: false }
 
 /** Opens a session on the conversation's history, and on less of it only if the next request would not fit. */
 export const rebuild = Effect.fnUntraced(function* (
@@ -35,10 +19,10 @@ export const rebuild = Effect.fnUntraced(function* (
   cause: Cause,
   compactor: Compactor,
 ) {
-  const { claim, lease, prompt, history: read = Effect.succeed(noHistory) } = request
+  const { claim, prompt, history: read } = request
   const marks = marksOf(request)
   yield* slot.closeSession
-  yield* deleteOldSessions(claim, lease)
+  claim.update(withoutSession)
 
   const openOn = Effect.fnUntraced(function* (history: History, mark: number) {
     const live = yield* slot.rebuild(request, viewOf(history))
@@ -99,10 +83,5 @@ export const rebuild = Effect.fnUntraced(function* (
   }
 
   if (opened.live.missed.length > 0) yield* logInfo("The runtime cannot take real messages, so the history is quoted.")
-  if (lease.server) {
-    // Noted until a turn has ended well on it, so that not even a crash leaves a session that nothing points to.
-    claim.update(withPendingDeletes([...claim.get().litter, opened.live.id], lease.server))
-    yield* claim.save
-  }
   return { ...opened, leftOutByUs: opened.history.leftOut.messages > history.leftOut.messages }
 })

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { classify, isLastingLimit, refusesOrigin } from "../../domain/failure/classify.ts"
-import { makeJudge, withRefusal } from "../../domain/failure/judge.ts"
+import { makeJudge, type Verdict, withRefusal } from "../../domain/failure/judge.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
 import { bytesOf, type Message, withoutOrigin } from "../../domain/Message.ts"
 import { inTier } from "../../domain/Model.ts"
@@ -35,13 +35,14 @@ const ask = Effect.fnUntraced(function* (
 ) {
   // The runtime cannot summarize a history that it does not hold, nor with `auto`.
   const inPrompt = live.missed.length > 0 || choices !== undefined
-  const outcome = yield* Deferred.make<Compaction | undefined, ModelCallFailed>()
-  const end = (result: Effect.Effect<Compaction | undefined, ModelCallFailed>) => Deferred.unsafeDone(outcome, result)
+  const outcome = yield* Deferred.make<Compaction | undefined, Verdict["error"]>()
+  const end = (result: Effect.Effect<Compaction | undefined, Verdict["error"]>) => Deferred.unsafeDone(outcome, result)
   const judge = makeJudge(live.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
   const clock = yield* Effect.clock
   const signal = (next: Signal | undefined) => {
     const verdict = next && judge(next, clock.unsafeCurrentTimeMillis())
-    if (verdict && (verdict.patienceMillis === 0 || isLastingLimit(verdict.error))) end(verdict.error)
+    const isLasting = verdict?.error._tag === "ModelCallFailed" && isLastingLimit(verdict.error)
+    if (verdict && (verdict.patienceMillis === 0 || isLasting)) end(verdict.error)
     if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
     if (next?._tag !== "Message" || !inPrompt) return
     const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
@@ -84,7 +85,7 @@ const summarizeOnce = Effect.fnUntraced(function* (
   if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
 
   const { meter } = request
-  live.chargeTo(meter && ((call) => meter({ ...call, summary: true })))
+  live.chargeTo((call) => meter({ ...call, summary: true }))
   yield* live.connect(request)
   const compaction = yield* ask(live, request.setup, instructions, fixed + history).pipe(
     Effect.catchIf(

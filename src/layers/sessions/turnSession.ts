@@ -27,7 +27,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
   const run = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
   // The runtime calls no `onPostToolUse` hook for the result that ends a run, and such a hook may mask it.
-  const mayPause = request.history !== undefined && !request.hooks?.onPostToolUse
+  const mayPause = !request.hooks?.onPostToolUse
   let imageWeight = carried
   let state: "running" | "paused" | "ended" = "running"
   let results: Array<UserRow> = []

@@ -4,9 +4,9 @@ import * as Fiber from "effect/Fiber"
 import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
+import { WaitRefused } from "../../domain/refusals.ts"
 import { makeLine } from "../../waits/Line.ts"
 import type { Task } from "../../waits/Task.ts"
-import { queueTimeoutSeconds } from "../../waits/timeLimit.ts"
 
 export interface Leased<A> {
   readonly value: A
@@ -20,7 +20,10 @@ export interface Leased<A> {
  */
 export interface Leases<A, E> {
   /** `acquire` runs once for concurrent callers, outside any caller's fiber. A failure is not remembered. */
-  readonly lease: (key: string, acquire: Effect.Effect<A, E, Scope.Scope>) => Effect.Effect<Leased<A>, E, Scope.Scope>
+  readonly lease: (
+    key: string,
+    acquire: Effect.Effect<A, E, Scope.Scope>,
+  ) => Effect.Effect<Leased<A>, E | WaitRefused, Scope.Scope>
   readonly peek: (key: string) => A | undefined
 }
 
@@ -39,8 +42,9 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   readonly idleSeconds: number
   /** One that is not goes to no further caller, and closes when its last user has left. */
   readonly isUsable: (value: A) => boolean
-  /** The error for a caller that has waited this long, while nothing was freed. */
-  readonly allBusy: (seconds: number) => E
+  /** How long a caller waits while nothing is freed. */
+  readonly queueSeconds: number
+  readonly allBusy: () => WaitRefused
 }) {
   const { capacity, isUsable } = options
   /** Those that are handed out, least recently used first. */
@@ -49,7 +53,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   const closing = new Set<Fiber.RuntimeFiber<unknown, unknown>>()
   const line = makeLine()
   const fork = yield* FiberSet.makeRuntime()
-  const [clock, seconds] = [yield* Effect.clock, yield* queueTimeoutSeconds]
+  const clock = yield* Effect.clock
   const idleMillis = options.idleSeconds * 1000
 
   const withdraw = (resource: Resource<A, E>) => byKey.get(resource.key) === resource && byKey.delete(resource.key)
@@ -132,7 +136,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
       const resource = byKey.get(key) ?? startIfRoom(key, acquire, task)
       return resource && use(resource, task)
     }
-    const { resource, task } = yield* line.join(take, { seconds, onTimeout: () => options.allBusy(seconds) })
+    const { resource, task } = yield* line.join(take, { seconds: options.queueSeconds, onTimeout: options.allBusy })
     return { value: yield* Deferred.await(resource.ready), retain: Effect.asVoid(retain(resource, task)) }
   })
 

@@ -2,11 +2,9 @@ import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import type { Conversation } from "../../domain/Binding.ts"
 import { shortDigest } from "../../domain/digest.ts"
+import { ClaimLost } from "../../services/Bindings.ts"
 import { migrate } from "./migrations.ts"
 import { guardedClient, patiently } from "./statements.ts"
-
-/** Why a write was refused. */
-export const takenOver = "this process paused for so long that another took the conversation. Ask again."
 
 /** What the two stores share: the client, the conversations' keys, and the claims that this process has. */
 export const openDatabase = Effect.fnUntraced(function* (namespace: string | undefined) {
@@ -58,7 +56,7 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
       return lock.pipe(
         Effect.filterOrFail(
           (locked) => locked.length > 0,
-          () => takenOver,
+          () => new ClaimLost({ conversation: conversation.id }),
         ),
         Effect.zipRight(change(key)),
         sql.withTransaction,

@@ -5,12 +5,12 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
-import { Bindings, type Claim, HomeNotWritable } from "../../services/Bindings.ts"
+import { Bindings, type Claim, ClaimLost } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { makeKeyedLocks } from "../shared/keyedLocks.ts"
-import { type Database, takenOver } from "./Database.ts"
-import { explain, patiently, rowsOf } from "./statements.ts"
+import type { Database } from "./Database.ts"
+import { explain, patiently, rowsOf, unavailable } from "./statements.ts"
 
 const bindingRows = rowsOf(Schema.Struct({ binding: Schema.NullOr(Schema.String) }))
 
@@ -88,11 +88,9 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
   }, inRealTime)
 
   const claim = Effect.fn("Bindings.claim")(function* (conversation: Conversation) {
-    const failed = (cause: unknown) =>
-      new HomeNotWritable({ home: conversation.home, cause: explain(cause), inDatabase: true })
     const { key, token, acquire, renew, release } = leaseOf(database, conversation, seconds * 1000)
     yield* enter(key)
-    yield* Effect.mapError(unreleased.get(key) ?? Effect.void, failed)
+    yield* Effect.mapError(unreleased.get(key) ?? Effect.void, unavailable)
 
     let [binding, stored, durable] = [emptyBinding, emptyBinding, false]
     const changed = () => (durable && binding !== stored ? (jsonOf(binding) ?? null) : undefined)
@@ -103,16 +101,19 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
         return releaseSoon(key, release(changed()))
       }),
     )
-    const loaded = bindingIn(yield* Effect.mapError(acquire, failed))
+    const loaded = bindingIn(yield* Effect.mapError(acquire, unavailable))
     binding = stored = loaded.binding
     durable = !loaded.isNewer
     tokens.set(key, token)
 
-    const lost = yield* Deferred.make<never, HomeNotWritable>()
+    const lost = yield* Deferred.make<never, ClaimLost>()
     const keep = (json?: string | null) =>
       renew(json).pipe(
-        Effect.mapError(failed),
-        Effect.tap((isHeld) => isHeld || Effect.zipRight(Deferred.fail(lost, failed(takenOver)), lost)),
+        Effect.mapError(unavailable),
+        Effect.tap(
+          (isHeld) =>
+            isHeld || Effect.zipRight(Deferred.fail(lost, new ClaimLost({ conversation: conversation.id })), lost),
+        ),
       )
     yield* Effect.ignore(keep()).pipe(
       Effect.delay((seconds * 1000) / 3),

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { messageOf } from "../../domain/messageOf.ts"
+import { ClaimLost, DatabaseUnavailable } from "../../services/Bindings.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { codeOf } from "../shared/files.ts"
 
@@ -58,7 +59,9 @@ export const rowsOf = <A, I>(schema: Schema.Schema<A, I>) => Effect.flatMap(Sche
 
 /** A `SqlError` says only that a statement failed, and a `ParseError` would quote the chat. */
 export const explain = (error: unknown): string => {
-  if (!(error instanceof SqlError))
-    return typeof error === "string" ? error : "a stored row is damaged. Restore it, or reset the conversation."
+  if (error instanceof ClaimLost) return error.message
+  if (!(error instanceof SqlError)) return "a stored row is damaged. Restore it, or reset the conversation."
   return `the database failed (${messageOf(error.cause) || String(codeOf(error.cause))}). Check it, and try again.`
 }
+
+export const unavailable = (error: unknown): DatabaseUnavailable => new DatabaseUnavailable({ detail: explain(error) })

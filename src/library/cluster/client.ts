@@ -11,12 +11,13 @@ import { randomUUID } from "node:crypto"
 import { entriesOf, newestOf } from "../../attempt/stored.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import type { ListedConversation } from "../../domain/queries.ts"
+import { InputInvalid, malformed, RequestRefused } from "../../domain/refusals.ts"
 import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
 import { checkSeconds } from "../../layers/sql/stores.ts"
-import type { RequestRefused, TranscriptUnreadable } from "../../services/Transcript.ts"
-import { conversationsIn, type HistoryPage, type ListInput, readHistoryPage, refused } from "../conversations.ts"
+import type { TranscriptUnreadable } from "../../services/Transcript.ts"
+import { conversationsIn, type HistoryPage, type ListInput, readHistoryPage } from "../conversations.ts"
 import { describeIssues } from "../tool.ts"
 import { askLiveRunner, untilAnswered } from "./asking.ts"
 import { followTurn } from "./follow.ts"
@@ -33,7 +34,7 @@ export interface ClientOptions {
   readonly waitSeconds?: number | undefined
 }
 
-type Refusal = Protocol.ClusterUnavailable | RequestRefused
+type Refusal = Protocol.ClusterUnavailable | InputInvalid
 
 /** An agent's conversations, from any node. A turn goes on if its caller leaves, and only `stop` ends it. */
 export interface Client {
@@ -53,12 +54,12 @@ export interface Client {
     readonly conversation: string
     readonly before?: string | undefined
     readonly limit?: number | undefined
-  }) => Effect.Effect<HistoryPage, RequestRefused | TranscriptUnreadable>
+  }) => Effect.Effect<HistoryPage, InputInvalid | RequestRefused | TranscriptUnreadable>
   readonly conversations: (
     input?: Pick<ListInput, "prefix" | "after" | "limit">,
   ) => Effect.Effect<
     { readonly conversations: ReadonlyArray<ListedConversation>; readonly next: ListedConversation | undefined },
-    RequestRefused | TranscriptUnreadable
+    InputInvalid | TranscriptUnreadable
   >
 }
 
@@ -66,7 +67,7 @@ export interface Client {
 const checked = <A, I>(schema: Schema.Schema<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
   Schema.validate(schema, { onExcessProperty })(input).pipe(
     Effect.mapError((error) =>
-      refused("invalid", `Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
+      malformed(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
     ),
   )
 
@@ -104,7 +105,10 @@ export const client = (
       const input = yield* checked(Protocol.ResumeInput, given)
       const turnId = input.turnId ?? (yield* withStores(newestOf(storedAs(input))))?.turnId
       if (turnId !== undefined) return { ...input, turnId }
-      return yield* refused("not-pending", "The conversation has no turn to resume. Check its id.")
+      return yield* new RequestRefused({
+        reason: "not-pending",
+        message: "The conversation has no turn to resume. Check its id.",
+      })
     })
 
     const storedEvents = (input: Protocol.TurnRequest) =>
@@ -144,7 +148,8 @@ export const client = (
       steer: Effect.fnUntraced(function* (given) {
         const input = yield* checked(Protocol.SteerInput, given)
         const excess = excessOf(input)
-        if (excess) return yield* refused("invalid", `The message has ${excess}. Send less.`)
+        if (excess)
+          return yield* new InputInvalid({ reason: "too-large", message: `The message has ${excess}. Send less.` })
         const ask = randomUUID()
         return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
       }),

@@ -6,10 +6,10 @@ import * as Predicate from "effect/Predicate"
 import { chooseCredential } from "../../domain/Identity.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
-import { explain } from "../../layers/sql/statements.ts"
+import { unavailable } from "../../layers/sql/statements.ts"
 import { AuthIncomplete } from "../../services/Auth.ts"
 import { logWarning } from "../../services/log.ts"
-import { Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
+import { Transcript } from "../../services/Transcript.ts"
 import { appTimeoutSeconds, timeLimit } from "../../waits/timeLimit.ts"
 import type { ConversationError } from "../errors.ts"
 import { type Request, resumeTurn, runTurn } from "../run.ts"
@@ -35,7 +35,7 @@ const namesPayer = ({ credential, endpoint }: Account) =>
 /** The app's own error may quote a secret, so only its name is passed on. */
 const accountFailure = (user: string | undefined, error: unknown) => {
   if (error instanceof AuthIncomplete) return error
-  if (error instanceof SqlError) return new TranscriptUnreadable({ cause: explain(error) })
+  if (error instanceof SqlError) return unavailable(error)
   const name = Predicate.hasProperty(error, "_tag") ? String(error._tag) : "an error"
   return noAccount(user, `failed with ${name}. To say why, have it fail with AuthIncomplete.`)
 }
@@ -54,8 +54,13 @@ const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn:
     : Effect.succeed({ credential, endpoint })
 
 /** The store or the runtime failed, and not the turn itself. */
-const isMishap = ({ _tag }: ConversationError) =>
-  _tag === "TranscriptUnreadable" || _tag === "HomeNotWritable" || _tag === "RuntimeLost"
+const mishaps = new Set<ConversationError["_tag"]>([
+  "ClaimLost",
+  "DatabaseUnavailable",
+  "LayerClosed",
+  "RuntimeLost",
+  "TranscriptUnreadable",
+])
 
 /** One run of the turn, from whatever the transcript has of it. */
 const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) {
@@ -63,11 +68,10 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
   let unconfirmedWrites = 0
   const counted = <A, E>(write: Effect.Effect<A, E>) =>
     Effect.suspend(() => (unconfirmedWrites++, Effect.tap(write, () => (unconfirmedWrites -= 1))))
-  const { truncate } = store
   const watched: typeof store = {
     ...store,
     append: (conversation, group) => counted(store.append(conversation, group)),
-    truncate: truncate && ((conversation, entry) => counted(truncate(conversation, entry))),
+    truncate: (conversation, entry) => counted(store.truncate(conversation, entry)),
   }
 
   // No event is sent while a write is unconfirmed. The next run may replace that row, and callers would see both.
@@ -95,7 +99,10 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
     Effect.provideService(CurrentTurn, turn),
     Effect.either,
   )
-  return { outcome, needsAnotherRun: unconfirmedWrites > 0 || (Either.isLeft(outcome) && isMishap(outcome.left)) }
+  return {
+    outcome,
+    needsAnotherRun: unconfirmedWrites > 0 || (Either.isLeft(outcome) && mishaps.has(outcome.left._tag)),
+  }
 })
 
 const mostRuns = 5

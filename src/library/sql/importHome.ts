@@ -9,6 +9,7 @@ import { join } from "node:path"
 import { type Binding, bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { chooseHome } from "../../domain/Identity.ts"
 import { messageOf } from "../../domain/messageOf.ts"
+import { type InputInvalid, malformed } from "../../domain/refusals.ts"
 import { partsOfKey } from "../../domain/Row.ts"
 import { headerBytes } from "../../domain/transcriptFile.ts"
 import { fileOf, readIfPresent } from "../../layers/shared/files.ts"
@@ -23,7 +24,6 @@ import {
 import { type Database, openDatabase } from "../../layers/sql/Database.ts"
 import { insert } from "../../layers/sql/entryRows.ts"
 import { patiently } from "../../layers/sql/statements.ts"
-import { RequestRefused } from "../../services/Transcript.ts"
 
 export interface ImportInput {
   /** The folder that has `transcripts` and `bindings` in it. */
@@ -42,7 +42,7 @@ export interface Imported {
 }
 
 /** A cursor is a place in a file, and a session is in a process. Neither means anything in the database. */
-const portable = ({ cursor: _, session: __, ...binding }: Binding): Binding => ({ ...binding, seen: [] })
+const portable = ({ cursor: _, sessionId: __, ...binding }: Binding): Binding => ({ ...binding, seen: [] })
 
 const bindingAt = (path: string) => {
   const { binding, isNewer } = bindingIn(readIfPresent(path))
@@ -96,12 +96,13 @@ const copy = Effect.fnUntraced(function* (database: Database, conversation: Conv
 export const importHome = ({
   copilotHome,
   namespace,
-}: ImportInput): Effect.Effect<Imported, MigrationError | RequestRefused | SqlError, SqlClient> =>
+}: ImportInput): Effect.Effect<Imported, InputInvalid | MigrationError | SqlError, SqlClient> =>
   Effect.gen(function* () {
     const home = chooseHome({ copilotHome }, homedir())
     if (!["transcripts", "bindings"].some((folder) => existsSync(join(home, folder)))) {
-      const message = `${home} has no folder named transcripts or bindings. Give the copilotHome that your app used.`
-      return yield* new RequestRefused({ reason: "invalid", message })
+      return yield* malformed(
+        `${home} has no folder named transcripts or bindings. Give the copilotHome that your app used.`,
+      )
     }
     const database = yield* openDatabase(namespace)
     const report = {

@@ -5,7 +5,6 @@ import { randomUUID } from "node:crypto"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { withoutSession } from "../../domain/Binding.ts"
 import type { Charge } from "../../domain/Charge.ts"
-import type { Plan } from "../../domain/Continuity.ts"
 import { layer as memoryTranscript } from "../../layers/MemoryTranscript.ts"
 import { tool } from "../../library/tool.ts"
 import { attempt } from "../../program.ts"
@@ -37,7 +36,7 @@ export const tryTurn = Effect.fnUntraced(
     const inLedger = (yield* ledgerFor(account, {}))("doctor")
     const sessions = yield* Sessions
     const charges: Array<Charge> = []
-    let plan: Plan | undefined
+    let isQuoted = false
 
     const say = (prompt: string) =>
       attempt({
@@ -58,7 +57,7 @@ export const tryTurn = Effect.fnUntraced(
       }).pipe(
         Effect.provideService(Sessions, {
           ...sessions,
-          hold: (request) => Effect.tap(sessions.hold(request), (held) => void (plan = held.plan)),
+          hold: (request) => Effect.tap(sessions.hold(request), (held) => void (isQuoted = held.unknown.length > 0)),
         }),
         Effect.timeoutFail({ duration: "2 minutes", onTimeout: () => new Error("no answer in two minutes") }),
         Effect.flatMap((result) =>
@@ -80,12 +79,12 @@ export const tryTurn = Effect.fnUntraced(
     const rebuild = Either.match(second, {
       onLeft: ({ message }) => fail("rebuild", message, reportThis),
       onRight: ({ usage }) =>
-        plan?._tag === "Rebuild" && plan.missed?.length === 0
-          ? pass(
+        isQuoted
+          ? fail("rebuild", "the runtime did not take the history as messages", reportThis)
+          : pass(
               "rebuild",
               `a new session knew the first turn, with ${words.counted(usage.cacheRead, "token")} from cache`,
-            )
-          : fail("rebuild", "the runtime did not take the history as messages", reportThis),
+            ),
     })
     return [turn, rebuild, costCheck(charges)]
   },

@@ -1,9 +1,12 @@
-import { type FailureReason, ModelCallFailed } from "../../domain/Failure.ts"
+import * as Predicate from "effect/Predicate"
+import { type FailureReason, LimitReached, ListenerHung, ModelCallFailed } from "../../domain/Failure.ts"
 import type { Quota } from "../../domain/Quota.ts"
+import { InputInvalid, WaitRefused } from "../../domain/refusals.ts"
 import { AuthIncomplete } from "../../services/Auth.ts"
 import { HomeNotWritable } from "../../services/Bindings.ts"
 import { EndpointRefused } from "../../services/ByokProxy.ts"
 import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../../services/CopilotSdk.ts"
+import { LayerClosed } from "../../services/Lifetime.ts"
 import { HostCallFailed, Refused } from "./Host.ts"
 import { PreflightError } from "./openclaw.ts"
 
@@ -32,9 +35,13 @@ const fromModel = ({
 export const signInCommand = "openclaw models auth login --provider github-copilot"
 
 /** Every other model on this plugin would fail in the same way. */
-const pluginErrors = [CopilotSdkMissing, HomeNotWritable, RuntimeStartFailed]
+const isPluginError = (error: unknown) =>
+  [CopilotSdkMissing, HomeNotWritable, RuntimeStartFailed].some((kind) => error instanceof kind) ||
+  (error instanceof WaitRefused && error.reason === "runtimes-busy")
+
 /** Another model may have another account or endpoint. */
-const modelErrors = [AuthIncomplete, EndpointRefused, Refused]
+const isModelError = (error: unknown) =>
+  [AuthIncomplete, EndpointRefused, Refused].some((kind) => error instanceof kind)
 
 class PlainPreflight extends Error {
   constructor(message: string, { userMessage }: { readonly userMessage: string; readonly scope?: "harness" }) {
@@ -53,13 +60,12 @@ export const refusal = (userMessage: string): Error => new Preflight(userMessage
 
 /** What to throw for a turn that could not start, if `error` is of that kind. */
 export const refusalOf = (error: unknown, isLastModel = true): Error | undefined => {
-  const isOf = (kinds: typeof pluginErrors | typeof modelErrors) => kinds.some((kind) => error instanceof kind)
-  if (!(error instanceof Error && (isOf(pluginErrors) || isOf(modelErrors)))) return undefined
+  if (!(error instanceof Error && (isPluginError(error) || isModelError(error)))) return undefined
   // The host cuts the words short, so the command comes first.
   const signedOut = error instanceof AuthIncomplete && error.reason === "signed-out"
   const message = signedOut ? `Sign in with \`${signInCommand}\`. ${error.message}` : error.message
   // A preflight error would skip the fallbacks that run on this plugin.
-  if (!isLastModel && isOf(modelErrors)) return new Error(message)
+  if (!isLastModel && isModelError(error)) return new Error(message)
   return Object.assign(refusal(message), "code" in error && { code: error.code })
 }
 
@@ -99,19 +105,24 @@ export const errorSparingAccount = (
   return finalError(message, forOwner ? detail : message)
 }
 
-const creditCapError = ({ detail }: ModelCallFailed) =>
+const creditCapError = ({ detail }: LimitReached) =>
   finalError(
     "The turn was stopped at maxCreditsPerTurn.",
     `This turn was stopped at its cap: ${detail}. Send a message to go on, or raise maxCreditsPerTurn.`,
   )
 
 export const toHostError = (error: unknown): unknown => {
-  if (error instanceof ModelCallFailed)
-    return error.limit === "maxCreditsPerTurn" ? creditCapError(error) : fromModel(error)
+  if (error instanceof ModelCallFailed) return fromModel(error)
+  // The plugin sets no cap on steps.
+  if (error instanceof LimitReached) return creditCapError(error)
+  if (error instanceof InputInvalid)
+    return fromModel({ reason: error.reason === "too-large" ? "context-overflow" : "rejected", detail: error.message })
+  if (error instanceof ListenerHung) return fromModel({ reason: "stalled", detail: error.message })
   if (error instanceof HostCallFailed) return error.cause
-  if (error instanceof RuntimeLost) return fromModel({ reason: "transient", detail: error.message })
+  if (error instanceof RuntimeLost || error instanceof LayerClosed)
+    return fromModel({ reason: "transient", detail: error.message })
   return refusalOf(error) ?? error
 }
 
 export const forbidsReplay = (error: unknown): boolean =>
-  (error instanceof ModelCallFailed || error instanceof RuntimeLost) && !error.replaySafe
+  error instanceof LayerClosed || (Predicate.hasProperty(error, "replaySafe") && error.replaySafe === false)

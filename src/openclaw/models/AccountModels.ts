@@ -10,7 +10,7 @@ const ask = Effect.fnUntraced(
   function* (input: AccountInput, pastTheCache = false) {
     const { identity, runtime } = yield* leaseRuntime(input)
     const cached = yield* runtime.models(sessionToken(identity))
-    if (!pastTheCache || !runtime.currentModels) return cached
+    if (!pastTheCache) return cached
     const current = yield* runtime.currentModels(sessionToken(identity))
     const listed = new Set(current.map(({ id }) => id))
     return [...cached.filter(({ id }) => !listed.has(id)), ...current.filter(({ disabled }) => !disabled)]

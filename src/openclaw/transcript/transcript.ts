@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
+import { matching } from "../../domain/queries.ts"
 import type { Entry } from "../../domain/Row.ts"
 import { makeWindow, type Window } from "../../domain/Window.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
@@ -103,7 +104,12 @@ export const hostTranscript = (
         const page = cursor.revision === (await revision()) ? await readOn(target, cursor.position) : undefined
         return page && { entries: entriesOf(page.stored), cursor: { ...cursor, position: page.position } }
       }),
+    // The host's rows name no turn, so a search for one needs no read.
+    entries: (_, query) =>
+      reading(async () => (query.turnId === undefined ? matching(entriesOf(await readMessages(target)), query) : [])),
+    list: () => new TranscriptUnreadable({ cause: "only OpenClaw lists its sessions" }),
     append: readOnly,
     clear: readOnly,
+    truncate: readOnly,
   }
 }

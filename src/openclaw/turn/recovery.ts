@@ -36,7 +36,7 @@ export const recoveryFrom = (
   { isFinalFallbackAttempt, permissionChange }: RunParams,
   replaySafe: boolean,
 ): Pick<AgentHarnessAttemptResult, "currentAttemptReplayMetadata" | "providerRetryMaxRetries"> => {
-  const mayRecover = (error instanceof ModelCallFailed && !error.limit) || error instanceof RuntimeLost
+  const mayRecover = error instanceof ModelCallFailed || error instanceof RuntimeLost
   if (!mayRecover || !areCallsKept(facts)) return { providerRetryMaxRetries: 0 }
   // The host would start a fallback with the permissions that the run began with.
   const mayMoveOn = permissionChange?.notice === undefined

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
-import { attemptParameters, attemptResult } from "../../../src/openclaw/host/fields.ts"
 import { everythingIn } from "../../support/script.js"
+import { attemptParameters, attemptResult } from "../fields.ts"
 import { counterparts } from "./promptRules.js"
 import { reasons } from "./reasons.js"
 import { differences, recordOf, turns } from "./whole.js"

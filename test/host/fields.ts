@@ -1,4 +1,4 @@
-import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "./types.ts"
+import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "../../src/openclaw/host/types.ts"
 
 // Every field of the host's attempt and of its result, and what the plugin does about it.
 // A host release that adds or drops one fails the type check here, until someone has decided.
