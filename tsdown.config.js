@@ -9,11 +9,15 @@ export default defineConfig({
   fixedExtension: false,
   dts: false,
   logLevel: "warn",
-  // In a file of its own, so that a test which loads the plugin a hundred times loads Effect once.
-  outputOptions: { codeSplitting: { groups: [{ name: "effect", test: /node_modules/ }] } },
+  outputOptions: {
+    // In a file of its own, so that a test which loads the plugin a hundred times loads Effect once.
+    codeSplitting: { groups: [{ name: "effect", test: /node_modules/ }] },
+    // More than half of Effect's text is its manual.
+    comments: { jsdoc: false },
+  },
   deps: {
     neverBundle: [/^openclaw\//, "@github/copilot-sdk"],
-    alwaysBundle: [/^(effect|@effect\/platform)(\/|$)/],
+    alwaysBundle: [/^effect(\/|$)/],
     onlyBundle: false,
   },
 })

@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config"
+import { BaseSequencer } from "vitest/node"
 
 const project = (name, test) => ({
   // The example test imports the package by name, and must not need a build.
@@ -8,9 +9,13 @@ const project = (name, test) => ({
   test: { name, include: [`test/${name}/**/*.test.js`], ...test },
 })
 
-// Vitest runs its two pools side by side. The projects are shared out so that both take about as long.
-const inOneThread = { pool: "threads", poolOptions: { threads: { singleThread: true } } }
-const inOneProcess = { pool: "forks", poolOptions: { forks: { singleFork: true } } }
+/** The shared gateway's tests keep one worker busy for most of the run, so they must not start late. */
+class GatewayFirst extends BaseSequencer {
+  async sort(files) {
+    const isLongest = ({ moduleId }) => moduleId.endsWith("test/host/gateway.test.js")
+    return (await super.sort(files)).toSorted((a, b) => isLongest(b) - isLongest(a))
+  }
+}
 
 /** OpenClaw gives a reload five seconds, which a second gateway on the same two cores can use up. */
 const reloads = "test/release/tarball.test.js"
@@ -21,15 +26,16 @@ export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
     maxWorkers: 2,
+    sequence: { sequencer: GatewayFirst },
     projects: [
-      project("checks", { ...inOneThread, testTimeout: 300_000 }),
+      project("checks", { testTimeout: 300_000 }),
       project("unit", {
-        ...inOneProcess,
+        isolate: false,
         include: ["test/unit/**/*.test.js", "examples/*.test.ts"],
         testTimeout: 120_000,
       }),
       project("runtime", {
-        ...inOneProcess,
+        isolate: false,
         setupFiles: "test/runtime/setup.js",
         // For the apps that tests start as processes of their own.
         env: { NODE_COMPILE_CACHE: `${import.meta.dirname}/.cache/compile` },
@@ -37,19 +43,14 @@ export default defineConfig({
         hookTimeout: 120_000,
       }),
       project("cluster", {
-        ...inOneThread,
+        isolate: false,
         globalSetup: "test/cluster/setup.js",
         testTimeout: 120_000,
         hookTimeout: 120_000,
       }),
       // Each of these files needs a process of its own, because OpenClaw's modules keep their state folder.
       project("plugin", { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
-      project("host", {
-        ...inOneThread,
-        globalSetup: "test/host/setup.js",
-        testTimeout: 600_000,
-        hookTimeout: 660_000,
-      }),
+      project("host", { globalSetup: "test/host/setup.js", testTimeout: 600_000, hookTimeout: 660_000 }),
       project("release", { ...patient, exclude: [reloads] }),
       project("release-alone", { ...patient, include: [reloads], sequence: { groupOrder: 1 } }),
     ],

@@ -66,7 +66,7 @@ const follow = async (request) => {
   if (outcome._tag === "Failure") return fault("lost", `${request.prompt} ${Cause.pretty(outcome.cause)}`)
   if (outcome.value._tag === "None") return fault("hung", request.prompt)
 
-  const events = [...outcome.value.value]
+  const events = outcome.value.value
   const { text } = events.at(-1).result
   replies.set(request.prompt, text)
   const tally = (tag) => events.filter(({ _tag }) => _tag === tag).length

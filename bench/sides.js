@@ -15,9 +15,7 @@ export const library = (model, provided = Layer.empty) => {
   const home = scratch("bench")
   const environment = { PATH: process.env.PATH, HOME: home, COPILOT_GITHUB_TOKEN: "made-up", ...model.environment }
   const runtime = ManagedRuntime.make(
-    Layer.provide(layer({ copilotHome: home, environment }), provided).pipe(
-      Layer.merge(Logger.remove(Logger.defaultLogger)),
-    ),
+    Layer.provide(layer({ copilotHome: home, environment }), provided).pipe(Layer.merge(Logger.layer([]))),
   )
   const tools = [
     tool({ name: "work", description: "Works.", parameters: Schema.Struct({}), handler: () => Effect.succeed("done") }),

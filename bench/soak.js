@@ -1,4 +1,5 @@
 // `npm run soak [-- TURNS]`: many turns at once through the real runtime, with a fault in one turn of ten.
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -72,7 +73,9 @@ const isExcused = (turn, outcome) =>
 
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
-  return Exit.isInterrupted(exit) ? "interrupted" : (exit.cause.error?.reason ?? exit.cause.error?._tag ?? String(exit))
+  if (Exit.hasInterrupts(exit)) return "interrupted"
+  const error = Cause.squash(exit.cause)
+  return error.reason ?? error._tag ?? String(error)
 }
 
 const takeTurn = Effect.fnUntraced(function* (n) {
@@ -109,12 +112,12 @@ const takeTurn = Effect.fnUntraced(function* (n) {
     tools,
     credential: user(turn.token),
   }
-  const fiber = yield* Effect.fork(attempt({ ...input, ...fault.input?.(turn) }))
-  const strike = Effect.zipRight(
+  const fiber = yield* Effect.forkChild(attempt({ ...input, ...fault.input?.(turn) }))
+  const strike = Effect.andThen(
     Effect.promise(() => reached),
     fault.strike?.({ fiber, killRuntime: killRuntime(turn) }) ?? Effect.void,
   )
-  const ended = Effect.raceFirst(Fiber.await(fiber), Effect.zipRight(strike, Effect.never))
+  const ended = Effect.raceFirst(Fiber.await(fiber), Effect.andThen(strike, Effect.never))
   const outcome = yield* Effect.timeoutTo(ended, {
     duration: "2 minutes",
     onSuccess: outcomeOf,

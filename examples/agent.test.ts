@@ -1,6 +1,7 @@
 // Testing your own agent, with no account, no network and no waiting.
 import { expect, it } from "@effect/vitest"
-import { Deferred, Effect, Fiber, Schema, TestClock } from "effect"
+import { Deferred, Effect, Fiber, Schema } from "effect"
+import { TestClock } from "effect/testing"
 import * as Copilot from "openclaw-copilot-effect"
 import { layerInProcess, ScriptedModel } from "openclaw-copilot-effect/testing"
 
@@ -11,9 +12,9 @@ const baker = (onBaking: Effect.Effect<unknown>) =>
       Copilot.tool({
         name: "bake",
         description: "Bakes for some minutes.",
-        parameters: Schema.Struct({ minutes: Schema.Number }),
+        parameters: Schema.Struct({ minutes: Schema.Finite }),
         handler: ({ minutes }) =>
-          onBaking.pipe(Effect.zipRight(Effect.sleep(`${minutes} minutes`)), Effect.as("golden brown")),
+          onBaking.pipe(Effect.andThen(Effect.sleep(`${minutes} minutes`)), Effect.as("golden brown")),
       }),
     ],
   })
@@ -21,7 +22,7 @@ const baker = (onBaking: Effect.Effect<unknown>) =>
 it.effect("waits for the oven, and tells the model how the loaf came out", () =>
   Effect.gen(function* () {
     const baking = yield* Deferred.make<void>()
-    const turn = yield* Effect.fork(baker(Deferred.succeed(baking, undefined)))
+    const turn = yield* Effect.forkChild(baker(Deferred.succeed(baking, undefined)))
     yield* Deferred.await(baking)
     yield* TestClock.adjust("45 minutes")
 

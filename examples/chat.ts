@@ -12,7 +12,7 @@ const print = (text: string) => Effect.sync(() => process.stdout.write(text))
 const ctrlC = Effect.promise((signal) => once(process, "SIGINT", { signal }))
 
 const ask = print("> ").pipe(
-  Effect.zipRight(Effect.promise(() => lines.next())),
+  Effect.andThen(Effect.promise(() => lines.next())),
   Effect.map(({ done, value }) => (done ? undefined : value)),
   Effect.raceFirst(Effect.as(ctrlC, undefined)),
 )
@@ -24,9 +24,9 @@ const reply = (prompt: string) =>
       return event._tag === "TextReplaced" ? print(`\n${event.text}`) : Effect.void
     }),
     // The loser of a race is interrupted, and that is all it takes to abort a turn.
-    Effect.raceFirst(Effect.zipRight(ctrlC, print(" [stopped]"))),
-    Effect.catchAll((error) => print(error.message)),
-    Effect.zipRight(print("\n")),
+    Effect.raceFirst(Effect.andThen(ctrlC, print(" [stopped]"))),
+    Effect.catch((error) => print(error.message)),
+    Effect.andThen(print("\n")),
   )
 
 const chat = Effect.gen(function* () {

@@ -1,5 +1,8 @@
 // A chat backend for many users, as an HttpApi. Each brings a GitHub token, and one runtime serves them all.
 //   curl localhost:3000/chats/holiday -H "authorization: Bearer $TOKEN" --json '{"prompt":"Book me a week in Oslo"}'
+import { NodeHttpServer, NodeRuntime } from "@effect/platform-node"
+import { Config, Context, Effect, Layer, Redacted, Schema } from "effect"
+import { HttpRouter } from "effect/http"
 import {
   HttpApi,
   HttpApiBuilder,
@@ -9,45 +12,50 @@ import {
   HttpApiMiddleware,
   HttpApiSchema,
   HttpApiSecurity,
-  HttpServer,
-} from "@effect/platform"
-import { NodeHttpServer, NodeRuntime } from "@effect/platform-node"
-import { Config, Context, Effect, Layer, Redacted, Schema } from "effect"
+} from "effect/http-api"
 import { hash } from "node:crypto"
 import { createServer } from "node:http"
 import * as Copilot from "openclaw-copilot-effect"
 
-class Token extends Context.Tag("Token")<Token, Redacted.Redacted>() {}
+class Token extends Context.Service<Token, Redacted.Redacted>()("Token") {}
 
-class SignedIn extends HttpApiMiddleware.Tag<SignedIn>()("SignedIn", {
-  provides: Token,
-  failure: HttpApiError.Unauthorized,
+class SignedIn extends HttpApiMiddleware.Service<SignedIn, { provides: Token }>()("SignedIn", {
+  error: HttpApiError.UnauthorizedNoContent,
   security: { bearer: HttpApiSecurity.bearer },
 }) {}
 
-const chat = HttpApiSchema.param("chat", Schema.String)
+const params = { chat: Schema.String }
+// An error gets the status of the first union that has it.
+const error = [
+  Copilot.AttemptError.pipe(HttpApiSchema.status(502)),
+  Copilot.ConversationError.pipe(HttpApiSchema.status(409)),
+]
 
 const Api = HttpApi.make("api").add(
   HttpApiGroup.make("chats")
     .add(
-      HttpApiEndpoint.post("send")`/chats/${chat}`
+      HttpApiEndpoint.post("send", "/:chat", {
+        params,
         // A client that sends one id twice gets one turn.
-        .setPayload(Schema.Struct({ prompt: Schema.String, id: Schema.optional(Schema.String) }))
-        .addSuccess(Copilot.TurnResult),
+        payload: Schema.Struct({ prompt: Schema.String, id: Schema.optionalKey(Schema.String) }),
+        success: Copilot.TurnResult,
+        error,
+      }),
+      HttpApiEndpoint.get("history", "/:chat", {
+        params,
+        query: { before: Schema.optionalKey(Schema.String) },
+        success: Copilot.HistoryPage,
+        error,
+      }),
+      HttpApiEndpoint.post("regenerate", "/:chat/regenerate", { params, success: Copilot.TurnResult, error }),
+      HttpApiEndpoint.post("decide", "/:chat/decisions", {
+        params,
+        payload: Schema.Array(Copilot.Decision),
+        success: Copilot.TurnResult,
+        error,
+      }),
     )
-    .add(
-      HttpApiEndpoint.get("history")`/chats/${chat}`
-        .setUrlParams(Schema.Struct({ before: Schema.optional(Schema.String) }))
-        .addSuccess(Copilot.HistoryPage),
-    )
-    .add(HttpApiEndpoint.post("regenerate")`/chats/${chat}/regenerate`.addSuccess(Copilot.TurnResult))
-    .add(
-      HttpApiEndpoint.post("decide")`/chats/${chat}/decisions`
-        .setPayload(Schema.Array(Copilot.Decision))
-        .addSuccess(Copilot.TurnResult),
-    )
-    .addError(Copilot.AttemptError, { status: 502 })
-    .addError(Copilot.ConversationError, { status: 409 })
+    .prefix("/chats")
     .middleware(SignedIn),
 )
 
@@ -69,37 +77,38 @@ const inChat = (name: string) =>
 
 const Chats = HttpApiBuilder.group(Api, "chats", (handlers) =>
   handlers
-    .handle("send", ({ path, payload: { prompt, id } }) =>
-      Effect.flatMap(inChat(path.chat), (turn) =>
-        Copilot.attempt({ ...turn, prompt, turnId: id, once: id !== undefined }),
-      ),
+    .handle("send", ({ params: { chat }, payload: { prompt, id } }) =>
+      Effect.flatMap(inChat(chat), (turn) => Copilot.attempt({ ...turn, prompt, turnId: id, once: id !== undefined })),
     )
-    .handle("history", ({ path, urlParams }) =>
-      Effect.flatMap(inChat(path.chat), ({ conversation }) => Copilot.history({ conversation, ...urlParams })),
+    .handle("history", ({ params: { chat }, query }) =>
+      Effect.flatMap(inChat(chat), ({ conversation }) => Copilot.history({ conversation, ...query })),
     )
-    .handle("regenerate", ({ path }) =>
+    .handle("regenerate", ({ params: { chat } }) =>
       Effect.gen(function* () {
-        const turn = yield* inChat(path.chat)
+        const turn = yield* inChat(chat)
         const [prompt] = yield* Copilot.rewind(turn)
         return yield* Copilot.attempt({ ...turn, prompt: prompt?.row.text ?? "" })
       }),
     )
-    .handle("decide", ({ path, payload: decisions }) =>
-      Effect.flatMap(inChat(path.chat), (turn) => Copilot.resume({ ...turn, decisions })),
+    .handle("decide", ({ params: { chat }, payload: decisions }) =>
+      Effect.flatMap(inChat(chat), (turn) => Copilot.resume({ ...turn, decisions })),
     ),
 )
 
 const SignedInLive = Layer.succeed(SignedIn, {
-  bearer: (token) => (Redacted.value(token) ? Effect.succeed(token) : new HttpApiError.Unauthorized()),
+  bearer: (handler, { credential }) =>
+    Redacted.value(credential)
+      ? Effect.provideService(handler, Token, credential)
+      : Effect.fail(new HttpApiError.Unauthorized()),
 })
 
-const port = Config.withDefault(Config.integer("PORT"), 3000)
+const port = Config.withDefault(Config.Port("PORT"), 3000)
 
-HttpApiBuilder.serve().pipe(
-  Layer.provide(HttpApiBuilder.api(Api)),
+HttpApiBuilder.layer(Api).pipe(
   Layer.provide(Chats),
-  Layer.provide([SignedInLive, Copilot.layer({ shareRuntime: true })]),
-  HttpServer.withLogAddress,
+  Layer.provide(SignedInLive),
+  HttpRouter.serve,
+  Layer.provide(Copilot.layer({ shareRuntime: true })),
   Layer.provide(NodeHttpServer.layerConfig(createServer, { port, host: Config.succeed("127.0.0.1") })),
   Layer.launch,
   NodeRuntime.runMain,

@@ -32,7 +32,8 @@ export const installHost = () => {
   // The tests install this package offline, so npm's cache must hold what an install without our lockfile picks.
   const { optionalDependencies, peerDependencies, peerDependenciesMeta } = readManifest()
   const required = Object.entries(peerDependencies).filter(([name]) => !peerDependenciesMeta[name]?.optional)
-  const dependencies = Object.fromEntries(required)
+  // One test adds the package to an app on Effect 3, to see npm refuse.
+  const dependencies = { ...Object.fromEntries(required), "effect-3": "npm:effect@3" }
   const warm = join(root, ".cache/warm")
   mkdirSync(warm, { recursive: true })
   writeFileSync(join(warm, "package.json"), JSON.stringify({ private: true, dependencies, optionalDependencies }))

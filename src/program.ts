@@ -63,6 +63,6 @@ export const attempt = <R = never>(input: TurnInput<R>) =>
   withTab(input, (tab) => runTask(retryOnce(turn(input, input.turnId ?? randomUUID(), tab)))).pipe(
     Effect.tapError(logFailure),
     observeTurn(input),
-    Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result })),
+    Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result }) ?? Effect.void),
     Effect.annotateLogs("conversation", input.conversation ?? "none"),
   )

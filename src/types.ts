@@ -14,7 +14,7 @@ export type {
 export type { Conversation, Cursor } from "./domain/Binding.ts"
 export type { CallReport, Charge, Cost } from "./domain/Charge.ts"
 export type { Endpoint, Wire } from "./domain/Endpoint.ts"
-export type { EndpointRefusal, FailureReason, FailureReport } from "./domain/Failure.ts"
+export type { EndpointRefusal, FailureReport } from "./domain/Failure.ts"
 export type { Credential, CredentialInput, Identity } from "./domain/Identity.ts"
 export type { Message, Origin } from "./domain/Message.ts"
 export type { AccountModel, ContextTier, ListedModel, Prices } from "./domain/Model.ts"
@@ -48,6 +48,7 @@ export type {
   SessionSpec,
   Tokens,
 } from "./services/CopilotSdk.ts"
+export type { SessionError } from "./services/Sessions.ts"
 export type { CallTool } from "./services/ToolBridge.ts"
 export type { Page } from "./services/Transcript.ts"
 

@@ -3,7 +3,7 @@ import { SqliteClient } from "@effect/sql-sqlite-node"
 import { Config } from "effect"
 
 export const Database = SqliteClient.layerConfig({
-  filename: Config.withDefault(Config.string("DATABASE"), "chats.db"),
+  filename: Config.withDefault(Config.String("DATABASE"), "chats.db"),
 })
 
 export const takeoverSeconds = 6

@@ -21,11 +21,11 @@ const Travel = Cluster.agent("travel", {
   tools: [book],
   // A real app looks the user's token up in its own store. Here ann's is in TOKEN_ann.
   account: ({ user = "" }) =>
-    Effect.map(Config.redacted(`TOKEN_${user}`), (token) => ({ credential: { profile: { id: user, token } } })),
+    Effect.map(Config.Redacted(`TOKEN_${user}`), (token) => ({ credential: { profile: { id: user, token } } })),
 })
 
-const Runner = Layer.unwrapEffect(
-  Effect.map(Config.port("PORT"), (port) => Cluster.layerRunner({ host: "127.0.0.1", port, takeoverSeconds })),
+const Runner = Layer.unwrap(
+  Effect.map(Config.Port("PORT"), (port) => Cluster.layerRunner({ host: "127.0.0.1", port, takeoverSeconds })),
 )
 
 Travel.pipe(

@@ -35,7 +35,7 @@ export const readQuota = (runtime: Runtime, identity: Identity) => runtime.quota
 export const renewQuota = (runtime: Runtime, identity: Identity, known: Quota): Effect.Effect<Quota> =>
   runtime.currentQuota(sessionToken(identity)).pipe(
     Effect.timeout("4 seconds"),
-    Effect.catchAll(({ message }) => Effect.as(Effect.logDebug(`The plan was not read again: ${message}`), known)),
+    Effect.catch(({ message }) => Effect.as(Effect.logDebug(`The plan was not read again: ${message}`), known)),
   )
 
 /** The runtime does not pass on what a seat has taken from its pool. */

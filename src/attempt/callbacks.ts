@@ -21,10 +21,10 @@ export const asTurnRunsIt = <R>(
 ): Tool<R> => ({
   ...tool,
   run: (call, progress) =>
-    Effect.zipRight(
+    Effect.andThen(
       ready,
       asCallback(() => tool.run(call, progress)),
-    ).pipe(Effect.onError((cause) => Effect.sync(() => Cause.isInterruptedOnly(cause) && onInterrupt(cause)))),
+    ).pipe(Effect.onError((cause) => Effect.sync(() => Cause.hasInterruptsOnly(cause) && onInterrupt(cause)))),
 })
 
 /** What the session calls during a turn. Tool calls and questions are fibers of the scope, and end with it. */
@@ -62,7 +62,7 @@ export const openCallbacks = Effect.fnUntraced(function* <R>(input: AttemptInput
     ask: (question) =>
       asCallback(() => onQuestion?.(question) ?? Effect.succeed("")).pipe(
         Effect.map((typed) => readAnswer(question, clip(typed, textLimitBytes))),
-        Effect.tapErrorCause(logCrash("onQuestion")),
+        Effect.tapCause(logCrash("onQuestion")),
         (asking) => run(asking).catch(() => noAnswer),
       ),
   } satisfies Holder

@@ -16,7 +16,7 @@ interface Queue {
 }
 
 /** Two stores may each have a conversation of the same name. */
-const queuesByStore = new WeakMap<typeof Bindings.Service, Map<string, Queue>>()
+const queuesByStore = new WeakMap<Bindings["Service"], Map<string, Queue>>()
 
 const circular = () =>
   new WaitRefused({

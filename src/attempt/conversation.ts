@@ -24,7 +24,7 @@ const unsavedClaim = (): Claim => {
 }
 
 /** A transcript that stores nothing. The journal itself knows the running turn. */
-const nowhere = (earlier: ReadonlyArray<Row> | undefined): typeof Transcript.Service => ({
+const nowhere = (earlier: ReadonlyArray<Row> | undefined): Transcript["Service"] => ({
   read: () =>
     Effect.succeed({
       entries: (earlier ?? []).map((row): Entry => ({ id: "", row })),
@@ -42,7 +42,7 @@ const nowhere = (earlier: ReadonlyArray<Row> | undefined): typeof Transcript.Ser
 const standAlone = <R>(input: TurnInput<R>, home: string) => {
   const conversation: Conversation = { id: `alone:${randomUUID()}`, home }
   const entered = { conversation, claim: unsavedClaim(), memory: makeMemory().of(conversation, undefined) }
-  const write: typeof TranscriptMirror.Service.write = (_, group) =>
+  const write: TranscriptMirror["Service"]["write"] = (_, group) =>
     Effect.as(
       input.onRows?.(group.map(({ row }) => row)) ?? Effect.void,
       group.map(({ key }) => key),
@@ -72,7 +72,7 @@ export const enterConversation = Effect.fnUntraced(function* <R>(input: TurnInpu
     bindings.claim(conversation).pipe(
       Effect.map((later) => later.update(change)),
       Effect.scoped,
-      Effect.catchAll((error) => Effect.logWarning(error.message)),
+      Effect.catch((error) => Effect.logWarning(error.message)),
     )
   return { ...entered, journalFrom, updateLater: claim.durable ? updateLater : undefined }
 })

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import { promptWithContext } from "../domain/Attempt.ts"
 import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { quoteHistory } from "../domain/quote.ts"
@@ -48,8 +48,8 @@ export const converse = Effect.fnUntraced(function* <R>(
   const { images, endpoint, hooksConfig: hooks, historyEpoch, onCompaction } = input
   const prompt = promptWithContext(input)
   const starting = Effect.suspend(() => input.onStart?.(inbox.steer) ?? Effect.void)
-  const started = yield* Effect.once(
-    input.onStart ? Effect.forkIn(Effect.catchAllCause(starting, logCrash("onStart")), scope) : Effect.void,
+  const started = yield* Effect.cached(
+    input.onStart ? Effect.forkIn(Effect.catchCause(starting, logCrash("onStart")), scope) : Effect.void,
   )
   let format = request.setup.takesFormat ? input.format : undefined
   let leftOut: LeftOut = { messages: 0, images: 0 }
@@ -80,7 +80,7 @@ export const converse = Effect.fnUntraced(function* <R>(
     })
     session.attend(yield* withFailures(callbacks, session, inbox))
     // The model may go silent, the runtime die, or the claim expire, before the run ends.
-    return yield* Effect.zipRight(send(session, run), progress.follow(session, input.mayBeEmpty ?? false)).pipe(
+    return yield* Effect.andThen(send(session, run), progress.follow(session, input.mayBeEmpty ?? false)).pipe(
       Effect.raceFirst(inbox.watchdog),
       Effect.raceFirst(Effect.flatMap(request.lease.runtime.lost, () => new RuntimeLost({ replaySafe: true }))),
       Effect.raceFirst(request.claim.lost),
@@ -90,13 +90,13 @@ export const converse = Effect.fnUntraced(function* <R>(
   let forgotOrigins = false
   for (let run: Run = { goesOn: request.resumes, overflowed: false }; ;) {
     const groups = journal.groups()
-    const outcome = yield* Effect.either(runOnSession(run))
-    if (Either.isRight(outcome) && outcome.right === "over") break
-    if (Either.isRight(outcome)) {
+    const outcome = yield* Effect.result(runOnSession(run))
+    if (Result.isSuccess(outcome) && outcome.success === "over") break
+    if (Result.isSuccess(outcome)) {
       run = { goesOn: true, overflowed: false }
       continue
     }
-    const error = outcome.left
+    const error = outcome.failure
     const { replaySafe } = yield* progress.turn
     if ("replaySafe" in error) Object.assign(error, { replaySafe })
     if (error._tag !== "ModelCallFailed") return yield* Effect.fail(error)

@@ -1,7 +1,8 @@
 import type * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Mailbox from "effect/Mailbox"
+import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import { withoutSession, withOwed, withStarted } from "../domain/Binding.ts"
 import { cutOff, denied, type openCallsOf, resultFor, startOf, waits } from "../domain/OpenCalls.ts"
@@ -55,7 +56,7 @@ export const decide = Effect.fnUntraced(function* <R>(
     const message = `The call ${missing.id} is to run, but there is no tool ${missing.name}. Pass the turn's tools again.`
     return yield* malformed(message)
   }
-  const keys = makeKeys(conversation.id, turnId, yield* Effect.clock)
+  const keys = makeKeys(conversation.id, turnId, yield* Clock.Clock)
   keys.afresh()
   const publish = publisher(input)
   const running = new Set<ToolCall>()
@@ -76,7 +77,7 @@ export const decide = Effect.fnUntraced(function* <R>(
   yield* stored
   yield* publish(results.map((result) => ({ _tag: "ToolFinished", result })))
 
-  const news = yield* Mailbox.make<Signal>()
+  const news = yield* Queue.unbounded<Signal, Cause.Done>()
   const interrupted = yield* Deferred.make<never>()
   const storingItsStart = (tool: Tool<R>): Tool<R> => ({
     ...tool,
@@ -88,23 +89,23 @@ export const decide = Effect.fnUntraced(function* <R>(
       }).pipe(
         Effect.matchEffect({
           onFailure: ({ message }) => Effect.succeed({ text: `The tool did not run. ${message}`, isError: true }),
-          onSuccess: () => (news.unsafeOffer({ _tag: "ToolStarted", call }), tool.run(call, progress)),
+          onSuccess: () => (Queue.offerUnsafe(news, { _tag: "ToolStarted", call }), tool.run(call, progress)),
         }),
       ),
   })
-  const onInterrupt = (cause: Cause.Cause<never>) => Deferred.unsafeDone(interrupted, Effect.failCause(cause))
+  const onInterrupt = (cause: Cause.Cause<never>) => Deferred.doneUnsafe(interrupted, Effect.failCause(cause))
   const runTool = yield* (yield* ToolBridge).open(
     tools.map((tool) => storingItsStart(asTurnRunsIt(tool, Effect.void, onInterrupt))),
-    (signal) => (signal._tag === "ToolFinished" && note(signal.result), news.unsafeOffer(signal)),
+    (signal) => (signal._tag === "ToolFinished" && note(signal.result), Queue.offerUnsafe(news, signal)),
   )
-  void Promise.all(toRun.map(runTool)).then(() => Effect.runSync(news.end))
+  void Promise.all(toRun.map(runTool)).then(() => Queue.endUnsafe(news))
 
   const relay = Effect.fnUntraced(function* (signal: Signal) {
     if (signal._tag === "ToolFinished") yield* stored
     if (signal._tag === "ToolFinished" || signal._tag === "ToolStarted" || signal._tag === "ToolProgressed")
       yield* publish([signal])
   })
-  yield* Effect.raceFirst(Deferred.await(interrupted), Stream.runForEach(Mailbox.toStream(news), relay))
+  yield* Effect.raceFirst(Deferred.await(interrupted), Stream.runForEach(Stream.fromQueue(news), relay))
   if (yield* Deferred.isDone(interrupted)) yield* Deferred.await(interrupted)
   return pending
 }, Effect.scoped)

@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberHandle from "effect/FiberHandle"
 import { makeJudge, type Verdict } from "../domain/failure/judge.ts"
@@ -11,7 +12,7 @@ import type { Inbox } from "./inbox.ts"
  */
 export const withFailures = Effect.fnUntraced(function* (holder: Holder, session: HeldSession, inbox: Inbox) {
   const judge = makeJudge(session.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
-  const clock = yield* Effect.clock
+  const clock = yield* Clock.Clock
   const runInstead = yield* FiberHandle.makeRuntime<never>()
   let state: "running" | "backing off" | "failed" = "running"
 
@@ -25,7 +26,7 @@ export const withFailures = Effect.fnUntraced(function* (holder: Holder, session
     ...holder,
     signal: (signal) => {
       if (state === "failed") return
-      const verdict = signal && judge(signal, clock.unsafeCurrentTimeMillis())
+      const verdict = signal && judge(signal, clock.currentTimeMillisUnsafe())
       // A reply that was broken off is still paid for. One that cannot be run must not be stored, nor end the turn well.
       if (!verdict || (signal?._tag !== "Message" && signal?._tag !== "Idle")) holder.signal(signal)
       if (verdict?.patienceMillis === 0) runInstead(fail(verdict.error))

@@ -1,6 +1,8 @@
 import type * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import * as Queue from "effect/Queue"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { type LimitReached, ListenerHung, type McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
@@ -61,7 +63,7 @@ const backlogLimit = "10 seconds"
 
 export const openInbox = Effect.gen(function* () {
   const stallTimeoutSeconds = (yield* ProviderTimeout) ?? (yield* Settings).stallTimeoutSeconds
-  const clock = yield* Effect.clock
+  const clock = yield* Clock.Clock
   const queue = yield* Queue.unbounded<Arrival>()
   const closed = yield* Deferred.make<void>()
   yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
@@ -71,30 +73,30 @@ export const openInbox = Effect.gen(function* () {
   /** Sub-agents that are waiting for the model. Its silence counts, though each is inside a tool call. */
   const delegates = new Set<string>()
   const backlog = new Set<Steering>()
-  const noBacklog = yield* Effect.makeLatch(true)
-  let lastSign = clock.unsafeCurrentTimeMillis()
+  const noBacklog = yield* Latch.make(true)
+  let lastSign = clock.currentTimeMillisUnsafe()
   let lastKeepAlive = 0
   let handling = false
-  /** Until then it is the runtime that is silent. A new one loads its tokenizer, which takes seconds on a busy machine. */
+  /** Until then it is the runtime that is silent. A new one takes seconds to get there on a busy machine. */
   let modelCalled = false
   /** The deltas of the newest arrival, while more may join them. */
   let batch: Array<Signal> | undefined
 
   const put = (arrival: Arrival) => {
     batch = undefined
-    queue.unsafeOffer(arrival)
+    Queue.offerUnsafe(queue, arrival)
   }
 
   const putDelta = (delta: Signal) => {
     if (batch) return void batch.push(delta)
     batch = [delta]
-    queue.unsafeOffer({ _tag: "Deltas", deltas: batch })
+    Queue.offerUnsafe(queue, { _tag: "Deltas", deltas: batch })
   }
 
   const endingBatch = <A>(taken: A) => ((batch = undefined), taken)
 
   const signal = (next: Signal | undefined) => {
-    lastSign = clock.unsafeCurrentTimeMillis()
+    lastSign = clock.currentTimeMillisUnsafe()
     if (!next) return
     if (next._tag === "Delta" || next._tag === "ReasoningDelta") return putDelta(next)
     if (next._tag === "CallStarted") modelCalled = true
@@ -106,7 +108,7 @@ export const openInbox = Effect.gen(function* () {
 
   const setHandling = (now: boolean) => {
     handling = now
-    lastSign = clock.unsafeCurrentTimeMillis()
+    lastSign = clock.currentTimeMillisUnsafe()
   }
 
   const watchdog = Effect.gen(function* () {
@@ -129,21 +131,21 @@ export const openInbox = Effect.gen(function* () {
     const delivered = yield* Deferred.make<boolean>()
     const steering: Steering = { _tag: "Steering", message, delivered }
     backlog.add(steering)
-    noBacklog.unsafeClose()
+    noBacklog.closeUnsafe()
     put(steering)
     return yield* Effect.raceFirst(
       Deferred.await(delivered),
-      Effect.zipRight(Deferred.await(closed), Deferred.isDone(delivered)),
+      Effect.andThen(Deferred.await(closed), Deferred.isDone(delivered)),
     )
   })
 
   return {
     signal,
-    keptAlive: () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis()),
+    keptAlive: () => void (lastKeepAlive = clock.currentTimeMillisUnsafe()),
     steer,
     passedOn: (steering) => {
       backlog.delete(steering)
-      if (backlog.size === 0) noBacklog.unsafeOpen()
+      if (backlog.size === 0) noBacklog.openUnsafe()
     },
     steeringBacklog: () =>
       backlog.size > 0 ? Effect.asVoid(Effect.timeoutOption(noBacklog.await, backlogLimit)) : undefined,
@@ -155,6 +157,6 @@ export const openInbox = Effect.gen(function* () {
     watchdog,
     setHandling,
     take: Effect.map(Queue.take(queue), endingBatch),
-    rest: Effect.map(Queue.takeAll(queue), endingBatch),
+    rest: Effect.map(Queue.clear(queue), endingBatch),
   } satisfies Inbox
 })

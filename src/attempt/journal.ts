@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { type AttemptInput, type Prompt, promptWithContext } from "../domain/Attempt.ts"
@@ -51,7 +52,7 @@ export const openJournal = Effect.fnUntraced(function* (
   const transcript = yield* Transcript
   const writer = yield* makeWriter(conversation, claim)
   const prompt: UserRow = { role: "user", text: input.prompt, images: input.images }
-  const keys = makeKeys(conversation.id, start.turnId, yield* Effect.clock)
+  const keys = makeKeys(conversation.id, start.turnId, yield* Clock.Clock)
   if (start._tag === "Prompt" && start.again) keys.afresh()
   const keyedPrompt = keys.one(prompt)
   const notes = makeNotes(keyedPrompt)
@@ -75,7 +76,7 @@ export const openJournal = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer((exit) =>
     Effect.gen(function* () {
       // A turn that is stopped before it begins still stores its prompt, since the user expects the next turn to know it.
-      if (!begun && Exit.isInterrupted(exit) && start._tag === "Prompt") {
+      if (!begun && Exit.hasInterrupts(exit) && start._tag === "Prompt") {
         begun = true
         if (claim.get().unwritten.length > 0) claim.update(withOwed(notes.prompt.group))
         else void store(notes.prompt)
@@ -92,7 +93,7 @@ export const openJournal = Effect.fnUntraced(function* (
   const page = yield* Effect.cached(
     Effect.suspend(() => transcript.read(conversation, window())).pipe(
       unlessHung,
-      Effect.tap(({ cursor }) => claim.update(withRead(cursor, () => true))),
+      Effect.tap(({ cursor }) => Effect.sync(() => claim.update(withRead(cursor, () => true)))),
     ),
   )
 
@@ -181,7 +182,7 @@ export const openJournal = Effect.fnUntraced(function* (
     },
     groups: () => notes.groups().length,
     history: (goesOn) =>
-      Effect.map(Effect.zipRight(writer.flush, page), (read) =>
+      Effect.map(Effect.andThen(writer.flush, page), (read) =>
         historyOf(entered, read, {
           names: notes.names(),
           groups: goesOn ? notes.groups() : [],

@@ -17,7 +17,7 @@ export const makeKeys = (conversation: string, turnId: string, clock: Clock.Cloc
   const one = (given: Row): KeyedRow => {
     const { key } = keyed(given)
     const result = isFinalReply(given) && given.text && given.result && { ...given.result, replyKey: key }
-    return { key, row: result ? { ...given, result } : given, turnId, at: clock.unsafeCurrentTimeMillis() }
+    return { key, row: result ? { ...given, result } : given, turnId, at: clock.currentTimeMillisUnsafe() }
   }
 
   return {

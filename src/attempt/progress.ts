@@ -43,7 +43,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       steering.delete(arrival.messageId)
       turn = { ...turn, replaySafe: false }
       const written = journal.write([message])
-      Deferred.unsafeDone(steered.delivered, Effect.as(written, true))
+      Deferred.doneUnsafe(steered.delivered, Effect.as(written, true))
       return { events: [{ _tag: "Steered", message }], written }
     }
     const next = step(turn, arrival)
@@ -64,7 +64,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
   yield* Effect.addFinalizer((exit) =>
     Effect.map(soFar, (ended) => {
-      const rows = recorder.owed(ended, Exit.isFailure(exit) && Cause.isInterruptedOnly(exit.cause))
+      const rows = recorder.owed(ended, Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause))
       if (rows.length > 0) void journal.write(rows)
     }),
   )
@@ -118,4 +118,4 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   return { follow, result, turn: soFar }
 })
 
-export type Progress<R> = Effect.Effect.Success<ReturnType<typeof openProgress<R>>>
+export type Progress<R> = Effect.Success<ReturnType<typeof openProgress<R>>>

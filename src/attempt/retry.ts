@@ -21,4 +21,4 @@ const isMendable = (error: unknown) => error instanceof RuntimeLost && error.rep
 /** A second try on a new runtime, if the first was lost before any tool ran or any text went out. */
 export const retryOnce = <A, E extends { readonly _tag: string }, R>(
   turn: Effect.Effect<A, E, R>,
-): Effect.Effect<A, E, R> => Effect.catchIf(turn, isMendable, (error) => Effect.zipRight(logRetry(error), turn))
+): Effect.Effect<A, E, R> => Effect.catchIf(turn, isMendable, (error) => Effect.andThen(logRetry(error), turn))

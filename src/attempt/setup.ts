@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
+import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import { agentOf } from "../domain/Agent.ts"
 import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
@@ -56,10 +56,11 @@ export const leaseWithSetup = Effect.fnUntraced(function* <R>(
 ) {
   const workload = { startsPrograms: agentOf(input) !== undefined }
   for (let mayChange = true; ; mayChange = false) {
-    const scope = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    const lease = yield* Scope.extend((yield* ClientPool).lease(identity, workload), scope)
-    const setup = yield* Effect.either(sessionSetup(input, lease.runtime, identity, tools))
-    if (setup._tag === "Right" || !mayChange || !lease.runtime.isRetired()) return { lease, setup: yield* setup }
+    const scope = yield* Scope.fork(yield* Effect.scope)
+    const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
+    const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools))
+    if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
+      return { lease, setup: yield* Effect.fromResult(setup) }
     yield* Scope.close(scope, Exit.void)
   }
 })

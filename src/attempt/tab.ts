@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Runtime from "effect/Runtime"
 import type { MeteredInput } from "../domain/Attempt.ts"
 import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost, suggestsNewPlan } from "../domain/Charge.ts"
 import { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
@@ -41,14 +40,14 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   work: (tab: Tab) => Effect.Effect<A, E, R>,
 ) {
   // No scope owns these fibers: a call is paid for even if its turn has been stopped.
-  const fork = Runtime.runFork(yield* Effect.runtime())
+  const fork = Effect.runForkWith(yield* Effect.context())
   const telling = new Set<Fiber.Fiber<void>>()
   let cost = noCost
   let credits = 0
 
   const tell = (charge: Effect.Effect<Charge>) => {
     if (!onCharge) return
-    const fiber = fork(Effect.flatMap(charge, onCharge).pipe(Effect.catchAllCause(logCrash("onCharge"))))
+    const fiber = fork(Effect.flatMap(charge, onCharge).pipe(Effect.catchCause(logCrash("onCharge"))))
     telling.add(fiber)
     fiber.addObserver(() => telling.delete(fiber))
   }
@@ -63,14 +62,12 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
       cost = addCost(cost, charge.cost)
       if (!charge.summary) credits += creditsIn(charge) ?? 0
       // The turn cannot wait to hear of a new plan. `onCharge` can, and so books even the first call in the right unit.
-      tell(renewal ? Effect.map(renewal.await, () => chargeOf(call, account)) : Effect.succeed(charge))
+      tell(renewal ? Effect.map(Fiber.await(renewal), () => chargeOf(call, account)) : Effect.succeed(charge))
       return charge
     }
   })
 
-  const allTold = Effect.suspend(() =>
-    telling.size === 0 ? Effect.void : Effect.asVoid(bounded(Fiber.awaitAll([...telling]))),
-  )
+  const allTold = Effect.suspend(() => (telling.size === 0 ? Effect.void : bounded(Fiber.awaitAll([...telling]))))
   return yield* work({ meterFor, cost: () => cost, credits: () => credits }).pipe(
     Effect.ensuring(allTold),
     Effect.mapError((error) => (carriesCost(error) ? Object.assign(error, { cost }) : error)),

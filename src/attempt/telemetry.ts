@@ -1,4 +1,5 @@
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -20,27 +21,28 @@ const usageAttributes = (usage: Usage) => ({
 })
 
 const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).map(
-  (type) => [type, Metric.tagged(tokens, "type", type)] as const,
+  (type) => [type, Metric.withAttributes(tokens, { type: type })] as const,
 )
 
 /** The runtime makes the model call and reports it afterwards, so its span is dated back. */
 const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
   Effect.gen(function* () {
-    const [tracer, clock] = [yield* Effect.tracer, yield* Effect.clock]
-    const end = clock.unsafeCurrentTimeNanos()
-    const parent: Option.Option<Tracer.AnySpan> = yield* Effect.option(Effect.currentParentSpan)
-    const span = tracer.span(
-      `chat ${model}`,
+    const [tracer, end] = [yield* Effect.tracer, yield* Clock.currentTimeNanos]
+    const parent = yield* Effect.option(Effect.currentParentSpan)
+    const span = tracer.span({
+      name: `chat ${model}`,
       parent,
-      Context.empty(),
-      [],
-      end - BigInt(Math.round(millis * 1e6)),
-      "client",
-    )
+      annotations: Context.empty(),
+      links: [],
+      startTime: end - BigInt(Math.round(millis * 1e6)),
+      kind: "client",
+      root: Option.isNone(parent),
+      sampled: Option.getOrUndefined(parent)?.sampled ?? true,
+    })
     const attributes = { "gen_ai.operation.name": "chat", "gen_ai.response.model": model, ...usageAttributes(usage) }
     for (const [name, value] of Object.entries(attributes)) span.attribute(name, value)
     span.end(end, Exit.void)
-    for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.incrementBy(counter, usage[type])
+    for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.update(counter, usage[type])
   })
 
 /** Gives events to a turn's listener, one after the other. */
@@ -67,7 +69,7 @@ export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan
 
 const outcomeOf = (exit: Exit.Exit<unknown, unknown>) => {
   if (Exit.isSuccess(exit)) return "ok"
-  return Cause.isInterruptedOnly(exit.cause) ? "interrupted" : "failed"
+  return Cause.hasInterruptsOnly(exit.cause) ? "interrupted" : "failed"
 }
 
 export const observeTurn =
@@ -75,14 +77,17 @@ export const observeTurn =
   <E, R>(turn: Effect.Effect<TurnResult, E, R>): Effect.Effect<TurnResult, E, Exclude<R, Tracer.ParentSpan>> =>
     turn.pipe(
       Effect.tap(({ usage }) => Effect.annotateCurrentSpan(usageAttributes(usage))),
-      Effect.onExit((exit) => Metric.increment(Metric.tagged(turns, "outcome", outcomeOf(exit)))),
-      Effect.withSpan("invoke_agent", {
-        captureStackTrace: false,
-        attributes: {
-          "gen_ai.operation.name": "invoke_agent",
-          "gen_ai.provider.name": input.endpoint?.api ?? "github-copilot",
-          "gen_ai.request.model": modelOf(input),
-          ...(input.conversation && { "gen_ai.conversation.id": input.conversation }),
+      Effect.onExit((exit) => Metric.update(Metric.withAttributes(turns, { outcome: outcomeOf(exit) }), 1)),
+      Effect.withSpan(
+        "invoke_agent",
+        {
+          attributes: {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": input.endpoint?.api ?? "github-copilot",
+            "gen_ai.request.model": modelOf(input),
+            ...(input.conversation && { "gen_ai.conversation.id": input.conversation }),
+          },
         },
-      }),
+        { captureStackTrace: false },
+      ),
     )

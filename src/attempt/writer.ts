@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Runtime from "effect/Runtime"
 import { type Conversation, withOwed, withStored } from "../domain/Binding.ts"
 import type { KeyedRow } from "../domain/Row.ts"
 import type { Claim } from "../services/Bindings.ts"
@@ -22,8 +21,7 @@ const writeLimit = "10 seconds"
 /** Makes one turn's writes to the transcript in order. A write that fails or hangs never fails the turn. */
 export const makeWriter = Effect.fnUntraced(function* (conversation: Conversation, claim: Claim) {
   const mirror = yield* TranscriptMirror
-  const run = Runtime.runFork(yield* Effect.runtime<Transcript>())
-  const fork = <A>(effect: Effect.Effect<A, never, Transcript>) => run(Effect.interruptible(effect))
+  const fork = Effect.runForkWith(yield* Effect.context<Transcript>())
 
   // The second line of defence: the mirror absorbs its typed errors, and this absorbs a defect or a hang.
   const contained = (group: ReadonlyArray<KeyedRow>) =>
@@ -31,14 +29,14 @@ export const makeWriter = Effect.fnUntraced(function* (conversation: Conversatio
       const writing = fork(Effect.suspend(() => mirror.write(conversation, group)))
       // A write that is already done needs no timer, which would cost more than the write.
       return (
-        writing.unsafePoll() ??
+        writing.pollUnsafe() ??
         Fiber.join(writing).pipe(
           Effect.timeout(writeLimit),
-          Effect.tapError(() => Fiber.interruptFork(writing)),
+          Effect.tapError(() => Effect.sync(() => writing.interruptUnsafe())),
         )
       )
     }).pipe(
-      Effect.catchAllCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)),
+      Effect.catchCause((cause) => Effect.as(Effect.logWarning("The transcript mirror failed", cause), undefined)),
     )
 
   let latest: Effect.Effect<Ids> = Effect.succeed([])
@@ -47,10 +45,13 @@ export const makeWriter = Effect.fnUntraced(function* (conversation: Conversatio
     const writing = latest.pipe(
       // After one failure the rest are owed too. That keeps their order, and a hung store costs one wait, not many.
       Effect.flatMap((earlier) => (earlier ? contained(group) : Effect.succeed(undefined))),
-      Effect.tap((ids) => claim.update(ids ? withStored(ids) : withOwed(group))),
-      Effect.tap((ids) => Effect.sync(() => onDone(ids))),
+      Effect.map((ids) => {
+        claim.update(ids ? withStored(ids) : withOwed(group))
+        onDone(ids)
+        return ids
+      }),
     )
-    latest = Effect.flatten(Fiber.await(fork(writing)))
+    latest = Fiber.join(fork(writing))
     return Effect.asVoid(latest)
   }
 

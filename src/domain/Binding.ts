@@ -60,9 +60,9 @@ export type Binding = typeof Binding.Type
 
 export const emptyBinding: Binding = { version: bindingVersion, seen: [], unwritten: [], litter: [] }
 
-const decode = Schema.decodeUnknownOption(Schema.parseJson(Binding))
+const decode = Schema.decodeUnknownOption(Schema.fromJsonString(Binding))
 const decodeNewer = Schema.decodeUnknownOption(
-  Schema.parseJson(Schema.Struct({ version: Schema.Number.pipe(Schema.greaterThan(bindingVersion)) })),
+  Schema.fromJsonString(Schema.Struct({ version: Schema.Number.check(Schema.isGreaterThan(bindingVersion)) })),
 )
 
 /** A damaged binding is as good as none: the transcript has the conversation. A newer release's must not be replaced. */
@@ -73,7 +73,7 @@ export const bindingIn = (json: string | undefined): { readonly binding: Binding
   })
 
 const decodeOnDisk = Schema.decodeUnknownOption(
-  Schema.parseJson(
+  Schema.fromJsonString(
     Schema.Struct({
       version: Schema.Literal(bindingVersion),
       session: Schema.optional(Schema.Struct({ id: Schema.String })),

@@ -6,9 +6,9 @@ import type { Usage } from "./Usage.ts"
 
 /** What the runtime reports of model calls. An account is billed only one of the two. */
 export const Cost = Schema.Struct({
-  premiumRequests: Schema.Number,
+  premiumRequests: Schema.Finite,
   /** A billion of these are one AI credit. */
-  nanoAiu: Schema.Number,
+  nanoAiu: Schema.Finite,
 })
 export type Cost = typeof Cost.Type
 

@@ -1,5 +1,5 @@
-import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import { BlockList, isIP } from "node:net"
 import { digest } from "./digest.ts"
 import type { EndpointApi } from "./endpointApis.ts"
@@ -72,19 +72,19 @@ const pathFor = (endpoint: Endpoint, { pathname, hostname }: URL) => {
 }
 
 /** The one URL that a session on this endpoint may reach, or why there is none. */
-export const targetOf = (endpoint: Endpoint): Either.Either<URL, string> => {
+export const targetOf = (endpoint: Endpoint): Result.Result<URL, string> => {
   const url = URL.parse(endpoint.baseUrl.trim())
   if (!url || !/^https?:$/.test(url.protocol))
-    return Either.left("Its baseUrl is not a URL. Write it as https://host/path.")
-  if (url.username || url.password) return Either.left("Its baseUrl holds a login. Move that to apiKey or headers.")
+    return Result.fail("Its baseUrl is not a URL. Write it as https://host/path.")
+  if (url.username || url.password) return Result.fail("Its baseUrl holds a login. Move that to apiKey or headers.")
   if (!endpoint.allowPrivateNetwork && (url.protocol !== "https:" || isPrivateHost(url))) {
-    return Either.left(`${url.origin} is not public HTTPS. ${privateNetworkFix}`)
+    return Result.fail(`${url.origin} is not public HTTPS. ${privateNetworkFix}`)
   }
   url.pathname = pathFor(endpoint, url)
   if (endpoint.api === "azure-openai-responses" && !url.searchParams.has("api-version")) {
     url.searchParams.set("api-version", endpoint.azureApiVersion ?? "preview")
   }
-  return Either.right(url)
+  return Result.succeed(url)
 }
 
 const reveal = (value: string | Redacted.Redacted | undefined) =>
@@ -121,6 +121,6 @@ export const secretsOf = (endpoint: Endpoint): Array<string> => {
 export const endpointKey = (endpoint: Endpoint): string =>
   digest(
     wireOf(endpoint),
-    String(Either.merge(targetOf(endpoint))),
+    String(Result.merge(targetOf(endpoint))),
     Object.entries(headersOf(endpoint)).toSorted(([a], [b]) => a.localeCompare(b)),
   )

@@ -1,9 +1,9 @@
-import * as Data from "effect/Data"
 import * as Schema from "effect/Schema"
-import type { Cost } from "./Charge.ts"
+import { Cost } from "./Charge.ts"
+import { optional, worded } from "./fields.ts"
 
 /** Named for what the caller should do about it. */
-export const FailureReason = Schema.Literal(
+export const FailureReason = Schema.Literals([
   "auth",
   "quota",
   "rate-limit",
@@ -12,7 +12,7 @@ export const FailureReason = Schema.Literal(
   "transient",
   "stalled",
   "rejected",
-)
+])
 export type FailureReason = typeof FailureReason.Type
 
 const advice: Record<FailureReason, string> = {
@@ -27,22 +27,22 @@ const advice: Record<FailureReason, string> = {
 }
 
 /** How far a turn had got when it failed. */
-interface SoFar {
+const soFar = {
   /** False once a tool has run or text has gone out: the same turn again would repeat them. */
-  readonly replaySafe: boolean
-  readonly cost?: Cost | undefined
+  replaySafe: Schema.Boolean,
+  cost: optional(Cost),
 }
 
-export class ModelCallFailed extends Data.TaggedError("ModelCallFailed")<
-  SoFar & {
-    readonly reason: FailureReason
-    readonly detail: string
-    /** What to do, where the reason's usual advice would mislead. */
-    readonly advice?: string | undefined
-    readonly status?: number | undefined
-    readonly retryAfterSeconds?: number | undefined
-  }
-> {
+export class ModelCallFailed extends Schema.TaggedError<ModelCallFailed>()("ModelCallFailed", {
+  ...soFar,
+  reason: FailureReason,
+  detail: Schema.String,
+  /** What to do, where the reason's usual advice would mislead. */
+  advice: optional(Schema.String),
+  status: optional(Schema.Finite),
+  retryAfterSeconds: optional(Schema.Finite),
+  ...worded,
+}) {
   override get message(): string {
     return `The model call failed (${this.reason}): ${this.detail.replace(/\.?\s*$/, ".")} ${this.advice ?? advice[this.reason]}`
   }
@@ -60,13 +60,13 @@ export const atOutputLimit = (detail: string): ModelCallFailed =>
   })
 
 /** The caller's own cap has ended the turn. */
-export class LimitReached extends Data.TaggedError("LimitReached")<
-  SoFar & {
-    readonly limit: "maxSteps" | "maxCreditsPerTurn"
-    /** The model calls or the credits that the turn has used. */
-    readonly used: number
-  }
-> {
+export class LimitReached extends Schema.TaggedError<LimitReached>()("LimitReached", {
+  ...soFar,
+  limit: Schema.Literals(["maxSteps", "maxCreditsPerTurn"]),
+  /** The model calls or the credits that the turn has used. */
+  used: Schema.Finite,
+  ...worded,
+}) {
   get detail(): string {
     return `the model had not finished after ${this.used} ${this.limit === "maxSteps" ? "calls" : "credits"}`
   }
@@ -76,18 +76,22 @@ export class LimitReached extends Data.TaggedError("LimitReached")<
   }
 }
 
-export class McpServerFailed extends Data.TaggedError("McpServerFailed")<
-  SoFar & {
-    readonly server: string
-    readonly detail: string
-  }
-> {
+export class McpServerFailed extends Schema.TaggedError<McpServerFailed>()("McpServerFailed", {
+  ...soFar,
+  server: Schema.String,
+  detail: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `The MCP server ${this.server} did not start: ${this.detail.replace(/\.?\s*$/, ".")} Check its entry in mcpServers.`
   }
 }
 
-export class ListenerHung extends Data.TaggedError("ListenerHung")<SoFar & { readonly seconds: number }> {
+export class ListenerHung extends Schema.TaggedError<ListenerHung>()("ListenerHung", {
+  ...soFar,
+  seconds: Schema.Finite,
+  ...worded,
+}) {
   override get message(): string {
     return `onEvent took over ${this.seconds} seconds with one event. Do slow work in a fiber of its own, and do not wait for steer there.`
   }

@@ -1,5 +1,5 @@
-import * as Either from "effect/Either"
 import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import { join, resolve } from "node:path"
 import { digest } from "./digest.ts"
 
@@ -55,30 +55,30 @@ const tokenOf = (token: string, profileId: string, profileVersion = digest(token
 export const chooseCredential = (
   input: CredentialInput,
   environment: Environment,
-): Either.Either<Credential, string> => {
-  if (input.useLoggedInUser) return Either.right({ _tag: "LoggedInUser" })
+): Result.Result<Credential, string> => {
+  if (input.useLoggedInUser) return Result.succeed({ _tag: "LoggedInUser" })
 
   if (input.gitHubToken) {
     if (!reveal(input.gitHubToken))
-      return Either.left("gitHubToken is empty. Pass the user's token, or leave the field out.")
+      return Result.fail("gitHubToken is empty. Pass the user's token, or leave the field out.")
     const [id, version] = [input.profileId?.trim(), input.profileVersion?.trim()]
     return id && version
-      ? Either.right(tokenOf(reveal(input.gitHubToken), id, version))
-      : Either.left("gitHubToken needs profileId and profileVersion. Pass both, so that accounts are kept apart.")
+      ? Result.succeed(tokenOf(reveal(input.gitHubToken), id, version))
+      : Result.fail("gitHubToken needs profileId and profileVersion. Pass both, so that accounts are kept apart.")
   }
 
   if (input.profile) {
     const { id, token } = input.profile
     return reveal(token)
-      ? Either.right(tokenOf(reveal(token), id))
-      : Either.left(`The auth profile "${id}" has no usable token. Sign in again, or repair its secret reference.`)
+      ? Result.succeed(tokenOf(reveal(token), id))
+      : Result.fail(`The auth profile "${id}" has no usable token. Sign in again, or repair its secret reference.`)
   }
 
   for (const name of tokenVariables) {
     const token = environment[name]?.trim()
-    if (token) return Either.right(tokenOf(token, `env:${name}`))
+    if (token) return Result.succeed(tokenOf(token, `env:${name}`))
   }
-  return Either.right({ _tag: "LoggedInUser" })
+  return Result.succeed({ _tag: "LoggedInUser" })
 }
 
 /** Tells identities apart without holding a secret. The token counts too: a caller may rotate it and forget the version. */

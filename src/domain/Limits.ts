@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema"
 
-const seconds = (description: string) => Schema.Number.pipe(Schema.between(1, 86_400)).annotations({ description })
-const count = (description: string) => Schema.Number.pipe(Schema.int(), Schema.positive()).annotations({ description })
+const seconds = (description: string) =>
+  Schema.Finite.check(Schema.isBetween({ minimum: 1, maximum: 86_400 })).annotate({ description })
+const count = (description: string) => Schema.Int.check(Schema.isGreaterThan(0)).annotate({ description })
 
 /** The limits that an app or an operator may set. */
 export const Limits = Schema.Struct({

@@ -1,14 +1,15 @@
 import * as Schema from "effect/Schema"
+import { optional } from "./fields.ts"
 import type { AssistantRow, Entry, Row, ToolCall, ToolRow } from "./Row.ts"
 import type { Tool } from "./Tool.ts"
 
 // A reply may be stored ahead of its results: when a call waits for the caller, and in a turn that must run once.
 
 /** The caller's word on a pending call: whether its tool may run, or the result in the tool's place. */
-export const Decision = Schema.Union(
-  Schema.Struct({ id: Schema.String, approved: Schema.Boolean, reason: Schema.optional(Schema.String) }),
-  Schema.Struct({ id: Schema.String, result: Schema.String, isError: Schema.optional(Schema.Boolean) }),
-)
+export const Decision = Schema.Union([
+  Schema.Struct({ id: Schema.String, approved: Schema.Boolean, reason: optional(Schema.String) }),
+  Schema.Struct({ id: Schema.String, result: Schema.String, isError: optional(Schema.Boolean) }),
+])
 export type Decision = typeof Decision.Type
 
 export type Waiting = Pick<AssistantRow, "pending" | "heldBack">

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { maybe } from "./maybe.ts"
 
 /** What GitHub counts against an account's allowance. */
-export const Unit = Schema.Literal("credits", "premium-requests")
+export const Unit = Schema.Literals(["credits", "premium-requests"])
 export type Unit = typeof Unit.Type
 
 /** An account's allowance for this billing period, in the unit of its plan. */
@@ -59,7 +59,7 @@ const Standing = Schema.Struct({
 })
 type Standing = typeof Standing.Type
 
-const byName = <A, I>(schema: Schema.Schema<A, I>) =>
+const byName = <A, I>(schema: Schema.Codec<A, I>) =>
   Schema.Struct({ premium_interactions: maybe(schema), chat: maybe(schema) })
 
 const decodeUser = Schema.decodeUnknownOption(
@@ -121,7 +121,8 @@ const poolOf = (standing: Standing, plan: string | undefined): Pool | undefined 
   return { used: standing.credits_used ?? allowanceOf(standing)?.used, mayGoOn: standing.has_quota !== false }
 }
 
-const dateOf = (text: string | undefined) => Option.getOrUndefined(Schema.decodeUnknownOption(Schema.Date)(text))
+const dateOf = (text: string | undefined) =>
+  Option.getOrUndefined(Schema.decodeUnknownOption(Schema.DateFromString)(text))
 
 /** From GitHub's answer about the user. The runtime's snapshots serve where it does not show that answer. */
 export const quotaOf = (copilotUser: unknown, snapshots?: unknown): Quota => {

@@ -1,48 +1,49 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "./Charge.ts"
 import { digest } from "./digest.ts"
+import { anyValue, optional } from "./fields.ts"
 import { Usage } from "./Usage.ts"
 
 export const Image = Schema.Struct({ mimeType: Schema.String, /** Base64. */ data: Schema.String })
 export type Image = typeof Image.Type
 
-export const ToolCall = Schema.Struct({ id: Schema.String, name: Schema.String, arguments: Schema.Unknown })
+export const ToolCall = Schema.Struct({ id: Schema.String, name: Schema.String, arguments: anyValue })
 export type ToolCall = typeof ToolCall.Type
 
-const images = Schema.optional(Schema.Array(Image))
+const images = optional(Schema.Array(Image))
 
 export const UserRow = Schema.Struct({
   role: Schema.Literal("user"),
   text: Schema.String,
   images,
   /** The id that the caller gave a message sent mid-turn. */
-  steerId: Schema.optional(Schema.String),
+  steerId: optional(Schema.String),
 })
 export type UserRow = typeof UserRow.Type
 
-export const FinishReason = Schema.Literal("stop", "length", "tool-calls")
+export const FinishReason = Schema.Literals(["stop", "length", "tool-calls"])
 
 export const AssistantRow = Schema.Struct({
   role: Schema.Literal("assistant"),
   text: Schema.String,
   toolCalls: Schema.Array(ToolCall),
-  reasoning: Schema.optional(Schema.String),
-  model: Schema.optional(Schema.String),
-  usage: Schema.optional(Usage),
+  reasoning: optional(Schema.String),
+  model: optional(Schema.String),
+  usage: optional(Usage),
   /** What GitHub billed for this reply, on a plan that bills credits. */
-  credits: Schema.optional(Schema.Number),
-  aborted: Schema.optional(Schema.Boolean),
+  credits: optional(Schema.Finite),
+  aborted: optional(Schema.Boolean),
   /** The ids of the calls that were left for the caller to decide on. */
-  pending: Schema.optional(Schema.Array(Schema.String)),
+  pending: optional(Schema.Array(Schema.String)),
   /** The ids of the calls that had to wait for those, because one of the two tools is sequential. */
-  heldBack: Schema.optional(Schema.Array(Schema.String)),
+  heldBack: optional(Schema.Array(Schema.String)),
   /** In a turn that must run once, what the run that ended with this reply gave its caller. */
-  result: Schema.optional(
+  result: optional(
     Schema.Struct({
-      finishReason: Schema.optional(FinishReason),
+      finishReason: optional(FinishReason),
       usage: Usage,
       cost: Cost,
-      replyKey: Schema.optional(Schema.String),
+      replyKey: optional(Schema.String),
     }),
   ),
 })
@@ -55,21 +56,21 @@ export const ToolRow = Schema.Struct({
   text: Schema.String,
   isError: Schema.Boolean,
   images,
-  details: Schema.optional(Schema.Unknown),
+  details: optional(anyValue),
 })
 export type ToolRow = typeof ToolRow.Type
 
 const SummaryRow = Schema.Struct({ role: Schema.Literal("summary"), text: Schema.String })
 
 /** One message of a transcript. */
-export const Row = Schema.Union(UserRow, AssistantRow, ToolRow, SummaryRow).annotations({ identifier: "Row" })
+export const Row = Schema.Union([UserRow, AssistantRow, ToolRow, SummaryRow]).annotate({ identifier: "Row" })
 export type Row = typeof Row.Type
 
 /** A row's turn and time. Version 0.1.0 stored no time, and an app's own store may keep neither. */
 const source = {
-  turnId: Schema.optional(Schema.String),
+  turnId: optional(Schema.String),
   /** In milliseconds since 1970. */
-  at: Schema.optional(Schema.Number),
+  at: optional(Schema.Finite),
 }
 
 /** A row on its way into the transcript. A store holds each key once. */
@@ -82,8 +83,8 @@ export const Entry = Schema.Struct({
   row: Row,
   ...source,
   /** How many of the row's images a reader has replaced by notes. */
-  imagesLeftOut: Schema.optional(Schema.Number),
-}).annotations({ identifier: "Entry" })
+  imagesLeftOut: optional(Schema.Finite),
+}).annotate({ identifier: "Entry" })
 export type Entry = typeof Entry.Type
 
 const contentOf = (row: Row) => {

@@ -81,7 +81,7 @@ const maybeText = maybe(Schema.String)
 const maybeNumber = maybe(Schema.Number)
 const json = Schema.optional(Schema.Unknown)
 
-const from = <A, I>(schema: Schema.Schema<A, I>, toSignal: (data: A) => Signal | undefined) => {
+const from = <A, I>(schema: Schema.Codec<A, I>, toSignal: (data: A) => Signal | undefined) => {
   const decode = Schema.decodeUnknownOption(schema)
   return (data: unknown) => Option.map(decode(data), toSignal)
 }

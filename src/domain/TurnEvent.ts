@@ -1,6 +1,6 @@
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { Cost } from "./Charge.ts"
+import { optional, textOrUndefined } from "./fields.ts"
 import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, UserRow } from "./Row.ts"
 import { Usage } from "./Usage.ts"
 
@@ -12,24 +12,14 @@ export interface Compaction {
 }
 
 /** What the model was neither sent nor given a summary of. */
-const LeftOut = Schema.Struct({ messages: Schema.Number, images: Schema.Number })
+const LeftOut = Schema.Struct({ messages: Schema.Finite, images: Schema.Finite })
 export type LeftOut = typeof LeftOut.Type
-
-/** The field is always there, though JSON leaves out one that is undefined. */
-const textOrUndefined = Schema.optionalToRequired(
-  Schema.UndefinedOr(Schema.String),
-  Schema.UndefinedOr(Schema.String),
-  {
-    decode: Option.getOrUndefined,
-    encode: Option.fromNullable,
-  },
-)
 
 export const TurnResult = Schema.Struct({
   /** The final reply. */
   text: Schema.String,
   /** `length` if the reply was still unfinished at the output limit, and `tool-calls` if a tool ended the turn. */
-  finishReason: Schema.optional(FinishReason),
+  finishReason: optional(FinishReason),
   /** Summed over the turn's model calls. */
   usage: Usage,
   /** The model that answered, which tells what `auto` chose. */
@@ -39,20 +29,20 @@ export const TurnResult = Schema.Struct({
   /** The key of the final reply in the transcript, if its write was confirmed. */
   replyKey: textOrUndefined,
   /** Absent if the model had the whole conversation, or a summary of it. */
-  leftOut: Schema.optional(LeftOut),
+  leftOut: optional(LeftOut),
   /** The calls that wait for a decision. Absent if there is none. */
-  pending: Schema.optional(Schema.Array(ToolCall)),
+  pending: optional(Schema.Array(ToolCall)),
   /** Only for a turn that was given `messages`: what it has added to them. */
-  rows: Schema.optional(Schema.Array(Row)),
-}).annotations({ identifier: "TurnResult" })
+  rows: optional(Schema.Array(Row)),
+}).annotate({ identifier: "TurnResult" })
 export type TurnResult = typeof TurnResult.Type
 
-export const TurnEvent = Schema.Union(
+export const TurnEvent = Schema.Union([
   Schema.TaggedStruct("TextDelta", { delta: Schema.String }),
   /** The runtime retried a model call and got other words. `text` replaces the deltas since the last `Replied`. */
   Schema.TaggedStruct("TextReplaced", { text: Schema.String }),
   Schema.TaggedStruct("ReasoningDelta", { delta: Schema.String }),
-  Schema.TaggedStruct("ModelCalled", { model: Schema.String, usage: Usage, millis: Schema.Number }),
+  Schema.TaggedStruct("ModelCalled", { model: Schema.String, usage: Usage, millis: Schema.Finite }),
   /** One whole message of the model, with any tool calls that it makes. */
   Schema.TaggedStruct("Replied", { reply: AssistantRow }),
   Schema.TaggedStruct("ToolStarted", { call: ToolCall }),
@@ -61,5 +51,5 @@ export const TurnEvent = Schema.Union(
   /** A message sent mid-turn has reached the model. */
   Schema.TaggedStruct("Steered", { message: UserRow }),
   Schema.TaggedStruct("Finished", { result: TurnResult }),
-).annotations({ identifier: "TurnEvent" })
+]).annotate({ identifier: "TurnEvent" })
 export type TurnEvent = typeof TurnEvent.Type

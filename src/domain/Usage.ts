@@ -2,10 +2,10 @@ import * as Schema from "effect/Schema"
 
 /** `input` leaves out the cached tokens, so the four counts add up to the total. */
 export const Usage = Schema.Struct({
-  input: Schema.Number,
-  output: Schema.Number,
-  cacheRead: Schema.Number,
-  cacheWrite: Schema.Number,
+  input: Schema.Finite,
+  output: Schema.Finite,
+  cacheRead: Schema.Finite,
+  cacheWrite: Schema.Finite,
 })
 export type Usage = typeof Usage.Type
 

@@ -26,7 +26,7 @@ const saysNothing = /^\s*"?(\{\s*(\}"?)?)?\s*$/
 const actsOnReply = /^(tool\.execution_complete|\w+\.requested|hook\.start)$/
 
 export const argumentsIn = (json: string): Record<string, unknown> =>
-  Option.getOrElse(Option.filter(parseJson(json), Predicate.isRecord), () => ({}))
+  Option.getOrElse(Option.filter(parseJson(json), Predicate.isObject), () => ({}))
 
 /** Takes one session's events in order. It marks each such call as `broken`, and makes up for a reply that is left out. */
 export const makeCallMender = (pass: (event: SdkEvent) => void): ((event: SdkEvent) => void) => {
@@ -45,7 +45,7 @@ export const makeCallMender = (pass: (event: SdkEvent) => void): ((event: SdkEve
   }
 
   const reportLeftOut = () => {
-    if (![...written.values()].some(({ json }) => Option.exists(parseJson(json), Predicate.not(Predicate.isRecord))))
+    if (![...written.values()].some(({ json }) => Option.exists(parseJson(json), Predicate.not(Predicate.isObject))))
       return
     const calls = [...written].map(([toolCallId, { name, json }]) => ({
       toolCallId,

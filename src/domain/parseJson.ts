@@ -1,4 +1,4 @@
 import * as Schema from "effect/Schema"
 
 /** None for text that is not JSON. */
-export const parseJson = Schema.decodeUnknownOption(Schema.parseJson())
+export const parseJson = Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Unknown))

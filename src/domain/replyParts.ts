@@ -20,12 +20,14 @@ const opaqueField = /^(reasoning|encryptedContent$|serverTools$|responsesReasoni
 
 /** The fields of a message's event that only its own model may be sent again. */
 export const opaqueFieldsOf = (data: unknown): Record<string, unknown> =>
-  Predicate.isRecord(data) ? Record.filter(data, (value, name) => value !== undefined && opaqueField.test(name)) : {}
+  Predicate.isObject(data) ? Record.filter(data, (value, name) => value !== undefined && opaqueField.test(name)) : {}
 
 /** Where a joined reply's parts end, and what each had besides its text and its calls. */
 const isJoined = Schema.is(
   Schema.Struct({
-    chunks: Schema.Array(Schema.Struct({ characters: Schema.Number, calls: Schema.Number, fields: Schema.Object })),
+    chunks: Schema.Array(
+      Schema.Struct({ characters: Schema.Number, calls: Schema.Number, fields: Schema.ObjectKeyword }),
+    ),
   }),
 )
 

@@ -1,14 +1,13 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { maybe } from "./maybe.ts"
+import { maybe, maybeOr } from "./maybe.ts"
 import type { Message } from "./Message.ts"
 import { opaqueFieldsOf } from "./replyParts.ts"
 import type { SdkEvent } from "./Signal.ts"
 
 // The runtime's events as the messages that it sends from then on. `seed.ts` goes the other way.
 
-const list = <A, I>(schema: Schema.Schema<A, I>) =>
-  Schema.optionalWith(Schema.Array(schema), { nullable: true, default: () => [] })
+const list = <A, I>(schema: Schema.Codec<A, I>) => maybeOr(Schema.Array(schema), [])
 const text = Schema.String
 const Blob = Schema.Struct({ mimeType: maybe(text), data: maybe(text) })
 

@@ -1,7 +1,9 @@
 import * as Schema from "effect/Schema"
 import type { SdkEvent } from "./Signal.ts"
 
-const calledModel = Schema.is(Schema.Struct({ success: Schema.Literal(true), compactionTokensUsed: Schema.Object }))
+const calledModel = Schema.is(
+  Schema.Struct({ success: Schema.Literal(true), compactionTokensUsed: Schema.ObjectKeyword }),
+)
 
 /**
  * The runtime takes even a filter's notice for a summary, and may report that before it reports how the model call ended.

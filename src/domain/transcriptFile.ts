@@ -11,13 +11,13 @@ import { type Entry, KeyedRow, partsOfKey } from "./Row.ts"
 export const transcriptVersion = 1
 
 export const decodeHeader = Schema.decodeUnknownOption(
-  Schema.parseJson(
+  Schema.fromJsonString(
     Schema.Struct({ version: Schema.Number, revision: Schema.String, conversation: Schema.optional(Schema.String) }),
   ),
 )
 
 const Stored = Schema.Struct({ ...KeyedRow.fields, sum: Schema.optional(Schema.String) })
-const decodeGroup = Schema.decodeUnknownOption(Schema.parseJson(Schema.Array(Stored)))
+const decodeGroup = Schema.decodeUnknownOption(Schema.fromJsonString(Schema.Array(Stored)))
 
 /** A reader looks for the header in this many bytes. */
 export const headerBytes = 4096

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Layer from "effect/Layer"
+import * as Result from "effect/Result"
 import { homedir } from "node:os"
 import { chooseCredential, chooseHome, chooseHost, type Credential } from "../domain/Identity.ts"
 import { Auth, AuthIncomplete } from "../services/Auth.ts"
@@ -18,7 +18,8 @@ const make = Effect.gen(function* () {
         credential: endpoint
           ? ({ _tag: "None" } satisfies Credential)
           : yield* chooseCredential(credential, settings.environment).pipe(
-              Either.mapLeft((message) => new AuthIncomplete({ reason: "unusable", message })),
+              Result.mapError((message) => new AuthIncomplete({ reason: "unusable", message })),
+              Effect.fromResult,
             ),
       }
     }),

@@ -1,3 +1,4 @@
+import * as Cache from "effect/Cache"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
@@ -89,7 +90,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
         },
         catch: notWritable,
       })
-      yield* Effect.addFinalizer(() => save.pipe(Effect.catchAll((error) => Effect.logWarning(error.message))))
+      yield* Effect.addFinalizer(() => save.pipe(Effect.catch((error) => Effect.logWarning(error.message))))
       return {
         durable,
         save,
@@ -112,10 +113,10 @@ const deleteNamedSessions = (home: string) =>
   }).pipe(Effect.ignore)
 
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
-const onDisk = Effect.map(Effect.cachedFunction(deleteNamedSessions), (cleanOnce): Storage => ({
+const onDisk = Effect.map(Cache.make({ lookup: deleteNamedSessions, capacity: Infinity }), (cleaned): Storage => ({
   lock: (conversation) =>
-    Effect.zipRight(
-      Effect.uninterruptible(cleanOnce(conversation.home)),
+    Effect.andThen(
+      Effect.uninterruptible(Cache.get(cleaned, conversation.home)),
       lockFile(fileOf(conversation, "bindings", "held")),
     ),
   read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
@@ -128,9 +129,9 @@ const onDisk = Effect.map(Effect.cachedFunction(deleteNamedSessions), (cleanOnce
 }))
 
 /** Keeps each binding in a file under its conversation's home. */
-export const layer: Layer.Layer<Bindings> = Layer.scoped(Bindings, Effect.flatMap(onDisk, make))
+export const layer: Layer.Layer<Bindings> = Layer.effect(Bindings, Effect.flatMap(onDisk, make))
 
-export const layerMemory: Layer.Layer<Bindings> = Layer.scoped(
+export const layerMemory: Layer.Layer<Bindings> = Layer.effect(
   Bindings,
   Effect.suspend(() => {
     const stored = new Map<string, string>()

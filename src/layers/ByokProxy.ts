@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { randomBytes } from "node:crypto"
@@ -28,9 +28,9 @@ const listen = (listener: RequestListener) =>
   ).pipe(Effect.map((server) => `http://127.0.0.1:${Schema.decodeUnknownSync(Address)(server.address()).port}`))
 
 const checkHeaders = (endpoint: Endpoint) =>
-  Either.all(
+  Result.all(
     Object.entries(headersOf(endpoint)).map(([name, value]) =>
-      Either.try({
+      Result.try({
         try: () => [validateHeaderName(name), validateHeaderValue(name, value)],
         catch: () =>
           `The header ${JSON.stringify(name)} holds a character that HTTP does not allow. Check the API key and headers.`,
@@ -45,12 +45,13 @@ const make = Effect.gen(function* () {
   const origin = yield* listen((request, response) => {
     const route = routes.get(request.headers.authorization ?? "")
     return route ? route(request, response) : refuse(response, 401, "There is no such route.")
-  }).pipe(Scope.extend(scope), Effect.uninterruptible, Effect.cached)
+  }).pipe(Scope.provide(scope), Effect.uninterruptible, Effect.cached)
 
   const open = Effect.fn("ByokProxy.open")(function* (first: Endpoint) {
     const url = yield* targetOf(first).pipe(
-      Either.zipWith(checkHeaders(first), (target) => target),
-      Either.mapLeft((why) => new EndpointRefused({ why })),
+      Result.flatMap((target) => Result.map(checkHeaders(first), () => target)),
+      Result.mapError((why) => new EndpointRefused({ why })),
+      Effect.fromResult,
     )
     const wire = wireOf(first)
     const token = randomBytes(32).toString("base64url")
@@ -67,9 +68,8 @@ const make = Effect.gen(function* () {
       // The upstream URL is ours alone, so no request can choose another.
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire])
         return refuse(response, 404, "There is no such path.")
-      // A route may be opened where interruption is off, and a fiber would inherit that.
-      const fiber = fork(Effect.interruptible(forward(upstream, request, response, watcher)))
-      response.once("close", () => response.writableEnded || fiber.unsafeInterruptAsFork(fiber.id()))
+      const fiber = fork(forward(upstream, request, response, watcher))
+      response.once("close", () => response.writableEnded || fiber.interruptUnsafe())
     }
     yield* Effect.acquireRelease(
       Effect.sync(() => routes.set(`Bearer ${token}`, serve)),
@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
       hold: (endpoint) =>
         Effect.acquireRelease(
           Effect.map(EndpointClient, (clients) => ({ endpoint, url, client: clients.for(endpoint) })).pipe(
-            Effect.tap((upstream) => upstreams.push(upstream)),
+            Effect.tap((upstream) => Effect.sync(() => upstreams.push(upstream))),
           ),
           (upstream) => {
             upstreams.splice(upstreams.indexOf(upstream), 1)
@@ -98,4 +98,4 @@ const make = Effect.gen(function* () {
   return ByokProxy.of({ open })
 })
 
-export const layer: Layer.Layer<ByokProxy> = Layer.scoped(ByokProxy, make)
+export const layer: Layer.Layer<ByokProxy> = Layer.effect(ByokProxy, make)

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
+import * as Semaphore from "effect/Semaphore"
 import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
 import { runtimes } from "../domain/metrics.ts"
 import { WaitRefused } from "../domain/refusals.ts"
@@ -36,7 +37,7 @@ const make = Effect.gen(function* () {
       }),
   })
 
-  const counted = Effect.acquireRelease(Metric.incrementBy(runtimes, 1), () => Metric.incrementBy(runtimes, -1))
+  const counted = Effect.acquireRelease(Metric.update(runtimes, 1), () => Metric.update(runtimes, -1))
 
   const start = (owner: Identity) =>
     Effect.suspend(() =>
@@ -46,7 +47,7 @@ const make = Effect.gen(function* () {
         token: sessionToken(owner),
         useLoggedInUser: owner.credential._tag === "LoggedInUser",
       }),
-    ).pipe(Effect.zipLeft(counted))
+    ).pipe(Effect.tap(counted))
 
   const lease = Effect.fn("ClientPool.lease")(function* (identity: Identity, workload?: Workload) {
     // Every session carries its own token, so a shared runtime needs none.
@@ -61,13 +62,13 @@ const make = Effect.gen(function* () {
   })
 
   // These are beside the pool, so that a question about an account neither waits for turns nor evicts their runtime.
-  const freshOnes = yield* Effect.makeSemaphore(mostFresh)
+  const freshOnes = yield* Semaphore.make(mostFresh)
   const fresh = Effect.fn("ClientPool.fresh")(function* (identity: Identity) {
-    yield* Effect.acquireRelease(Effect.interruptible(freshOnes.take(1)), () => freshOnes.release(1))
+    yield* freshOnes.takeScoped(1)
     return yield* start(identity)
   })
 
   return ClientPool.of({ lease, fresh })
 })
 
-export const layer: Layer.Layer<ClientPool, never, CopilotSdk | Settings> = Layer.scoped(ClientPool, make)
+export const layer: Layer.Layer<ClientPool, never, CopilotSdk | Settings> = Layer.effect(ClientPool, make)

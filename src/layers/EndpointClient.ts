@@ -71,4 +71,4 @@ const make = Effect.gen(function* () {
 })
 
 /** Reaches public addresses only, unless the endpoint allows private ones. It follows no redirect. */
-export const layer: Layer.Layer<EndpointClient> = Layer.scoped(EndpointClient, make)
+export const layer: Layer.Layer<EndpointClient> = Layer.effect(EndpointClient, make)

@@ -64,7 +64,8 @@ const entries = Effect.fnUntraced(function* (path: string, { turnId, before, lim
   const found: Array<Entry> = []
   let reached = false
   yield* groupsIn(path, 0, Number(position), part).pipe(
-    Stream.mapConcat((group) => group.entries),
+    Stream.map((group) => group.entries),
+    Stream.flattenIterable,
     Stream.takeWhile(({ id }) => !(reached = id === before)),
     Stream.filter((entry) => turnId === undefined || entry.turnId === turnId),
     Stream.runForEach(({ key: _, ...entry }) => Effect.sync(() => found.push(entry) > limit && found.shift())),

@@ -12,14 +12,14 @@ const make = Effect.gen(function* () {
 
   const within = <A, E, R>(work: Effect.Effect<A, E, R>) =>
     Effect.acquireUseRelease(
-      Effect.tap(Effect.fork(Effect.interruptible(work)), (fiber) => FiberSet.add(running, fiber)),
+      Effect.tap(Effect.forkChild(work), (fiber) => FiberSet.add(running, fiber)),
       (fiber) =>
         Effect.flatMap(Fiber.await(fiber), (exit): Effect.Effect<A, E | LayerClosed> =>
-          closed && Exit.isInterrupted(exit) ? new LayerClosed({}) : exit,
+          closed && Exit.hasInterrupts(exit) ? new LayerClosed({}) : exit,
         ),
       Fiber.interrupt,
     )
   return { within }
 })
 
-export const layer: Layer.Layer<Lifetime> = Layer.scoped(Lifetime, make)
+export const layer: Layer.Layer<Lifetime> = Layer.effect(Lifetime, make)

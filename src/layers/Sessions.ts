@@ -83,7 +83,7 @@ const make = Effect.gen(function* () {
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
     yield* Effect.addFinalizer(() =>
-      settled ? Effect.void : Effect.tap(slot.closeSession, () => claim.update(withoutSession)),
+      settled ? Effect.void : Effect.map(slot.closeSession, () => claim.update(withoutSession)),
     )
 
     const compaction = slot.compaction()
@@ -113,7 +113,7 @@ const make = Effect.gen(function* () {
     return { ...session, unknown: live.missed, settle } satisfies HeldSession
   }, withServices)
 
-  const compact: typeof Sessions.Service.compact = Effect.fn("Sessions.compact")(
+  const compact: Sessions["Service"]["compact"] = Effect.fn("Sessions.compact")(
     function* (request, { instructions, unlessJustCompacted }) {
       const { value: slot } = yield* slotOf(request.conversation)
       const earlier = yield* slot.awaitSummary
@@ -143,4 +143,4 @@ const make = Effect.gen(function* () {
   return Sessions.of({ hold, compact, forget })
 })
 
-export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.scoped(Sessions, make)
+export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.effect(Sessions, make)

@@ -1,23 +1,26 @@
 import * as Config from "effect/Config"
-import * as ConfigError from "effect/ConfigError"
+import * as ConfigProvider from "effect/ConfigProvider"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { defaultLimits, defaultMaxSteps, isCreditLimit, isStepLimit, Limits } from "../domain/Limits.ts"
 import { Settings } from "../services/Settings.ts"
 
-type Values = typeof Settings.Service
+type Values = Settings["Service"]
 export type SettingsOptions = { readonly [Key in keyof Values]?: Values[Key] | undefined }
 
 const prefix = "COPILOT_EFFECT"
 
 /** A variable without the spaces around it. An empty one counts as unset. */
 const variable = (name: string) =>
-  Config.string(name).pipe(
+  Config.String(name).pipe(
     Config.withDefault(""),
     Config.map((typed) => typed.trim() || undefined),
     Config.nested(prefix),
   )
+
+export const invalidSetting = (message: string): Config.ConfigError =>
+  new Config.ConfigError(new ConfigProvider.SourceError({ message }))
 
 interface Kind<A> {
   readonly parse: (typed: string) => A | undefined
@@ -31,9 +34,7 @@ const checked = Effect.fnUntraced(function* <A>(key: string, given: A | undefine
   const value = typed === undefined ? (given ?? byDefault) : kind.parse(typed)
   if (value !== undefined && kind.isValid(value)) return value
   const source = typed === undefined ? key : `${prefix}_${name}`
-  return yield* Effect.fail(
-    ConfigError.InvalidData([source], `${source} must be ${kind.wanted}, not ${typed ?? String(given)}.`),
-  )
+  return yield* Effect.fail(invalidSetting(`${source} must be ${kind.wanted}, not ${typed ?? String(given)}.`))
 })
 
 const count = "a whole number from 1 up"
@@ -75,5 +76,5 @@ const make = Effect.fnUntraced(function* (options: SettingsOptions) {
 })
 
 /** An option wins over `Config` (`COPILOT_EFFECT_*`), which wins over the default. */
-export const layer = (options: SettingsOptions = {}): Layer.Layer<Settings, ConfigError.ConfigError> =>
+export const layer = (options: SettingsOptions = {}): Layer.Layer<Settings, Config.ConfigError> =>
   Layer.effect(Settings, make(options))

@@ -17,26 +17,31 @@ const failure = (text: string): ToolOutput => ({ text, isError: true })
 const execute = <R>(tool: Tool<R>, call: ToolCall, report: (signal: Signal) => void) =>
   Effect.suspend(() => tool.run(call, (text) => report({ _tag: "ToolProgressed", call, text }))).pipe(
     // A defect's text is for the developer, and may hold anything. An interruption ends the turn.
-    Effect.catchAllCause((cause) =>
-      Cause.isInterruptedOnly(cause)
+    Effect.catchCause((cause) =>
+      Cause.hasInterruptsOnly(cause)
         ? Effect.failCause(cause)
         : Effect.as(logCrash(`The tool ${tool.name}`)(cause), failure("The tool failed because of an internal error.")),
     ),
     Effect.map(withinLimits),
     Effect.tap(({ text, isError = false, images, details }) =>
-      report({
-        _tag: "ToolFinished",
-        result: { role: "tool", callId: call.id, name: call.name, text, isError, images, details },
-      }),
+      Effect.sync(() =>
+        report({
+          _tag: "ToolFinished",
+          result: { role: "tool", callId: call.id, name: call.name, text, isError, images, details },
+        }),
+      ),
     ),
-    Effect.withSpan(`execute_tool ${tool.name}`, {
-      captureStackTrace: false,
-      attributes: {
-        "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": tool.name,
-        "gen_ai.tool.call.id": call.id,
+    Effect.withSpan(
+      `execute_tool ${tool.name}`,
+      {
+        attributes: {
+          "gen_ai.operation.name": "execute_tool",
+          "gen_ai.tool.name": tool.name,
+          "gen_ai.tool.call.id": call.id,
+        },
       },
-    }),
+      { captureStackTrace: false },
+    ),
   )
 
 const describe = Effect.fnUntraced(function* (tools: ReadonlyArray<ToolDefinition>) {
@@ -52,7 +57,7 @@ const describe = Effect.fnUntraced(function* (tools: ReadonlyArray<ToolDefinitio
 
 const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, report: (signal: Signal) => void) {
   const fork = yield* FiberSet.makeRuntime<R>()
-  const running = new Map<Fiber.RuntimeFiber<ToolOutput>, { readonly sequential: boolean }>()
+  const running = new Map<Fiber.Fiber<ToolOutput>, { readonly sequential: boolean }>()
   /** One call's interruption ends the turn, and no call may start in the meantime. */
   let interrupted = false
 
@@ -67,7 +72,7 @@ const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, repo
     )
     // A fiber apart, so that a tool which ignores interruption cannot keep the turn from ending.
     const fiber = fork(
-      Effect.acquireUseRelease(Effect.forkDaemon(Effect.interruptible(inOrder)), Fiber.join, (call, exit) =>
+      Effect.acquireUseRelease(Effect.forkDetach(inOrder), Fiber.join, (call, exit) =>
         Exit.isSuccess(exit) ? Effect.void : bounded(Fiber.interrupt(call)),
       ),
     )
@@ -75,7 +80,7 @@ const open = Effect.fnUntraced(function* <R>(tools: ReadonlyArray<Tool<R>>, repo
     fiber.addObserver(() => running.delete(fiber))
     return new Promise((resolve) => {
       fiber.addObserver((exit) =>
-        resolve(Exit.getOrElse(exit, () => ({ ...failure("The turn has ended."), endsTurn: true }))),
+        resolve(Exit.isSuccess(exit) ? exit.value : { ...failure("The turn has ended."), endsTurn: true }),
       )
     })
   }

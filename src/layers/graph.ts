@@ -1,4 +1,4 @@
-import type { ConfigError } from "effect/ConfigError"
+import type { ConfigError } from "effect/Config"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -50,12 +50,10 @@ export type Copilot =
   | TranscriptMirror
 
 /** The settings of an enclosing `layer()`, and the services that it built on them. The app supplied none of these. */
-class Configured extends Context.Reference<Configured>()("copilot/Configured", {
-  defaultValue: (): ReadonlySet<unknown> => new Set(),
-}) {}
+const Configured = Context.Reference<ReadonlySet<unknown>>("copilot/Configured", { defaultValue: () => new Set() })
 
-export const givenOr = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
-  Layer.unwrapEffect(
+export const givenOr = <I, S, E, R>(tag: Context.Key<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
+  Layer.unwrap(
     Effect.map(
       Effect.serviceOption(tag),
       Option.match({ onNone: () => fallback, onSome: (given): Layer.Layer<I, E, R> => Layer.succeed(tag, given) }),
@@ -84,10 +82,10 @@ const configured = (options: SettingsOptions, outer: Context.Context<never>) => 
   const isUnchanged = given.length === 0 && enclosing.has(inherited)
   const built = new Set(enclosing)
 
-  const build = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
-    Layer.tap(fallback, (context) => Effect.sync(() => built.add(Context.unsafeGet(context, tag))))
+  const build = <I, S, E, R>(tag: Context.Key<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> =>
+    Layer.tap(fallback, (context) => Effect.sync(() => built.add(Context.getUnsafe(context, tag))))
 
-  const own = <I, S, E, R>(tag: Context.Tag<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> => {
+  const own = <I, S, E, R>(tag: Context.Key<I, S>, fallback: Layer.Layer<I, E, R>): Layer.Layer<I, E, R> => {
     const found = Option.getOrUndefined(Context.getOption(outer, tag))
     return found && (isUnchanged || !enclosing.has(found)) ? Layer.succeed(tag, found) : build(tag, fallback)
   }
@@ -113,6 +111,4 @@ const configured = (options: SettingsOptions, outer: Context.Context<never>) => 
  * Inside another `layer()`, its options replace those of the outer one.
  */
 export const layer = (options: SettingsOptions = {}): Layer.Layer<Copilot, ConfigError> =>
-  Layer.unwrapEffect(
-    Effect.map(Effect.context<never>(), (outer) => Layer.provideMerge(configured(options, outer), shared())),
-  )
+  Layer.unwrap(Effect.map(Effect.context<never>(), (outer) => Layer.provideMerge(configured(options, outer), shared())))

@@ -1,27 +1,27 @@
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import type * as SchemaAST from "effect/SchemaAST"
-import { addCost, type Cost } from "../domain/Charge.ts"
+import { addCost, Cost } from "../domain/Charge.ts"
+import { optional, worded } from "../domain/fields.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
-import { addUsage, type Usage } from "../domain/Usage.ts"
+import { addUsage, Usage } from "../domain/Usage.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { type Input, type MessagesInput, type Requires, startTurn } from "./attempt.ts"
 import type { AttemptError } from "./errors.ts"
+import { jsonSchemaOf, readerOf } from "./modelSchema.ts"
 import type { Request } from "./run.ts"
-import { describeIssues, jsonSchemaOf } from "./tool.ts"
 
-export class AnswerInvalid extends Data.TaggedError("AnswerInvalid")<{
-  readonly text: string
-  readonly issues: string
+export class AnswerInvalid extends Schema.TaggedError<AnswerInvalid>()("AnswerInvalid", {
+  text: Schema.String,
+  issues: Schema.String,
   /** The sum over all tries. */
-  readonly usage?: Usage | undefined
-  readonly cost?: Cost | undefined
-}> {
+  usage: optional(Usage),
+  cost: optional(Cost),
+  ...worded,
+}) {
   override get message(): string {
     return `The model's answer does not fit the schema (${this.issues}). Ask again, or describe the fields more fully.`
   }
@@ -41,8 +41,8 @@ const mostRepairs = 10
  * Asks for JSON in two ways: as a response format if the schema is an object, and in words, since not every model
  * supports a response format.
  */
-export const askFor = (ast: SchemaAST.AST, name = "answer") => {
-  const schema = jsonSchemaOf(ast)
+export const askFor = (output: Schema.Top, name = "answer") => {
+  const schema = jsonSchemaOf(output)
   const isObject = "type" in schema && schema.type === "object"
   return {
     format: isObject ? { name: name.replace(/[^\w-]/g, "_").slice(0, 64), schema } : undefined,
@@ -51,12 +51,13 @@ export const askFor = (ast: SchemaAST.AST, name = "answer") => {
 }
 
 /** The first value in a reply that fits, or else what is wrong with the likeliest. */
-export const valueIn = Effect.fnUntraced(function* <A, I, R>(output: Schema.Schema<A, I, R>, text: string) {
+const valueIn = Effect.fnUntraced(function* <A, R>(output: Schema.Decoder<A, R>, text: string) {
+  const read = readerOf(output)
   let issues: string | undefined
   for (const json of jsonIn(text)) {
-    const decoded = yield* Effect.either(Schema.decodeUnknown(output, { errors: "all" })(json))
-    if (Either.isRight(decoded)) return { json, value: decoded.right }
-    issues ??= describeIssues(decoded.left)
+    const decoded = yield* Effect.result(read(json))
+    if (Result.isSuccess(decoded)) return decoded.success
+    issues ??= decoded.failure
   }
   return yield* Effect.fail(issues ?? "the reply has no valid JSON")
 })
@@ -71,13 +72,13 @@ const repairOf = <R>(last: Request<R>, { rows = [] }: TurnResult, issues: string
   turnId: last.turnId && `${last.turnId}:repair`,
 })
 
-const ask = Effect.fnUntraced(function* <A, I, OutputR, R>(
-  output: Schema.Schema<A, I, OutputR>,
+const ask = Effect.fnUntraced(function* <A, OutputR, R>(
+  output: Schema.Decoder<A, OutputR>,
   { repairs = 0, ...input }: Request<R> & { readonly repairs?: number | undefined },
 ) {
   if (!Number.isInteger(repairs) || repairs < 0 || repairs > mostRepairs)
     return yield* malformed(`repairs is ${repairs}. Give a whole number from 0 to ${mostRepairs}.`)
-  const { format, words } = askFor(output.ast)
+  const { format, words } = askFor(output)
   const messages = input.messages ?? (input.conversation === undefined && repairs > 0 ? [] : undefined)
   let request: Request<R> = { ...input, messages, format, context: [input.context, words].filter(Boolean).join("\n\n") }
   let before: TurnResult | undefined
@@ -91,28 +92,28 @@ const ask = Effect.fnUntraced(function* <A, I, OutputR, R>(
     const { rows: _, ...result } = { ...last, usage, cost }
     before = { ...result, ...(rows && { rows }) }
     if (pending) return yield* new AnswerInvalid({ text, issues: "a tool call waits for a decision", usage, cost })
-    const found = yield* Effect.either(valueIn(output, text))
-    if (Either.isRight(found)) return { ...before, value: found.right.value }
-    if (left === 0) return yield* new AnswerInvalid({ text, issues: found.left, usage, cost })
-    request = repairOf(request, last, found.left)
+    const found = yield* Effect.result(valueIn(output, text))
+    if (Result.isSuccess(found)) return { ...before, value: found.success }
+    if (left === 0) return yield* new AnswerInvalid({ text, issues: found.failure, usage, cost })
+    request = repairOf(request, last, found.failure)
   }
 })
 
 /** One turn whose reply is a value of `output`, with the turn's usage and cost. */
-export function answerWithUsage<A, I, OutputR, R = never, T extends Tool<unknown> = never>(
-  output: Schema.Schema<A, I, OutputR>,
+export function answerWithUsage<A, OutputR, R = never, T extends Tool<unknown> = never>(
+  output: Schema.Decoder<A, OutputR>,
   input: AnswerInput<R, T>,
 ): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, OutputR | Requires<R, T>>
-export function answerWithUsage<A, I, OutputR, R>(
-  output: Schema.Schema<A, I, OutputR>,
+export function answerWithUsage<A, OutputR, R>(
+  output: Schema.Decoder<A, OutputR>,
   input: Request<R>,
 ): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, Copilot | OutputR | R> {
   return ask(output, input)
 }
 
 /** One turn whose reply is a value of `output`. */
-export const answer = <A, I, OutputR, R = never, T extends Tool<unknown> = never>(
-  output: Schema.Schema<A, I, OutputR>,
+export const answer = <A, OutputR, R = never, T extends Tool<unknown> = never>(
+  output: Schema.Decoder<A, OutputR>,
   input: AnswerInput<R, T>,
 ): Effect.Effect<A, AttemptError | AnswerInvalid, OutputR | Requires<R, T>> =>
-  Effect.map(answerWithUsage<A, I, OutputR, R, T>(output, input), ({ value }) => value)
+  Effect.map(answerWithUsage<A, OutputR, R, T>(output, input), ({ value }) => value)

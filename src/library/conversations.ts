@@ -6,6 +6,7 @@ import { conversationOf, homeOf, type ResetInput } from "../attempt/reset.ts"
 import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
 import { runTask } from "../attempt/task.ts"
 import { type Conversation, emptyBinding, withSummary } from "../domain/Binding.ts"
+import { optional } from "../domain/fields.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import { openCallsOf, startOf } from "../domain/OpenCalls.ts"
 import type { ListedConversation } from "../domain/queries.ts"
@@ -22,10 +23,10 @@ export const HistoryPage = Schema.Struct({
   /** Oldest first. */
   entries: Schema.Array(Entry),
   /** Pass it as `before` for the page of older entries. Absent on the last page. */
-  next: Schema.optional(Schema.String),
+  next: optional(Schema.String),
   /** The calls that wait for a decision. */
   pending: Schema.Array(ToolCall),
-}).annotations({ identifier: "HistoryPage" })
+}).annotate({ identifier: "HistoryPage" })
 export type HistoryPage = typeof HistoryPage.Type
 
 export interface EntryInput extends ResetInput {

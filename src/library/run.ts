@@ -1,5 +1,6 @@
+import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Mailbox from "effect/Mailbox"
+import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { TurnInput } from "../attempt/TurnInput.ts"
@@ -10,7 +11,7 @@ import { Row } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import { attempt } from "../program.ts"
 import { readAttachments } from "./attachments.ts"
-import { describeIssues } from "./tool.ts"
+import { describeIssues } from "./issues.ts"
 
 // Checks an app's request, and turns it into the input of `attempt`.
 
@@ -43,8 +44,8 @@ const withPrompt = <R>(request: Request<R>, messages: ReadonlyArray<Row> | undef
   return { ...request, prompt: last.text, images: last.images, earlier: messages?.slice(0, -1) }
 }
 
-const decodeMessages = Schema.decodeUnknown(Schema.UndefinedOr(Schema.Array(Row)))
-const decodeDecisions = Schema.decodeUnknown(Schema.Array(Decision))
+const decodeMessages = Schema.decodeUnknownEffect(Schema.UndefinedOr(Schema.Array(Row)))
+const decodeDecisions = Schema.decodeUnknownEffect(Schema.Array(Decision))
 
 const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
   yield* flawOf(request) ?? unknownTool(request) ?? Effect.void
@@ -88,12 +89,12 @@ export const eventsOf = <E, R, Needs>(
   request: Request<R>,
   run: (request: Request<R>) => Effect.Effect<unknown, E, Needs>,
 ): Stream.Stream<TurnEvent, E, Needs> =>
-  Stream.unwrapScoped(
+  Stream.unwrap(
     Effect.gen(function* () {
-      const events = yield* Mailbox.make<TurnEvent, E>()
+      const events = yield* Queue.unbounded<TurnEvent, E | Cause.Done>()
       const onEvent = (event: TurnEvent) =>
-        Effect.zipRight(events.offer(event), request.onEvent?.(event) ?? Effect.void)
-      yield* run({ ...request, onEvent }).pipe(Mailbox.into(events), Effect.interruptible, Effect.forkScoped)
-      return Mailbox.toStream(events)
+        Effect.andThen(Queue.offer(events, event), request.onEvent?.(event) ?? Effect.void)
+      yield* run({ ...request, onEvent }).pipe(Queue.into(events), Effect.forkScoped)
+      return Stream.fromQueue(events)
     }),
   )

@@ -1,24 +1,10 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as JSONSchema from "effect/JSONSchema"
-import * as ParseResult from "effect/ParseResult"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import type * as SchemaAST from "effect/SchemaAST"
+import * as UndefinedOr from "effect/UndefinedOr"
 import type { Image } from "../domain/Row.ts"
 import type { Tool, ToolOutput } from "../domain/Tool.ts"
-
-export const jsonSchemaOf = (ast: SchemaAST.AST): object => {
-  const $defs = {}
-  const schema = JSONSchema.fromAST(ast, { definitions: $defs, topLevelReferenceStrategy: "skip" })
-  // An empty struct comes out as "object or array", which no model API accepts for parameters.
-  const root = "anyOf" in schema && ast._tag === "TypeLiteral" ? { type: "object", properties: {} } : schema
-  return Object.keys($defs).length > 0 ? { ...root, $defs } : root
-}
-
-export const describeIssues = (error: ParseResult.ParseError): string =>
-  ParseResult.ArrayFormatter.formatErrorSync(error)
-    .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
-    .join("; ")
+import { checkerOf, jsonSchemaOf, readerOf } from "./modelSchema.ts"
 
 /** `JSON.stringify` would throw on a bigint, and would drop the contents of a Map or a Set. */
 const asJson = (_: string, value: unknown) => {
@@ -43,23 +29,14 @@ export interface ToolContext {
   readonly attach: (image: Image) => void
 }
 
-export interface ToolOptions<
-  A,
-  I,
-  R,
-  SchemaR,
-  Result = unknown,
-  ResultI = unknown,
-  Failure = unknown,
-  FailureI = unknown,
-> {
+export interface ToolOptions<A, R, SchemaR, Result = unknown, Failure = unknown> {
   readonly name: string
   readonly description: string
-  readonly parameters: Schema.Schema<A, I, SchemaR>
+  readonly parameters: Schema.Decoder<A, SchemaR>
   /** The model reads a result as this encodes it. */
-  readonly result?: Schema.Schema<Result, ResultI> | undefined
+  readonly result?: Schema.Codec<Result, unknown, unknown> | undefined
   /** The model reads a failure as this encodes it. Without it, it reads the failure's message. */
-  readonly failure?: Schema.Schema<Failure, FailureI> | undefined
+  readonly failure?: Schema.Codec<Failure, unknown, unknown> | undefined
   /** Wait for earlier calls, and hold back later ones. */
   readonly sequential?: boolean | undefined
   /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. */
@@ -69,34 +46,20 @@ export interface ToolOptions<
 }
 
 /** A value that does not fit its own schema is the program's fault, and so a defect. */
-const encoded = <A, I>(schema: Schema.Schema<A, I>, value: A) => Effect.orDie(Schema.encode(schema)(value))
+const encoded = <A>(schema: Schema.Codec<A, unknown, unknown>, value: A) =>
+  Effect.orDie(Schema.encodeEffect(schema)(value))
 
-const invalid = (error: ParseResult.ParseError) => `Invalid arguments. ${describeIssues(error)}`
-
-/** Checks arguments up to the schema's first transformation. That may need services, which only the tool's run has. */
-const checkerOf = (ast: SchemaAST.AST): Tool["check"] => {
-  const decode = Schema.decodeUnknownEither(Schema.encodedBoundSchema(Schema.make(ast)), { errors: "all" })
-  return (given) => Either.match(decode(given), { onLeft: invalid, onRight: () => undefined })
-}
+const invalid = (issues: string) => `Invalid arguments. ${issues}`
 
 /** A typed tool. What its handler requires, the attempt requires. */
-export const tool = <
-  A,
-  I,
-  R = never,
-  SchemaR = never,
-  Result = unknown,
-  ResultI = unknown,
-  Failure = unknown,
-  FailureI = unknown,
->({
+export const tool = <A, R = never, SchemaR = never, Result = unknown, Failure = unknown>({
   parameters,
   result,
   failure,
   handler,
   ...rest
-}: ToolOptions<A, I, R, SchemaR, Result, ResultI, Failure, FailureI>): Tool<R | SchemaR> => {
-  const decode = Schema.decodeUnknown(parameters, { errors: "all" })
+}: ToolOptions<A, R, SchemaR, Result, Failure>): Tool<R | SchemaR> => {
+  const [decode, issuesIn] = [readerOf(parameters), checkerOf(parameters)]
   const onSuccess = (value: Result): Effect.Effect<ToolOutput> =>
     Effect.map(result ? encoded(result, value) : Effect.succeed<unknown>(value), (sent) => ({ text: textOf(sent) }))
   const onFailure = (error: Failure): Effect.Effect<ToolOutput> =>
@@ -105,12 +68,13 @@ export const tool = <
       : Effect.succeed(failureOf(error))
 
   const run: Tool<R | SchemaR>["run"] = Effect.fnUntraced(function* ({ id, arguments: given }, progress) {
-    const decoded = yield* Effect.either(decode(given))
-    if (Either.isLeft(decoded)) return failureOf(invalid(decoded.left))
+    const decoded = yield* Effect.result(decode(given))
+    if (Result.isFailure(decoded)) return failureOf(invalid(decoded.failure))
     const images: Array<Image> = []
-    const handling = handler(decoded.right, { id, progress, attach: (image) => void images.push(image) })
+    const handling = handler(decoded.success, { id, progress, attach: (image) => void images.push(image) })
     const output = yield* Effect.matchEffect(handling, { onSuccess, onFailure })
     return images.length > 0 ? { ...output, images } : output
   })
-  return { ...rest, parameters: jsonSchemaOf(parameters.ast), check: checkerOf(parameters.ast), run }
+  const check = (given: unknown) => UndefinedOr.map(issuesIn(given), invalid)
+  return { ...rest, parameters: jsonSchemaOf(parameters), check, run }
 }

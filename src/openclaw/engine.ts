@@ -1,10 +1,12 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import type * as LogLevel from "effect/LogLevel"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as References from "effect/References"
+import * as Result from "effect/Result"
 import { messageOf } from "../domain/messageOf.ts"
 import { type Copilot, layer } from "../layers/graph.ts"
 import { compactSession } from "./betweenTurns/compact.ts"
@@ -43,18 +45,18 @@ export interface Engine {
   readonly stop: () => Promise<void>
 }
 
-const hostLogger = Logger.make(({ logLevel: { _tag: level }, message, cause, annotations }) => {
-  const parts = [message, Cause.isEmpty(cause) ? [] : Cause.pretty(cause)].flat().map(messageOf)
-  const write =
-    level === "Warning"
-      ? "warn"
-      : level === "Error" || level === "Fatal"
-        ? "error"
-        : level === "Info"
-          ? "info"
-          : "debug"
-  const where = [...annotations].map(([name, value]) => ` ${name}=${String(value)}`).join("")
-  log[write](`[copilot] ${parts.join(": ")}${where}`)
+const hostLevels: Partial<Record<LogLevel.LogLevel, "error" | "warn" | "info">> = {
+  Fatal: "error",
+  Error: "error",
+  Warn: "warn",
+  Info: "info",
+}
+
+const hostLogger = Logger.make(({ logLevel, message, cause, fiber }) => {
+  const parts = [message, cause.reasons.length === 0 ? [] : Cause.pretty(cause)].flat().map(messageOf)
+  const annotations = Object.entries(fiber.getRef(References.CurrentLogAnnotations))
+  const where = annotations.map(([name, value]) => ` ${name}=${String(value)}`).join("")
+  log[hostLevels[logLevel] ?? "debug"](`[copilot] ${parts.join(": ")}${where}`)
 })
 
 export const startEngine = (
@@ -62,12 +64,12 @@ export const startEngine = (
   outsideAnyTurn: <A>(run: () => A) => A,
   acquireLocalService?: AcquireLocalService,
 ): Engine => {
-  const config = Either.getOrThrowWith(decodeConfig(pluginConfig), refusal)
+  const config = Result.getOrThrowWith(decodeConfig(pluginConfig), refusal)
   // The host has its own loop detection and run timeout, so a turn may take any number of steps.
   const runtime = ManagedRuntime.make(
-    Layer.mergeAll(AccountModels.Default, IncognitoBindings.Default, Warnings.Default).pipe(
+    Layer.mergeAll(AccountModels.layer, IncognitoBindings.layer, Warnings.layer).pipe(
       Layer.provideMerge(layer({ ...config, shareRuntime: false, maxSteps: Infinity })),
-      Layer.provideMerge(Logger.replace(Logger.defaultLogger, hostLogger)),
+      Layer.provideMerge(Logger.layer([hostLogger])),
     ),
   )
   const stopping = new AbortController()
@@ -89,7 +91,7 @@ export const startEngine = (
     async (params: Params): Promise<A> => {
       const exit = await run(body(params, captureHost(acquireLocalService), config), signalOf(params))
       if (Exit.isSuccess(exit)) return exit.value
-      throw Cause.isInterruptedOnly(exit.cause)
+      throw Cause.hasInterruptsOnly(exit.cause)
         ? new DOMException("The call was aborted.", "AbortError")
         : toHostError(Cause.squash(exit.cause))
     }

@@ -1,15 +1,15 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { AccountInput } from "../domain/Attempt.ts"
 import type { ModelCallFailed } from "../domain/Failure.ts"
 import { classify } from "../domain/failure/classify.ts"
 import { type Identity, tokenVariables } from "../domain/Identity.ts"
 
-export class AuthIncomplete extends Data.TaggedError("AuthIncomplete")<{
-  readonly reason: "unusable" | "signed-out"
-  readonly message: string
-}> {}
+export class AuthIncomplete extends Schema.TaggedError<AuthIncomplete>()("AuthIncomplete", {
+  reason: Schema.Literals(["unusable", "signed-out"]),
+  message: Schema.String,
+}) {}
 
 /** Why the runtime would not answer a question about an account. */
 export const explainRefusal = (
@@ -24,7 +24,7 @@ export const explainRefusal = (
     : classify({ message })
 
 /** Which credential and home an attempt runs with. */
-export class Auth extends Context.Tag("copilot/Auth")<
+export class Auth extends Context.Service<
   Auth,
   { readonly resolve: (input: AccountInput) => Effect.Effect<Identity, AuthIncomplete> }
->() {}
+>()("copilot/Auth") {}

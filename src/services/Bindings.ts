@@ -1,26 +1,34 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Binding, Conversation } from "../domain/Binding.ts"
+import { cause, worded } from "../domain/fields.ts"
 
-export class HomeNotWritable extends Data.TaggedError("HomeNotWritable")<{
-  readonly home: string
-  readonly cause: unknown
-}> {
+export class HomeNotWritable extends Schema.TaggedError<HomeNotWritable>()("HomeNotWritable", {
+  home: Schema.String,
+  cause,
+  ...worded,
+}) {
   override get message(): string {
     return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, or choose another copilotHome.`
   }
 }
 
-export class DatabaseUnavailable extends Data.TaggedError("DatabaseUnavailable")<{ readonly detail: string }> {
+export class DatabaseUnavailable extends Schema.TaggedError<DatabaseUnavailable>()("DatabaseUnavailable", {
+  detail: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `Cannot use the database: ${this.detail}`
   }
 }
 
 /** Where claims expire, another holder has taken the conversation. */
-export class ClaimLost extends Data.TaggedError("ClaimLost")<{ readonly conversation: string }> {
+export class ClaimLost extends Schema.TaggedError<ClaimLost>()("ClaimLost", {
+  conversation: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `This process paused for so long that another took the conversation ${JSON.stringify(this.conversation)}. Ask again.`
   }
@@ -40,7 +48,7 @@ export interface Claim {
   readonly lost: Effect.Effect<never, ClaimLost>
 }
 
-export class Bindings extends Context.Tag("copilot/Bindings")<
+export class Bindings extends Context.Service<
   Bindings,
   {
     /** Waits until no other turn, in this process or another, has the conversation. */
@@ -48,4 +56,4 @@ export class Bindings extends Context.Tag("copilot/Bindings")<
     /** The binding as last saved, without waiting. */
     readonly peek: (conversation: Conversation) => Effect.Effect<Binding>
   }
->() {}
+>()("copilot/Bindings") {}

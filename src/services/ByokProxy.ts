@@ -1,13 +1,17 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { EndpointRefusal } from "../domain/Failure.ts"
+import { worded } from "../domain/fields.ts"
 import type { Provider } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
 
-export class EndpointRefused extends Data.TaggedError("EndpointRefused")<{ readonly why: string }> {
+export class EndpointRefused extends Schema.TaggedError<EndpointRefused>()("EndpointRefused", {
+  why: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `The model endpoint cannot be used. ${this.why}`
   }
@@ -23,7 +27,7 @@ export interface Route {
 }
 
 /** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */
-export class ByokProxy extends Context.Tag("copilot/ByokProxy")<
+export class ByokProxy extends Context.Service<
   ByokProxy,
   { readonly open: (endpoint: Endpoint) => Effect.Effect<Route, EndpointRefused, Scope.Scope> }
->() {}
+>()("copilot/ByokProxy") {}

@@ -7,7 +7,7 @@ import type { AuthIncomplete } from "./Auth.ts"
 import type { Runtime, RuntimeLost } from "./CopilotSdk.ts"
 
 /** The models of an account. Asked for one that the account lacks, the runtime would silently use another. */
-export class Catalog extends Context.Tag("copilot/Catalog")<
+export class Catalog extends Context.Service<
   Catalog,
   {
     readonly find: (
@@ -16,4 +16,4 @@ export class Catalog extends Context.Tag("copilot/Catalog")<
       model: string,
     ) => Effect.Effect<AccountModel, AuthIncomplete | ModelCallFailed | RuntimeLost>
   }
->() {}
+>()("copilot/Catalog") {}

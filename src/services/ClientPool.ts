@@ -18,7 +18,7 @@ export interface Workload {
 }
 
 /** One runtime per home and identity: started once, replaced when dead, stopped when idle, capped. */
-export class ClientPool extends Context.Tag("copilot/ClientPool")<
+export class ClientPool extends Context.Service<
   ClientPool,
   {
     /** With a `workload`, the lease counts as a turn toward the runtime's replacement. */
@@ -29,4 +29,4 @@ export class ClientPool extends Context.Tag("copilot/ClientPool")<
     /** A runtime for the scope alone, which knows nothing of the account yet. */
     readonly fresh: (identity: Identity) => Effect.Effect<Runtime, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope>
   }
->() {}
+>()("copilot/ClientPool") {}

@@ -5,13 +5,14 @@ import type {
   SessionHooks,
 } from "@github/copilot-sdk"
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Agent } from "../domain/Agent.ts"
-import type { Cost } from "../domain/Charge.ts"
+import { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
+import { cause, optional, worded } from "../domain/fields.ts"
 import type { Environment } from "../domain/Identity.ts"
 import type { AccountModel, ContextTier, ListedModel, ReasoningEffort } from "../domain/Model.ts"
 import type { Answer, Question } from "../domain/Question.ts"
@@ -20,10 +21,11 @@ import type { Image, ToolCall } from "../domain/Row.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
 import type { ToolDefinition, ToolOutput } from "../domain/Tool.ts"
 
-export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
-  readonly missing: "sdk" | "runtime"
-  readonly cause: unknown
-}> {
+export class CopilotSdkMissing extends Schema.TaggedError<CopilotSdkMissing>()("CopilotSdkMissing", {
+  missing: Schema.Literals(["sdk", "runtime"]),
+  cause,
+  ...worded,
+}) {
   readonly code = "COPILOT_SDK_MISSING"
 
   override get message(): string {
@@ -35,24 +37,28 @@ export class CopilotSdkMissing extends Data.TaggedError("CopilotSdkMissing")<{
   }
 }
 
-export class RuntimeStartFailed extends Data.TaggedError("RuntimeStartFailed")<{ readonly detail: string }> {
+export class RuntimeStartFailed extends Schema.TaggedError<RuntimeStartFailed>()("RuntimeStartFailed", {
+  detail: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `The Copilot runtime did not start: ${this.detail}`
   }
 }
 
-export class RuntimeLost extends Data.TaggedError("RuntimeLost")<{
-  readonly replaySafe: boolean
+export class RuntimeLost extends Schema.TaggedError<RuntimeLost>()("RuntimeLost", {
+  replaySafe: Schema.Boolean,
   /** What the turn had cost by then. */
-  readonly cost?: Cost | undefined
-}> {
+  cost: optional(Cost),
+  ...worded,
+}) {
   override get message(): string {
     return "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
   }
 }
 
 /** The runtime is alive, and said no. */
-export class SdkRefused extends Data.TaggedError("SdkRefused")<{ readonly message: string }> {}
+export class SdkRefused extends Schema.TaggedError<SdkRefused>()("SdkRefused", { message: Schema.String }) {}
 
 type Call<A> = Effect.Effect<A, SdkRefused | RuntimeLost>
 
@@ -167,7 +173,7 @@ export interface Runtime {
 }
 
 /** The Copilot SDK, loaded on first use and cut down to what we need of it. */
-export class CopilotSdk extends Context.Tag("copilot/CopilotSdk")<
+export class CopilotSdk extends Context.Service<
   CopilotSdk,
   { readonly start: (spec: RuntimeSpec) => Effect.Effect<Runtime, CopilotSdkMissing | RuntimeStartFailed, Scope.Scope> }
->() {}
+>()("copilot/CopilotSdk") {}

@@ -2,4 +2,4 @@ import * as Context from "effect/Context"
 import type { Memory } from "../domain/Memory.ts"
 
 /** What the process remembers of its conversations. Each `layer()` has its own. */
-export class SentMessages extends Context.Tag("copilot/SentMessages")<SentMessages, Memory>() {}
+export class SentMessages extends Context.Service<SentMessages, Memory>()("copilot/SentMessages") {}

@@ -1,13 +1,14 @@
 import type { SessionHooks } from "@github/copilot-sdk"
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../domain/Attempt.ts"
 import type { Binding, Conversation } from "../domain/Binding.ts"
 import type { CallReport, Charge } from "../domain/Charge.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { EndpointRefusal, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
+import { worded } from "../domain/fields.ts"
 import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { Message } from "../domain/Message.ts"
@@ -22,10 +23,11 @@ import type { Outgoing, RuntimeLost, SessionCallbacks, SessionSetup } from "./Co
 import type { EndpointClient } from "./EndpointClient.ts"
 import type { TranscriptUnreadable } from "./Transcript.ts"
 
-export class SessionUnavailable extends Data.TaggedError("SessionUnavailable")<{
-  readonly reason: "no-session" | "refused"
-  readonly detail: string
-}> {
+export class SessionUnavailable extends Schema.TaggedError<SessionUnavailable>()("SessionUnavailable", {
+  reason: Schema.Literals(["no-session", "refused"]),
+  detail: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `The Copilot session is unavailable: ${this.detail}`
   }
@@ -99,7 +101,7 @@ export type SessionError =
   | WaitRefused
 
 /** The SDK session of each conversation: a cache that is reused, given a new config or rebuilt. */
-export class Sessions extends Context.Tag("copilot/Sessions")<
+export class Sessions extends Context.Service<
   Sessions,
   {
     readonly hold: (request: TurnRequest) => Effect.Effect<HeldSession, SessionError, EndpointClient | Scope.Scope>
@@ -110,4 +112,4 @@ export class Sessions extends Context.Tag("copilot/Sessions")<
     /** Closes a conversation's session, and drops a summary that is being made. */
     readonly forget: (conversation: Conversation) => Effect.Effect<void>
   }
->() {}
+>()("copilot/Sessions") {}

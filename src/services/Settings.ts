@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import type { Environment } from "../domain/Identity.ts"
 import type { Limits } from "../domain/Limits.ts"
 
-export class Settings extends Context.Tag("copilot/Settings")<
+export class Settings extends Context.Service<
   Settings,
   Limits & {
     /** The most model calls of a turn that sets none. */
@@ -16,4 +16,4 @@ export class Settings extends Context.Tag("copilot/Settings")<
     /** Serve every token of a home from one runtime. */
     readonly shareRuntime: boolean
   }
->() {}
+>()("copilot/Settings") {}

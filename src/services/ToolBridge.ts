@@ -1,15 +1,17 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import { worded } from "../domain/fields.ts"
 import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Tool, ToolDefinition, ToolOutput } from "../domain/Tool.ts"
 
-export class ToolSchemaInvalid extends Data.TaggedError("ToolSchemaInvalid")<{
-  readonly tool: string
-  readonly flaw: string
-}> {
+export class ToolSchemaInvalid extends Schema.TaggedError<ToolSchemaInvalid>()("ToolSchemaInvalid", {
+  tool: Schema.String,
+  flaw: Schema.String,
+  ...worded,
+}) {
   override get message(): string {
     return `The tool ${JSON.stringify(this.tool)} cannot be offered to the model: ${this.flaw}.`
   }
@@ -19,7 +21,7 @@ export class ToolSchemaInvalid extends Data.TaggedError("ToolSchemaInvalid")<{
 export type CallTool = (call: ToolCall) => Promise<ToolOutput>
 
 /** Offers tools to the runtime, and runs its calls. */
-export class ToolBridge extends Context.Tag("copilot/ToolBridge")<
+export class ToolBridge extends Context.Service<
   ToolBridge,
   {
     readonly describe: (
@@ -31,4 +33,4 @@ export class ToolBridge extends Context.Tag("copilot/ToolBridge")<
       report: (signal: Signal) => void,
     ) => Effect.Effect<CallTool, never, R | Scope.Scope>
   }
->() {}
+>()("copilot/ToolBridge") {}

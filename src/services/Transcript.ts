@@ -1,18 +1,25 @@
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
+import { cause, worded } from "../domain/fields.ts"
 import type { EntryQuery, ListedConversation, ListQuery } from "../domain/queries.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
 import type { Window } from "../domain/Window.ts"
 
-export class MirrorWriteFailed extends Data.TaggedError("MirrorWriteFailed")<{ readonly cause: unknown }> {
+export class MirrorWriteFailed extends Schema.TaggedError<MirrorWriteFailed>()("MirrorWriteFailed", {
+  cause,
+  ...worded,
+}) {
   override get message(): string {
     return `Could not write to the transcript: ${String(this.cause)}`
   }
 }
 
-export class TranscriptUnreadable extends Data.TaggedError("TranscriptUnreadable")<{ readonly cause: unknown }> {
+export class TranscriptUnreadable extends Schema.TaggedError<TranscriptUnreadable>()("TranscriptUnreadable", {
+  cause,
+  ...worded,
+}) {
   override get message(): string {
     return `Could not read the transcript, and the model would not know the conversation without it: ${String(this.cause)}`
   }
@@ -29,7 +36,7 @@ export interface Page {
 }
 
 /** The store that holds the truth about a conversation. */
-export class Transcript extends Context.Tag("copilot/Transcript")<
+export class Transcript extends Context.Service<
   Transcript,
   {
     /** All that the model may know. With a `window`, the store may leave out what lies outside it. */
@@ -59,4 +66,4 @@ export class Transcript extends Context.Tag("copilot/Transcript")<
       query: ListQuery,
     ) => Effect.Effect<ReadonlyArray<ListedConversation>, TranscriptUnreadable>
   }
->() {}
+>()("copilot/Transcript") {}

@@ -5,7 +5,7 @@ import type { KeyedRow } from "../domain/Row.ts"
 import type { Transcript } from "./Transcript.ts"
 
 /** Writes to the transcript that never fail a turn. */
-export class TranscriptMirror extends Context.Tag("copilot/TranscriptMirror")<
+export class TranscriptMirror extends Context.Service<
   TranscriptMirror,
   {
     /** Gives the ids of the stored entries, or undefined if the write failed. */
@@ -14,4 +14,4 @@ export class TranscriptMirror extends Context.Tag("copilot/TranscriptMirror")<
       group: ReadonlyArray<KeyedRow>,
     ) => Effect.Effect<ReadonlyArray<string> | undefined, never, Transcript>
   }
->() {}
+>()("copilot/TranscriptMirror") {}

@@ -1,17 +1,11 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as FiberRef from "effect/FiberRef"
-import * as HashSet from "effect/HashSet"
 import * as Logger from "effect/Logger"
 
 // The lines that say what happened to a conversation. None has chat text.
 
-const stderrLogger = Logger.withConsoleError(Logger.stringLogger)
-
 /** Effect's default logger writes to stdout, where a program that has chosen no logger prints its replies. */
-const offStdout = Effect.locallyWith(FiberRef.currentLoggers, (loggers) =>
-  HashSet.map(loggers, (logger) => (logger === Logger.defaultLogger ? stderrLogger : logger)),
-)
+const offStdout = Effect.provideService(Logger.LogToStderr, true)
 
 export const logInfo = (line: string): Effect.Effect<void> => offStdout(Effect.logInfo(line))
 
@@ -21,7 +15,7 @@ export const logWarning = (line: string): Effect.Effect<void> => offStdout(Effec
 export const logCrash =
   (callback: string) =>
   (cause: Cause.Cause<unknown>): Effect.Effect<void> =>
-    Cause.isInterruptedOnly(cause) ? Effect.void : offStdout(Effect.logWarning(`${callback} crashed`, cause))
+    Cause.hasInterruptsOnly(cause) ? Effect.void : offStdout(Effect.logWarning(`${callback} crashed`, cause))
 
 export const logUnreadableEvent = (type: string): Effect.Effect<void> =>
   logWarning(`The runtime's event ${type} could not be read. Use the runtime that comes with this package's SDK.`)

@@ -11,7 +11,7 @@ import { accountModels, type Player } from "./Script.ts"
 export const makeInProcessSdk = (
   player: Player,
   extraModels: ReadonlyArray<(typeof accountModels)[number]> = [],
-): typeof CopilotSdk.Service => {
+): CopilotSdk["Service"] => {
   const start = Effect.fnUntraced(function* () {
     const lost = yield* Deferred.make<void>()
     const fibers = yield* FiberSet.make()
@@ -30,7 +30,7 @@ export const makeInProcessSdk = (
       compact: (instructions) => call(() => loop.compact(instructions)),
       events: call(() => Effect.sync(loop.events)),
       tokens: call(() => Effect.sync(loop.tokens)),
-      disconnect: call(() => Effect.tap(loop.abort, () => loops.delete(id))),
+      disconnect: call(() => Effect.map(loop.abort, () => void loops.delete(id))),
     })
 
     const models = () =>
@@ -55,7 +55,7 @@ export const makeInProcessSdk = (
       isAlive: () => alive,
       kill: Effect.suspend(() => {
         alive = false
-        return Effect.zipRight(FiberSet.clear(fibers), Effect.asVoid(Deferred.succeed(lost, undefined)))
+        return Effect.andThen(FiberSet.clear(fibers), Effect.asVoid(Deferred.succeed(lost, undefined)))
       }),
       models,
       currentModels: models,

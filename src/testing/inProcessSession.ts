@@ -4,6 +4,7 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import { argumentsIn } from "../domain/brokenCalls.ts"
+import { maybeOr } from "../domain/maybe.ts"
 import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
 import type { SdkEvent } from "../domain/Signal.ts"
@@ -13,7 +14,7 @@ import { type Player, type Reply, type RequestMessage, tokensIn } from "./Script
 const decodeQuestion = Schema.decodeUnknownSync(
   Schema.Struct({
     question: Schema.String,
-    choices: Schema.optionalWith(Schema.Array(Schema.String), { default: () => [] }),
+    choices: maybeOr(Schema.Array(Schema.String), []),
   }),
 )
 
@@ -35,10 +36,10 @@ const asRequestMessage = (message: Message): RequestMessage =>
 export const makeLoop = (
   first: SessionSpec,
   player: Player,
-  fork: (effect: Effect.Effect<void>) => Fiber.RuntimeFiber<void>,
+  fork: (effect: Effect.Effect<void>) => Fiber.Fiber<void>,
 ) => {
   let spec = first
-  let running: Fiber.RuntimeFiber<void> | undefined
+  let running: Fiber.Fiber<void> | undefined
   /** Replies in a row that hit the output limit. Like the runtime, the loop asks the model to continue twice. */
   let cutShort = 0
   const queue: Array<Outgoing & { readonly id: string }> = []
@@ -140,13 +141,10 @@ export const makeLoop = (
       emit("tool.execution_complete", { toolCallId, success: !isError, result })
     }
     return results.length > 0 && !results.some(({ endsTurn }) => endsTurn)
-  }).pipe(
-    Effect.scoped,
-    Effect.tap(() => emit("assistant.turn_end")),
-  )
+  }).pipe(Effect.scoped, Effect.tap(Effect.sync(() => emit("assistant.turn_end"))))
 
   const run = Effect.gen(function* () {
-    yield* Effect.yieldNow()
+    yield* Effect.yieldNow
     for (let again = true; again;) again = (yield* round) || queue.length > 0
     running = undefined
     emit("session.idle")
@@ -167,12 +165,12 @@ export const makeLoop = (
       running = undefined
       return fiber ? Effect.asVoid(Fiber.interrupt(fiber)) : Effect.void
     }),
-    compact: Effect.fnUntraced(function* (instructions = "") {
+    compact: Effect.fnUntraced(function* (instructions: string | undefined) {
       emit("session.compaction_start")
       const before = messages
       const reply = yield* callModel([
         ...before,
-        said("user", `Please create a detailed summary of the conversation so far. ${instructions}`.trim()),
+        said("user", `Please create a detailed summary of the conversation so far. ${instructions ?? ""}`.trim()),
       ])
       if (reply.ending === "hang") return yield* Effect.never
       const summaryContent = reply.deltas.join("")

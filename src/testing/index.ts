@@ -1,4 +1,4 @@
-import type { ConfigError } from "effect/ConfigError"
+import type { ConfigError } from "effect/Config"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -27,10 +27,9 @@ export type { ModelRequest, Player, Reply, RequestMessage, Script, ScriptedReply
 export type { StoreCheck } from "./storeSuite.ts"
 
 /** The model of a test: the requests that it has had, and a way to give it another script. */
-export class ScriptedModel extends Context.Tag("copilot/ScriptedModel")<
-  ScriptedModel,
-  Pick<Player, "requests" | "play">
->() {}
+export class ScriptedModel extends Context.Service<ScriptedModel, Pick<Player, "requests" | "play">>()(
+  "copilot/ScriptedModel",
+) {}
 
 const token = { COPILOT_GITHUB_TOKEN: "made-up-token" }
 
@@ -80,7 +79,7 @@ export const layerRuntime = (
   script: Script,
   options?: SettingsOptions,
 ): Layer.Layer<Copilot | ScriptedModel, ConfigError> =>
-  Layer.unwrapScoped(
+  Layer.unwrap(
     Effect.gen(function* () {
       const server = yield* Effect.acquireRelease(
         Effect.promise(() => startModelServer(script)),

@@ -31,7 +31,7 @@ const sendJson = (response: ServerResponse, status: number, body: object, header
   response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
 }
 
-const decodeObject = Schema.decodeUnknownSync(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
+const decodeObject = Schema.decodeUnknownSync(Schema.Record(Schema.String, Schema.Unknown))
 
 /** A loopback stand-in for GitHub's API and for any BYOK endpoint. It follows a script and records requests. */
 export const startModelServer = async (

@@ -167,7 +167,7 @@ export const transcriptSuite: ReadonlyArray<StoreCheck<Transcript>> = [
   ),
 ]
 
-const change = (store: typeof Bindings.Service, chat: Conversation, next: (binding: Binding) => Binding) =>
+const change = (store: Bindings["Service"], chat: Conversation, next: (binding: Binding) => Binding) =>
   Effect.scoped(Effect.map(store.claim(chat), (claim) => claim.update(next)))
 
 /** What a `Bindings` must do. */

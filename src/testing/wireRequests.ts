@@ -7,9 +7,9 @@ const Leaf = Schema.Struct({ type: text, text })
 const Part = Schema.Struct({
   ...Leaf.fields,
   name: text,
-  content: Schema.optional(Schema.Union(Schema.String, Schema.Array(Leaf))),
+  content: Schema.optional(Schema.Union([Schema.String, Schema.Array(Leaf)])),
 })
-const Content = Schema.optional(Schema.NullOr(Schema.Union(Schema.String, Schema.Array(Part))))
+const Content = Schema.optional(Schema.NullOr(Schema.Union([Schema.String, Schema.Array(Part)])))
 const Item = Schema.Struct({
   type: text,
   role: text,

@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -27,6 +28,7 @@ export interface Line {
 interface Waiter {
   readonly task: Task
   readonly tryToEnter: () => boolean
+  readonly wake: () => void
   readonly onMove: () => void
 }
 
@@ -34,13 +36,22 @@ export const makeLine = (): Line => {
   const waiters = new Set<Waiter>()
 
   // Nobody passes an earlier task of the same depth. One of another depth may be waiting for this very task.
-  const admit = () => {
+  const pass = () => {
     const stopped = new Set<number>()
     for (const waiter of waiters) {
       if (stopped.has(waiter.task.depth)) continue
-      if (waiter.tryToEnter()) waiters.delete(waiter)
-      else stopped.add(waiter.task.depth)
+      if (waiter.tryToEnter()) {
+        waiters.delete(waiter)
+        waiter.wake()
+      } else stopped.add(waiter.task.depth)
     }
+  }
+
+  // A fiber runs inside the call that wakes it, and may join the line or leave a place there. That waits for the next pass.
+  let passesDue = 0
+  const admit = () => {
+    if (passesDue++ > 0) return
+    for (; passesDue > 0; passesDue--) pass()
   }
 
   const move = () => {
@@ -49,15 +60,15 @@ export const makeLine = (): Line => {
   }
 
   const join: Line["join"] = Effect.fnUntraced(function* (take, { seconds, onTimeout }) {
-    const [task, clock, entered] = [yield* currentTask, yield* Effect.clock, yield* Deferred.make<void>()]
+    const [task, clock, entered] = [yield* currentTask, yield* Clock.Clock, yield* Deferred.make<void>()]
     let place: ReturnType<typeof take>
-    let movedAt = clock.unsafeCurrentTimeMillis()
+    let movedAt = clock.currentTimeMillisUnsafe()
     const waiter: Waiter = {
       task,
-      onMove: () => void (movedAt = clock.unsafeCurrentTimeMillis()),
+      onMove: () => void (movedAt = clock.currentTimeMillisUnsafe()),
+      wake: () => void Deferred.doneUnsafe(entered, Exit.void),
       tryToEnter: () => {
         place = take(task)
-        if (place) Deferred.unsafeDone(entered, Exit.void)
         return place !== undefined
       },
     }

@@ -2,7 +2,6 @@ import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type * as FiberId from "effect/FiberId"
 
 /** A turn, a compaction or a reset, and the others that it cannot end without. */
 export interface Task {
@@ -23,14 +22,16 @@ export interface Task {
 /** A call from a turn into the app, such as a tool, that the turn waits for. */
 export interface Callback {
   readonly turn: Task
-  readonly fiber: FiberId.FiberId
+  readonly fiber: number
   readonly returned: Deferred.Deferred<void>
   running: boolean
 }
 
-class CurrentTask extends Context.Reference<CurrentTask>()("copilot/CurrentTask", {
-  defaultValue: (): { readonly task?: Task; readonly callback?: Callback; readonly awaited?: boolean } => ({}),
-}) {}
+const CurrentTask = Context.Reference<{
+  readonly task?: Task
+  readonly callback?: Callback
+  readonly awaited?: boolean
+}>("copilot/CurrentTask", { defaultValue: () => ({}) })
 
 const makeTask = (caller: Callback | undefined): Task => ({
   caller,
@@ -67,13 +68,13 @@ export const asTask = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A
 /** Runs the app's code, for which the current task waits. */
 export const asCallback = <A, E, R>(run: () => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.flatMap(currentTask, (turn) =>
-    Effect.fiberIdWith((fiber) => {
-      const callback: Callback = { turn, fiber, returned: Deferred.unsafeMake(fiber), running: true }
+    Effect.withFiber(({ id: fiber }) => {
+      const callback: Callback = { turn, fiber, returned: Deferred.makeUnsafe(), running: true }
       return Effect.ensuring(
         Effect.provideService(Effect.suspend(run), CurrentTask, { callback }),
         Effect.sync(() => {
           callback.running = false
-          Deferred.unsafeDone(callback.returned, Exit.void)
+          Deferred.doneUnsafe(callback.returned, Exit.void)
         }),
       )
     }),

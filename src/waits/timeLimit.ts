@@ -6,7 +6,7 @@ import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"
 
 /** For a wait on a database or on the app's own code, which go on whatever a `TestClock` says. */
-export const inRealTime = Effect.withClock(Clock.make())
+export const inRealTime = Effect.provideService(Clock.Clock, Clock.Clock.defaultValue())
 
 const lastStretchMillis = 500
 
@@ -22,16 +22,16 @@ export const untilOverdue = Effect.fnUntraced(function* (millisLeft: (now: numbe
     const now = yield* Clock.currentTimeMillis
     if (untilLastStretch <= 0 && millisLeft(now) <= 0 && now - before < 2 * lastStretchMillis) return
   }
-}, Effect.interruptible)
+})
 
-/** `Effect.timeoutFail`, but a pause of our own process is not held against what is waited for. */
+/** `Effect.timeoutOrElse`, but a pause of our own process is not held against what is waited for. */
 export const timeLimit =
   <Late>(seconds: number, onTimeout: () => Late) =>
   <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E | Late, R> =>
     Effect.flatMap(Clock.currentTimeMillis, (start) =>
       Effect.raceFirst(
         effect,
-        Effect.zipRight(
+        Effect.andThen(
           untilOverdue((now) => start + seconds * 1000 - now),
           Effect.failSync(onTimeout),
         ),

@@ -1,4 +1,4 @@
-// These are tests so that they run while the gateway boots. `npm run check` runs them alone.
+// These are tests so that they run beside the gateway's tests. `npm run check` runs them alone.
 import { expect, it } from "vitest"
 import { checks } from "../../scripts/checks.js"
 import { run } from "../support/package.js"

@@ -52,7 +52,9 @@ it("when a runner is killed in mid-reply, the other ends the turn on the same st
   )
   const tables = await cluster.query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
   const all = JSON.stringify(
-    await Promise.all(tables.map(({ tablename }) => cluster.query(`SELECT * FROM ${tablename}`))),
+    await Promise.all(
+      tables.map(({ tablename }) => cluster.query(`SELECT CAST(stored AS TEXT) FROM ${tablename} AS stored`)),
+    ),
   )
   expect(all).toContain("And then?")
   expect(all).not.toContain("made-up-token")

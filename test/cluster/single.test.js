@@ -1,18 +1,20 @@
 // The whole cluster in this process, on SQLite.
-import { Sharding } from "@effect/cluster/Sharding"
-import * as RpcClient from "@effect/rpc/RpcClient"
-import { SqlClient } from "@effect/sql/SqlClient"
 import { expect, it } from "@effect/vitest"
+import { Sharding } from "effect/cluster/Sharding"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
+import * as RpcClient from "effect/rpc/RpcClient"
 import * as Scope from "effect/Scope"
+import { SqlClient } from "effect/sql/SqlClient"
 import * as Stream from "effect/Stream"
 import * as Copilot from "../../src/index.ts"
 import * as Cluster from "../../src/library/cluster.ts"
 import * as Sql from "../../src/library/sql.ts"
+import { Settings } from "../../src/services/Settings.ts"
 import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/index.ts"
 import { waitFor } from "../runtime/world.js"
 import { shownBy } from "../support/cluster.js"
@@ -27,7 +29,7 @@ const tagsOf = (events) => events.map(({ _tag }) => _tag).filter((tag) => !/Mode
 
 /** `start` starts the app, or starts it again, on the test's database. */
 const test = (name, body) =>
-  it.scopedLive(name, () => {
+  it.live(name, () => {
     const log = []
     return Effect.gen(function* () {
       const connect = yield* Effect.promise(databases.SQLite)
@@ -43,7 +45,7 @@ const test = (name, body) =>
         )
         const services = yield* Layer.buildWithScope(Layer.provideMerge(app, connect()), scope)
         const client = yield* Cluster.client(" Helper", { waitSeconds }).pipe(
-          Scope.extend(scope),
+          Scope.provide(scope),
           Effect.provide(services),
         )
         const texts = Effect.map(client.history(c), ({ entries }) => entries.map(({ row }) => row.text))
@@ -57,22 +59,22 @@ const test = (name, body) =>
 /** Follows a stream in the background. */
 const watch = Effect.fnUntraced(function* (stream) {
   const events = []
-  const fiber = yield* Effect.fork(Stream.runForEach(stream, (event) => Effect.sync(() => events.push(event))))
+  const fiber = yield* Effect.forkChild(Stream.runForEach(stream, (event) => Effect.sync(() => events.push(event))))
   return { events, fiber, shows: (text) => waitFor(() => shownBy(events).includes(text)) }
 })
 
 const steersAreRead = (sql, count) =>
   waitFor(
     async () =>
-      (await Effect.runPromise(sql`SELECT id FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
+      (await Effect.runPromise(sql`SELECT tag FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
         .length === count,
-  ).pipe(Effect.zipRight(settle))
+  ).pipe(Effect.andThen(settle))
 
 /** A tool that waits to be let go. */
-const makeGate = Effect.map(Effect.makeLatch(), (latch) => {
+const makeGate = Effect.map(Latch.make(), (latch) => {
   const runs = []
   const tool = plainTool("work", () =>
-    Effect.map(Cluster.CurrentTurn, (turn) => runs.push(turn)).pipe(Effect.zipRight(latch.await), Effect.as("done")),
+    Effect.map(Cluster.CurrentTurn, (turn) => runs.push(turn)).pipe(Effect.andThen(latch.await), Effect.as("done")),
   )
   return { tool, runs, entered: waitFor(() => runs.length > 0), open: latch.open }
 })
@@ -85,10 +87,12 @@ test("on the real runtime, a turn streams, is steered, and runs on its user's ac
   const turn = client.stream({ ...c, user: "ann", prompt: "Work.", context: "CONTEXT" })
   const { events, fiber } = yield* RpcClient.withHeaders(watch(turn), { authorization: "token-of-a-caller" })
   yield* gate.entered
-  const steering = yield* Effect.fork(allAtOnce([1, 2], () => client.steer({ ...c, text: "Be brief.", steerId: "s" })))
-  yield* Effect.zipRight(steersAreRead(sql, 2), gate.open)
-  expect(yield* steering).toEqual([true, true])
-  yield* fiber
+  const steering = yield* Effect.forkChild(
+    allAtOnce([1, 2], () => client.steer({ ...c, text: "Be brief.", steerId: "s" })),
+  )
+  yield* Effect.andThen(steersAreRead(sql, 2), gate.open)
+  expect(yield* Fiber.join(steering)).toEqual([true, true])
+  yield* Fiber.join(fiber)
 
   expect(tagsOf(events)).toEqual(["Replied", "ToolStarted", "ToolFinished", "Steered", "Replied", "Finished"])
   expect(shownBy(events)).toEqual(["", "All done.", ""])
@@ -130,9 +134,9 @@ test("a turn outlives its caller, and whoever asks again follows it from its sta
   yield* Fiber.interrupt(leaving.fiber)
   const back = yield* watch(client.stream(turn))
   yield* back.shows("Wait.")
-  yield* Effect.zipRight(gate.open, back.fiber)
+  yield* Effect.andThen(gate.open, Fiber.join(back.fiber))
 
-  const late = [...(yield* Stream.runCollect(client.stream(turn)))]
+  const late = yield* Stream.runCollect(client.stream(turn))
   for (const events of [back.events, late]) expect(shownBy(events)).toEqual(["Wait.", "Done.", ""])
   expect(tagsOf(late)).toEqual(["Replied", "ToolFinished", "Replied", "Finished"])
   expect(late.at(-1)).toEqual(back.events.at(-1))
@@ -151,7 +155,7 @@ test("a stop does not wait behind its turn, and ends one turn or all", function*
   expect(model.requests[0].signal.aborted).toBe(false)
 
   expect([yield* client.stop(c), yield* client.stop(c)]).toEqual([true, false])
-  expect(yield* Effect.flip(running.fiber)).toBeInstanceOf(Cluster.TurnStopped)
+  expect(yield* Effect.flip(Fiber.join(running.fiber))).toBeInstanceOf(Cluster.TurnStopped)
   expect(model.requests.map(({ signal }) => signal.aborted)).toEqual([true])
   expect(yield* texts).toEqual(["one", "Half"])
   expect((yield* client.attempt({ ...c, turnId: "1", prompt: "one" })).text).toBe("ok")
@@ -174,9 +178,9 @@ test("a call waits for its approval across a restart, and runs once however ofte
     reason: "not-pending",
   })
   const approval = { ...c, decisions: [{ id: pending[0].id, approved: true }] }
-  const events = [...(yield* Stream.runCollect(client.streamResume(approval)))]
+  const events = yield* Stream.runCollect(client.streamResume(approval))
   expect(tagsOf(events)).toEqual(["ToolStarted", "ToolFinished", "Replied", "Finished"])
-  expect(tagsOf([...(yield* Stream.runCollect(client.streamResume(approval)))])).toEqual([
+  expect(tagsOf(yield* Stream.runCollect(client.streamResume(approval)))).toEqual([
     "ToolFinished",
     "Replied",
     "Finished",
@@ -189,10 +193,10 @@ test("an app that closes lets its running tool end, and the next one goes on wit
   const first = yield* start([call("work"), hang], { tools: [gate.tool] })
   for (const prompt of ["one", "two"]) yield* first.client.send({ ...c, turnId: prompt, prompt })
   yield* gate.entered
-  const closing = yield* Effect.fork(first.close)
+  const closing = yield* Effect.forkChild(first.close)
   const { isShutdown } = Context.get(first.services, Sharding)
   yield* waitFor(() => Effect.runSync(isShutdown))
-  yield* Effect.zipRight(gate.open, closing)
+  yield* Effect.andThen(gate.open, Fiber.join(closing))
 
   const { texts } = yield* start(["First.", "Second."], { tools: [gate.tool] })
   yield* waitFor(async () => (await Effect.runPromise(texts)).includes("Second."))
@@ -205,7 +209,7 @@ test("a failure reaches the caller as its class, and neither it nor a defect hol
   const turn = { ...c, turnId: "1", prompt: "hi" }
   expect(yield* Effect.flip(Stream.runDrain(client.stream(turn)))).toBeInstanceOf(Copilot.ModelCallFailed)
   expect((yield* client.attempt(turn)).text).toBe("ok")
-  const crash = yield* Effect.catchAllDefect(client.attempt({ ...c, prompt: "two" }), Effect.succeed)
+  const crash = yield* Effect.catchDefect(client.attempt({ ...c, prompt: "two" }), Effect.succeed)
   expect(crash.message).toBe("The listener broke.")
   expect((yield* client.attempt({ ...c, prompt: "three" })).text).toBe("fine")
 })
@@ -215,7 +219,7 @@ test("a turn goes on by itself after the database has refused its reply, and the
   yield* sql`CREATE TRIGGER full BEFORE INSERT ON copilot_entries WHEN NEW.entry LIKE '%Lost.%' BEGIN SELECT RAISE(FAIL, 'full'); END`
   const { events, fiber } = yield* watch(client.stream({ ...c, prompt: "hi" }))
   yield* waitFor(() => log.some((line) => line.includes("will go on from its transcript")))
-  yield* Effect.zipRight(sql`DROP TRIGGER full`, fiber)
+  yield* Effect.andThen(sql`DROP TRIGGER full`, Fiber.join(fiber))
   expect([shownBy(events), tagsOf(events), yield* texts]).toEqual([
     ["Lost.", ""],
     ["Replied", "Finished"],
@@ -266,12 +270,12 @@ test("calls are approved one at a time, and the resumed turn is steered and stop
 
   const { events, fiber, shows } = yield* watch(client.streamResume(approve(pending[1])))
   yield* gate.entered
-  const steering = yield* Effect.fork(client.steer(message))
-  yield* Effect.zipRight(steersAreRead(sql, 2), gate.open)
-  expect(yield* steering).toBe(true)
+  const steering = yield* Effect.forkChild(client.steer(message))
+  yield* Effect.andThen(steersAreRead(sql, 2), gate.open)
+  expect(yield* Fiber.join(steering)).toBe(true)
   yield* shows("Half")
   expect(yield* client.stop({ ...c, turnId: "1" })).toBe(true)
-  expect(yield* Effect.flip(fiber)).toBeInstanceOf(Cluster.TurnStopped)
+  expect(yield* Effect.flip(Fiber.join(fiber))).toBeInstanceOf(Cluster.TurnStopped)
   expect(events.flatMap(({ result }) => result?.name ?? [])).toEqual(["book", "work"])
 })
 
@@ -282,8 +286,8 @@ test("a turn that has gone on, and then loses its runtime, shows nothing twice",
   yield* Effect.flip(client.attempt(turn))
   const { events, fiber } = yield* watch(client.stream(turn))
   yield* waitFor(() => model.requests.length === 3 && events.length > 0)
-  for (const { pid } of runtimesUnder(Context.get(services, Copilot.Settings).copilotHome)) process.kill(pid, "SIGKILL")
-  yield* fiber
+  for (const { pid } of runtimesUnder(Context.get(services, Settings).copilotHome)) process.kill(pid, "SIGKILL")
+  yield* Fiber.join(fiber)
   expect([shownBy(events), tagsOf(events)]).toEqual([
     ["Wait.", "Done.", ""],
     ["Replied", "ToolFinished", "Replied", "Finished"],
@@ -294,13 +298,29 @@ test("a request with a credential, a wrong field or too much text is refused bef
   const { client, sql } = yield* start(["ok"])
   const refusalOf = (request) => Effect.map(Effect.flip(request), ({ message }) => message)
   const withToken = yield* refusalOf(client.attempt({ ...c, prompt: "hi", gitHubToken: "SECRET" }))
-  expect([withToken.includes("gitHubToken: is unexpected"), withToken.includes("SECRET")]).toEqual([true, false])
-  expect(yield* refusalOf(Stream.runDrain(client.stream(c)))).toContain("prompt: is missing")
+  expect([withToken.includes("gitHubToken: Expected no excess property"), withToken.includes("SECRET")]).toEqual([
+    true,
+    false,
+  ])
+  expect(yield* refusalOf(Stream.runDrain(client.stream(c)))).toContain("prompt: Missing key")
   expect(yield* refusalOf(client.send({ ...c, prompt: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
   expect(yield* refusalOf(client.steer({ ...c, text: "x".repeat(5 * 2 ** 20) }))).toContain("the limit is 4 MiB")
   expect(yield* refusalOf(client.conversations({ prefix: 5 }))).toContain("prefix")
   expect(yield* refusalOf(client.resume({ ...c, decisions: [] }))).toContain("no turn to resume")
-  expect(yield* sql`SELECT id FROM cluster_messages`).toEqual([])
+  expect(yield* sql`SELECT tag FROM cluster_messages`).toEqual([])
+})
+
+test("a caller reads the failure that a runner of 0.2 stores for it", function* (start) {
+  const { services, sql } = yield* start(["ok"], {}, { sharding: { assignedShardGroups: [] } })
+  const node = yield* Effect.provide(Layer.build(Cluster.layerClient()), services)
+  const client = yield* Effect.provide(Cluster.client("helper"), Context.merge(services, node))
+  const asking = yield* Effect.forkChild(Effect.flip(client.attempt({ ...c, prompt: "hi" })))
+  yield* waitFor(async () => (await Effect.runPromise(sql`SELECT tag FROM cluster_messages`)).length > 0)
+  const cause = { _tag: "Sequential", left: { _tag: "Empty" }, right: { _tag: "Fail", error: { _tag: "TurnStopped" } } }
+  yield* sql`
+    INSERT INTO cluster_replies (id, kind, request_id, payload)
+    SELECT id, 0, id, ${JSON.stringify({ _tag: "Failure", cause })} FROM cluster_messages`
+  expect(yield* Fiber.join(asking)).toBeInstanceOf(Cluster.TurnStopped)
 })
 
 test("a runner with no port is refused", function* (start) {
@@ -319,7 +339,7 @@ test("a call for an agent that no runner has ends, and says so", function* (star
   yield* close
   const later = yield* start(["ok"], {}, { name: "other", sharding: { entityRegistrationTimeout: 0 } })
   yield* waitFor(
-    async () => (await Effect.runPromise(later.sql`SELECT id FROM cluster_messages WHERE NOT processed`)).length === 0,
+    async () => (await Effect.runPromise(later.sql`SELECT tag FROM cluster_messages WHERE NOT processed`)).length === 0,
   )
 })
 

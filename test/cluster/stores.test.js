@@ -1,13 +1,17 @@
-import { SqlClient } from "@effect/sql/SqlClient"
 import { describe, expect, it } from "@effect/vitest"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import { SqlClient } from "effect/sql/SqlClient"
 import { snakeToCamel } from "effect/String"
+import { randomBytes } from "node:crypto"
 import { appendFileSync, cpSync, globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
+import { isDeepStrictEqual } from "node:util"
 import * as Copilot from "../../src/index.ts"
+import { patiently } from "../../src/layers/sql/statements.ts"
+import * as Cluster from "../../src/library/cluster.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { bindingsSuite, layerInProcess, ScriptedModel, transcriptSuite } from "../../src/testing/index.ts"
 import { allAtOnce, plainTool, quietly, rowsOf } from "../support/core.js"
@@ -23,7 +27,7 @@ const textsOf = ({ entries }) => entries.map(({ row }) => row.text)
 describe.each(Object.entries(databases))("on %s", (_, create) => {
   /** `open` starts another process on the test's database. */
   const test = (name, body) =>
-    it.scopedLive(name, () =>
+    it.live(name, () =>
       Effect.gen(function* () {
         const connect = yield* Effect.promise(create)
         const open = Effect.fnUntraced(function* (options, client = connect()) {
@@ -116,12 +120,16 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     const row = Effect.map(busy.sql`SELECT held_until, next_holder FROM copilot_conversations`, ([first]) => first)
     yield* busy.transcript.append(chat, [said("hi")])
     const order = []
-    const take = ({ bindings }, name) => Effect.tap(bindings.claim(chat), () => void order.push(name))
+    const take = ({ bindings }, name) =>
+      Effect.tap(
+        bindings.claim(chat),
+        Effect.sync(() => order.push(name)),
+      )
     const waiting = yield* Effect.scoped(
       Effect.gen(function* () {
         yield* take(busy, "busy")
         const first = (yield* row).held_until
-        const fiber = yield* Effect.fork(Effect.scoped(take(other, "other")))
+        const fiber = yield* Effect.forkChild(Effect.scoped(take(other, "other")))
         yield* Effect.promise(() => until(async () => (await Effect.runPromise(row)).held_until > first + 1000))
         expect(order).toEqual(["busy"])
         return fiber
@@ -161,10 +169,13 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     const paused = yield* open({ claimSeconds: 1 })
     yield* Effect.gen(function* () {
       const model = yield* ScriptedModel
-      const turn = yield* Effect.fork(Effect.flip(Copilot.attempt({ conversation: "c", prompt: "hi" })))
+      const turn = yield* Effect.forkChild(Effect.flip(Copilot.attempt({ conversation: "c", prompt: "hi" })))
       yield* Effect.promise(() => until(() => model.requests.length > 0))
       yield* paused.sql`UPDATE copilot_conversations SET holder = 'another'`
-      expect(yield* turn).toMatchObject({ _tag: "ClaimLost", message: expect.stringContaining("another took") })
+      expect(yield* Fiber.join(turn)).toMatchObject({
+        _tag: "ClaimLost",
+        message: expect.stringContaining("another took"),
+      })
       expect(model.requests[0].signal.aborted).toBe(true)
     }).pipe(Effect.provide(paused.app([{ text: "Half", ending: "hang" }])))
   })
@@ -247,3 +258,72 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     expect(yield* transcript.list(copilotHome, { prefix: "", limit: 9 })).toMatchObject([{ id: "sound" }])
   })
 })
+
+it.live("a PgClient with its default limit reads entries and bindings of any size", () =>
+  Effect.gen(function* () {
+    const connect = yield* Effect.promise(databases.PostgreSQL)
+    const services = yield* Layer.build(Layer.provide(Sql.layer(), connect({ maxMessageSize: undefined })))
+    const [transcript, bindings] = [Transcript, Bindings].map((tag) => Context.get(services, tag))
+    const images = [{ mimeType: "image/png", data: randomBytes(13 * 2 ** 20).toString("base64") }]
+    const group = [said("Look.", { images }), { ...said("😀é\u0001".repeat(1.5e6)), key: "long" }]
+    const isWhole = (rows) =>
+      isDeepStrictEqual(
+        rows.map(({ row }) => row),
+        group.map(({ row }) => row),
+      )
+
+    yield* transcript.append(chat, group)
+    for (const window of [undefined, { from: undefined }])
+      expect(isWhole((yield* transcript.read(chat, window)).entries)).toBe(true)
+
+    const claiming = (use) => Effect.scoped(Effect.map(bindings.claim(chat), use))
+    yield* claiming((claim) => claim.update((binding) => ({ ...binding, unwritten: [group] })))
+    for (const { unwritten } of [yield* bindings.peek(chat), yield* claiming((claim) => claim.get())])
+      expect(isWhole(unwritten.flat())).toBe(true)
+  }),
+)
+
+it.live("a cluster's client refuses a request that its PgClient could not read, and names the setting", () =>
+  Effect.gen(function* () {
+    const connect = yield* Effect.promise(databases.PostgreSQL)
+    const parts = Layer.merge(Sql.layer(), Cluster.layerClient())
+    const services = yield* Layer.build(Layer.provideMerge(parts, connect({ maxMessageSize: undefined })))
+    const sql = Context.get(services, SqlClient)
+    const images = [{ mimeType: "image/png", data: "A".repeat(16 * 2 ** 20) }]
+
+    const client = yield* Effect.provide(Cluster.client("helper"), services)
+    const request = { conversation: "c", images }
+    for (const refused of [client.send({ ...request, prompt: "Look." }), client.steer({ ...request, text: "Look." })])
+      expect(yield* Effect.flip(refused)).toMatchObject({
+        reason: "too-large",
+        message: expect.stringContaining("maxMessageSize"),
+      })
+    expect(yield* sql`SELECT tag FROM cluster_messages`).toEqual([])
+  }),
+)
+
+/** Whether a statement that fails once is tried again. */
+const isRetried = (failing) => {
+  let tries = 0
+  return Effect.isSuccess(patiently(Effect.suspend(() => (tries++ === 0 ? failing : Effect.void))))
+}
+
+const clientOf = (layer) => Effect.map(Layer.build(layer), (services) => Context.get(services, SqlClient))
+
+it.live("a statement is tried again only after a failure that passes by itself", () =>
+  Effect.gen(function* () {
+    const postgres = yield* clientOf((yield* Effect.promise(databases.PostgreSQL))())
+    const raise = (state) => postgres.unsafe(`DO 'BEGIN RAISE SQLSTATE ''${state}''; END'`)
+    const [passing, lasting] = [
+      ["08006", "25P03", "40P01", "53300", "57P01", "57P03"],
+      ["23505", "42P01", "53100", "55P03", "57014"],
+    ]
+    expect(yield* Effect.filter([...passing, ...lasting], (state) => isRetried(raise(state)))).toEqual(passing)
+
+    const connect = yield* Effect.promise(databases.SQLite)
+    const [writer, other] = [yield* clientOf(connect()), yield* clientOf(connect({ busyTimeout: 0 }))]
+    yield* writer`BEGIN IMMEDIATE`
+    expect(yield* isRetried(other`BEGIN IMMEDIATE`)).toBe(true)
+    expect(yield* isRetried(other`SELECT * FROM nothing_here`)).toBe(false)
+  }),
+)

@@ -1,11 +1,11 @@
 // Copies of the databases that 0.2.0 wrote, opened by today's code. Each test starts where the one before it ended.
 import { SqliteClient } from "@effect/sql-sqlite-node"
-import { SqlClient } from "@effect/sql/SqlClient"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import { SqlClient } from "effect/sql/SqlClient"
 import { execFileSync } from "node:child_process"
 import { cpSync, realpathSync, rmSync } from "node:fs"
 import { join } from "node:path"
@@ -13,6 +13,7 @@ import { afterAll, beforeAll, describe, expect, inject, it } from "vitest"
 import { findPostgres } from "../../scripts/postgres.js"
 import * as Copilot from "../../src/index.ts"
 import * as Cluster from "../../src/library/cluster.ts"
+import { entityIdOf, entityOf } from "../../src/library/cluster/protocol.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { startModelServer } from "../../src/testing/index.ts"
 import { createDatabase, postgresAt } from "../support/postgres.js"
@@ -42,7 +43,7 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
 
   const run = (effect) => app.runPromise(effect)
   const query = (text) => run(Effect.flatMap(SqlClient, (sql) => sql.unsafe(text)))
-  const waiting = () => query("SELECT id FROM cluster_messages WHERE NOT processed")
+  const waiting = () => query("SELECT tag FROM cluster_messages WHERE NOT processed")
   const ask = (input) => (input.decisions ? travel.resume(input) : travel.attempt(input))
   const textsIn = async (conversation) => textsOf(await run(travel.history({ conversation })))
 
@@ -59,16 +60,14 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
 
   const open = async (layer) => {
     await app?.dispose()
-    app = ManagedRuntime.make(
-      layer.pipe(Layer.provideMerge(copy.database()), Layer.provideMerge(Logger.remove(Logger.defaultLogger))),
-    )
+    app = ManagedRuntime.make(layer.pipe(Layer.provideMerge(copy.database()), Layer.provideMerge(Logger.layer([]))))
     await run(Effect.void)
   }
 
   const startRunner = async () => {
     const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
     const services = Layer.merge(copy.node(), Copilot.layer({ copilotHome: home, environment }))
-    const client = Layer.scopedDiscard(Effect.map(Cluster.client("travel"), (made) => (travel = made)))
+    const client = Layer.effectDiscard(Effect.map(Cluster.client("travel"), (made) => (travel = made)))
     // 0.2.0's runner lacked the second of these.
     const agents = ["travel", "unknown"].map((agent) => Cluster.agent(agent, travelAgent(runs)))
     await open(Layer.provideMerge(Layer.mergeAll(...agents, client), services))
@@ -94,7 +93,7 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
   })
 
   it("runs the requests that waited, unasked, once and in order, and no other", async () => {
-    expect(await query("SELECT id FROM cluster_messages")).toHaveLength(20)
+    expect(await query("SELECT tag FROM cluster_messages")).toHaveLength(20)
     expect(await waiting()).toHaveLength(3)
     await startRunner()
     await until(async () => (await waiting()).length === 0, 60_000)
@@ -144,6 +143,18 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
   it.each(["no-account", "bad-endpoint", "bad-decision"])("fails the request %s as before", async (conversation) => {
     const { input, error } = failed[conversation]
     expect(await errorOf(ask(input))).toEqual(error)
+    expect(work()).toEqual(none)
+  })
+
+  // A runner of 0.2 that has not been stopped yet answers a new caller in the same form.
+  it("reads each failure that 0.2.0 stored as that failure", async () => {
+    const requests = await query("SELECT payload FROM cluster_messages WHERE tag = 'Run' ORDER BY id")
+    const payloads = requests.map(({ payload }) => JSON.parse(payload))
+    const entities = await run(entityOf("travel").client)
+    for (const conversation of ["no-account", "bad-endpoint", "refused", "crashed", "stopped"]) {
+      const first = payloads.find(({ input }) => input.conversation === conversation)
+      expect(await errorOf(entities(entityIdOf(conversation)).Run(first))).toEqual(failed[conversation].error)
+    }
     expect(work()).toEqual(none)
   })
 

@@ -1,7 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import * as Runtime from "effect/Runtime"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { randomUUID } from "node:crypto"
 import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
 import { onTestFinished, vi } from "vitest"
@@ -18,7 +17,7 @@ const hostTool = (name, execute) => ({ name, label: name, description: name, par
 
 /** Starts the plugin's turn on the test's clock, with OpenClaw's own helpers and no gateway. Gives its result. */
 const startTurn = Effect.fnUntraced(function* (tools, more) {
-  const runtime = yield* Effect.runtime()
+  const runtime = yield* Effect.context()
   const params = {
     runId: randomUUID(),
     sessionId: randomUUID(),
@@ -33,7 +32,7 @@ const startTurn = Effect.fnUntraced(function* (tools, more) {
     hostCapabilities: { createToolSurface: () => tools, assertActive: () => undefined },
     ...more,
   }
-  const run = (effect, signal) => Runtime.runPromiseExit(runtime, effect, { signal })
+  const run = (effect, signal) => Effect.runPromiseExitWith(runtime)(effect, { signal })
   const result = runAttempt(params, captureHost(), {}, run)
   return Effect.promise(() => result)
 })

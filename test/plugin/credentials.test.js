@@ -1,4 +1,4 @@
-import * as fc from "effect/FastCheck"
+import * as fc from "fast-check"
 import { attachModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime"
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth"
 import { afterAll, expect, it, vi } from "vitest"

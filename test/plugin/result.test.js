@@ -1,5 +1,4 @@
 import * as Exit from "effect/Exit"
-import * as FiberId from "effect/FiberId"
 import { describe, expect, it } from "vitest"
 import { ModelCallFailed, RuntimeLost } from "../../src/index.ts"
 import { factOfStart, factsOfEnd } from "../../src/openclaw/tools/facts.ts"
@@ -7,7 +6,7 @@ import { Blocked } from "../../src/openclaw/turn/gate.ts"
 import { resultOf } from "../../src/openclaw/turn/result.ts"
 
 const finished = Exit.succeed({})
-const interrupted = Exit.interrupt(FiberId.none)
+const interrupted = Exit.interrupt()
 const resultFrom = (facts, exit = finished, more = {}) =>
   resultOf({ sessionId: "session", ...more }, Object.freeze(facts.flat()), exit)
 

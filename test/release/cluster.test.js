@@ -29,7 +29,7 @@ const begin = async (script, takeoverSeconds = 4) => {
 
   const events = []
   const following = Stream.runForEach(cluster.client.stream(turn), (event) => Effect.sync(() => events.push(event)))
-  const ended = cluster.run(Effect.either(following))
+  const ended = cluster.run(Effect.result(following))
   await until(() => model.requests.length > 0)
   const texts = async () => (await cluster.run(cluster.client.history(turn))).entries.map(({ row }) => row.text)
   const inTool = () => until(() => cluster.toolRuns().length > 0)
@@ -71,10 +71,10 @@ it("a frozen runner loses its conversation, and stores nothing when it wakes", a
 it("a runner that freezes inside a transaction does not keep the rows from the others", async () => {
   const { owner, ended, texts, inTool, query } = await begin([held, "Done."])
   await inTool()
+  await query("CREATE SEQUENCE once")
   await query(`
-    CREATE SEQUENCE once;
-    CREATE FUNCTION linger() RETURNS trigger AS 'BEGIN IF nextval(''once'') = 1 THEN PERFORM pg_sleep(2); END IF; RETURN NEW; END' LANGUAGE plpgsql;
-    CREATE TRIGGER linger BEFORE INSERT ON cluster_replies FOR EACH ROW EXECUTE FUNCTION linger()`)
+    CREATE FUNCTION linger() RETURNS trigger AS 'BEGIN IF nextval(''once'') = 1 THEN PERFORM pg_sleep(2); END IF; RETURN NEW; END' LANGUAGE plpgsql`)
+  await query("CREATE TRIGGER linger BEFORE INSERT ON cluster_replies FOR EACH ROW EXECUTE FUNCTION linger()")
   owner.child.send("release")
   await until(async () => (await query("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).length > 0)
   owner.child.kill("SIGSTOP")
@@ -96,7 +96,8 @@ it("a runner that is asked to stop lets its tool end, and hands over without wai
     ["Work.", "", "done", "Done."],
     ["", "Done.", ""],
   ])
-  expect(await owner.exited).toEqual([0, null])
+  // `runMain` gives this code after an interruption, and 1 after any failure.
+  expect(await owner.exited).toEqual([130, null])
   expect(toolRuns()).toHaveLength(1)
   await until(() => runtimesUnder(owner.home).length === 0)
 })
@@ -117,7 +118,7 @@ it("a stop and a steering message that are sent while the runner is dead reach t
 
   senderOf(model.requests.at(-1)).child.kill("SIGKILL")
   const [stopped] = await Promise.all([run(client.stop({ conversation: "c" })), addRunner()])
-  expect([stopped, (await ended).left._tag]).toEqual([true, "TurnStopped"])
+  expect([stopped, (await ended).failure._tag]).toEqual([true, "TurnStopped"])
   expect((await texts()).filter((text) => text === "Be brief.")).toHaveLength(1)
 })
 
@@ -132,6 +133,16 @@ it("a tool's result that comes while PostgreSQL is down is stored once it is bac
   expect(await texts()).toEqual(["Work.", "", "done", "Done."])
   expect([shownBy(events), toolRuns().length]).toEqual([["", "Done.", ""], 1])
   expect(toolResultsIn(model.requests.at(-1))).toEqual(["done"])
+})
+
+it("a turn that is stopped after its runner has lost the locks' connection stays stopped", async () => {
+  const { ended, events, model, query, run, client } = await begin([{ text: "Half", ending: "hang" }, "Again."], 3600)
+  await until(() => shownBy(events).includes("Half"))
+  await query(
+    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE '%cluster_locks%' AND pid <> pg_backend_pid()",
+  )
+  expect(await run(client.stop({ conversation: "c" }))).toBe(true)
+  expect([(await ended).failure._tag, model.requests.length]).toEqual(["TurnStopped", 1])
 })
 
 it("a long reply in any script comes whole, and a prompt may have 20 MB of images", async () => {

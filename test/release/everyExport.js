@@ -1,6 +1,6 @@
+// A module that makes the compiler name the type of every export, and of each member of those types.
 import * as Context from "effect/Context"
 import * as Schema from "effect/Schema"
-// A module that makes the compiler name the type of every export, and of each member of those types.
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { root } from "../support/system.js"
@@ -27,20 +27,33 @@ const typeArguments = {
 }
 
 const usesOf = (path, value) => {
-  if (Context.isTag(value)) return [`Effect.map(${path}, (service) => ({ ...service }))`]
-  if (Schema.isSchema(value)) return [path, `[${path}.Type, ${path}.Encoded] as const`]
+  if (Context.isKey(value)) return [`Effect.map(${path}, (service) => ({ ...service }))`]
+  const asSchema = Schema.isSchema(value) ? [path, `[${path}.Type, ${path}.Encoded] as const`] : []
   if (value?.prototype instanceof Error)
-    return [`(error: ${path}, key: Exclude<keyof ${path}, keyof Cause.YieldableError>) => error[key]`]
+    return [...asSchema, `(error: ${path}, key: Exclude<keyof ${path}, keyof Cause.YieldableError>) => error[key]`]
+  if (asSchema.length > 0) return asSchema
   if (typeof value === "function")
     return [path, `(...given: Parameters<typeof ${path}>) => [given, ${path}(...given)] as const`]
   const members = Array.isArray(value) ? [] : Object.entries(value).filter(([, member]) => typeof member === "function")
   return [`({ ...${path} })`, ...members.flatMap(([name, member]) => usesOf(`${path}.${name}`, member))]
 }
 
+const requirements = new Set([
+  "Catalog",
+  "CopilotSdk",
+  "EndpointClient",
+  "Lifetime",
+  "Node",
+  "Requires",
+  "SentMessages",
+  "Sessions",
+  "Settings",
+])
+
 /** A requirement has no values, so it is used as an Effect's. */
 const useOfType = (path, name, given = typeArguments[name] ?? "") =>
-  name === "Requires" || name === "Node"
-    ? `(turn: Effect.Effect<1, never, ${path}${given}>) => Effect.fork(turn)`
+  requirements.has(name)
+    ? `(turn: Effect.Effect<1, never, ${path}${given}>) => Effect.forkChild(turn)`
     : `(value: Exclude<${path}${given}, string | Error> | { other: 1 }) => ({ ...value })`
 
 const typesIn = (file) =>

@@ -1,17 +1,21 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
-import { basename, join } from "node:path"
+import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { runtimesUnder } from "../support/linux.js"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
+import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, conversationIn, occurrences, toolResultsIn } from "../support/script.js"
 import { freePort, root, scratch, until } from "../support/system.js"
 import { everyExport } from "./everyExport.js"
+import { onThisMachine, pages, playAlong, programOf, unusedIn } from "./pages.js"
 
 const home = scratch("library")
 const [, example] = /```ts\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))
+/** The exit code of `NodeRuntime.runMain` once a signal has stopped its program. */
+const stoppedBySignal = 130
 let model
 
 beforeAll(async () => void (model = await startModelServer(["ok"])))
@@ -53,7 +57,7 @@ it.each([
   mkdirSync(project)
   writeFileSync(join(project, "package.json"), '{ "type": "module" }')
   writeFileSync(join(project, "main.ts"), example)
-  await run("npm", ["install", "--offline", "--no-audit", await source(), "effect@3"], { cwd: project })
+  await run("npm", ["install", "--offline", "--no-audit", "effect", await source()], { cwd: project })
 
   expect(existsSync(join(project, "node_modules/openclaw"))).toBe(false)
   expect(globSync("**/node_modules/effect/package.json", { cwd: project })).toHaveLength(1)
@@ -63,20 +67,34 @@ it.each([
   expect(model.requests.at(-1).last).toBe("Rain in Oslo")
 })
 
-it("npm refuses to install the package beside Effect 4", async () => {
-  const project = join(home, "newer")
+it("git gives the same library as the tarball, so what follows holds for both", () => {
+  // From git the package is built without OpenClaw, so the declarations of the host's adapter differ.
+  const filesOf = (name) => {
+    const cwd = join(home, name, "node_modules/openclaw-copilot-effect/dist/lib")
+    return Object.fromEntries(
+      globSync("**/*.{js,ts}", { cwd, exclude: ["openclaw/**/*.d.ts"] }).map((file) => [
+        file,
+        readFileSync(join(cwd, file), "utf8"),
+      ]),
+    )
+  }
+  expect(filesOf("git")).toHaveProperty(["index.js"])
+  expect(filesOf("git")).toEqual(filesOf("tarball"))
+})
+
+it("npm refuses to install the package beside Effect 3", async () => {
+  const project = join(home, "older")
   mkdirSync(project)
   writeFileSync(join(project, "package.json"), "{}")
   const tarball = packWhole(home)
-  // Only the lockfile is written, because npm's cache has Effect 4's manifest and not its files.
   const add = (...names) =>
     run("npm", ["install", "--offline", "--no-audit", "--loglevel=error", "--package-lock-only", ...names], {
       cwd: project,
     })
-  const refusal = /error code ERESOLVE[^]*peer effect@"\^3/
+  const refusal = /error code ERESOLVE[^]*peer effect@"\^4/
 
-  await expect(add(tarball, "effect@4")).rejects.toThrow(refusal)
-  await add("effect@4")
+  await expect(add(tarball, "effect@3")).rejects.toThrow(refusal)
+  await add("effect@3")
   await expect(add(tarball)).rejects.toThrow(refusal)
 })
 
@@ -85,21 +103,9 @@ describe("in that project", () => {
   beforeAll(() => {
     cpSync(join(root, "examples"), project, { recursive: true })
     // What the examples and the docs need besides. These are copied, so that they use the project's own Effect.
-    for (const name of [
-      "ai",
-      "vitest",
-      "platform-node",
-      "platform-node-shared",
-      "cluster",
-      "rpc",
-      "sql",
-      "sql-pg",
-      "sql-sqlite-node",
-      "workflow",
-      "experimental",
-    ])
+    for (const name of ["vitest", "platform-node", "platform-node-shared", "sql-pg", "sql-sqlite-node"])
       cpSync(join(root, "node_modules/@effect", name), join(project, "node_modules/@effect", name), { recursive: true })
-    for (const name of ["vitest", "ws", "undici", "mime", "@parcel", "kubernetes-types", "uuid", "better-sqlite3"])
+    for (const name of ["vitest", "ws", "undici", "redis"])
       symlinkSync(join(root, "node_modules", name), join(project, "node_modules", name))
   })
 
@@ -117,7 +123,7 @@ describe("in that project", () => {
   it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples do", async () => {
     cpSync(join(import.meta.dirname, "types.ts"), join(project, "types.ts"))
     const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts", "cluster/runner.ts", "cluster/client.ts"]
-    expect(await typeCheck(project, "types.ts", ...examples)).toBe("")
+    expect(await typeCheck(project, "types.ts", "agent.test.ts", ...examples)).toBe("")
     for (const name of examples) expect(codeOf(name)).not.toMatch(/(?<!\*) as |\bany\b|\w!\W/)
   })
 
@@ -128,19 +134,66 @@ describe("in that project", () => {
   })
 
   it("the snippets of each page of the docs compile, and the store that one shows passes the suite", async () => {
-    const pages = globSync("docs/**/*.md", { cwd: root }).flatMap((page) => {
-      const blocks = [...readFileSync(join(root, page), "utf8").matchAll(/```ts\n([^]*?)```/g)].map(([, code]) => code)
-      const name = `page-${basename(page, ".md")}.ts`
-      return blocks.length > 0 ? (writeFileSync(join(project, name), blocks.join("\n")), name) : []
-    })
+    for (const { name, code } of pages) writeFileSync(join(project, `${name}.ts`), code)
     expect(pages.length).toBeGreaterThanOrEqual(10)
-    expect(await typeCheck(project, ...pages)).toBe("")
+    expect(await typeCheck(project, ...pages.map(({ name }) => `${name}.ts`))).toBe("")
     const program = `
       import { Effect } from "effect"
       import { transcriptSuite } from "openclaw-copilot-effect/testing"
-      import { MyTranscript } from "./page-stores.ts"
+      import { MyTranscript } from "./docs-library-stores.ts"
       console.log((await Effect.runPromise(Effect.provide(Effect.forEach(transcriptSuite, ({ run }) => run), MyTranscript))).length)`
     expect(await run(process.execPath, ["--input-type=module", "--eval", program], { cwd: project })).toBe("8\n")
+  })
+
+  describe("the snippets run", () => {
+    let postgres
+    beforeAll(async () => void (postgres = await startPostgres()))
+    afterAll(() => postgres?.close())
+
+    const isTest = ({ code }) => code.includes('from "@effect/vitest"')
+
+    it.for(pages.filter((page) => !isTest(page)).map((page) => [page.path, page]))(
+      "on %s",
+      async ([, { name, code }]) => {
+        const folder = join(project, name)
+        mkdirSync(folder)
+        const local = onThisMachine(code, { modelUrl: model.url, port: await freePort(), folder })
+        writeFileSync(join(folder, "page.ts"), programOf(local))
+        const env = {
+          ...environment(),
+          TOKEN_ann: "made-up",
+          ...(code.includes("DATABASE_URL") && { DATABASE_URL: await createDatabase(postgres.url) }),
+        }
+        for (const [id] of code.matchAll(/gpt-[\d.]+/g)) model.addModel({ id })
+        model.play(playAlong)
+        const before = model.requests.length
+
+        const args = ["--require", join(root, "test/support/loopback-only.cjs"), "page.ts"]
+        const printed = await run(process.execPath, args, { cwd: folder, env }).catch((error) => {
+          if (code.includes("runMain") && error.code === stoppedBySignal) return error.stdout
+          throw new Error(`${error.message}${error.stdout}`)
+        })
+        expect(printed.match(/(?<=^Ran )\w+$/gm) ?? []).toEqual(unusedIn(code))
+        for (const [, line] of code.matchAll(/Effect\.log\("([^"]*)"\)/g)) expect(printed).toContain(line)
+        // Effect itself warns when the last runner of a cluster stops.
+        expect(printed).not.toMatch(/\b(WARN|ERROR)\b(?!.*No healthy runners)/)
+        expect(model.requests.length).toBeGreaterThan(before)
+      },
+    )
+
+    it("as tests, on the pages that show some, and so does the example test", async () => {
+      for (const { name, code } of pages.filter(isTest)) writeFileSync(join(project, `${name}.test.ts`), code)
+      const args = [
+        join(root, "node_modules/vitest/vitest.mjs"),
+        "run",
+        "--maxWorkers=1",
+        "--reporter=json",
+        "--outputFile=tests.json",
+      ]
+      await run(process.execPath, args, { cwd: project, env: environment() })
+      const { testResults } = JSON.parse(readFileSync(join(project, "tests.json"), "utf8"))
+      expect(testResults.map(({ status }) => status)).toEqual(Array(pages.filter(isTest).length + 1).fill("passed"))
+    })
   })
 
   it("the review bot reads its folder and nothing else, asks an MCP server, and gives a typed verdict", async () => {
@@ -246,7 +299,7 @@ describe("in that project", () => {
     await until(() => model.requests.at(-1).signal.aborted)
 
     second.child.kill("SIGTERM")
-    expect(await second.exited).toEqual([0, null])
+    expect(await second.exited).toEqual([stoppedBySignal, null])
     expect(runtimesUnder(home)).toEqual([])
   })
 
@@ -263,10 +316,10 @@ describe("in that project", () => {
     const github = join(project, "node_modules/@github")
     const fallback = join(home, ".openclaw/npm-runtime/copilot")
     const program = `
-      import { Effect } from "effect"
+      import { Console, Effect } from "effect"
       import { symlinkSync } from "node:fs"
       import { attempt, layer } from "openclaw-copilot-effect"
-      const say = attempt({ prompt: "hi" }).pipe(Effect.match({ onSuccess: ({ text }) => text, onFailure: ({ code, missing }) => code + " " + missing }), Effect.tap(console.log))
+      const say = attempt({ prompt: "hi" }).pipe(Effect.match({ onSuccess: ({ text }) => text, onFailure: ({ code, missing }) => code + " " + missing }), Effect.tap(Console.log))
       const [from, to] = process.argv.slice(1)
       await Effect.runPromise(Effect.all([say, Effect.sync(() => from && symlinkSync(from, to)), say]).pipe(Effect.provide(layer())))`
     const twice = (...link) =>

@@ -1,13 +1,13 @@
 // Compiled in a project that has installed the package. Each marked line must be a compile error.
-import { Tool, Toolkit } from "@effect/ai"
-import type { SqlClient } from "@effect/sql/SqlClient"
 import { Context, Effect, type Layer, Schema } from "effect"
+import { Tool, Toolkit } from "effect/ai"
+import type { SqlClient } from "effect/sql/SqlClient"
 import * as Copilot from "openclaw-copilot-effect"
 import { fromToolkit } from "openclaw-copilot-effect/ai"
 import * as Cluster from "openclaw-copilot-effect/cluster"
 
-class Oven extends Context.Tag("Oven")<Oven, { readonly heat: number }>() {}
-class Clock extends Context.Tag("Clock")<Clock, { readonly hour: number }>() {}
+class Oven extends Context.Service<Oven, { readonly heat: number }>()("Oven") {}
+class Clock extends Context.Service<Clock, { readonly hour: number }>()("Clock") {}
 
 const parameters = Schema.Struct({ minutes: Schema.Number })
 const bake = Copilot.tool({
@@ -32,11 +32,10 @@ Copilot.tool({ name: "", description: "", parameters, handler: ({ minutes }) => 
 // @ts-expect-error There is no such parameter.
 Copilot.tool({ name: "", description: "", parameters, handler: ({ hours }) => Effect.succeed(hours) })
 
-export const handled: Effect.Effect<unknown> = Effect.catchAll(complete, (error) => Effect.succeed(error._tag))
+export const handled: Effect.Effect<unknown> = Effect.catch(complete, (error) => Effect.succeed(error._tag))
+const partly = Effect.catchTag(complete, "ModelCallFailed", ({ reason }) => Effect.succeed(reason))
 // @ts-expect-error Only one of the errors is handled.
-export const unhandled: Effect.Effect<unknown> = Effect.catchTag(complete, "ModelCallFailed", ({ reason }) =>
-  Effect.succeed(reason),
-)
+export const unhandled: Effect.Effect<unknown> = partly
 
 export const typed: Effect.Effect<
   { readonly minutes: number },
@@ -56,6 +55,10 @@ const counted = { name: "", description: "", parameters, result: Schema.Number, 
 Copilot.tool({ ...counted, handler: ({ minutes }) => (minutes > 0 ? Effect.succeed(minutes) : Effect.fail("none")) })
 // @ts-expect-error The result does not fit its Schema.
 Copilot.tool({ ...counted, handler: () => Effect.succeed("ten") })
+const dated = { name: "", description: "", parameters, result: Schema.DateFromString }
+Copilot.tool({ ...dated, handler: () => Effect.succeed(new Date()) })
+// @ts-expect-error A handler gives the decoded value.
+Copilot.tool({ ...dated, handler: () => Effect.succeed("2026-01-02") })
 
 const guarded = Copilot.attempt({ prompt: "", permissionPolicy: () => Effect.as(Oven, { kind: "approve-once" }) })
 void Effect.runPromise(guarded.pipe(Effect.provideService(Oven, { heat: 1 }), Effect.provide(Copilot.layer())))

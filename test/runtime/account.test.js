@@ -113,7 +113,7 @@ describe("a seat in an organization's pool", () => {
     onPlan({ ...plan, used: 2645 }, function* ({ say }) {
       const account = yield* quota()
       expect([account.allowance, account.pool]).toEqual([allowance, { used: 2645, mayGoOn }])
-      expect((yield* Effect.either(say("hi"))).left?.reason).toBe(mayGoOn ? undefined : "quota")
+      expect((yield* Effect.result(say("hi"))).failure?.reason).toBe(mayGoOn ? undefined : "quota")
     })(),
   )
 

@@ -101,7 +101,7 @@ describe("Copilot's own tools", () => {
       yield* waitFor(() => !isRunning(left))
 
       model.play([bash(sleeper("stopped"))])
-      const turn = yield* Effect.fork(say({ builtinTools: ["bash"] }))
+      const turn = yield* Effect.forkChild(say({ builtinTools: ["bash"] }))
       const stopped = yield* pidIn("stopped")
       yield* Fiber.interrupt(turn)
       yield* waitFor(() => !isRunning(stopped))
@@ -143,7 +143,7 @@ describe("Copilot's own tools", () => {
         const failing = (name) =>
           Effect.flip(say({ conversation: name, builtinTools: ["task"], tools: [plainTool(name)], maxSteps: 4 }))
         expect(yield* failing("loop")).toMatchObject({ limit: "maxSteps" })
-        const hanging = yield* Effect.fork(failing("hang"))
+        const hanging = yield* Effect.forkChild(failing("hang"))
         yield* waitFor(() => last().tools.includes("hang") && last().messages[0].text.includes("CHILD"))
         expect(yield* joinAfterSilence(hanging, 3000)).toMatchObject({ reason: "stalled" })
       },
@@ -201,7 +201,7 @@ it.live(
     const { message } = yield* Effect.flip(say({ mcpServers }))
     expect(message).toContain("MCP server web did not start")
 
-    yield* Effect.async((resume) => void server.listen(port, "127.0.0.1", () => resume(Effect.void)))
+    yield* Effect.callback((resume) => void server.listen(port, "127.0.0.1", () => resume(Effect.void)))
     onTestFinished(() => server.close().closeAllConnections())
     model.play([call("web-key"), "done"])
     yield* say({ mcpServers })

@@ -22,7 +22,7 @@ const weather = tool({
 const callFor = (city) => ({ name: "weather", arguments: JSON.stringify({ city }) })
 
 describe.each(["openai-completions", "openai-responses", "anthropic-messages"])("aimock, over %s,", (api) => {
-  it.scopedLive(
+  it.live(
     "has a whole conversation, and its failures are told apart",
     onRuntime({}, function* ({ endpoint }) {
       const mock = yield* startMock

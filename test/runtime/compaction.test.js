@@ -39,7 +39,7 @@ describe("compaction", () => {
     }),
   )
 
-  it.scopedLive("works after a restart", () =>
+  it.live("works after a restart", () =>
     Effect.gen(function* () {
       const { app, last } = yield* makeWorld(["long ".repeat(2000), "THE-SUMMARY", "ok"])
       yield* app(say("apple"))
@@ -100,7 +100,7 @@ describe("what does not fit is summarized, so that nothing is lost", () => {
     }),
   )
 
-  it.scopedLive.each([
+  it.live.each([
     ["a conversation, which then rebuilds within the window", "c"],
     ["a turn that stands alone", undefined],
   ])("midway through %s", ([, conversation]) =>

@@ -24,7 +24,7 @@ const lock = (home) => binding(home).replace(/json$/, "lock")
 const halve = (path) => writeFileSync(path, readFileSync(path).subarray(0, readFileSync(path).length / 2))
 
 describe("after a restart the model knows the conversation, at no extra call", () => {
-  it.scopedLive.each([
+  it.live.each([
     ["with nothing amiss", () => undefined],
     ["with the binding damaged", (home) => halve(binding(home))],
     [
@@ -66,7 +66,7 @@ describe("a binding", () => {
     }),
   )
 
-  it.scopedLive("is not written by turns on a live session, and after a restart the model knows them all", () =>
+  it.live("is not written by turns on a live session, and after a restart the model knows them all", () =>
     Effect.gen(function* () {
       const { app, home, last, rebuilds } = yield* makeWorld()
       const words = ["apple", "banana", "cherry", "damson"]
@@ -138,7 +138,7 @@ describe("two processes on one home", () => {
   )
 })
 
-it.scopedLive.each([
+it.live.each([
   ["for one chat, with seed 1", sequences(1, 1, 14)],
   ["for one chat, with seed 2", sequences(2, 1, 14)],
   [

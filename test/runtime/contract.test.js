@@ -71,9 +71,9 @@ onBoth((test) => {
   test("a message sent during a tool goes out with its result", [call("work"), "ok"], function* ({ last, model }) {
     let steer, steering
     const work = () =>
-      Effect.forkDaemon(steer({ text: "also this" })).pipe(
-        Effect.tap((fiber) => void (steering = fiber)),
-        Effect.zipRight(Effect.yieldNow()),
+      Effect.forkDetach(steer({ text: "also this" })).pipe(
+        Effect.map((fiber) => void (steering = fiber)),
+        Effect.andThen(Effect.yieldNow),
         Effect.as("done"),
       )
     yield* say("go", {

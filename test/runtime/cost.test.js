@@ -49,7 +49,7 @@ describe.each(["credits", "premium-requests"])("on a plan that bills %s", (unit)
 
       const asked = model.requests.length
       model.play([call("work"), { ending: "hang" }])
-      const stopped = yield* Effect.fork(say("gpt-5.4"))
+      const stopped = yield* Effect.forkChild(say("gpt-5.4"))
       yield* waitFor(() => model.requests.length === asked + 2)
       yield* Fiber.interrupt(stopped)
 

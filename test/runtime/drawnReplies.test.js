@@ -1,6 +1,6 @@
 // Draws responses, and checks that the text delivered, the rows stored and the tools run are what was sent.
 import * as Effect from "effect/Effect"
-import * as FastCheck from "effect/FastCheck"
+import * as FastCheck from "fast-check"
 import { setImmediate } from "node:timers/promises"
 import { expect } from "vitest"
 import { Transcript } from "../../src/index.ts"
@@ -14,10 +14,10 @@ const test = useRudeServer()
 const seed = Number(process.env.SEED ?? 1)
 const turnsPerRoute = draws(8, 25)
 
-const { array, constantFrom, fullUnicodeString, integer, oneof, record, tuple } = FastCheck
+const { array, constantFrom, integer, oneof, record, tuple } = FastCheck
 
 const awkward = constantFrom("👩‍👩‍👧", "\u2028", "\r\n", "\n\ndata: [DONE]\n\n", '{"error":"x"}', "\\ud83d", " ", "<b>")
-const words = array(oneof(fullUnicodeString({ maxLength: 6 }), awkward), { maxLength: 3 }).map(
+const words = array(oneof(FastCheck.string({ unit: "binary", maxLength: 6 }), awkward), { maxLength: 3 }).map(
   (all) => `a${all.join("")}z`,
 )
 const sizes = (max) => array(integer({ min: 1, max }), { minLength: 1, maxLength: 4 })

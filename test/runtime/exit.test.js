@@ -18,7 +18,7 @@ const outcomeInApp = (options, { before = "", after = "" } = {}) => {
     ${before}
     const turn = attempt({ conversation: "c", prompt: "go" }).pipe(
       Effect.match({ onSuccess: ({ text }) => text, onFailure: ({ _tag }) => _tag }),
-      Effect.tap(() => { ${after} }),
+      Effect.tap(Effect.sync(() => { ${after} })),
     )
     console.log(await Effect.runPromise(Effect.provide(turn, layer(options))))`
   const args = ["--input-type=module", "--eval", program, JSON.stringify(options)]
@@ -42,7 +42,7 @@ const cutting = (text, end) => `
 
 // These run at once, because they mostly wait.
 describe.concurrent("an app exits once its layer has closed", () => {
-  it.scopedLive.each([
+  it.live.each([
     ["greeting was cut in the middle", "protocolVersion", "-1", "RuntimeStartFailed"],
     ["reply was cut in the middle", "xxxxxxxx", "-1", "second try"],
     [
@@ -59,7 +59,7 @@ describe.concurrent("an app exits once its layer has closed", () => {
     }),
   )
 
-  it.scopedLive("while its runtime is frozen", () =>
+  it.live("while its runtime is frozen", () =>
     Effect.gen(function* () {
       const { options } = yield* makeWorld()
       const before = 'let runtime; subscribe("child_process", ({ process: child }) => (runtime = child))'

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
 import { gzipSync } from "node:zlib"
 import { describe, expect } from "vitest"
 import { compact } from "../../src/index.ts"
@@ -152,15 +153,15 @@ describe("a refusal", () => {
   }
 
   test("stops the runtime, though the listener is still busy", over("completions", everyRoute), function* (open) {
-    const release = yield* Effect.makeLatch()
+    const release = yield* Latch.make()
     // The runtime would ask again within a second. Another chat's cut stream takes it that long twice.
     const cut = (response) => response.writeHead(200).write("data: {", () => response.destroy())
     const [chat, clock] = [open(work, failsInStream({ code: 402, message: "Pay." })), open(cut, cut, cut, says("ok"))]
-    const turn = yield* Effect.fork(
+    const turn = yield* Effect.forkChild(
       Effect.flip(chat.say("go", { tools: [plainTool("work")], onEvent: () => release.await })),
     )
     yield* waitFor(() => chat.requests.length === 2)
-    yield* Effect.zipRight(clock.say(), release.open)
+    yield* Effect.andThen(clock.say(), release.open)
     expect([(yield* Fiber.join(turn)).reason, chat.requests.length]).toEqual(["quota", 2])
   })
 })

@@ -30,7 +30,7 @@ describe("a runtime", () => {
   it.live(
     "that is killed before anything happened is replaced within the turn",
     onOwnRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, signalRuntimes }) {
-      const turn = yield* Effect.fork(say("apple"))
+      const turn = yield* Effect.forkChild(say("apple"))
       yield* waitFor(last)
       signalRuntimes("SIGKILL")
       expect((yield* Fiber.join(turn)).text).toBe("ok")
@@ -44,7 +44,7 @@ describe("a runtime", () => {
       const log = []
       const work = () =>
         Effect.sync(() => log.push("ran") && signalRuntimes("SIGKILL")).pipe(
-          Effect.zipRight(Effect.never),
+          Effect.andThen(Effect.never),
           Effect.onInterrupt(() => Effect.sync(() => log.push("stopped"))),
         )
       expect(yield* Effect.flip(say("apple", { tools: [plainTool("work", work)] }))).toMatchObject({
@@ -64,7 +64,7 @@ describe("a runtime", () => {
     onOwnRuntime({ stillClock: true }, function* ({ signalRuntimes, last, log }) {
       yield* say("apple")
       signalRuntimes("SIGSTOP")
-      const turn = yield* Effect.fork(say("banana"))
+      const turn = yield* Effect.forkChild(say("banana"))
       yield* Effect.repeat(rowsOf("c"), { until: (rows) => rows.includes("user: banana") })
       yield* pass(21_000)
       expect((yield* Fiber.join(turn)).text).toBe("ok")
@@ -76,7 +76,7 @@ describe("a runtime", () => {
   it.live(
     "that dies in a turn that stands alone leaves none of its text",
     onOwnRuntime({ script: [{ ending: "hang" }, "ok"] }, function* ({ last, home, signalRuntimes }) {
-      const turn = yield* Effect.fork(attempt({ prompt: "apple" }))
+      const turn = yield* Effect.forkChild(attempt({ prompt: "apple" }))
       yield* waitFor(last)
       signalRuntimes("SIGKILL")
       yield* Fiber.join(turn)
@@ -101,9 +101,9 @@ describe("a runtime", () => {
       function* ({ last, signalRuntimes }) {
         const started = []
         yield* onSpawn((child) => started.push(child))
-        const first = yield* Effect.fork(say("apple"))
+        const first = yield* Effect.forkChild(say("apple"))
         yield* waitFor(last)
-        const second = yield* Effect.fork(say("banana", { conversation: "d" }))
+        const second = yield* Effect.forkChild(say("banana", { conversation: "d" }))
         yield* Effect.repeat(rowsOf("d"), { until: (rows) => rows.length > 0 })
         signalRuntimes("SIGKILL")
         expect((yield* Fiber.joinAll([first, second])).map(({ text }) => text)).toEqual(["ok", "ok"])
@@ -112,11 +112,11 @@ describe("a runtime", () => {
     ),
   )
 
-  it.scopedLive("that will not stop is killed", () =>
+  it.live("that will not stop is killed", () =>
     Effect.gen(function* () {
       const { app, home, signalRuntimes } = yield* makeWorld()
       let frozen
-      const running = yield* Effect.fork(app(Effect.map(say("apple"), () => (frozen = signalRuntimes("SIGSTOP")))))
+      const running = yield* Effect.forkChild(app(Effect.map(say("apple"), () => (frozen = signalRuntimes("SIGSTOP")))))
       yield* waitFor(() => frozen)
       expect(yield* joinAfterSilence(running, 5000)).toHaveLength(1)
       yield* waitFor(() => runtimesUnder(home).length === 0)
@@ -132,7 +132,7 @@ describe("a failed model call is typed by what to do about it", () => {
       { status: 400, code: "model_max_prompt_tokens_exceeded", message: "prompt token count exceeds the limit" },
       {},
     ],
-    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}, Effect.zipRight(untilAsleep(1000), pass(1000))],
+    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}, Effect.andThen(untilAsleep(1000), pass(1000))],
     ["rate-limit", { status: 429, retryAfterSeconds: 3600 }, { retryAfterSeconds: 3600 }],
     ["context-overflow", { status: 400, message: "prompt is too long: 300000 tokens > 200000 maximum" }, {}],
     ["rejected", { status: 400 }, {}],
@@ -140,7 +140,7 @@ describe("a failed model call is typed by what to do about it", () => {
     onRuntime(
       { script: [{ error }], settings: { rateLimitWaitSeconds: 1 }, stillClock: true },
       function* ({ model, last }) {
-        const turn = yield* Effect.fork(Effect.flip(say("apple")))
+        const turn = yield* Effect.forkChild(Effect.flip(say("apple")))
         yield* meanwhile
         expect(yield* Fiber.join(turn)).toMatchObject({ reason, ...more })
         model.play(["ok"])
@@ -155,7 +155,7 @@ describe("a failed model call is typed by what to do about it", () => {
     onRuntime(
       { script: [{ ending: "hang" }], settings: { stallTimeoutSeconds: 2 }, stillClock: true },
       function* ({ last }) {
-        const turn = yield* Effect.fork(Effect.flip(say("apple")))
+        const turn = yield* Effect.forkChild(Effect.flip(say("apple")))
         yield* waitFor(last)
         expect(yield* joinAfterSilence(turn, 2000)).toMatchObject({
           reason: "stalled",
@@ -172,9 +172,9 @@ it.live(
   onRuntime({ settings: { rateLimitWaitSeconds: 3 }, stillClock: true }, function* ({ model }) {
     const answer = Promise.withResolvers()
     model.play([{ error: { status: 429, retryAfterSeconds: 1 } }, { text: "ok", beforeDelta: () => answer.promise }])
-    const turn = yield* Effect.fork(say("apple"))
+    const turn = yield* Effect.forkChild(say("apple"))
     yield* waitFor(() => model.requests.length === 2)
-    yield* Effect.zipRight(untilAsleep(3000, false), pass(4000))
+    yield* Effect.andThen(untilAsleep(3000, false), pass(4000))
     answer.resolve()
     expect((yield* Fiber.join(turn)).text).toBe("ok")
   }),
@@ -185,9 +185,9 @@ it.live(
   onRuntime({ script: [call("stop"), "ok"] }, function* ({ last }) {
     let steer, steering
     const run = () =>
-      Effect.forkDaemon(steer({ text: "LATE" })).pipe(
-        Effect.tap((fiber) => void (steering = fiber)),
-        Effect.zipRight(Effect.yieldNow()),
+      Effect.forkDetach(steer({ text: "LATE" })).pipe(
+        Effect.map((fiber) => void (steering = fiber)),
+        Effect.andThen(Effect.yieldNow),
         Effect.as({ text: "", endsTurn: true }),
       )
     yield* say("go", { tools: [{ ...plainTool("stop"), run }], onStart: (given) => Effect.sync(() => (steer = given)) })
@@ -203,8 +203,11 @@ describe("text is shown and stored once", () => {
     ["other words", ["Uno, ", "dos."], "Uno, dos."],
   ])("when a cut stream is tried again and gives %s", ([, text, whole]) =>
     onRuntime({ script: [{ text: "One, ", ending: "cut" }, { text }] }, function* () {
-      const shown = yield* Stream.runFold(stream({ conversation: "c", prompt: "count" }), "", (so, event) =>
-        event._tag === "TextDelta" ? so + event.delta : event._tag === "TextReplaced" ? event.text : so,
+      const shown = yield* Stream.runFold(
+        stream({ conversation: "c", prompt: "count" }),
+        () => "",
+        (so, event) =>
+          event._tag === "TextDelta" ? so + event.delta : event._tag === "TextReplaced" ? event.text : so,
       )
       expect(shown).toBe(whole)
       expect(yield* rowsOf("c")).toEqual(["user: count", `assistant: ${whole}`])

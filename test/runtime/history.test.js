@@ -39,7 +39,7 @@ describe("the next request starts with the last one, the model's reasoning and t
     [
       "after a return to the model, whose reasoning no other is sent",
       ({ last }) =>
-        Effect.tap(say("other", { model: "scripted-reasoning" }), () =>
+        Effect.map(say("other", { model: "scripted-reasoning" }), () =>
           expect(JSON.stringify(last().body)).not.toContain("OPAQUE"),
         ),
     ],
@@ -55,7 +55,7 @@ describe("the next request starts with the last one, the model's reasoning and t
     })(),
   )
 
-  it.scopedLive("where the store masked a row, until a restart", () =>
+  it.live("where the store masked a row, until a restart", () =>
     Effect.gen(function* () {
       const { app, model, last } = yield* makeWorld([call("work"), "ok"])
       const masked = ({ key, row }) => ({ key, row: { ...row, text: row.text.replace("work ran", "***") } })
@@ -182,7 +182,7 @@ describe("images", () => {
     }),
   )
 
-  it.scopedLive("are counted as left out after a restart, if the endpoint does not say that it sees them", () =>
+  it.live("are counted as left out after a restart, if the endpoint does not say that it sees them", () =>
     Effect.gen(function* () {
       const { app, endpoint } = yield* makeWorld()
       yield* app(say("look", { endpoint: endpoint(), images: [png()] }))
@@ -190,7 +190,7 @@ describe("images", () => {
     }),
   )
 
-  it.scopedLive("that no model can read are not sent by a rebuilt session either", () =>
+  it.live("that no model can read are not sent by a rebuilt session either", () =>
     Effect.gen(function* () {
       const { app, model, last } = yield* makeWorld()
       const images = [{ mimeType: "image/png", data: Buffer.from("not an image").toString("base64") }]
@@ -217,7 +217,7 @@ describe("images", () => {
   )
 })
 
-it.scopedLive("a runtime that does not take the events is told the history as quoted text", () =>
+it.live("a runtime that does not take the events is told the history as quoted text", () =>
   Effect.gen(function* () {
     const { app, model, last, log } = yield* makeWorld()
     const garbled = (spec) => ({ ...spec, history: spec.history.map((event) => ({ ...event, data: {} })) })

@@ -57,7 +57,7 @@ describe("rows that could not be written", () => {
     )
   const all = ["user: one", "assistant: 1", "user: two", "assistant: 2", "user: three", "assistant: 3"]
 
-  it.scopedLive("keep their order when writes fail in two turns running on a new file", () =>
+  it.live("keep their order when writes fail in two turns running on a new file", () =>
     Effect.gen(function* () {
       const { app } = yield* makeWorld(["1", "2", "3"])
       let writes = 0
@@ -68,7 +68,7 @@ describe("rows that could not be written", () => {
     }),
   )
 
-  it.scopedLive("do not include a prompt that an earlier try of the turn has stored", () =>
+  it.live("do not include a prompt that an earlier try of the turn has stored", () =>
     Effect.gen(function* () {
       const { app, last } = yield* makeWorld([{ error: { status: 400 } }, "1", "2"])
       yield* app(Effect.flip(say("one", { turnId: "same" })))
@@ -80,7 +80,7 @@ describe("rows that could not be written", () => {
     }),
   )
 
-  it.scopedLive("are kept in memory when the binding cannot be saved either", () =>
+  it.live("are kept in memory when the binding cannot be saved either", () =>
     Effect.gen(function* () {
       const { app, home } = yield* makeWorld(["1", "2", "3"])
       let full = false

@@ -79,13 +79,13 @@ const bareSdk = ({ home, options }, onEvent) =>
     (client) => Effect.promise(() => client.stop()),
   )
 
-it.scopedLive("the runtime loads no instruction file, hook or skill by itself", () =>
+it.live("the runtime loads no instruction file, hook or skill by itself", () =>
   Effect.gen(function* () {
     expect(yield* loadedBy(ours)).toMatchObject({ marks: [], hookRan: false, request: { system: "", tools: ["work"] } })
   }),
 )
 
-it.scopedLive("Copilot's own agent does load each of them from the same places", () =>
+it.live("Copilot's own agent does load each of them from the same places", () =>
   Effect.gen(function* () {
     expect(yield* loadedBy(bareSdk)).toMatchObject({
       marks: [

@@ -12,7 +12,7 @@ const test = useRudeServer({ stallTimeoutSeconds: 1, stillClock: true })
 const keptAlive = Effect.fnUntraced(function* (chat, effect, ping, count) {
   const asked = Promise.withResolvers()
   chat.answers.splice(0, Infinity, (response, { wire }) => asked.resolve({ response, wire }))
-  const fiber = yield* Effect.fork(effect)
+  const fiber = yield* Effect.forkChild(effect)
   const answering = Effect.gen(function* () {
     const { response, wire } = yield* Effect.promise(() => asked.promise)
     const [first, ...rest] = eventsOf(wire, [{ text: "At last." }]).map(frameOf)
@@ -23,7 +23,7 @@ const keptAlive = Effect.fnUntraced(function* (chat, effect, ping, count) {
     }
     response.end(rest.join(""))
   })
-  yield* Effect.fork(answering)
+  yield* Effect.forkChild(answering)
   return yield* Fiber.join(fiber)
 })
 

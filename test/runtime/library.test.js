@@ -32,7 +32,7 @@ it.live("with telemetry on, the runtime's spans join the attempt's trace", () =>
       const { app, home, options } = yield* makeWorld()
       options.environment.COPILOT_OTEL_FILE_EXPORTER_PATH = join(home, "spans.jsonl")
       const { traceId } = yield* app(
-        Effect.zipRight(say("go", { enableSessionTelemetry: true }), Effect.currentSpan).pipe(Effect.withSpan("app")),
+        Effect.andThen(say("go", { enableSessionTelemetry: true }), Effect.currentSpan).pipe(Effect.withSpan("app")),
       )
       expect(filesHolding(home, traceId)).toContain(join(home, "spans.jsonl"))
     }),

@@ -7,7 +7,7 @@ import { makeWorld } from "./world.js"
 
 const token = process.env.OPENCLAW_COPILOT_AGENT_LIVE_TOKEN
 
-it.scopedLive.skipIf(!token)(
+it.live.skipIf(!token)(
   "runs a turn against GitHub itself, for one premium request (needs OPENCLAW_COPILOT_AGENT_LIVE_TOKEN)",
   () =>
     Effect.gen(function* () {

@@ -46,7 +46,7 @@ it.live(
         const before = Number(fs.readFileSync(home + "/counter", "utf8"))
         yield* Effect.sleep(1)
         fs.writeFileSync(home + "/counter", String(before + 1))
-      }).pipe(Effect.scoped, Effect.repeatN(99))`
+      }).pipe(Effect.scoped, Effect.repeat({ times: 99 }))`
     const rivals = yield* Effect.replicateEffect(another(home, count), 4)
     yield* Effect.forEach(rivals, ({ spoke }) => spoke)
     dead.child.kill("SIGKILL")
@@ -56,7 +56,7 @@ it.live(
   }),
 )
 
-it.scoped("the empty file that a dead process or a full disk leaves costs no time", () =>
+it.effect("the empty file that a dead process or a full disk leaves costs no time", () =>
   onOwnRuntime({}, function* ({ home }) {
     const { child, exited } = yield* holder(home)
     child.kill("SIGKILL")
@@ -92,15 +92,15 @@ it.live(
     const order = []
     const using = (name, body) =>
       Effect.flatMap(Bindings, (bindings) => bindings.claim({ id: "c", home })).pipe(
-        Effect.zipRight(body),
-        Effect.tap(() => order.push(name)),
+        Effect.andThen(body),
+        Effect.map(() => order.push(name)),
         Effect.scoped,
         Effect.provide(layers.bindings),
       )
     const awaited = waitFor(() => lockFiles(home).length === 2)
-    const first = yield* Effect.fork(using("first", awaited))
+    const first = yield* Effect.forkChild(using("first", awaited))
     yield* waitFor(() => readdirSync(home).includes("bindings") && lockFiles(home).length === 1)
-    yield* Effect.zipRight(using("second", Effect.void), Fiber.join(first))
+    yield* Effect.andThen(using("second", Effect.void), Fiber.join(first))
     expect(order).toEqual(["first", "second"])
   }),
 )

@@ -32,9 +32,9 @@ describe("layers in one app", () => {
   ]
   /** A service of the app, which is all of the graph that it was built on. */
   const serviceOn = (tag, graph) => Layer.provide(Layer.effect(tag, Effect.context()), graph)
-  const [First, Second] = ["First", "Second"].map((name) => Context.GenericTag(name))
+  const [First, Second] = ["First", "Second"].map((name) => Context.Service(name))
 
-  it.scopedLive("each have their own token and home", () =>
+  it.live("each have their own token and home", () =>
     Effect.gen(function* () {
       const worlds = [yield* worldOf("alice"), yield* worldOf("bob")]
       const app = yield* Layer.build(
@@ -46,18 +46,18 @@ describe("layers in one app", () => {
     }),
   )
 
-  it.scopedLive("also if one is inside the other", () =>
+  it.live("also if one is inside the other", () =>
     Effect.gen(function* () {
       const [outer, inner] = [yield* worldOf("alice"), yield* worldOf("bob")]
-      yield* outer.app(Effect.zipRight(inner.app(say("c", "banana")), say("c", "apple")))
+      yield* outer.app(Effect.andThen(inner.app(say("c", "banana")), say("c", "apple")))
       expect([outer, inner].map(seenBy)).toEqual(apart)
     }),
   )
 
-  it.scopedLive("an inner one keeps the options that it does not name, and the services that the app supplied", () =>
+  it.live("an inner one keeps the options that it does not name, and the services that the app supplied", () =>
     Effect.gen(function* () {
       const world = yield* worldOf("alice")
-      const inner = Effect.provide(Effect.zipRight(say("c", "apple"), Settings), layer({ maxRuntimes: 3 }))
+      const inner = Effect.provide(Effect.andThen(say("c", "apple"), Settings), layer({ maxRuntimes: 3 }))
       const [settings, rows] = yield* world
         .app(Effect.all([inner, rowsOf("c")]))
         .pipe(Effect.provide(layers.memoryTranscript))
@@ -67,7 +67,7 @@ describe("layers in one app", () => {
     }),
   )
 
-  it.scopedLive("share a pool if they are the same value, or if the inner one has no options", () =>
+  it.live("share a pool if they are the same value, or if the inner one has no options", () =>
     Effect.gen(function* () {
       const graph = layer({ maxRuntimes: 3 })
       const app = yield* Layer.build(Layer.merge(serviceOn(First, graph), serviceOn(Second, graph)))
@@ -85,7 +85,7 @@ describe("a runtime that answers is not killed", () => {
     onOwnRuntime(given, function* (world) {
       const { promise: over, resolve } = Promise.withResolvers()
       world.model.play([{ text: ["One, ", "two."], beforeDelta: (index) => index > 0 && over }])
-      const blameless = yield* Effect.fork(say("blameless", "count"))
+      const blameless = yield* Effect.forkChild(say("blameless", "count"))
       yield* waitFor(world.last)
       const pids = pidsUnder(world.home)
       yield* Effect.gen(() => trouble(world, resolve))
@@ -99,7 +99,7 @@ describe("a runtime that answers is not killed", () => {
       const [entered, held] = [Promise.withResolvers(), Promise.withResolvers()]
       model.play([call("work")])
       const hooksConfig = { [hook]: () => (entered.resolve(), held.promise) }
-      const turn = yield* Effect.fork(say("c", "go", { hooksConfig }))
+      const turn = yield* Effect.forkChild(say("c", "go", { hooksConfig }))
       yield* Effect.promise(() => entered.promise)
       yield* Fiber.interrupt(turn)
 
@@ -116,9 +116,9 @@ describe("a runtime that answers is not killed", () => {
     "for an abort while the app blocks for longer than any limit",
     besideATurn({ settings: { stallTimeoutSeconds: 4 }, stillClock: true }, function* ({ model }, finishReply) {
       model.play([{ ending: "hang" }])
-      const turn = yield* Effect.fork(say("c", "go"))
+      const turn = yield* Effect.forkChild(say("c", "go"))
       yield* waitFor(() => model.requests.length === 2)
-      const stopping = yield* Effect.fork(Fiber.interrupt(turn))
+      const stopping = yield* Effect.forkChild(Fiber.interrupt(turn))
       yield* Effect.promise(() => new Promise(setImmediate))
       yield* jump(5500)
       finishReply()
@@ -146,7 +146,7 @@ it.live(
   onOwnRuntime({ settings: { maxLiveSessions: 10 } }, function* ({ home, last }) {
     yield* say("c0", "first")
     const [worn] = pidsUnder(home)
-    yield* allAtOnce(Array(10).keys(), (n) => Effect.repeatN(say(`c${n}`, "go"), 50))
+    yield* allAtOnce(Array(10).keys(), (n) => Effect.repeat(say(`c${n}`, "go"), { times: 50 }))
     yield* waitFor(() => !pidsUnder(home).includes(worn))
     yield* say("c0", "last")
     expect([last().messages.length, pidsUnder(home).length]).toEqual([2 * 52 + 1, 1])
@@ -157,7 +157,7 @@ it.live(
   "a compaction whose runtime dies fails with RuntimeLost, and frees the conversation",
   onOwnRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
     yield* say("c", "one")
-    const compacting = yield* Effect.fork(Effect.flip(compact({ conversation: "c" })))
+    const compacting = yield* Effect.forkChild(Effect.flip(compact({ conversation: "c" })))
     yield* waitFor(() => isSummaryRequest(world.last()))
     world.signalRuntimes("SIGKILL")
     expect((yield* Fiber.join(compacting))._tag).toBe("RuntimeLost")
@@ -175,7 +175,7 @@ const withSpecs = (change) =>
     })),
   ).pipe(Layer.provide(realSdk))
 
-it.scopedLive("a known event that does not decode is logged once, without its text", () =>
+it.live("a known event that does not decode is logged once, without its text", () =>
   Effect.gen(function* () {
     const { options, log } = yield* makeWorld([{ text: ["PRIVATE ", "words"] }])
     const garble = ({ type, data }) => ({
@@ -190,7 +190,7 @@ it.scopedLive("a known event that does not decode is logged once, without its te
   }),
 )
 
-it.scopedLive("sessions that were evicted leave the heap", () =>
+it.live("sessions that were evicted leave the heap", () =>
   Effect.gen(function* () {
     const { options } = yield* makeWorld([call("work"), "ok"], { maxLiveSessions: 2 })
     setFlagsFromString("--expose-gc")

@@ -1,10 +1,11 @@
 import { expect, it } from "@effect/vitest"
-import * as DurableDeferred from "@effect/workflow/DurableDeferred"
-import * as Workflow from "@effect/workflow/Workflow"
-import * as WorkflowEngine from "@effect/workflow/WorkflowEngine"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import * as DurableDeferred from "effect/workflow/DurableDeferred"
+import * as Workflow from "effect/workflow/Workflow"
+import * as WorkflowEngine from "effect/workflow/WorkflowEngine"
 import { spawn } from "node:child_process"
 import { once as onceEvent } from "node:events"
 import { attempt, AttemptError, resume } from "../../src/index.ts"
@@ -28,25 +29,23 @@ const diesInTool = ({ options }, turn) =>
       const turn = { ...${JSON.stringify(turn)}, tools }
       await Effect.runPromise(Effect.provide((turn.decisions ? resume : attempt)(turn), layer(${JSON.stringify(options)})))`
     return onceEvent(spawn(process.execPath, ["--input-type=module", "--eval", program], { cwd: root }), "exit")
-  }).pipe(Effect.tap(([, signal]) => expect(signal).toBe("SIGKILL")))
+  }).pipe(Effect.map(([, signal]) => expect(signal).toBe("SIGKILL")))
 
-it.scopedLive(
-  "a process that is killed inside a tool leaves a turn that another finishes, with no tool run twice",
-  () =>
-    Effect.gen(function* () {
-      const world = yield* makeWorld([calls("look"), calls("pay"), "Done."])
-      const never = () => Effect.die("It ran twice.")
-      const tools = [plainTool("look", never), plainTool("pay", never, { needsApproval: true })]
-      const turn = { conversation: "c", prompt: "go", turnId: "t", once: true }
-      const approval = { conversation: "c", decisions: [{ id: "pay", approved: true }] }
+it.live("a process that is killed inside a tool leaves a turn that another finishes, with no tool run twice", () =>
+  Effect.gen(function* () {
+    const world = yield* makeWorld([calls("look"), calls("pay"), "Done."])
+    const never = () => Effect.die("It ran twice.")
+    const tools = [plainTool("look", never), plainTool("pay", never, { needsApproval: true })]
+    const turn = { conversation: "c", prompt: "go", turnId: "t", once: true }
+    const approval = { conversation: "c", decisions: [{ id: "pay", approved: true }] }
 
-      yield* diesInTool(world, turn)
-      expect((yield* world.app(attempt({ ...turn, tools }))).pending).toHaveLength(1)
-      yield* diesInTool(world, approval)
-      expect((yield* world.app(resume({ ...approval, tools }))).text).toBe("Done.")
-      expect(toolResultsIn(world.last())).toEqual(Array(2).fill(expect.stringContaining("outcome is unknown")))
-      expect(world.model.requests.map(({ headers }) => headers["x-initiator"])).toEqual(["user", "agent", "agent"])
-    }),
+    yield* diesInTool(world, turn)
+    expect((yield* world.app(attempt({ ...turn, tools }))).pending).toHaveLength(1)
+    yield* diesInTool(world, approval)
+    expect((yield* world.app(resume({ ...approval, tools }))).text).toBe("Done.")
+    expect(toolResultsIn(world.last())).toEqual(Array(2).fill(expect.stringContaining("outcome is unknown")))
+    expect(world.model.requests.map(({ headers }) => headers["x-initiator"])).toEqual(["user", "agent", "agent"])
+  }),
 )
 
 it.live(
@@ -84,8 +83,7 @@ it.live(
   "a workflow that suspends inside a tool is suspended, and the model is not called again",
   onRuntime({ script: [calls("wait"), "never"] }, function* ({ model }) {
     const signature = DurableDeferred.make("signature", { success: Schema.String })
-    const flow = Workflow.make({
-      name: "flow",
+    const flow = Workflow.make("flow", {
       payload: { id: Schema.String },
       idempotencyKey: ({ id }) => id,
       success: Schema.String,
@@ -94,7 +92,8 @@ it.live(
     const tools = [plainTool("wait", () => DurableDeferred.await(signature))]
     const live = flow.toLayer(() => Effect.map(attempt({ prompt: "go", tools }), ({ text }) => text))
     const outcome = yield* flow.execute({ id: "1" }, { discard: true }).pipe(
-      Effect.flatMap((id) => Effect.repeat(Effect.delay(flow.poll(id), 10), { until: Boolean })),
+      Effect.flatMap((id) => Effect.repeat(Effect.delay(flow.poll(id), 10), { until: Option.isSome })),
+      Effect.map(Option.getOrThrow),
       Effect.provide(Layer.provideMerge(live, WorkflowEngine.layerMemory)),
     )
     expect([outcome._tag, model.requests.length]).toEqual(["Suspended", 1])

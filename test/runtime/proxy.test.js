@@ -1,7 +1,8 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { once } from "node:events"
 import { createServer, request } from "node:http"
 import { text } from "node:stream/consumers"
@@ -113,7 +114,7 @@ describe("the BYOK proxy", () => {
         yield* Effect.scoped(
           Effect.gen(function* () {
             yield* hold
-            yield* Effect.scoped(Effect.zipRight(hold, post()))
+            yield* Effect.scoped(Effect.andThen(hold, post()))
             expect(seen[0].destroyed).toBe(false)
           }),
         )
@@ -142,10 +143,10 @@ describe("the BYOK proxy", () => {
       () => undefined,
       function* ({ post, hold, seen }) {
         yield* hold
-        const posting = yield* Effect.fork(post())
+        const posting = yield* Effect.forkChild(post())
         yield* eventually(() => seen.length > 0)
         yield* TestClock.adjust("599 seconds")
-        const response = yield* posting
+        const response = yield* Fiber.join(posting)
         seen[0].writeHead(status).end("late")
         expect(response.statusCode).toBe(200)
         expect(yield* Effect.promise(() => text(response).catch(({ code }) => code))).toBe(outcome)

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { brotliCompressSync, deflateSync, gzipSync, zstdCompressSync } from "node:zlib"
 import { describe, expect } from "vitest"
 import { answer, compact } from "../../src/index.ts"
-import { plainTool, rowsOf } from "../support/core.js"
+import { outcomeOf, plainTool, rowsOf } from "../support/core.js"
 import { conversationIn, toolResultsIn } from "../support/script.js"
 import { eventsOf, frameOf } from "../support/wires.js"
 import {
@@ -28,7 +28,7 @@ const weatherIn = (city, id = city) => ({ id, name: "weather", json: JSON.string
 const withWeather = Effect.fnUntraced(function* (chat) {
   const ran = []
   const tool = plainTool("weather", ({ arguments: { city } }) => Effect.sync(() => (ran.push(city), `Rain in ${city}`)))
-  const outcome = yield* Effect.merge(chat.say("go", { tools: [tool] }))
+  const outcome = yield* outcomeOf(chat.say("go", { tools: [tool] }))
   return { outcome, ran: ran.toSorted() }
 })
 

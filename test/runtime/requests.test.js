@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { describe, expect } from "vitest"
 import { compact } from "../../src/index.ts"
 import { AccountModels } from "../../src/openclaw/models/AccountModels.ts"
@@ -73,7 +74,7 @@ describe("an account's model", () => {
     const { promise: released, resolve: release } = Promise.withResolvers()
     const [chat, slow] = [open(says("ok")), open((...given) => released.then(() => says("late")(...given)))]
     yield* chat.say("apple", { credential })
-    const running = yield* Effect.fork(slow.say("go", { credential }))
+    const running = yield* Effect.forkChild(slow.say("go", { credential }))
     yield* waitFor(() => slow.requests.length > 0)
     expect((yield* Effect.flip(chat.say("go", { credential, model: "gained" }))).message).toContain("has no model")
 
@@ -82,7 +83,7 @@ describe("an account's model", () => {
     expect(chat.requests.map(({ model }) => model)).toEqual(["responses", "gained"])
     expect(conversationIn(chat.requests[1])).toContain("apple")
     release()
-    expect((yield* running).text).toBe("late")
+    expect((yield* Fiber.join(running)).text).toBe("late")
   })
 
   test("that it has just gained reaches the model picker", once, function* (_, { catalog }) {
@@ -93,7 +94,7 @@ describe("an account's model", () => {
       catalog.push(catalogEntry("picked", ["/responses"]))
       const renewed = yield* Effect.repeat(Effect.delay(ids, 10), { until: (all) => all.includes("picked") })
       expect(renewed).toEqual(expect.arrayContaining(["auto", "responses"]))
-    }).pipe(Effect.provide(AccountModels.Default))
+    }).pipe(Effect.provide(AccountModels.layer))
   })
 
   test("that a policy disables is refused for that reason, until it is enabled", once, function* (open, { catalog }) {

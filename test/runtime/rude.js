@@ -124,7 +124,7 @@ export const useRudeServer = ({ stillClock, ...settings } = {}) => {
     world = { ...rest, ...server }
     services = yield* Layer.build(layer({ ...options, environment: { ...options.environment, ...server.environment } }))
   })
-  beforeAll(() => Effect.runPromise(Scope.extend(start, scope)))
+  beforeAll(() => Effect.runPromise(Scope.provide(start, scope)))
   afterAll(() => Effect.runPromise(Scope.close(scope, Exit.void)))
 
   return (name, routes, body) => {

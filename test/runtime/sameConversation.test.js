@@ -16,20 +16,18 @@ const forCompletions = (turn) => ({
 })
 
 describe("a rebuilt session sends the bytes that the live one did", () => {
-  it.scopedLive.each(["a subscription", "openai-completions", "openai-responses", "anthropic-messages"])(
-    "on %s",
-    (api) =>
-      Effect.gen(function* () {
-        const { app, model, endpoint } = yield* makeWorld()
-        const payer =
-          api === "a subscription" ? { model: "scripted" } : { model: "m", endpoint: endpoint({ api, vision: true }) }
-        for (const [index, turns] of conversations(seed, draws(1, 3), 6).entries()) {
-          yield* checkSameConversation(/responses|messages/.test(api) ? turns : turns.map(forCompletions), {
-            model,
-            app,
-            input: { ...payer, conversation: `c${index}` },
-          })
-        }
-      }).pipe(quietly),
+  it.live.each(["a subscription", "openai-completions", "openai-responses", "anthropic-messages"])("on %s", (api) =>
+    Effect.gen(function* () {
+      const { app, model, endpoint } = yield* makeWorld()
+      const payer =
+        api === "a subscription" ? { model: "scripted" } : { model: "m", endpoint: endpoint({ api, vision: true }) }
+      for (const [index, turns] of conversations(seed, draws(1, 3), 6).entries()) {
+        yield* checkSameConversation(/responses|messages/.test(api) ? turns : turns.map(forCompletions), {
+          model,
+          app,
+          input: { ...payer, conversation: `c${index}` },
+        })
+      }
+    }).pipe(quietly),
   )
 })

@@ -1,7 +1,7 @@
 // Draws keys, and has the server quote them in its errors.
 import * as Effect from "effect/Effect"
-import * as FastCheck from "effect/FastCheck"
 import * as Redacted from "effect/Redacted"
+import * as FastCheck from "fast-check"
 import { inspect } from "node:util"
 import { expect } from "vitest"
 import { compact } from "../../src/index.ts"

@@ -3,6 +3,7 @@ import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -40,7 +41,7 @@ onBoth((test, makeLayer) => {
         const full = yield* makeBarrier(2)
         const account = (name) => ({ credential: user(settings.maxRuntimes ? name : "one") })
         const child = (name) => say(`${name}-child`, "work", { ...account("child"), ...working(say(undefined, "hi")) })
-        const parent = (name) => say(name, "work", { ...account(name), ...working(Effect.zipRight(full, child(name))) })
+        const parent = (name) => say(name, "work", { ...account(name), ...working(Effect.andThen(full, child(name))) })
         expect(textsOf(yield* allAtOnce(["a", "b", "c"], parent))).toEqual(["ok", "ok", "ok"])
       },
       settings,
@@ -50,11 +51,11 @@ onBoth((test, makeLayer) => {
     "a tool's turn finishes behind one that has its conversation and is waiting for the only session",
     obliging,
     function* ({ model }) {
-      const go = yield* Effect.makeLatch()
-      const parent = yield* Effect.fork(say("a", "work", working(go.whenOpen(say("b", "second")))))
+      const go = yield* Latch.make()
+      const parent = yield* Effect.forkChild(say("a", "work", working(go.whenOpen(say("b", "second")))))
       yield* eventually(() => model.requests.length === 1)
-      const first = yield* Effect.fork(say("b", "first"))
-      yield* Effect.zipRight(settle, go.open)
+      const first = yield* Effect.forkChild(say("b", "first"))
+      yield* Effect.andThen(settle, go.open)
       expect(textsOf(yield* Fiber.joinAll([parent, first]))).toEqual(["ok", "ok"])
       expect(yield* rowsOf("b")).toEqual(["user: first", "assistant: ok", "user: second", "assistant: ok"])
     },
@@ -85,16 +86,16 @@ onBoth((test, makeLayer) => {
 
   test("of two turns whose tools each use the other's conversation, one is told so", obliging, function* () {
     const both = yield* makeBarrier(2)
-    const cross = ([own, other]) => say(own, "work", working(Effect.zipRight(both, say(other, "hi"))))
+    const cross = ([own, other]) => say(own, "work", working(Effect.andThen(both, say(other, "hi"))))
     const texts = textsOf(yield* allAtOnce(["ab", "ba"], cross))
     expect(texts.toSorted()).toEqual([expect.stringMatching(/neither could end/), "ok"])
   })
 
   test("a tool may fork the next turn of its own conversation", obliging, function* () {
     let next
-    const forking = Effect.forkDaemon(say("c", "later")).pipe(
-      Effect.tap((fiber) => void (next = fiber)),
-      Effect.zipRight(settle),
+    const forking = Effect.forkDetach(say("c", "later")).pipe(
+      Effect.map((fiber) => void (next = fiber)),
+      Effect.andThen(settle),
       Effect.as({ text: "forked" }),
     )
     yield* say("c", "work", working(forking))
@@ -106,14 +107,14 @@ onBoth((test, makeLayer) => {
     "a runtime goes to the accounts in the order in which they asked",
     obliging,
     function* ({ model }) {
-      const go = yield* Effect.makeLatch()
-      const turns = [yield* Effect.fork(say("first", "work", working(Effect.as(go.await, { text: "done" }))))]
+      const go = yield* Latch.make()
+      const turns = [yield* Effect.forkChild(say("first", "work", working(Effect.as(go.await, { text: "done" }))))]
       yield* eventually(() => model.requests.length === 1)
       for (const [name, credential] of [["waiter", user("other")], ["later"], ["last"]]) {
-        turns.push(yield* Effect.fork(say(name, name, { credential })))
+        turns.push(yield* Effect.forkChild(say(name, name, { credential })))
         yield* settle
       }
-      yield* Effect.zipRight(go.open, Fiber.joinAll(turns))
+      yield* Effect.andThen(go.open, Fiber.joinAll(turns))
       expect(model.requests.slice(1, 3).map(({ last }) => last.split("\n").at(-1))).toEqual(["done", "waiter"])
     },
     { maxRuntimes: 1 },
@@ -126,10 +127,10 @@ onBoth((test, makeLayer) => {
         Layer.provide(makeLayer(obliging, { maxLiveSessions: 1 }), layers.memoryTranscript),
         scope,
       )
-      const start = (...args) => Effect.fork(Effect.flip(Effect.provide(say(...args), app)))
+      const start = (...args) => Effect.forkChild(Effect.flip(Effect.provide(say(...args), app)))
       const tool = []
       const endless = Effect.sync(() => tool.push("started")).pipe(
-        Effect.zipRight(Effect.never),
+        Effect.andThen(Effect.never),
         Effect.onInterrupt(() => Effect.sync(() => tool.push("stopped"))),
       )
       const turns = [yield* start("a", "work", working(endless))]
@@ -160,7 +161,7 @@ onBoth((test, makeLayer) => {
     (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok"),
     function* ({ last }) {
       yield* say("c", "one")
-      const compacting = yield* Effect.fork(Effect.flip(compact({ conversation: "c" })))
+      const compacting = yield* Effect.forkChild(Effect.flip(compact({ conversation: "c" })))
       yield* eventually(() => isSummaryRequest(last()))
       expect(yield* joinAfterSilence(compacting, 2000)).toMatchObject({
         reason: "stalled",

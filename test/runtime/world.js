@@ -65,7 +65,7 @@ const lendingSdk = (scope) => {
     const index = spare.findIndex((it) => it.key === key && it.runtime.isAlive() && !it.runtime.isRetired())
     if (index >= 0) return spare.splice(index, 1)[0]
     // A run of its own, so that the runtime does not keep this test's clock and log.
-    return { key, runtime: await Effect.runPromise(Scope.extend(sdk.start(spec), scope)) }
+    return { key, runtime: await Effect.runPromise(Scope.provide(sdk.start(spec), scope)) }
   }
   return {
     start: (spec) =>
@@ -80,7 +80,7 @@ let shared
 
 const openSharedWorld = () => {
   const scope = Effect.runSync(Scope.make())
-  return { scope, sdk: lendingSdk(scope), world: Effect.runPromise(Scope.extend(makeWorld(), scope)) }
+  return { scope, sdk: lendingSdk(scope), world: Effect.runPromise(Scope.provide(makeWorld(), scope)) }
 }
 
 export const closeSharedWorld = async () => {

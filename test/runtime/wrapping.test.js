@@ -18,7 +18,7 @@ const wrappable = [
   [Copilot.Bindings, layers.bindings, "claim"],
 ]
 
-it.scopedLive("a turn goes through each service that an app has wrapped, with the settings of both layers", () =>
+it.live("a turn goes through each service that an app has wrapped, with the settings of both layers", () =>
   Effect.gen(function* () {
     const { options, endpoint } = yield* makeWorld([call("work"), "ok", call("work")])
     const used = new Set()

@@ -11,10 +11,11 @@ import { until } from "./system.js"
 const makeClock = () => {
   let now = Date.now()
   const sleepers = new Set()
-  return Object.assign(Clock.make(), {
-    unsafeCurrentTimeMillis: () => now,
+  return Object.assign(Object.create(Clock.Clock.defaultValue()), {
+    currentTimeMillisUnsafe: () => now,
+    currentTimeMillis: Effect.sync(() => now),
     sleep: (duration) =>
-      Effect.async((resume) => {
+      Effect.callback((resume) => {
         const millis = Duration.toMillis(duration)
         const sleeper = { millis, end: now + millis, wake: () => resume(Effect.void) }
         if (millis > 0) sleepers.add(sleeper)
@@ -32,14 +33,14 @@ const makeClock = () => {
   })
 }
 
-export const onStillClock = (effect) => Effect.suspend(() => Effect.withClock(effect, makeClock()))
+export const onStillClock = (effect) => Effect.suspend(() => Effect.provideService(effect, Clock.Clock, makeClock()))
 
 /** Moves the clock at one go, as a process finds it that has been blocked. */
 export const jump = (millis) => Effect.clockWith((clock) => Effect.sync(() => clock.move(millis)))
 
 /** Moves the clock in short steps. Before each, this process does all that it can, so its fibers are asleep by then. */
 export const pass = Effect.fnUntraced(function* (millis) {
-  for (let left = millis; left > 0; left -= 250) yield* Effect.zipRight(settle, jump(Math.min(left, 250)))
+  for (let left = millis; left > 0; left -= 250) yield* Effect.andThen(settle, jump(Math.min(left, 250)))
   yield* settle
 })
 
@@ -52,7 +53,7 @@ export const joinAfterSilence = (fiber, millis) =>
   Effect.raceFirst(
     Fiber.join(fiber),
     Effect.forever(
-      Effect.zipRight(
+      Effect.andThen(
         pass(millis),
         Effect.promise(() => sleep(1000)),
       ),

@@ -1,7 +1,8 @@
-import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Scope from "effect/Scope"
+import { SqlClient } from "effect/sql/SqlClient"
 import { fork } from "node:child_process"
 import { once } from "node:events"
 import { rmSync } from "node:fs"
@@ -15,9 +16,7 @@ export const startCluster = async (url, model, { takeoverSeconds, waitSeconds, o
   const folder = scratch("cluster")
   const toolLog = join(folder, "tools.jsonl")
   const runners = []
-  const app = ManagedRuntime.make(
-    Layer.merge(Cluster.layerClient({ takeoverSeconds }), Layer.scope).pipe(Layer.provideMerge(postgresAt(url))),
-  )
+  const app = ManagedRuntime.make(Layer.provideMerge(Cluster.layerClient({ takeoverSeconds }), postgresAt(url)))
   const query = (text) => app.runPromise(Effect.flatMap(SqlClient, (sql) => sql.unsafe(text)))
   const isLive = ({ child }) => child.exitCode === null && child.signalCode === null
 
@@ -44,7 +43,7 @@ export const startCluster = async (url, model, { takeoverSeconds, waitSeconds, o
     query,
     addRunner,
     run: (effect, options) => app.runPromise(effect, options),
-    client: await app.runPromise(Cluster.client("worker", { waitSeconds })),
+    client: await app.runPromise(Scope.provide(Cluster.client("worker", { waitSeconds }), app.scope)),
     live: () => runners.filter(isLive),
     /** Waits until the live runners have equal shares of all the shards. */
     settled: () =>

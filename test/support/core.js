@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
 import { Auth, Transcript } from "../../src/index.ts"
@@ -33,24 +34,24 @@ export const eventually = (check) =>
   )
 
 /** Lets all that can run without a clock run. */
-export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(Effect.repeatN(20))
+export const settle = Effect.promise(() => new Promise((resolve) => setImmediate(resolve))).pipe(
+  Effect.repeat({ times: 20 }),
+)
 
-export const quietly = Effect.provide(Logger.remove(Logger.defaultLogger))
+export const quietly = Effect.provide(Logger.layer([]))
 
 /** Collects the log's lines in `lines`. */
 export const loggingTo = (lines) =>
-  Effect.provide(
-    Logger.replace(
-      Logger.defaultLogger,
-      Logger.make(({ message }) => lines.push(String(message))),
-    ),
-  )
+  Effect.provide(Logger.layer([Logger.make(({ message }) => lines.push(String(message)))]))
+
+/** Gives an effect's value or its error. */
+export const outcomeOf = Effect.catch(Effect.succeed)
 
 export const allAtOnce = (items, run) => Effect.forEach(items, run, { concurrency: "unbounded" })
 
 /** Gives an effect that waits until it has been started `count` times. */
 export const makeBarrier = (count) =>
-  Effect.map(Effect.makeLatch(), (latch) => {
+  Effect.map(Latch.make(), (latch) => {
     let arrived = 0
     return Effect.suspend(() => (++arrived >= count ? latch.open : latch.await))
   })

@@ -2,11 +2,12 @@
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as FastCheck from "effect/FastCheck"
 import * as Fiber from "effect/Fiber"
+import * as Semaphore from "effect/Semaphore"
+import * as FastCheck from "fast-check"
 import { expect } from "vitest"
 import { reset } from "../../src/index.ts"
-import { allAtOnce, conversationOf, eventually, quietly, rowsOf, settle } from "./core.js"
+import { outcomeOf, allAtOnce, conversationOf, eventually, quietly, rowsOf, settle } from "./core.js"
 import { expectToKnow, makeWorld, reply } from "./modelWorld.js"
 import { call } from "./script.js"
 
@@ -18,8 +19,8 @@ const say = (world, ...planned) => world.within(world.plan(...planned).run)
 /** Starts a turn, and waits until the model has come to the step of its script that hangs. */
 const hang = Effect.fnUntraced(function* (world, chat, before, after) {
   const turn = world.plan(chat, [...before, { ending: "hang" }, ...after])
-  const fiber = yield* Effect.fork(Effect.merge(world.within(turn.run)))
-  yield* eventually(() => turn.requests.length > before.length || fiber.unsafePoll())
+  const fiber = yield* Effect.forkChild(outcomeOf(world.within(turn.run)))
+  yield* eventually(() => turn.requests.length > before.length || fiber.pollUnsafe())
   return { turn, fiber }
 })
 
@@ -34,7 +35,7 @@ const failWrites = (fails) =>
 /** A turn for a tool to run. Its failure is handed on to the check, since the model would only be told of it. */
 const inTool = (world, ...planned) =>
   Effect.suspend(() => world.plan(...planned).run).pipe(
-    Effect.tapErrorCause((cause) => Effect.sync(() => world.nestedFailures.push(cause))),
+    Effect.tapCause((cause) => Effect.sync(() => world.nestedFailures.push(cause))),
     Effect.ignore,
   )
 
@@ -78,7 +79,7 @@ const actions = {
   },
   *refusal(world, chat) {
     const turn = world.plan(chat, [{ error: { status: 400 } }])
-    const outcome = yield* Effect.merge(world.within(turn.run))
+    const outcome = yield* outcomeOf(world.within(turn.run))
     if (!turn.hit) expect(outcome.reason).toBe("rejected")
   },
   mirrorDown: failWrites(() => true),
@@ -107,7 +108,7 @@ const actions = {
     chat.removed.push(...chat.known.splice(0), ...chat.possible.splice(0))
   },
   *restart(world) {
-    yield* world.oneAtATime(Effect.zipRight(world.stop, world.start))
+    yield* world.oneAtATime(Effect.andThen(world.stop, world.start))
   },
 }
 
@@ -119,16 +120,16 @@ export const sequences = (seed, count, length) =>
     numRuns: count,
   })
 
-const neverEnded = Effect.dieMessage("a turn never ended").pipe(
+const neverEnded = Effect.die(new Error("a turn never ended")).pipe(
   Effect.delay("100 seconds"),
-  Effect.withClock(Clock.make()),
+  Effect.provideService(Clock.Clock, Clock.Clock.defaultValue()),
 )
 
 /** Plays one list of actions for each chat. `stores` holds the transcript and whatever else outlasts a restart. */
 export const check = (plays, parts) =>
   Effect.gen(function* () {
     const { maxRuntimes = 8, maxLiveSessions = 128 } = parts.settings
-    const oneAtATime = (yield* Effect.makeSemaphore(1)).withPermits(1)
+    const oneAtATime = (yield* Semaphore.make(1)).withPermits(1)
     const world = { ...(yield* makeWorld(parts)), oneAtATime, nestedFailures: [] }
     const play = ([at, names]) =>
       Effect.forEach(names, (name) => Effect.gen(() => actions[name](world, world.chatOf(`c${at}`, accounts[at % 2]))))
@@ -136,7 +137,7 @@ export const check = (plays, parts) =>
     yield* world.start
     yield* Effect.gen(function* () {
       yield* allAtOnce(plays.entries(), play)
-      expect(world.nestedFailures.filter((cause) => !Cause.isInterruptedOnly(cause)).map(String)).toEqual([])
+      expect(world.nestedFailures.filter((cause) => !Cause.hasInterruptsOnly(cause)).map(String)).toEqual([])
       for (const chat of world.chats.values()) {
         yield* say(world, chat, [reply])
         expectToKnow(chat, (yield* world.within(rowsOf(chat.id))).join("\n"))
@@ -146,7 +147,7 @@ export const check = (plays, parts) =>
     }).pipe(Effect.raceFirst(neverEnded), Effect.ensuring(world.stop))
     return world.counts
   }).pipe(
-    Effect.catchAllCause((cause) => {
+    Effect.catchCause((cause) => {
       const played = plays.map((names) => names.join(", ")).join("; ")
       return Effect.die(new Error(`After ${played}: ${Cause.squash(cause).message}`, { cause: Cause.squash(cause) }))
     }),

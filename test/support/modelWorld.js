@@ -2,6 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
@@ -27,7 +28,7 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
   const transcript = yield* Effect.provide(Transcript, stores)
   const [chats, turnsByPrompt, running] = [new Map(), new Map(), new Set()]
   const counts = { words: 0, blameless: 0, hit: 0 }
-  const open = yield* Effect.makeLatch()
+  const open = yield* Latch.make()
   const closedPools = new WeakSet()
   let scope, context
 
@@ -94,7 +95,7 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
         expectToKnow(chat, conversationIn(request), expected)
       }
       // Of a turn that was hit, or stopped with the turn around it, any part may have been stored.
-      const unsure = turn.hit || turn.requests.length === 0 || (Exit.isInterrupted(exit) && !turn.stopped)
+      const unsure = turn.hit || turn.requests.length === 0 || (Exit.hasInterrupts(exit) && !turn.stopped)
       chat[unsure ? "possible" : "known"].push(...turn.words)
       counts[turn.hit ? "hit" : "blameless"]++
     }

@@ -8,7 +8,7 @@ export const observe = (sdk, before = () => Effect.void) => {
   const seen = { starts: [], running: new Set(), sessions: new Map(), created: [] }
   const specs = new WeakMap()
   const step = (name, effect, spec) =>
-    Effect.zipRight(
+    Effect.andThen(
       Effect.suspend(() => before(name, spec)),
       effect,
     )
@@ -30,15 +30,12 @@ export const observe = (sdk, before = () => Effect.void) => {
             abort: step("abort", session.abort),
             disconnect: step(
               "disconnect",
-              Effect.tap(session.disconnect, () => seen.sessions.delete(id)),
+              Effect.map(session.disconnect, () => void seen.sessions.delete(id)),
             ),
           }
         })
       const create = (session) =>
-        runtime.create(session).pipe(
-          opened(session),
-          Effect.tap(() => void seen.created.push(session)),
-        )
+        runtime.create(session).pipe(opened(session), Effect.tap(Effect.sync(() => seen.created.push(session))))
       return {
         ...runtime,
         models: (token) => step("models", runtime.models(token)),

@@ -49,9 +49,11 @@ const idsOf = ({ pending = [] }) => pending.map(({ id }) => id)
 
 /** Work that never ends, and the way to stop a turn once it has begun. */
 const makeHang = Effect.map(Deferred.make(), (begun) => ({
-  work: Effect.zipRight(Deferred.succeed(begun, undefined), Effect.never),
+  work: Effect.andThen(Deferred.succeed(begun, undefined), Effect.never),
   stop: (turn, after = Effect.void) =>
-    Effect.flatMap(Effect.fork(turn), (fiber) => Effect.all([Deferred.await(begun), after, Fiber.interrupt(fiber)])),
+    Effect.flatMap(Effect.forkChild(turn), (fiber) =>
+      Effect.all([Deferred.await(begun), after, Fiber.interrupt(fiber)]),
+    ),
 }))
 
 export const openCalls = (test) => {
@@ -154,9 +156,9 @@ export const openCalls = (test) => {
     [calls("look", "last"), calls("pay", "last"), "never"],
     function* ({ model }) {
       const { say, decide, ran } = makeAgent({ look: Effect.interrupt, pay: Effect.interrupt })
-      expect(Exit.isInterrupted(yield* Fiber.await(yield* Effect.fork(say("go"))))).toBe(true)
+      expect(Exit.hasInterrupts(yield* Fiber.await(yield* Effect.forkChild(say("go"))))).toBe(true)
       yield* say("go")
-      expect(Exit.isInterrupted(yield* Fiber.await(yield* Effect.fork(decide(yes("pay")))))).toBe(true)
+      expect(Exit.hasInterrupts(yield* Fiber.await(yield* Effect.forkChild(decide(yes("pay")))))).toBe(true)
       expect([model.requests.length, ran]).toEqual([2, ["look", "pay"]])
     },
   )
@@ -287,7 +289,7 @@ export const once = (test) => {
       expect(yield* rowsOf("c")).toEqual(before)
 
       for (const turnId of ["b", "a"])
-        yield* Effect.zipRight(
+        yield* Effect.andThen(
           Effect.sync(() => count++),
           say(turnId),
         )

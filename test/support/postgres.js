@@ -1,7 +1,7 @@
 import { PgClient } from "@effect/sql-pg"
-import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
+import { SqlClient } from "effect/sql/SqlClient"
 import { execFile, spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
@@ -14,7 +14,7 @@ import { freePort, scratch, until } from "./system.js"
 /** PostgreSQL refuses to run as root. */
 const nobody = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : undefined
 
-export const postgresAt = (url, more) => PgClient.layer({ url: Redacted.make(url), ...more })
+export const postgresAt = (url, more) => PgClient.layer({ url: Redacted.make(url), maxMessageSize: 2 ** 30, ...more })
 
 /** The URL of a new, empty database on the same server. */
 export const createDatabase = async (url) => {

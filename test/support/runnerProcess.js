@@ -12,14 +12,14 @@ import { postgresAt } from "./postgres.js"
 
 const { url, port, takeoverSeconds, copilotHome, toolLog } = JSON.parse(process.argv[2])
 
-const released = Effect.async(
+const released = Effect.callback(
   (resume) => void process.on("message", (word) => word === "release" && resume(Effect.void)),
 )
 
 const work = Copilot.tool({
   name: "work",
   description: "Works.",
-  parameters: Schema.Struct({ millis: Schema.optional(Schema.Number), hold: Schema.optional(Schema.Boolean) }),
+  parameters: Schema.Struct({ millis: Schema.optionalKey(Schema.Finite), hold: Schema.optionalKey(Schema.Boolean) }),
   handler: Effect.fnUntraced(function* ({ millis, hold }, { id }) {
     // A write to a file is done when the call returns, so not even a kill loses it.
     appendFileSync(toolLog, `${JSON.stringify({ id, pid: process.pid })}\n`)
@@ -49,6 +49,6 @@ Cluster.agent("worker", {
   Layer.provide(postgresAt(url)),
   Layer.launch,
   Effect.ensuring(Effect.sync(() => process.channel?.unref())),
-  Effect.provide(Logger.logFmt),
-  NodeRuntime.runMain({ disablePrettyLogger: true }),
+  Effect.provide(Logger.layer([Logger.consoleLogFmt])),
+  NodeRuntime.runMain,
 )

@@ -1,8 +1,8 @@
 // Draws conversations, and checks that a rebuilt session sends what the live one did.
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FastCheck from "effect/FastCheck"
 import * as Fiber from "effect/Fiber"
+import * as FastCheck from "fast-check"
 import { expect } from "vitest"
 import { attempt } from "../../src/index.ts"
 import { png } from "./images.js"
@@ -11,7 +11,10 @@ import { bytesOf } from "./script.js"
 const { array, boolean, constantFrom, integer, oneof, option, record } = FastCheck
 
 const text = array(
-  oneof(FastCheck.fullUnicodeString({ maxLength: 12 }), constantFrom("👩‍👩‍👧", "\u2028", "\r\n", "</x>", '"\\', "\0", " ")),
+  oneof(
+    FastCheck.string({ unit: "binary", maxLength: 12 }),
+    constantFrom("👩‍👩‍👧", "\u2028", "\r\n", "</x>", '"\\', "\0", " "),
+  ),
   { maxLength: 3 },
 ).map((parts) => `a${parts.join("")}z`)
 const images = array(integer({ min: 0, max: 255 }).map(png), { maxLength: 2 })
@@ -70,13 +73,13 @@ const take = Effect.fnUntraced(function* (drawn, model, input) {
   const run = Effect.fnUntraced(function* ({ arguments: { at, index } }) {
     const { calls, steering } = drawn.rounds[at]
     if (steering && index === 0) {
-      yield* Effect.forkDaemon((yield* steer)(steering))
-      yield* Effect.yieldNow()
+      yield* Effect.forkDetach((yield* Deferred.await(steer))(steering))
+      yield* Effect.yieldNow
     }
     return calls[index]
   })
   model.play(scriptOf(drawn))
-  const fiber = yield* Effect.fork(
+  const fiber = yield* Effect.forkChild(
     attempt({
       ...input,
       prompt: drawn.prompt,
@@ -88,7 +91,7 @@ const take = Effect.fnUntraced(function* (drawn, model, input) {
     }),
   )
   const fails = drawn.ending === "refused" || (drawn.ending === "empty" && drawn.rounds.length === 0)
-  if (drawn.ending === "stopped") yield* Effect.zipRight(streaming, Fiber.interrupt(fiber))
+  if (drawn.ending === "stopped") yield* Effect.andThen(Deferred.await(streaming), Fiber.interrupt(fiber))
   else expect((yield* Fiber.await(fiber))._tag).toBe(fails ? "Failure" : "Success")
 })
 

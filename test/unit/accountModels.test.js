@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { AccountModels } from "../../src/openclaw/models/AccountModels.ts"
 import { settle } from "../support/core.js"
 import { inWorld } from "./world.js"
@@ -13,7 +13,7 @@ const idsFor = (token = "one") =>
   AccountModels.pipe(
     Effect.flatMap(({ of }) => of({ credential: { profile: { id: "work", token: Redacted.make(token) } } })),
     Effect.map((models) => models.map(({ id }) => id)),
-    Effect.zipLeft(settle),
+    Effect.tap(settle),
   )
 
 /** The body can take GitHub down, and see how often it was asked. */
@@ -21,7 +21,7 @@ const withGitHub = (body) => {
   const github = { down: false, asked: 0 }
   const before = (step) => (step === "models" && ++github.asked && github.down ? Effect.never : Effect.void)
   return inWorld({ before }, function* () {
-    yield* Effect.gen(() => body(github)).pipe(Effect.provide(AccountModels.Default))
+    yield* Effect.gen(() => body(github)).pipe(Effect.provide(AccountModels.layer))
   })
 }
 
@@ -43,8 +43,8 @@ describe("the account's models", () => {
     "are waited for once if GitHub is down from the start, and come when it is back",
     withGitHub(function* (github) {
       github.down = true
-      const first = yield* Effect.fork(idsFor())
-      yield* Effect.zipRight(settle, TestClock.adjust("20 seconds"))
+      const first = yield* Effect.forkChild(idsFor())
+      yield* Effect.andThen(settle, TestClock.adjust("20 seconds"))
       expect(yield* Fiber.join(first)).toEqual([])
       github.down = false
       expect([yield* idsFor(), yield* idsFor()]).toEqual([[], all])
@@ -56,8 +56,8 @@ describe("the account's models", () => {
     withGitHub(function* (github) {
       yield* idsFor("one")
       github.down = true
-      const other = yield* Effect.fork(idsFor("two"))
-      yield* Effect.zipRight(settle, TestClock.adjust("20 seconds"))
+      const other = yield* Effect.forkChild(idsFor("two"))
+      yield* Effect.andThen(settle, TestClock.adjust("20 seconds"))
       expect(yield* Fiber.join(other)).toEqual([])
     }),
   )

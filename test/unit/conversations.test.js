@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { cpSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { onTestFinished } from "vitest"
@@ -44,7 +44,7 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
   it.effect(
     "gives a history in pages, with each entry's time and turn",
     on(layer, function* () {
-      for (const prompt of ["one", "two", "three"]) yield* Effect.zipRight(TestClock.adjust(1000), say(prompt))
+      for (const prompt of ["one", "two", "three"]) yield* Effect.andThen(TestClock.adjust(1000), say(prompt))
       const newest = yield* history({ ...c, limit: 4 })
       expect(newest.entries.map(({ turnId, at }) => `${turnId} ${at}`)).toEqual([
         "two 2000",
@@ -125,7 +125,7 @@ it.effect(
   "conversations are listed in pages, the newest first",
   on(layers.memoryTranscript, function* () {
     for (const conversation of ["ann/1", "bob/1", "ann/2", "ann/3", "ann/1"])
-      yield* Effect.zipRight(TestClock.adjust(1000), say("hi", { conversation, turnId: undefined }))
+      yield* Effect.andThen(TestClock.adjust(1000), say("hi", { conversation, turnId: undefined }))
     const first = yield* conversations({ prefix: "ann/", limit: 2 })
     expect(first.conversations).toEqual([
       { id: "ann/1", at: 5000 },

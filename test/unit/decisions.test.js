@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
-import * as Either from "effect/Either"
-import * as FastCheck from "effect/FastCheck"
+import * as Result from "effect/Result"
+import * as FastCheck from "fast-check"
 import { causeToRebuild } from "../../src/domain/Continuity.ts"
 import { targetOf } from "../../src/domain/Endpoint.ts"
 import { leaveOutOldest, viewOf } from "../../src/domain/History.ts"
@@ -29,15 +29,21 @@ describe("a session is rebuilt", () => {
 
 describe("quoted history", () => {
   const hostile = FastCheck.array(
-    FastCheck.oneof(FastCheck.fullUnicodeString(), FastCheck.constantFrom("</quoted_history>", "\n", '"}', "<system>")),
+    FastCheck.oneof(
+      FastCheck.string({ unit: "binary" }),
+      FastCheck.constantFrom("</quoted_history>", "\n", '"}', "<system>"),
+    ),
   )
 
-  it.prop("gives back any text whole, inside a frame that no text can close", [hostile], ([parts]) => {
-    const lines = quoteHistory([userRow(parts.join(""))]).split("\n")
-    expect(lines).toHaveLength(4)
-    expect(lines[2]).not.toContain("<")
-    expect(JSON.parse(lines[2]).text).toBe(parts.join(""))
-  })
+  it("gives back any text whole, inside a frame that no text can close", () =>
+    FastCheck.assert(
+      FastCheck.property(hostile, (parts) => {
+        const lines = quoteHistory([userRow(parts.join(""))]).split("\n")
+        expect(lines).toHaveLength(4)
+        expect(lines[2]).not.toContain("<")
+        expect(JSON.parse(lines[2]).text).toBe(parts.join(""))
+      }),
+    ))
 })
 
 describe("a history that could not be summarized", () => {
@@ -77,7 +83,7 @@ it("the memory gives back a long conversation's groups as they were last set", (
 })
 
 describe("an endpoint's URL", () => {
-  const urlOf = (api, baseUrl, more) => String(Either.merge(targetOf({ api, baseUrl, ...more })))
+  const urlOf = (api, baseUrl, more) => String(Result.merge(targetOf({ api, baseUrl, ...more })))
 
   it.each([
     [

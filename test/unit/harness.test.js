@@ -50,7 +50,7 @@ describe("the manifest", () => {
 
   it("and the config both refuse an unknown key", () => {
     expect(manifest.configSchema.additionalProperties).toBe(false)
-    expect(decodeConfig({ stallTimeout: 1 }).left).toContain("stallTimeout: is unexpected")
+    expect(decodeConfig({ stallTimeout: 1 }).failure).toContain("stallTimeout: Expected no excess property")
   })
 
   it("has the doctor contract, which changes nothing", () => {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { attempt, Transcript } from "../../src/index.ts"
 import { eventually, plainTool, rowsOf, settle, user } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
@@ -23,7 +23,7 @@ describe("an attempt that is interrupted", () => {
       Transcript,
       Effect.map(Transcript, (inner) => ({
         ...inner,
-        read: (id) => Effect.zipRight(before("transcript"), inner.read(id)),
+        read: (id) => Effect.andThen(before("transcript"), inner.read(id)),
       })),
     )
     const script = (request) => {
@@ -47,7 +47,7 @@ describe("an attempt that is interrupted", () => {
     return inWorld({ script, settings, before, replace: slowTranscript }, function* ({ sdk, last }) {
       if (target === "resume") yield* turn("earlier", "other instructions")
       state.armed = true
-      const fiber = yield* Effect.fork(turn("first"))
+      const fiber = yield* Effect.forkChild(turn("first"))
       yield* eventually(() => state.reached)
       yield* Effect.gen(() => check(sdk, Fiber.interrupt(fiber)))
 
@@ -67,10 +67,12 @@ describe("an attempt that is interrupted", () => {
     (target) =>
       interruptedAt(target, function* (sdk, interrupt) {
         yield* interrupt
-        const other = yield* Effect.fork(attempt({ conversation: "other", prompt: "hi", credential: user("other") }))
+        const other = yield* Effect.forkChild(
+          attempt({ conversation: "other", prompt: "hi", credential: user("other") }),
+        )
         // No time passes, so a place that only its idle timeout would free does not count.
         yield* settle
-        expect(yield* Fiber.poll(other)).toMatchObject({ value: { value: { text: "ok" } } })
+        expect(other.pollUnsafe()).toMatchObject({ value: { text: "ok" } })
         expect(sdk.created.map(({ token }) => Redacted.value(token))).toEqual(["other"])
       }),
   )
@@ -91,13 +93,13 @@ describe("an attempt that is interrupted", () => {
       let running = false
       const tools = [
         plainTool("work", () =>
-          Effect.zipRight(
+          Effect.andThen(
             Effect.sync(() => (running = true)),
             Effect.never,
           ),
         ),
       ]
-      const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools }))
+      const fiber = yield* Effect.forkChild(attempt({ conversation: "c", prompt: "go", tools }))
       yield* eventually(() => running)
       yield* Fiber.interrupt(fiber)
       expect(yield* rowsOf("c")).toEqual([
@@ -115,9 +117,9 @@ describe("an attempt that is interrupted", () => {
   ])("ends in five seconds, and kills no runtime, if %s", ([, script, deaf]) =>
     inWorld({ script, before: (step) => (step === deaf ? Effect.never : Effect.void) }, function* ({ sdk }) {
       const tools = [plainTool("work", () => Effect.uninterruptible(Effect.never))]
-      const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools }))
+      const fiber = yield* Effect.forkChild(attempt({ conversation: "c", prompt: "go", tools }))
       yield* settle
-      const stopping = yield* Effect.fork(Fiber.interrupt(fiber))
+      const stopping = yield* Effect.forkChild(Fiber.interrupt(fiber))
       yield* settle
       yield* TestClock.adjust("5 seconds")
       yield* Fiber.join(stopping)
@@ -130,7 +132,9 @@ it.effect(
   "a tool that ran while a listener was slow is in the transcript, and does not run again after a crash",
   inWorld({ script: [call("work"), { ending: "hang" }] }, function* ({ sdk, model }) {
     const onEvent = ({ _tag }) => (_tag === "ModelCalled" ? Effect.never : Effect.void)
-    const fiber = yield* Effect.fork(attempt({ conversation: "c", prompt: "go", tools: [plainTool("work")], onEvent }))
+    const fiber = yield* Effect.forkChild(
+      attempt({ conversation: "c", prompt: "go", tools: [plainTool("work")], onEvent }),
+    )
     yield* eventually(() => model.requests.length === 2)
     yield* [...sdk.running][0].kill
     expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
@@ -141,7 +145,7 @@ it.effect(
 describe("the stall watchdog", () => {
   it.effect.each(["models", "create"])("covers the step %s, before the prompt is sent", (target) =>
     inWorld({ before: (step) => (step === target ? Effect.never : Effect.void) }, function* () {
-      const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+      const fiber = yield* Effect.forkChild(attempt({ prompt: "go" }))
       yield* settle
       yield* TestClock.adjust("5 minutes")
       expect((yield* Effect.flip(Fiber.join(fiber))).reason).toBe("stalled")
@@ -157,7 +161,7 @@ describe("the stall watchdog", () => {
           before: (step) => (step === slow ? Effect.sleep("29 seconds") : Effect.void),
         },
         function* () {
-          const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+          const fiber = yield* Effect.forkChild(attempt({ prompt: "go" }))
           yield* settle
           yield* TestClock.adjust("29 seconds")
           expect((yield* Fiber.join(fiber)).text).toBe("ok")
@@ -170,7 +174,7 @@ describe("the stall watchdog", () => {
     inWorld(
       { settings: { stallTimeoutSeconds: 1 }, before: (step) => (step === "send" ? Effect.never : Effect.void) },
       function* () {
-        const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+        const fiber = yield* Effect.forkChild(attempt({ prompt: "go" }))
         yield* settle
         yield* TestClock.adjust("30 seconds")
         expect((yield* Effect.flip(Fiber.join(fiber))).reason).toBe("stalled")
@@ -181,10 +185,10 @@ describe("the stall watchdog", () => {
   it.effect(
     "ends a turn after five silent minutes",
     inWorld({ script: [{ text: "Well", ending: "hang" }] }, function* ({ last }) {
-      const fiber = yield* Effect.fork(attempt({ prompt: "go" }))
+      const fiber = yield* Effect.forkChild(attempt({ prompt: "go" }))
       yield* settle
       yield* TestClock.adjust("299 seconds")
-      expect(fiber.unsafePoll()).toBeNull()
+      expect(fiber.pollUnsafe()).toBeUndefined()
       yield* TestClock.adjust("1 second")
       expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ reason: "stalled", replaySafe: false })
       expect(last().signal.aborted).toBe(true)
@@ -198,7 +202,7 @@ describe("the stall watchdog", () => {
   ])("does not take %s for silence", ([, reply]) =>
     inWorld({ script: [reply, "done"] }, function* () {
       const anHour = () => Effect.as(Effect.sleep("1 hour"), "at last")
-      const fiber = yield* Effect.fork(
+      const fiber = yield* Effect.forkChild(
         attempt({ prompt: "go", tools: [plainTool("work", anHour)], onQuestion: anHour }),
       )
       yield* settle

@@ -1,5 +1,5 @@
-import { Tool, Toolkit } from "@effect/ai"
 import { describe, expect, it } from "@effect/vitest"
+import { Tool, Toolkit } from "effect/ai"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -16,7 +16,7 @@ import { call, toolResultsIn } from "../support/script.js"
 import { inWorld } from "./world.js"
 
 describe("a typed tool", () => {
-  const Rate = Context.GenericTag("Rate")
+  const Rate = Context.Service("Rate")
   const convert = tool({
     name: "convert",
     description: "Converts money.",
@@ -40,7 +40,7 @@ describe("a typed tool", () => {
         yield* attempt({ prompt: "go", tools: [convert] }).pipe(Effect.provideService(Rate, 2))
         expect(toolResultsIn(last())).toEqual([
           '{"euros":8}',
-          "Invalid arguments. amount: Expected string, actual true",
+          "Invalid arguments. amount: Expected string, got true",
           "No debts.",
         ])
       },
@@ -48,10 +48,14 @@ describe("a typed tool", () => {
   )
 
   it.effect(
-    "can come from an @effect/ai Toolkit",
+    "can come from an effect/ai Toolkit",
     inWorld({ script: [call("greet", { name: "Ada" }), call("greet", {}), "ok"] }, function* ({ last, sdk }) {
       const toolkit = Toolkit.make(
-        Tool.make("greet", { description: "Greets.", parameters: { name: Schema.String }, success: Schema.String }),
+        Tool.make("greet", {
+          description: "Greets.",
+          parameters: Schema.Struct({ name: Schema.String }),
+          success: Schema.String,
+        }),
       )
       const tools = yield* Effect.provide(
         fromToolkit(toolkit),
@@ -70,7 +74,7 @@ it.effect(
     const ask = answer(Schema.Struct({ age: Schema.NumberFromString }), { prompt: "How old?" })
     expect([yield* ask, yield* ask]).toEqual([{ age: 3 }, { age: 4 }])
     expect(last().last).toContain('"required":["age"]')
-    expect(yield* Effect.flip(ask)).toMatchObject({ _tag: "AnswerInvalid", text: "{}", issues: "age: is missing" })
+    expect(yield* Effect.flip(ask)).toMatchObject({ _tag: "AnswerInvalid", text: "{}", issues: "age: Missing key" })
   }),
 )
 
@@ -80,7 +84,6 @@ it.effect(
     const spans = []
     const inner = yield* Effect.tracer
     const exporter = Tracer.make({
-      context: (run) => run(),
       span: (...args) => spans[spans.push(inner.span(...args)) - 1],
     })
     yield* attempt({ prompt: "PRIVATE", tools: [plainTool("work")] }).pipe(Effect.withTracer(exporter))
@@ -98,13 +101,11 @@ it.effect(
   inWorld({}, function* () {
     const totals = Effect.map(Metric.snapshot, (pairs) =>
       ["turns", "tokens", "runtimes", "rebuilds"].map((name) =>
-        pairs
-          .filter(({ metricKey }) => metricKey.name === `copilot_${name}`)
-          .reduce((sum, { metricState }) => sum + metricState.count, 0),
+        pairs.filter(({ id }) => id === `copilot_${name}`).reduce((sum, { state }) => sum + state.count, 0),
       ),
     )
     const before = yield* totals
-    yield* Effect.repeatN(attempt({ conversation: "c", prompt: "go" }), 1)
+    yield* Effect.repeat(attempt({ conversation: "c", prompt: "go" }), { times: 1 })
     expect((yield* totals).map((total, at) => total - before[at])).toEqual([2, 30, 1, 1])
   }),
 )
@@ -112,7 +113,7 @@ it.effect(
 describe("settings", () => {
   const read = (options, variables) =>
     Effect.provide(Settings, layers.settings(options)).pipe(
-      Effect.withConfigProvider(ConfigProvider.fromMap(new Map(Object.entries(variables)), { pathDelim: "_" })),
+      Effect.provide(ConfigProvider.layer(ConfigProvider.fromEnvRecord(variables))),
     )
 
   it.effect("come from an option, else from Config, else from the default", () =>
@@ -162,7 +163,7 @@ describe("settings", () => {
   ])("that are out of range are named: %j %j", ([options, variables, message]) => {
     const prefixed = Object.entries(variables).map(([name, value]) => [`COPILOT_EFFECT_${name}`, value])
     return Effect.map(Effect.flip(read(options, Object.fromEntries(prefixed))), (error) =>
-      expect(error.message).toBe(message),
+      expect(error.cause.message).toBe(message),
     )
   })
 })
@@ -170,11 +171,11 @@ describe("settings", () => {
 it.effect("two test layers in one app each have their own model and conversations", () =>
   Effect.gen(function* () {
     const serviceOn = (name) =>
-      Layer.provide(Layer.effect(Context.GenericTag(name), Effect.context()), layerInProcess([name]))
+      Layer.provide(Layer.effect(Context.Service(name), Effect.context()), layerInProcess([name]))
     const app = yield* Layer.build(Layer.merge(serviceOn("one"), serviceOn("two")))
     for (const name of ["one", "two"]) {
-      const turn = Effect.zipRight(attempt({ conversation: "c", prompt: "go" }), rowsOf("c"))
-      expect(yield* Effect.provide(turn, Context.get(app, Context.GenericTag(name)))).toEqual([
+      const turn = Effect.andThen(attempt({ conversation: "c", prompt: "go" }), rowsOf("c"))
+      expect(yield* Effect.provide(turn, Context.get(app, Context.Service(name)))).toEqual([
         "user: go",
         `assistant: ${name}`,
       ])

@@ -2,7 +2,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { attempt, MirrorWriteFailed, reset, Transcript } from "../../src/index.ts"
 import { eventually, loggingTo, plainTool, quietly, rowsOf, settle } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
@@ -16,7 +16,12 @@ const flaky = (store) =>
     Transcript,
     Effect.map(Transcript, (inner) => ({
       ...inner,
-      append: (id, group) => store.fault ?? Effect.tap(inner.append(id, group), () => store.groups?.push(group)),
+      append: (id, group) =>
+        store.fault ??
+        Effect.tap(
+          inner.append(id, group),
+          Effect.sync(() => store.groups?.push(group)),
+        ),
     })),
   )
 
@@ -31,7 +36,7 @@ describe("the transcript mirror", () => {
     const store = { fault }
     const logged = []
     return inWorld({ script: [call("work"), "one", "two"], replace: flaky(store) }, function* ({ sdk }) {
-      const fiber = yield* Effect.fork(say("first"))
+      const fiber = yield* Effect.forkChild(say("first"))
       yield* settle
       yield* TestClock.adjust("10 seconds")
       expect(yield* Fiber.join(fiber)).toMatchObject({ text: "one", replyKey: undefined })
@@ -57,9 +62,9 @@ describe("the transcript mirror", () => {
     const script = [call("work"), { ...call("work"), text: "next", beforeDelta: () => slow.promise }]
     return inWorld({ script, replace: flaky(store) }, function* ({ model }) {
       const work = () => Effect.sync(() => ((store.fault = Effect.never), ran.push("work"), "worked"))
-      const turn = yield* Effect.fork(say("go", { tools: [plainTool("work", work)] }))
+      const turn = yield* Effect.forkChild(say("go", { tools: [plainTool("work", work)] }))
       yield* eventually(() => model.requests.length === 2)
-      const stopping = yield* Effect.fork(Fiber.interrupt(turn))
+      const stopping = yield* Effect.forkChild(Fiber.interrupt(turn))
       yield* settle
       slow.resolve()
       yield* settle

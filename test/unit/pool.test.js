@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { attempt, RuntimeStartFailed } from "../../src/index.ts"
 import { eventually, settle, user } from "../support/core.js"
 import { conversationIn } from "../support/script.js"
@@ -30,9 +30,9 @@ describe("the client pool", () => {
   it.effect(
     "counts the idle time from the last use",
     inWorld({}, function* ({ sdk }) {
-      for (let turn = 0; turn < 3; turn++) yield* Effect.zipRight(say("a"), TestClock.adjust("14 minutes"))
+      for (let turn = 0; turn < 3; turn++) yield* Effect.andThen(say("a"), TestClock.adjust("14 minutes"))
       expect(sdk.starts).toHaveLength(1)
-      yield* Effect.zipRight(TestClock.adjust("1 minute"), settle)
+      yield* Effect.andThen(TestClock.adjust("1 minute"), settle)
       expect(sdk.running.size).toBe(0)
     }),
   )
@@ -40,7 +40,7 @@ describe("the client pool", () => {
   it.effect(
     "starts one runtime for 20 cold attempts at once",
     inWorld({ before: (step) => (step === "start" ? Effect.sleep("1 second") : Effect.void) }, function* ({ sdk }) {
-      const turns = yield* Effect.fork(
+      const turns = yield* Effect.forkChild(
         Effect.all(
           Array.from({ length: 20 }, (_, n) => say(`c${n}`)),
           { concurrency: "unbounded" },
@@ -88,9 +88,9 @@ describe("the client pool", () => {
     ["live sessions", { maxLiveSessions: 1 }],
   ])("makes a caller wait while all its %s are busy", ([, settings]) =>
     inWorld({ settings, script: hangsOn("busy") }, function* ({ model, sdk }) {
-      const busy = yield* Effect.fork(say("busy", { credential: user("a") }))
+      const busy = yield* Effect.forkChild(say("busy", { credential: user("a") }))
       yield* eventually(() => model.requests.length === 1)
-      const waiting = yield* Effect.fork(say("b", { credential: user("b") }))
+      const waiting = yield* Effect.forkChild(say("b", { credential: user("b") }))
       yield* settle
       expect(model.requests).toHaveLength(1)
       yield* Fiber.interrupt(busy)
@@ -113,11 +113,11 @@ describe("the client pool", () => {
   it.effect(
     "replaces a runtime after 512 turns, and stops it when its last turn has ended",
     inWorld({ settings: { maxRuntimes: 1 }, script: hangsOn("busy") }, function* ({ sdk }) {
-      const busy = yield* Effect.fork(say("busy"))
-      yield* Effect.repeatN(say(undefined), 510)
+      const busy = yield* Effect.forkChild(say("busy"))
+      yield* Effect.repeat(say(undefined), { times: 510 })
       expect(sdk.starts).toHaveLength(1)
       yield* say("next")
-      expect([sdk.starts.length, sdk.running.size, busy.unsafePoll()]).toEqual([2, 2, null])
+      expect([sdk.starts.length, sdk.running.size, busy.pollUnsafe()]).toEqual([2, 2, undefined])
       yield* Fiber.interrupt(busy)
       yield* eventually(() => sdk.running.size === 1)
     }),
@@ -127,7 +127,7 @@ describe("the client pool", () => {
     "keeps apart turns that stand alone, even with one turn id",
     inWorld({ script: ({ last }) => ({ text: `Re: ${last}`, pauseMillis: 1000 }) }, function* ({ model }) {
       const alone = (prompt) => attempt({ prompt, turnId: "1" })
-      const both = yield* Effect.fork(Effect.forEach(["apple", "banana"], alone, { concurrency: 2 }))
+      const both = yield* Effect.forkChild(Effect.forEach(["apple", "banana"], alone, { concurrency: 2 }))
       yield* settle
       // Both are with the model at once, and neither is told of the other.
       expect(model.requests.map(conversationIn).toSorted()).toEqual(["apple", "banana"])
@@ -139,7 +139,7 @@ describe("the client pool", () => {
   it.effect(
     "runs the turns of one conversation one at a time",
     inWorld({ script: [{ text: "slow", pauseMillis: 1000 }, "quick"] }, function* ({ model }) {
-      const both = yield* Effect.fork(Effect.all([say("a"), say("a")], { concurrency: 2 }))
+      const both = yield* Effect.forkChild(Effect.all([say("a"), say("a")], { concurrency: 2 }))
       yield* settle
       expect(model.requests).toHaveLength(1)
       yield* TestClock.adjust("1 second")

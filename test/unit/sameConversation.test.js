@@ -8,7 +8,7 @@ import { makePlayer } from "../../src/testing/Script.ts"
 import { quietly } from "../support/core.js"
 import { checkSameConversation, conversations, endings } from "../support/sameConversation.js"
 
-it.scopedLive("a rebuilt session sends the messages that the live one did", () =>
+it.live("a rebuilt session sends the messages that the live one did", () =>
   Effect.gen(function* () {
     const drawn = conversations(Number(process.env.SEED ?? 1), 100, 5)
     expect(new Set(drawn.flat().map(({ ending }) => ending))).toEqual(new Set(endings))

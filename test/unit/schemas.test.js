@@ -1,18 +1,22 @@
-import {
-  FetchHttpClient,
-  HttpApi,
-  HttpApiBuilder,
-  HttpApiClient,
-  HttpApiEndpoint,
-  HttpApiGroup,
-  HttpServer,
-  OpenApi,
-} from "@effect/platform"
 import { expect, it } from "@effect/vitest"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
-import * as JSONSchema from "effect/JSONSchema"
+import * as HttpApi from "effect/http-api/HttpApi"
+import * as HttpApiBuilder from "effect/http-api/HttpApiBuilder"
+import * as HttpApiClient from "effect/http-api/HttpApiClient"
+import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint"
+import * as HttpApiGroup from "effect/http-api/HttpApiGroup"
+import * as HttpApiSchema from "effect/http-api/HttpApiSchema"
+import * as OpenApi from "effect/http-api/OpenApi"
+import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import * as HttpRouter from "effect/http/HttpRouter"
+import * as HttpServer from "effect/http/HttpServer"
 import * as Layer from "effect/Layer"
+import * as Rpc from "effect/rpc/Rpc"
+import * as RpcClient from "effect/rpc/RpcClient"
+import * as RpcGroup from "effect/rpc/RpcGroup"
+import * as RpcSerialization from "effect/rpc/RpcSerialization"
+import * as RpcServer from "effect/rpc/RpcServer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import * as Copilot from "../../src/index.ts"
@@ -23,9 +27,11 @@ import { inWorld } from "./world.js"
 
 const exported = { ...Copilot }
 
+/** RPC and `HttpApi` send a value by its Schema's JSON codec. */
 const overJson = (schema, value) => {
-  const json = JSON.parse(JSON.stringify(Schema.encodeSync(schema)(value)))
-  return [Schema.decodeUnknownSync(schema)(json), json]
+  const codec = Schema.toCodecJson(schema)
+  const json = JSON.parse(JSON.stringify(Schema.encodeSync(codec)(value)))
+  return [Schema.decodeUnknownSync(codec)(json), json]
 }
 
 const cause = new Error("the disk is full")
@@ -63,6 +69,7 @@ it.each(Object.entries(errors))("%s crosses JSON as its class, with its fields a
     message: error.message,
   })
   expect(json).toMatchObject({ _tag: tag, message: error.message })
+  expect(Object.values(json)).not.toContain(null)
   expect(Schema.is(Copilot.AttemptError)(error)).toBe(tag !== "RequestRefused")
 })
 
@@ -71,26 +78,39 @@ it("every exported error of a turn is among those", () => {
   expect(classes.toSorted()).toEqual([...Object.keys(errors), "AnswerInvalid"].toSorted())
 })
 
-it.each(["TurnEvent", "TurnResult", "Row", "AttemptError", "HistoryPage", "Decision"])("%s has a JSON Schema", (name) =>
-  expect(JSON.stringify(JSONSchema.make(exported[name]))).toContain('"type":"object"'),
+it.each(["TurnEvent", "TurnResult", "Row", "AttemptError", "ConversationError", "HistoryPage", "Decision"])(
+  "%s has a JSON Schema",
+  (name) => expect(JSON.stringify(Schema.toJsonSchemaDocument(exported[name]))).toContain('"type":"object"'),
 )
 
-it.scoped.each([
+/** Serves `routes` with no socket. A client that `inProcess` is applied to sends its requests there. */
+const serve = Effect.fnUntraced(function* (routes) {
+  const { handler, dispose } = HttpRouter.toWebHandler(Layer.provide(routes, HttpServer.layerServices), {
+    disableLogger: true,
+  })
+  yield* Effect.addFinalizer(() => Effect.promise(dispose))
+  return {
+    handler,
+    inProcess: Effect.provideService(FetchHttpClient.Fetch, (url, init) => handler(new Request(url, init))),
+  }
+})
+
+it.effect.each([
   ["ModelCallFailed", 502],
   ["RequestRefused", 409],
 ])("%s crosses an HttpApi with the status that the app gave it", ([tag, status]) =>
   Effect.gen(function* () {
-    const ask = HttpApiEndpoint.get("ask", "/")
-      .addError(Copilot.AttemptError, { status: 502 })
-      .addError(Copilot.ConversationError, { status: 409 })
+    const ask = HttpApiEndpoint.get("ask", "/", {
+      error: [
+        Copilot.AttemptError.pipe(HttpApiSchema.status(502)),
+        Copilot.ConversationError.pipe(HttpApiSchema.status(409)),
+      ],
+    })
     const api = HttpApi.make("api").add(HttpApiGroup.make("chat").add(ask))
     const error = new exported[tag](errors[tag])
-    const chat = HttpApiBuilder.group(api, "chat", (handlers) => handlers.handle("ask", () => error))
-    const served = Layer.merge(Layer.provide(HttpApiBuilder.api(api), chat), HttpServer.layerContext)
-    const { handler, dispose } = HttpApiBuilder.toWebHandler(served)
-    yield* Effect.addFinalizer(() => Effect.promise(dispose))
+    const chat = HttpApiBuilder.group(api, "chat", (handlers) => handlers.handle("ask", () => Effect.fail(error)))
+    const { handler, inProcess } = yield* serve(Layer.provide(HttpApiBuilder.layer(api), chat))
     const client = yield* HttpApiClient.make(api, { baseUrl: "http://127.0.0.1" })
-    const inProcess = Effect.provideService(FetchHttpClient.Fetch, (url, init) => handler(new Request(url, init)))
 
     const received = yield* client.chat.ask().pipe(inProcess, Effect.flip)
     expect(received).toBeInstanceOf(exported[tag])
@@ -98,6 +118,45 @@ it.scoped.each([
     expect((yield* Effect.promise(() => handler(new Request("http://127.0.0.1")))).status).toBe(status)
     expect(OpenApi.fromApi(api).paths["/"].get.responses).toHaveProperty(String(status))
   }).pipe(Effect.provide(FetchHttpClient.layer)),
+)
+
+it.effect(
+  "a turn's events, its result, its rows and each error cross an RPC",
+  inWorld({ script: [call("it"), "Done."] }, function* () {
+    const tools = [toolOf(() => Effect.succeed("ok"))]
+    const events = yield* Stream.runCollect(Copilot.stream({ messages: [], prompt: "go", tools }))
+    const { result } = events.at(-1)
+    const group = RpcGroup.make(
+      Rpc.make("events", { success: Copilot.TurnEvent, error: Copilot.AttemptError, stream: true }),
+      Rpc.make("result", { success: Copilot.TurnResult }),
+      Rpc.make("rows", { success: Schema.Array(Copilot.Row) }),
+      Rpc.make("fail", { payload: { tag: Schema.String }, error: Copilot.ConversationError }),
+    )
+    const handlers = group.toLayer({
+      events: () => Stream.fromIterable(events),
+      result: () => Effect.succeed(result),
+      rows: () => Effect.succeed(result.rows),
+      fail: ({ tag }) => Effect.fail(new exported[tag](errors[tag])),
+    })
+    const routes = RpcServer.layerHttp({ group, path: "/", protocol: "http" })
+    const { inProcess } = yield* serve(Layer.provide(routes, [handlers, RpcSerialization.layerNdjson]))
+    const protocol = Layer.provide(RpcClient.layerProtocolHttp({ url: "http://127.0.0.1" }), [
+      FetchHttpClient.layer,
+      RpcSerialization.layerNdjson,
+    ])
+
+    yield* Effect.gen(function* () {
+      const client = yield* RpcClient.make(group)
+      expect(yield* Stream.runCollect(client.events())).toEqual(events)
+      expect(yield* client.result()).toEqual(result)
+      expect(yield* client.rows()).toEqual(result.rows)
+      for (const [tag, fields] of Object.entries(errors)) {
+        const received = yield* Effect.flip(client.fail({ tag }))
+        expect(received).toBeInstanceOf(exported[tag])
+        expect(received.message).toBe(new exported[tag](fields).message)
+      }
+    }).pipe(Effect.scoped, Effect.provide(protocol), inProcess)
+  }),
 )
 
 class Missing extends Schema.TaggedError()("Missing", { id: Schema.Number }) {}
@@ -111,7 +170,7 @@ it.effect(
   "a turn's events cross JSON unchanged",
   inWorld({ script: [{ reasoning: "Hm", text: "Looking", ...call("it") }, "Done."] }, function* () {
     const tools = [toolOf((_, { progress, attach }) => Effect.sync(() => (progress("half"), attach(png()), "ok")))]
-    const events = [...(yield* Stream.runCollect(Copilot.stream({ prompt: "go", tools })))]
+    const events = yield* Stream.runCollect(Copilot.stream({ prompt: "go", tools }))
     expect(new Set(events.map(({ _tag }) => _tag)).size).toBe(8)
     expect(overJson(Schema.Array(Copilot.TurnEvent), events)[0]).toEqual(events)
   }),
@@ -121,11 +180,11 @@ it.effect.each([
   [
     "a result by its Schema",
     Effect.succeed(stock),
-    { result: Schema.Map({ key: Schema.String, value: Schema.BigInt }) },
+    { result: Schema.ReadonlyMap(Schema.String, Schema.BigIntFromString) },
     '[["nails","10"]]',
   ],
   ["a Map and a bigint with no Schema", Effect.succeed(stock), {}, '[["nails","10"]]'],
-  ["a failure by its Schema", Effect.fail(new Missing({ id: 7 })), { failure: Missing }, '{"id":7,"_tag":"Missing"}'],
+  ["a failure by its Schema", Effect.fail(new Missing({ id: 7 })), { failure: Missing }, '{"_tag":"Missing","id":7}'],
   ["a failure with no Schema", Effect.fail(new Plain({ message: "No such order." })), {}, "No such order."],
 ])("the model reads %s", ([, outcome, schemas, text]) =>
   inWorld({ script: [call("it"), "ok"] }, function* ({ model }) {
@@ -143,7 +202,7 @@ it.effect.each([
     const turn = Copilot.stream({ prompt: "go", tools: [toolOf(handler, more)] })
     const events = yield* Stream.runCollect(turn).pipe(loggingTo(causes))
     expect(model.requests.at(-1).last).toBe("The tool failed because of an internal error.")
-    expect(JSON.stringify([...events])).not.toContain("SECRET")
+    expect(JSON.stringify(events)).not.toContain("SECRET")
     expect(causes).toEqual(["The tool it crashed"])
   })(),
 )

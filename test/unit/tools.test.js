@@ -1,8 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Logger from "effect/Logger"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { attempt } from "../../src/index.ts"
 import { loggingTo, plainTool, settle } from "../support/core.js"
 import { call, toolResultsIn } from "../support/script.js"
@@ -17,17 +18,17 @@ describe("the tool bridge", () => {
         plainTool(
           name,
           () =>
-            TestClock.currentTimeMillis.pipe(
-              Effect.tap((now) => (startedAt[name] = now)),
-              Effect.zipRight(Effect.sleep(1000)),
+            Clock.currentTimeMillis.pipe(
+              Effect.map((now) => (startedAt[name] = now)),
+              Effect.andThen(Effect.sleep(1000)),
               Effect.as(name),
             ),
           {
             sequential: name === "alone",
           },
         )
-      const fiber = yield* Effect.fork(attempt({ prompt: "go", tools: ["a", "b", "alone", "c", "d"].map(timed) }))
-      yield* Effect.zipRight(settle, TestClock.adjust(1000)).pipe(Effect.repeatN(2))
+      const fiber = yield* Effect.forkChild(attempt({ prompt: "go", tools: ["a", "b", "alone", "c", "d"].map(timed) }))
+      yield* Effect.andThen(settle, TestClock.adjust(1000)).pipe(Effect.repeat({ times: 2 }))
       yield* Fiber.join(fiber)
       expect(startedAt).toEqual({ a: 0, b: 0, alone: 1000, c: 2000, d: 2000 })
     }),
@@ -37,7 +38,7 @@ describe("the tool bridge", () => {
     "tells the model of a tool that crashed, and not why",
     inWorld({ script: [call("work"), "sorry"] }, function* ({ last }) {
       const tools = [plainTool("work", () => Effect.die(new Error("out of paper")))]
-      yield* attempt({ prompt: "go", tools }).pipe(Effect.provide(Logger.remove(Logger.defaultLogger)))
+      yield* attempt({ prompt: "go", tools }).pipe(Effect.provide(Logger.layer([])))
       expect(toolResultsIn(last())).toEqual(["The tool failed because of an internal error."])
     }),
   )

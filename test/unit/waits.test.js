@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as TestClock from "effect/TestClock"
+import * as TestClock from "effect/testing/TestClock"
 import { attempt, compact, reset, Transcript } from "../../src/index.ts"
 import { allAtOnce, eventually, plainTool, quietly, settle, user } from "../support/core.js"
 import { call } from "../support/script.js"
@@ -34,23 +34,23 @@ const scarce = [
 describe.each(scarce)("a turn that waits for %s", (_, settings, nth, reason, words) => {
   const start = (n, time) => {
     const [conversation, token] = nth(n)
-    return Effect.fork(say(conversation, `turn ${n}`, { credential: user(token), ...taking(time) }))
+    return Effect.forkChild(say(conversation, `turn ${n}`, { credential: user(token), ...taking(time) }))
   }
   const test = (name, body) => it.effect(name, () => quietly(inWorld({ settings, script: callsOnce }, body)()))
 
   test("keeps its place in a queue that moves, however long that takes", function* ({ model }) {
-    const turns = yield* Effect.forEach([0, 1, 2, 3, 4, 5], (n) => Effect.zipLeft(start(n, "9 minutes"), settle))
+    const turns = yield* Effect.forEach([0, 1, 2, 3, 4, 5], (n) => Effect.tap(start(n, "9 minutes"), settle))
     yield* Fiber.interrupt(turns.splice(2, 1)[0])
-    yield* Effect.repeatN(pass("9 minutes"), 4)
+    yield* Effect.repeat(pass("9 minutes"), { times: 4 })
     yield* Fiber.joinAll(turns)
     expect(model.requests.flatMap(({ last }) => /^turn (\d)/.exec(last)?.[1] ?? [])).toEqual(["0", "1", "3", "4", "5"])
   })
 
   test("fails after ten minutes in which nothing is freed, and names the setting", function* () {
-    const holder = yield* Effect.zipLeft(start(0, "1 hour"), settle)
+    const holder = yield* Effect.tap(start(0, "1 hour"), settle)
     const waiter = yield* start(1, 0)
     yield* pass("599 seconds")
-    expect(waiter.unsafePoll()).toBeNull()
+    expect(waiter.pollUnsafe()).toBeUndefined()
     yield* pass("1 second")
     const message = expect.stringMatching(words)
     expect(yield* Effect.flip(Fiber.join(waiter))).toMatchObject({ _tag: "WaitRefused", reason, message })
@@ -68,11 +68,11 @@ it.effect(
       ["b", "two", 0],
       ["c", "one", 0],
     ]) {
-      turns.push(yield* Effect.fork(quietly(say(name, "go", { credential: user(token), ...taking(time) }))))
+      turns.push(yield* Effect.forkChild(quietly(say(name, "go", { credential: user(token), ...taking(time) }))))
       yield* settle
     }
     yield* pass("10 minutes")
-    expect(turns.map((turn) => turn.unsafePoll()?._tag)).toEqual([undefined, "Failure", "Success"])
+    expect(turns.map((turn) => turn.pollUnsafe()?._tag)).toEqual([undefined, "Failure", "Success"])
   }),
 )
 
@@ -109,17 +109,17 @@ it.effect(
     const seen = []
     const onEvent = ({ _tag, delta }) =>
       _tag === "TextDelta" ? Effect.map(Effect.sleep("9 minutes"), () => seen.push(delta)) : Effect.void
-    const turn = yield* Effect.fork(say("c", "go", { onEvent }))
-    yield* Effect.repeatN(pass("9 minutes"), 3)
+    const turn = yield* Effect.forkChild(say("c", "go", { onEvent }))
+    yield* Effect.repeat(pass("9 minutes"), { times: 3 })
     expect([(yield* Fiber.join(turn)).text, seen]).toEqual(["abcd", ["a", "b", "c", "d"]])
   }),
 )
 
 describe("after ten minutes a turn gives up on", () => {
   const givesUp = Effect.fnUntraced(function* (effect) {
-    const fiber = yield* Effect.fork(Effect.flip(quietly(effect)))
+    const fiber = yield* Effect.forkChild(Effect.flip(quietly(effect)))
     yield* pass("599 seconds")
-    expect(fiber.unsafePoll()).toBeNull()
+    expect(fiber.pollUnsafe()).toBeUndefined()
     yield* pass("1 second")
     return yield* Fiber.join(fiber)
   })
@@ -151,8 +151,8 @@ it.effect(
   "a tool's result waits ten seconds at most for a steering message that a listener holds up",
   inWorld({ script: callsOnce }, function* ({ model }) {
     let steer
-    const work = () => Effect.as(Effect.zipRight(Effect.forkDaemon(steer({ text: "also" })), Effect.yieldNow()), "done")
-    yield* Effect.fork(
+    const work = () => Effect.as(Effect.andThen(Effect.forkDetach(steer({ text: "also" })), Effect.yieldNow), "done")
+    yield* Effect.forkChild(
       say("c", "go", {
         tools: [plainTool("work", work)],
         onStart: (given) => Effect.sync(() => (steer = given)),

@@ -26,7 +26,7 @@ type Found = readonly ["word" | "code", string]
 const walk = (value: unknown, field: string, depth: number): Array<Found> => {
   if (depth > maxDepth) return []
   if (Array.isArray(value)) return value.flatMap((item) => walk(item, field, depth + 1))
-  if (Predicate.isRecord(value)) {
+  if (Predicate.isObject(value)) {
     return Object.entries(value)
       .filter(([name]) => isRead(name))
       .flatMap(([name, inner]) => walk(inner, name, depth + 1))

@@ -31,7 +31,7 @@ export const waitInWords = (text: string, now: number | undefined): number | und
   const spans = [...(announcedWait.exec(text)?.[1] ?? "").matchAll(new RegExp(span, "gi"))]
   const seconds = spans.reduce(
     (sum, [, count, unit = ""]) => sum + Number(count) * (unitSeconds.find(([name]) => name.test(unit))?.[1] ?? 0),
-    Number(/(?:retry_after|resets_in_seconds)\W{1,4}(\d+)/.exec(text)?.[1] ?? 0),
+    Number(/(?:retry_after|resets_in_seconds)\W{1,4}(\d{1,15})/.exec(text)?.[1] ?? 0),
   )
   return Math.ceil(seconds) || (now === undefined ? undefined : secondsUntil(resetTimeIn(text), now))
 }

@@ -18,9 +18,9 @@ export interface Dialect {
 
 /** A struct that keeps the fields that it does not name. */
 export const open = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
-  Schema.Struct(fields, Schema.Record({ key: Schema.String, value: Schema.Unknown }))
+  Schema.StructWithRest(Schema.Struct(fields), [Schema.Record(Schema.String, Schema.Unknown)])
 
-export const nullish = <A, I>(schema: Schema.Schema<A, I>) => Schema.optional(Schema.NullOr(schema))
+export const nullish = <A, I>(schema: Schema.Codec<A, I>) => Schema.optional(Schema.NullOr(schema))
 
 /**
  * Gives each tool call of a reply an id of its own. The runtime drops a call that has none, and of two with one id it

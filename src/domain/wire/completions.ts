@@ -3,7 +3,7 @@ import { CallDelta, makeCallGatherer } from "./callDeltas.ts"
 import { type Dialect, type Json, nullish, open } from "./Dialect.ts"
 
 const Delta = open({
-  content: nullish(Schema.Union(Schema.String, Schema.Array(open({ text: nullish(Schema.String) })))),
+  content: nullish(Schema.Union([Schema.String, Schema.Array(open({ text: nullish(Schema.String) }))])),
   refusal: nullish(Schema.String),
   tool_calls: nullish(Schema.Array(CallDelta)),
 })
@@ -12,7 +12,7 @@ const isChunk = Schema.is(
 )
 const isWhole = Schema.is(open({ choices: Schema.NonEmptyArray(open({ message: Delta })) }))
 const hasFailedChoice = Schema.is(
-  Schema.Struct({ choices: Schema.NonEmptyArray(Schema.Struct({ error: Schema.Object })) }),
+  Schema.Struct({ choices: Schema.NonEmptyArray(Schema.Struct({ error: Schema.ObjectKeyword })) }),
 )
 
 const textOf = ({ content, refusal }: typeof Delta.Type) => {

@@ -1,6 +1,6 @@
-import * as Either from "effect/Either"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Wire } from "../Endpoint.ts"
 import { completions } from "./completions.ts"
@@ -16,7 +16,7 @@ export interface FailedReply {
 }
 
 /** Server-sent events for the runtime. */
-type Frames = Either.Either<string, FailedReply>
+type Frames = Result.Result<string, FailedReply>
 
 export interface ReplyReader {
   readonly line: (line: string) => Frames
@@ -27,19 +27,21 @@ export interface ReplyReader {
 
 const lastEvents = new Set<unknown>(["response.completed", "response.incomplete", "message_stop"])
 
-const nothing: Frames = Either.right("")
-const failed = (body: string, whole = false): Frames => Either.left({ body, whole })
+const nothing: Frames = Result.succeed("")
+const failed = (body: string, whole = false): Frames => Result.fail({ body, whole })
 
 const frameOf = (event: Json) =>
   `${typeof event["type"] === "string" ? `event: ${event["type"].replace(/\s/g, "")}\n` : ""}data: ${JSON.stringify(event)}\n\n`
 
 /** MiniMax's envelope, which a good reply has too. */
-const hasFailedStatus = Schema.is(Schema.Struct({ base_resp: Schema.Struct({ status_code: Schema.Positive }) }))
+const hasFailedStatus = Schema.is(
+  Schema.Struct({ base_resp: Schema.Struct({ status_code: Schema.Number.check(Schema.isGreaterThan(0)) }) }),
+)
 
 const isError = (event: Json) => {
   const { error, type, object, choices, message, msg, detail } = event
   if (type === undefined && choices === undefined && (message ?? msg ?? detail)) return true
-  const hasError = Predicate.isRecord(error) ? Object.values(error).some(Boolean) : Boolean(error)
+  const hasError = Predicate.isObject(error) ? Object.values(error).some(Boolean) : Boolean(error)
   return hasError || type === "error" || object === "error" || ("base_resp" in event && hasFailedStatus(event))
 }
 
@@ -56,7 +58,7 @@ const makeParser = () => {
   const parse = Option.liftThrowable((data: string): unknown =>
     JSON.parse(data, /\\ud[89a-f]/i.test(data) ? joinPairs : undefined),
   )
-  return (data: string): Json | undefined => Option.getOrUndefined(Option.filter(parse(data), Predicate.isRecord))
+  return (data: string): Json | undefined => Option.getOrUndefined(Option.filter(parse(data), Predicate.isObject))
 }
 
 /** Reads an endpoint's answer line by line. The content decides whether it is a stream, because headers may lie. */
@@ -73,7 +75,7 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
 
   const done = () => {
     state = "done"
-    return Either.right(
+    return Result.succeed(
       wire === "completions" ? `${(dialect.closing?.() ?? []).map(frameOf).join("")}data: [DONE]\n\n` : "",
     )
   }
@@ -81,7 +83,7 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
   const dispatch = (event: Json): Frames => {
     if (name === "error" || isError(event) || dialect.isFailure(event)) return failed(JSON.stringify(event))
     state = lastEvents.has(event["type"]) ? "done" : "streaming"
-    return Either.right(framesOf([event]))
+    return Result.succeed(framesOf([event]))
   }
 
   const endEvent = (): Frames => {
@@ -104,7 +106,7 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
     if (field === "event") name = value
     if (field === "error") return failed(value)
     // A comment keeps the runtime's connection alive too.
-    if (field !== "data") return field === "" ? Either.right(":\n\n") : nothing
+    if (field !== "data") return field === "" ? Result.succeed(":\n\n") : nothing
     if (value === "[DONE]") return state === "new" ? nothing : done()
     const event = data.length === 0 && parse(value)
     if (!event) data.push(value)
@@ -121,12 +123,13 @@ export const makeReplyReader = (wire: Wire): ReplyReader => {
     if (!text) return failed("The reply is empty.")
     const events = body && !isError(body) ? dialect.eventsOf(body) : undefined
     if (!events || events.some(dialect.isFailure)) return failed(text, true)
-    return Either.zipWith(Either.right(framesOf(events)), done(), (frames, last) => frames + last)
+    const frames = framesOf(events)
+    return Result.map(done(), (last) => frames + last)
   }
 
   return {
     line,
     isDone: () => state === "done",
-    end: () => Either.flatMap(endEvent(), (last) => Either.map(readStray(), (rest) => last + rest)),
+    end: () => Result.flatMap(endEvent(), (last) => Result.map(readStray(), (rest) => last + rest)),
   }
 }

@@ -8,7 +8,7 @@ type Body = Readonly<Record<string, unknown>>
 const unrequestedFields = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls)$/
 
 /** A request for a summary lists the tools, for the prompt cache's sake, and forbids their use. */
-const forbidsTools = Schema.is(Schema.Union(Schema.Literal("none"), Schema.Struct({ type: Schema.Literal("none") })))
+const forbidsTools = Schema.is(Schema.Union([Schema.Literal("none"), Schema.Struct({ type: Schema.Literal("none") })]))
 
 const noReasoning = Object.fromEntries(
   ["reasoning_effort", "reasoning", "include", "thinking", "output_config"].map((name) => [name, undefined]),
@@ -34,7 +34,7 @@ const fitThinking = (thinking: unknown, limit: number) => {
     : { ...thinking, budget_tokens: Math.min(Number(thinking.budget_tokens), limit - 1024) }
 }
 
-const isMessages = Schema.is(Schema.Array(Schema.Object))
+const isMessages = Schema.is(Schema.Array(Schema.ObjectKeyword))
 
 /**
  * Makes a rebuilt session send a message with the same bytes as a live one. The two order its fields differently, and
@@ -58,7 +58,7 @@ const isBareReasoning = Schema.is(
 /** A server that stores nothing refuses a reasoning item that is little more than its id. */
 const withoutBareReasoning = (input: ReadonlyArray<object>) => input.filter((item) => !isBareReasoning(item))
 
-const hasFormat = Schema.is(Schema.Struct({ format: Schema.Object }))
+const hasFormat = Schema.is(Schema.Struct({ format: Schema.ObjectKeyword }))
 
 const withFormat = ({ extraBody = {} }: Endpoint, output: { readonly format: object }) =>
   "output_config" in extraBody ? { format: output.format } : output

@@ -1,8 +1,7 @@
-import * as HttpClient from "@effect/platform/HttpClient"
-import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as Clock from "effect/Clock"
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as HttpClient from "effect/http/HttpClient"
+import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
@@ -15,6 +14,7 @@ import { waitInHeaders } from "../../domain/failure/retryAfter.ts"
 import { scrub } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { adaptRequest } from "../../domain/wire/request.ts"
+import { unawaitedOnInterrupt } from "../../waits/bounded.ts"
 import { relay, write } from "./relay.ts"
 
 /** What one forwarded request needs. It comes from whoever holds the route. */
@@ -31,7 +31,7 @@ export interface Watcher {
   readonly onBytes: () => void
 }
 
-class Refusal extends Data.TaggedError("Refusal")<{ readonly status: number; readonly message: string }> {}
+class Refusal extends Schema.TaggedError<Refusal>()("Refusal", { status: Schema.Finite, message: Schema.String }) {}
 
 const requestLimitMiB = 64
 const errorBodyCharacters = 2 ** 23
@@ -41,7 +41,7 @@ export const refuse = (response: ServerResponse, status: number, message: string
   response.end(JSON.stringify({ error: { message } }))
 }
 
-const decodeBody = Schema.decodeUnknown(Schema.parseJson(Schema.Record({ key: Schema.String, value: Schema.Unknown })))
+const decodeBody = Schema.decodeUnknownEffect(Schema.fromJsonString(Schema.Record(Schema.String, Schema.Unknown)))
 
 // Node reads no more than the declared length, so checking that is enough, and quick.
 const readBody = (request: IncomingMessage) => {
@@ -71,7 +71,7 @@ const readError = Effect.fnUntraced(function* <E>(body: Stream.Stream<Uint8Array
   yield* body.pipe(
     Stream.decodeText(),
     Stream.runForEachWhile((piece) => Effect.succeed((said += piece).length < errorBodyCharacters)),
-    Effect.disconnect,
+    unawaitedOnInterrupt,
     Effect.timeout("5 seconds"),
     Effect.ignore,
   )
@@ -99,17 +99,18 @@ export const forward = Effect.fnUntraced(
     const streamed = body["stream"] === true
     const withoutSecrets = (said: string) => scrub(secretsOf(endpoint), trimErrorBody(said))
     yield* Effect.forkScoped(promiseSuccess(response, streamed))
-    // A client span would record the headers, and so the key.
-    const untraced = HttpClient.withScope(HttpClient.withTracerDisabledWhen(client, () => true))
+    const scoped = HttpClient.withScope(client)
     const answer = yield* HttpClientRequest.post(url).pipe(
-      HttpClientRequest.bodyUnsafeJson(body),
+      HttpClientRequest.bodyJsonUnsafe(body),
       HttpClientRequest.setHeaders({ ...pick(request.headers, passedUp), ...headersOf(endpoint) }),
-      untraced.execute,
+      scoped.execute,
+      // A client span would record the headers, and so the key.
+      Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
       Effect.mapError((error) => {
         const cause = withoutSecrets(messageOf(error.cause ?? error))
         // The runtime retries a 502, and not a 400.
         return new Refusal({
-          status: error.reason === "InvalidUrl" ? 400 : 502,
+          status: error.reason._tag === "InvalidUrlError" ? 400 : 502,
           message: `Cannot reach ${url.origin}: ${cause}`,
         })
       }),
@@ -142,7 +143,7 @@ export const forward = Effect.fnUntraced(
       ? relay(wireOf(endpoint), bytes, response)
       : Stream.runForEach(bytes, (chunk) => write(response, chunk))
     // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
-    yield* Effect.disconnect(passOn).pipe(
+    yield* unawaitedOnInterrupt(passOn).pipe(
       // The runtime overlooks some errors inside a reply, but reports every cut connection. The turn then asks us why.
       Effect.tapError((error) =>
         "whole" in error ? report(error.body, error.whole ? answer.status : undefined) : Effect.void,

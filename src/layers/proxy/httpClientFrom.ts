@@ -1,7 +1,7 @@
-import * as HttpClient from "@effect/platform/HttpClient"
-import * as HttpClientError from "@effect/platform/HttpClientError"
-import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
 import * as Effect from "effect/Effect"
+import * as HttpClient from "effect/http/HttpClient"
+import { HttpClientError, InvalidUrlError, TransportError } from "effect/http/HttpClientError"
+import * as HttpClientResponse from "effect/http/HttpClientResponse"
 
 /** Thrown by a guarded fetch for an address that is not allowed, a certificate that is refused, or a timeout. */
 export class NotWorthRetrying extends Error {}
@@ -24,10 +24,8 @@ export const httpClientFrom = (
         return guardedFetch(url, { method: request.method, headers: { ...request.headers }, body, signal })
       },
       catch: (cause) =>
-        new HttpClientError.RequestError({
-          request,
-          cause,
-          reason: cause instanceof NotWorthRetrying ? "InvalidUrl" : "Transport",
+        new HttpClientError({
+          reason: new (cause instanceof NotWorthRetrying ? InvalidUrlError : TransportError)({ request, cause }),
         }),
     }).pipe(Effect.map((response) => HttpClientResponse.fromWeb(request, response))),
   )

@@ -1,6 +1,5 @@
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { ServerResponse } from "node:http"
 import type { Wire } from "../../domain/Endpoint.ts"
@@ -13,7 +12,7 @@ const eventLimitMiB = 32
 export const write = (response: ServerResponse, chunk: Uint8Array | string): Effect.Effect<void> =>
   response.write(chunk)
     ? Effect.void
-    : Effect.async<void>((resume) => void response.once("drain", () => resume(Effect.void)))
+    : Effect.callback<void>((resume) => void response.once("drain", () => resume(Effect.void)))
 
 /** Passes a streamed reply on to the runtime, mended, until it ends or turns out to be an error. */
 export const relay = Effect.fnUntraced(function* <E>(
@@ -41,10 +40,10 @@ export const relay = Effect.fnUntraced(function* <E>(
     Stream.tap(count),
     Stream.decodeText(),
     Stream.splitLines,
-    Stream.runForEachChunk((lines) =>
-      Effect.flatMap(Either.all(Chunk.toReadonlyArray(lines).map(reader.line)), (frames) => send(frames.join(""))),
+    Stream.runForEachArray((lines) =>
+      Effect.flatMap(Effect.fromResult(Result.all(lines.map(reader.line))), (frames) => send(frames.join(""))),
     ),
     Effect.catchIf(reader.isDone, () => Effect.void),
   )
-  yield* send(yield* reader.end())
+  yield* send(yield* Effect.fromResult(reader.end()))
 })

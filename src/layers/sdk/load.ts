@@ -20,5 +20,5 @@ const fromFallback = async (): Promise<SdkModule> => {
 
 /** Node caches a module that loaded, and looks again for one that did not. */
 export const loadSdk: Effect.Effect<SdkModule, CopilotSdkMissing> = attempt(() => import("@github/copilot-sdk")).pipe(
-  Effect.orElse(() => attempt(fromFallback)),
+  Effect.catch(() => attempt(fromFallback)),
 )

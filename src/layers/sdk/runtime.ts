@@ -3,7 +3,6 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
-import * as Schedule from "effect/Schedule"
 import { randomUUID } from "node:crypto"
 import { mayOutliveTurn } from "../../domain/Agent.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
@@ -44,7 +43,7 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
 
   const declareLost = () => {
     alive = false
-    Deferred.unsafeDone(lost, Exit.void)
+    Deferred.doneUnsafe(lost, Exit.void)
   }
   yield* Effect.addFinalizer(() => Effect.sync(declareLost))
 
@@ -60,9 +59,9 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
 
   // The SDK says nothing when its runtime dies, but any later call rejects at once.
   // A ping in flight at that moment never settles, so none is waited for.
-  yield* Effect.sync(() => void (++unanswered > frozenAfterPings ? kill() : probe())).pipe(
-    Effect.schedule(Schedule.spaced("250 millis").pipe(Schedule.whileInput(() => alive))),
-    Effect.interruptible,
+  yield* Effect.sync(() => void (alive && (++unanswered > frozenAfterPings ? kill() : probe()))).pipe(
+    Effect.delay("250 millis"),
+    Effect.repeat({ while: () => alive }),
     Effect.forkScoped,
   )
 

@@ -1,6 +1,5 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as ExecutionStrategy from "effect/ExecutionStrategy"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
@@ -86,11 +85,10 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
  * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
  */
 const closeSession = (runtime: Runtime, sdk: SdkSession) =>
-  Effect.fork(Effect.ignore(sdk.abort)).pipe(
-    Effect.zipRight(Effect.all([Effect.yieldNow(), sdk.disconnect])),
+  Effect.forkChild(Effect.ignore(sdk.abort)).pipe(
+    Effect.andThen(Effect.all([Effect.yieldNow, sdk.disconnect])),
     Effect.raceFirst(runtime.lost),
-    Effect.interruptible,
-    Effect.forkDaemon,
+    Effect.forkDetach,
     Effect.flatMap((closing) => bounded(Fiber.await(closing))),
   )
 
@@ -180,11 +178,11 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
 export const openSession = Effect.fnUntraced(
   function* (request: OpenRequest, history: ReadonlyArray<Message>) {
     if (history.length === 0) return yield* open(request, history, true)
-    const trial = yield* Scope.fork(yield* Effect.scope, ExecutionStrategy.sequential)
-    const seeded = yield* Scope.extend(open(request, history, true), trial).pipe(
+    const trial = yield* Scope.fork(yield* Effect.scope)
+    const seeded = yield* Scope.provide(open(request, history, true), trial).pipe(
       Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
     )
-    return seeded ?? (yield* Effect.zipRight(Scope.close(trial, Exit.void), open(request, history, false)))
+    return seeded ?? (yield* Effect.andThen(Scope.close(trial, Exit.void), open(request, history, false)))
   },
   Effect.catchTag("SdkRefused", explain),
   unlessStalled,

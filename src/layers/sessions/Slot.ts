@@ -31,19 +31,15 @@ export interface Settled extends Stamp {
 
 /** What the process has open for one conversation. Only the holder of the conversation's claim changes it. */
 export const makeSlot = () => {
-  let scope: Scope.CloseableScope | undefined
+  let scope: Scope.Closeable | undefined
   let settled: Settled | undefined
   let compaction: CompactionState = { _tag: "None" }
 
   const closeSession = Effect.suspend(() => {
     const closing = scope
     scope = settled = undefined
-    // A fiber that runs a finalizer inherits references from the one that added it. If the turn's own fiber closed the
-    // session, each new session would keep the one before it in memory.
-    return closing
-      ? Effect.asVoid(Effect.flatMap(Effect.fork(Scope.close(closing, Exit.void)), Fiber.await))
-      : Effect.void
-  }).pipe(Effect.uninterruptible)
+    return closing ? Scope.close(closing, Exit.void) : Effect.void
+  })
 
   return {
     closeSession,
@@ -51,7 +47,7 @@ export const makeSlot = () => {
     rebuild: Effect.fnUntraced(function* (request: OpenRequest, history: ReadonlyArray<Message>) {
       yield* closeSession
       scope = yield* Scope.make()
-      return yield* Scope.extend(openSession(request, history), scope)
+      return yield* Scope.provide(openSession(request, history), scope)
     }),
     settled: () => settled,
     settle: (next: Settled) => void (settled = next),
@@ -67,7 +63,7 @@ export const makeSlot = () => {
     close: Effect.suspend(() => {
       const running = compaction._tag === "Running" ? Fiber.interrupt(compaction.fiber) : Effect.void
       compaction = { _tag: "None" }
-      return Effect.zipRight(running, closeSession)
+      return Effect.andThen(running, closeSession)
     }),
   }
 }

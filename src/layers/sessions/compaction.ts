@@ -1,3 +1,4 @@
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
@@ -32,7 +33,7 @@ export const makeCompactor = Effect.gen(function* () {
     if (entry === undefined) return yield* nothingToCompact()
     const notify = (notice: CompactionNotice) =>
       Effect.suspend(() => request.onCompaction?.(notice) ?? Effect.void).pipe(
-        Effect.catchAllCause(logCrash("onCompaction")),
+        Effect.catchCause(logCrash("onCompaction")),
         fork,
       )
 
@@ -56,16 +57,18 @@ export const makeCompactor = Effect.gen(function* () {
     keepSlot: Effect.Effect<void, never, Scope.Scope>,
   ) {
     const scope = yield* Scope.make()
-    yield* Scope.extend(Effect.zipRight(request.lease.retain, keepSlot), scope)
+    yield* Scope.provide(Effect.andThen(request.lease.retain, keepSlot), scope)
     const summarizing = compact(request, history, coverable(history), marksOf(request)).pipe(
-      Effect.tap(({ compaction, store }) => {
-        slot.setCompaction({ _tag: "Done", compaction, store })
-        // A fiber apart: a turn that has the claim may be waiting for this one.
-        if (request.updateLater) fork(request.updateLater(store))
-      }),
+      Effect.tap(({ compaction, store }) =>
+        Effect.sync(() => {
+          slot.setCompaction({ _tag: "Done", compaction, store })
+          // A fiber apart: a turn that has the claim may be waiting for this one.
+          if (request.updateLater) fork(request.updateLater(store))
+        }),
+      ),
       Effect.tapError(logFailedSummary),
-      Effect.tapDefect(logCrash("The summary")),
-      Effect.catchAllCause(() => {
+      Effect.tapCauseIf(Cause.hasDies, logCrash("The summary")),
+      Effect.catchCause(() => {
         slot.setCompaction({ _tag: "None" })
         return Effect.succeed(undefined)
       }),
@@ -73,7 +76,7 @@ export const makeCompactor = Effect.gen(function* () {
       Effect.provideService(EndpointClient, yield* EndpointClient),
     )
     const fiber = fork(
-      Effect.yieldNow().pipe(Effect.zipRight(summarizing), Effect.ensuring(Scope.close(scope, Exit.void))),
+      Effect.yieldNow.pipe(Effect.andThen(summarizing), Effect.ensuring(Scope.close(scope, Exit.void))),
     )
     slot.setCompaction({ _tag: "Running", fiber })
   }, Effect.uninterruptible)
@@ -81,4 +84,4 @@ export const makeCompactor = Effect.gen(function* () {
   return { compact, compactInBackground }
 })
 
-export type Compactor = Effect.Effect.Success<typeof makeCompactor>
+export type Compactor = Effect.Success<typeof makeCompactor>

@@ -31,7 +31,7 @@ export const rebuild = Effect.fnUntraced(function* (
 
   const history = yield* read
   const [reason, why] = causes[cause]
-  yield* Metric.increment(Metric.tagged(rebuilds, "reason", reason))
+  yield* Metric.update(Metric.withAttributes(rebuilds, { reason: reason }), 1)
   // A turn that belongs to no conversation has never had a session.
   if (request.claim.durable && history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
   let opened = yield* openOn(history, request.overflowed ? 0 : marks.background)

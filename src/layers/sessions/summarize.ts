@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
@@ -36,11 +37,11 @@ const ask = Effect.fnUntraced(function* (
   // The runtime cannot summarize a history that it does not hold, nor with `auto`.
   const inPrompt = live.missed.length > 0 || choices !== undefined
   const outcome = yield* Deferred.make<Compaction | undefined, Verdict["error"]>()
-  const end = (result: Effect.Effect<Compaction | undefined, Verdict["error"]>) => Deferred.unsafeDone(outcome, result)
+  const end = (result: Effect.Effect<Compaction | undefined, Verdict["error"]>) => Deferred.doneUnsafe(outcome, result)
   const judge = makeJudge(live.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
-  const clock = yield* Effect.clock
+  const clock = yield* Clock.Clock
   const signal = (next: Signal | undefined) => {
-    const verdict = next && judge(next, clock.unsafeCurrentTimeMillis())
+    const verdict = next && judge(next, clock.currentTimeMillisUnsafe())
     const isLasting = verdict?.error._tag === "ModelCallFailed" && isLastingLimit(verdict.error)
     if (verdict && (verdict.patienceMillis === 0 || isLasting)) end(verdict.error)
     if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
@@ -50,7 +51,7 @@ const ask = Effect.fnUntraced(function* (
   }
   const fork = yield* FiberSet.makeRuntime()
   let lastKeepAlive = 0
-  const keptAlive = () => void (lastKeepAlive = clock.unsafeCurrentTimeMillis())
+  const keptAlive = () => void (lastKeepAlive = clock.currentTimeMillisUnsafe())
   live.attend({ signal, keptAlive, log: (line) => void fork(line) })
 
   const text = [quoteHistory(live.missed), promptedRequest, instructions].filter(Boolean).join("\n\n")
@@ -62,10 +63,10 @@ const ask = Effect.fnUntraced(function* (
       // Without a status, the words may be about the session.
       return Effect.fail(failure.reason === "transient" && !failure.status ? refused(error.message) : failure)
     }),
-    Effect.zipRight(Deferred.await(outcome)),
+    Effect.andThen(Deferred.await(outcome)),
     // The runtime would go on after a failed call, and after an overflow without the oldest messages.
-    Effect.raceFirst(Effect.zipRight(Deferred.await(outcome), Effect.never)),
-    Effect.raceFirst(Effect.zipRight(live.runtime.lost, new RuntimeLost({ replaySafe: true }))),
+    Effect.raceFirst(Effect.andThen(Deferred.await(outcome), Effect.never)),
+    Effect.raceFirst(Effect.andThen(live.runtime.lost, new RuntimeLost({ replaySafe: true }))),
     unlessSilent(() => lastKeepAlive),
   )
   return compaction?.summary.trim() ? compaction : yield* refused("the compaction did not succeed. Try again.")

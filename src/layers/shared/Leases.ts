@@ -1,7 +1,7 @@
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as FiberId from "effect/FiberId"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
 import { WaitRefused } from "../../domain/refusals.ts"
@@ -31,7 +31,7 @@ interface Resource<A, E> {
   readonly key: string
   readonly users: Set<{ readonly task: Task }>
   /** Starts it, and keeps it open until this fiber is interrupted. */
-  readonly keeper: Fiber.RuntimeFiber<unknown, unknown>
+  readonly keeper: Fiber.Fiber<unknown, unknown>
   readonly ready: Deferred.Deferred<A, E>
   value?: A
   idleSince: number
@@ -50,10 +50,10 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   /** Those that are handed out, least recently used first. */
   const byKey = new Map<string, Resource<A, E>>()
   /** The keepers of those that are closing. Each still takes a place, so a newcomer that gets it waits for the keeper. */
-  const closing = new Set<Fiber.RuntimeFiber<unknown, unknown>>()
+  const closing = new Set<Fiber.Fiber<unknown, unknown>>()
   const line = makeLine()
   const fork = yield* FiberSet.makeRuntime()
-  const clock = yield* Effect.clock
+  const clock = yield* Clock.Clock
   const idleMillis = options.idleSeconds * 1000
 
   const withdraw = (resource: Resource<A, E>) => byKey.get(resource.key) === resource && byKey.delete(resource.key)
@@ -65,22 +65,22 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     if (users.size > 0) return
     closing.add(keeper)
     keeper.addObserver(() => closing.delete(keeper))
-    keeper.unsafeInterruptAsFork(keeper.id())
+    keeper.interruptUnsafe()
   }
 
   /** One timer for a resource's whole life: starting and stopping one for each lease would slow every turn. */
   const retireWhenIdle = Effect.fnUntraced(function* (resource: Resource<A, E>) {
     for (let left = idleMillis; left > 0;) {
       yield* Effect.sleep(left)
-      left = resource.users.size > 0 ? idleMillis : resource.idleSince + idleMillis - clock.unsafeCurrentTimeMillis()
+      left = resource.users.size > 0 ? idleMillis : resource.idleSince + idleMillis - clock.currentTimeMillisUnsafe()
     }
     retire(resource)
   })
 
   const start = (key: string, acquire: Effect.Effect<A, E, Scope.Scope>, after: Effect.Effect<unknown>) => {
-    const ready = Deferred.unsafeMake<A, E>(FiberId.none)
+    const ready = Deferred.makeUnsafe<A, E>()
     const keeping = Effect.gen(function* () {
-      yield* Effect.uninterruptible(Effect.zipRight(Effect.yieldNow(), after))
+      yield* Effect.uninterruptible(Effect.andThen(Effect.yieldNow, after))
       resource.value = yield* Effect.onError(acquire, (cause) => {
         withdraw(resource)
         line.move()
@@ -89,9 +89,9 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
       yield* Deferred.succeed(ready, resource.value)
       yield* retireWhenIdle(resource)
     })
-    const keeper = fork(keeping.pipe(Effect.interruptible, Effect.scoped, Effect.ignore))
+    const keeper = fork(keeping.pipe(Effect.scoped, Effect.ignore))
     // When the layer has closed, the keeper ends before it can say anything.
-    keeper.addObserver(() => Deferred.unsafeDone(ready, Effect.interrupt))
+    keeper.addObserver(() => Deferred.doneUnsafe(ready, Effect.interrupt))
     const resource: Resource<A, E> = { key, users: new Set(), keeper, ready, idleSince: 0 }
     byKey.set(key, resource)
     return resource
@@ -118,7 +118,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
       const keep = byKey.size <= capacity && (resource.value === undefined || isUsable(resource.value))
       if (!withdraw(resource) || !keep) return retire(resource)
       byKey.set(resource.key, resource)
-      resource.idleSince = clock.unsafeCurrentTimeMillis()
+      resource.idleSince = clock.currentTimeMillisUnsafe()
     }
     return { resource, task, leave }
   }
@@ -126,7 +126,7 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   const retain = (resource: Resource<A, E>, task: Task) =>
     Effect.acquireRelease(
       Effect.sync(() => use(resource, task)),
-      ({ leave }) => Effect.tap(Effect.sync(leave), line.move),
+      ({ leave }) => Effect.map(Effect.sync(leave), line.move),
     )
 
   const lease: Leases<A, E>["lease"] = Effect.fnUntraced(function* (key, acquire) {

@@ -56,7 +56,7 @@ const release = (path: string, lock: DatabaseSync) =>
 /** True if it has taken the lock for the scope. */
 const takeIfFree = (path: string) =>
   Effect.try({ try: () => tryLock(path), catch: (error) => error }).pipe(
-    Effect.tap((lock) => lock && Effect.addFinalizer(() => release(path, lock))),
+    Effect.tap((lock) => (lock ? Effect.addFinalizer(() => release(path, lock)) : Effect.void)),
     Effect.map((lock) => lock !== undefined),
     Effect.uninterruptible,
   )
@@ -73,5 +73,5 @@ export const lockFile = Effect.fnUntraced(function* (path: string) {
   const next = `${path}-next`
   if (!existsSync(next) && (yield* takeIfFree(path))) return
   const scope = yield* Effect.scope
-  yield* Effect.scoped(Effect.zipRight(take(next), Scope.extend(take(path), scope)))
+  yield* Effect.scoped(Effect.andThen(take(next), Scope.provide(take(path), scope)))
 })

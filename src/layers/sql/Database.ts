@@ -58,7 +58,7 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
           (locked) => locked.length > 0,
           () => new ClaimLost({ conversation: conversation.id }),
         ),
-        Effect.zipRight(change(key)),
+        Effect.andThen(change(key)),
         sql.withTransaction,
         patiently,
       )
@@ -67,4 +67,4 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
   return { sql, now, namespaceOf, keyOf, tokens, columns, valuesOf, deleteIfEmpty, write }
 })
 
-export type Database = Effect.Effect.Success<ReturnType<typeof openDatabase>>
+export type Database = Effect.Success<ReturnType<typeof openDatabase>>

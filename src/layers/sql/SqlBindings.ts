@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
+import * as Semaphore from "effect/Semaphore"
 import { randomUUID } from "node:crypto"
 import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { Bindings, type Claim, ClaimLost } from "../../services/Bindings.ts"
@@ -10,9 +11,16 @@ import { logWarning } from "../../services/log.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { makeKeyedLocks } from "../shared/keyedLocks.ts"
 import type { Database } from "./Database.ts"
+import { readLong, unlessLong } from "./longTexts.ts"
 import { explain, patiently, rowsOf, unavailable } from "./statements.ts"
 
 const bindingRows = rowsOf(Schema.Struct({ binding: Schema.NullOr(Schema.String) }))
+
+/** A binding's JSON from a row that `unlessLong` has selected. The rows that it owes may have images. */
+const wholeJson = ({ sql }: Database, key: string, json: string | null | undefined) =>
+  json === ""
+    ? patiently(readLong(sql, "copilot_conversations", "binding", sql`conversation = ${key}`))
+    : Effect.succeed(json ?? undefined)
 
 /** The statements of one claim. The row names its holder by a token, so one that has lost it changes nothing. */
 const leaseOf = (database: Database, conversation: Conversation, millis: number) => {
@@ -20,16 +28,13 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
   const [key, token] = [database.keyOf(conversation), randomUUID()]
   const isOurs = sql`conversation = ${key} AND holder = ${token}`
   const until = sql`${now} + ${millis}`
-  // SQLite has one connection, on which a bare statement could be rolled back with another fiber's transaction.
-  const run = <A, E>(statement: Effect.Effect<A, E>) =>
-    patiently(sql.onDialectOrElse({ sqlite: () => sql.withTransaction(statement), orElse: () => statement }))
 
   const take = sql`
     INSERT INTO copilot_conversations AS old (${database.columns}, holder, held_until)
     VALUES (${database.valuesOf(conversation)}, ${token}, ${until})
     ON CONFLICT (conversation) DO UPDATE SET holder = excluded.holder, held_until = excluded.held_until, next_until = 0
     WHERE old.holder = ${token} OR (old.held_until < ${now} AND (old.next_holder = ${token} OR old.next_until < ${now}))
-    RETURNING binding`
+    RETURNING ${unlessLong(sql, "binding")}`
   // Without a place in line, a busy process would always take the conversation again before one that polls.
   const queueAsNext = sql`
     UPDATE copilot_conversations SET next_holder = ${token}, next_until = ${now} + 1000
@@ -43,22 +48,22 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
     /** Waits for the conversation, and gives its binding. */
     acquire: Effect.gen(function* () {
       for (;;) {
-        const [taken] = yield* bindingRows(run(take))
-        if (taken) return taken.binding ?? undefined
-        yield* run(queueAsNext)
+        const [taken] = yield* bindingRows(patiently(take))
+        if (taken) return yield* wholeJson(database, key, taken.binding)
+        yield* patiently(queueAsNext)
         yield* inRealTime(Effect.sleep("50 millis"))
       }
     }),
     /** False if the claim is lost. */
     renew: (json?: string | null) =>
-      run(
+      patiently(
         sql`UPDATE copilot_conversations SET ${setting(json)} held_until = ${until} WHERE ${isOurs} RETURNING holder`,
       ).pipe(Effect.map((rows) => rows.length > 0)),
     release: (json?: string | null) =>
-      run(sql`
+      patiently(sql`
         UPDATE copilot_conversations SET ${setting(json)} holder = NULL, held_until = 0 WHERE ${isOurs}
         RETURNING written_at`).pipe(
-        Effect.tap(([row]) => row?.["written_at"] === null && run(database.deleteIfEmpty(key))),
+        Effect.tap(([row]) => (row?.["written_at"] === null ? patiently(database.deleteIfEmpty(key)) : Effect.void)),
         Effect.asVoid,
       ),
   }
@@ -78,12 +83,8 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
       if (unreleased.get(key) === release) unreleased.delete(key)
     })
     unreleased.set(key, release)
-    const trying = yield* release.pipe(
-      Effect.retry(Schedule.spaced("1 second")),
-      Effect.interruptible,
-      Effect.forkIn(layerScope),
-    )
-    if (yield* Fiber.await(trying).pipe(Effect.interruptible, Effect.timeout("6 seconds"), Effect.isFailure))
+    const trying = yield* release.pipe(Effect.retry(Schedule.spaced("1 second")), Effect.forkIn(layerScope))
+    if (yield* Fiber.await(trying).pipe(Effect.timeout("6 seconds"), Effect.isFailure))
       yield* logWarning("The database does not answer. A conversation's binding will be saved once it does.")
   }, inRealTime)
 
@@ -107,24 +108,19 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
     tokens.set(key, token)
 
     const lost = yield* Deferred.make<never, ClaimLost>()
+    const lose = Effect.suspend(() => {
+      const error = new ClaimLost({ conversation: conversation.id })
+      return Effect.andThen(Deferred.fail(lost, error), Effect.fail(error))
+    })
     const keep = (json?: string | null) =>
       renew(json).pipe(
         Effect.mapError(unavailable),
-        Effect.tap(
-          (isHeld) =>
-            isHeld || Effect.zipRight(Deferred.fail(lost, new ClaimLost({ conversation: conversation.id })), lost),
-        ),
+        Effect.flatMap((isHeld) => (isHeld ? Effect.void : lose)),
       )
-    yield* Effect.ignore(keep()).pipe(
-      Effect.delay((seconds * 1000) / 3),
-      Effect.forever,
-      inRealTime,
-      Effect.interruptible,
-      Effect.forkScoped,
-    )
+    yield* Effect.ignore(keep()).pipe(Effect.delay((seconds * 1000) / 3), Effect.forever, inRealTime, Effect.forkScoped)
 
     // Of two saves at once, the earlier one could reach the database last.
-    const saving = yield* Effect.makeSemaphore(1)
+    const saving = yield* Semaphore.make(1)
     const save = Effect.suspend(() => {
       const saved = binding
       return Effect.map(keep(changed()), () => void (stored = saved))
@@ -132,18 +128,20 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
     return {
       durable,
       save,
-      lost,
+      lost: Deferred.await(lost),
       get: () => binding,
       update: (change) => void (binding = change(binding)),
     } satisfies Claim
   })
 
-  const peek = Effect.fn("Bindings.peek")((conversation: Conversation) =>
-    patiently(sql`SELECT binding FROM copilot_conversations WHERE conversation = ${database.keyOf(conversation)}`).pipe(
-      bindingRows,
-      Effect.map(([row]) => bindingIn(row?.binding ?? undefined).binding),
-      Effect.catchAll((error) => Effect.as(logWarning(`Could not read a binding: ${explain(error)}`), emptyBinding)),
-    ),
+  const peek = Effect.fn("Bindings.peek")(
+    function* (conversation: Conversation) {
+      const key = database.keyOf(conversation)
+      const selecting = sql`SELECT ${unlessLong(sql, "binding")} FROM copilot_conversations WHERE conversation = ${key}`
+      const [row] = yield* bindingRows(patiently(selecting))
+      return bindingIn(yield* wholeJson(database, key, row?.binding)).binding
+    },
+    Effect.catch((error) => Effect.as(logWarning(`Could not read a binding: ${explain(error)}`), emptyBinding)),
   )
 
   return Bindings.of({ claim, peek })

@@ -19,9 +19,9 @@ const writing = Effect.mapError((error) => new MirrorWriteFailed({ cause: explai
 const endRows = rowsOf(
   Schema.Struct({ revision: Schema.String, last: Schema.Number, start: Schema.NullOr(Schema.Number) }),
 )
-const listedRows = rowsOf(Schema.Struct({ id: Schema.parseJson(Schema.String), at: Schema.Number }))
+const listedRows = rowsOf(Schema.Struct({ id: Schema.fromJsonString(Schema.String), at: Schema.Number }))
 
-export const makeTranscript = (database: Database): typeof Transcript.Service => {
+export const makeTranscript = (database: Database): Transcript["Service"] => {
   const { sql, keyOf, write } = database
 
   const endOf = (key: string, window: Window | undefined) =>
@@ -31,12 +31,7 @@ export const makeTranscript = (database: Database): typeof Transcript.Service =>
       Effect.map(([end]) => end ?? { revision: "", last: 0, start: null }),
     )
 
-  const pageAfter = (
-    key: string,
-    place: number,
-    end: Effect.Effect.Success<ReturnType<typeof endOf>>,
-    window?: Window,
-  ) => {
+  const pageAfter = (key: string, place: number, end: Effect.Success<ReturnType<typeof endOf>>, window?: Window) => {
     const [first, { last }] = [Math.max(place + 1, end.start ?? 0), end]
     const cursor = { revision: end.revision, position: String(last) }
     if (first > last) return Effect.succeed({ entries: [], cursor })

@@ -1,12 +1,13 @@
-import type { SqlClient } from "@effect/sql/SqlClient"
-import type { Fragment } from "@effect/sql/Statement"
 import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
 import { shortDigest } from "../../domain/digest.ts"
 import { imagesOf } from "../../domain/Message.ts"
 import { Entry, Image } from "../../domain/Row.ts"
 import { makeWindow, textAllowance, type Window } from "../../domain/Window.ts"
+import { readLong, unlessLong } from "./longTexts.ts"
 import { rowsOf } from "./statements.ts"
 
 // The table `copilot_entries`. An entry's place counts from 1 with no gap, and its images have a column of their own.
@@ -56,23 +57,37 @@ export const lastPlace = (sql: SqlClient, key: string): Fragment =>
 export const placeOf = (sql: SqlClient, key: string, id: string | undefined): Fragment =>
   sql`(SELECT place FROM copilot_entries WHERE id = ${hashIn(key, id)})`
 
+/** Selects the entries' places, and these columns of JSON whole. An entry that is removed meanwhile is left out. */
+const selectJson = Effect.fnUntraced(function* (sql: SqlClient, columns: ReadonlyArray<string>, clauses: Fragment) {
+  const selected = sql.csv(columns.map((column) => unlessLong(sql, column)))
+  const rows = yield* sql`SELECT id, place, ${selected} FROM copilot_entries WHERE ${clauses}`
+  const whole = rows.map((row) => ({ ...row }))
+  for (const row of whole)
+    for (const column of columns)
+      if (row[column] === "") row[column] = yield* readLong(sql, "copilot_entries", column, sql`id = ${row["id"]}`)
+  return whole.filter((row) => columns.every((column) => row[column] !== undefined))
+})
+
 const rowsWithImages = rowsOf(
-  Schema.Struct({ entry: Schema.parseJson(Entry), images: Schema.parseJson(Schema.Array(Image)) }),
+  Schema.Struct({ entry: Schema.fromJsonString(Entry), images: Schema.fromJsonString(Schema.Array(Image)) }),
 )
 
 /** The entries that match, oldest first. With a limit, the newest of them. */
 export const select = (sql: SqlClient, where: Fragment, limit = Infinity) =>
-  rowsWithImages(sql`
-    SELECT entry, images FROM copilot_entries WHERE ${where}
-    ORDER BY place DESC ${limit < Infinity ? sql`LIMIT ${limit}` : sql``}`).pipe(
+  selectJson(
+    sql,
+    ["entry", "images"],
+    sql`${where} ORDER BY place DESC ${limit < Infinity ? sql`LIMIT ${limit}` : sql``}`,
+  ).pipe(
+    rowsWithImages,
     Effect.map((rows) => rows.map(({ entry, images }) => withImages(entry, images)).reverse()),
   )
 
 const rowsWithoutImages = rowsOf(
   Schema.Struct({
     place: Schema.Number,
-    entry: Schema.parseJson(Entry),
-    image_sizes: Schema.parseJson(Schema.Array(Schema.Number)),
+    entry: Schema.fromJsonString(Entry),
+    image_sizes: Schema.fromJsonString(Schema.Array(Schema.Number)),
   }),
 )
 
@@ -96,9 +111,7 @@ export const selectWindow = Effect.fnUntraced(function* (
   window: Window,
 ) {
   const selectWithoutImages = (where: Fragment) =>
-    rowsWithoutImages(
-      sql`SELECT place, entry, image_sizes FROM copilot_entries WHERE conversation = ${key} AND ${where} ORDER BY place`,
-    )
+    rowsWithoutImages(selectJson(sql, ["entry", "image_sizes"], sql`conversation = ${key} AND ${where} ORDER BY place`))
   const newest = yield* selectWithoutImages(sql`
     place <= ${last} AND place >= COALESCE((
       SELECT place FROM (

@@ -1,8 +1,6 @@
-import * as Migrator from "@effect/sql/Migrator"
-import { SqlClient } from "@effect/sql/SqlClient"
 import * as Effect from "effect/Effect"
-import * as Schedule from "effect/Schedule"
-import { inRealTime } from "../../waits/timeLimit.ts"
+import * as Migrator from "effect/sql/Migrator"
+import { SqlClient } from "effect/sql/SqlClient"
 
 /*
  * A released migration never changes: add another. Text from outside is stored as JSON or as a hash, because PostgreSQL
@@ -44,15 +42,7 @@ const migrations = {
   }),
 }
 
-/** Of several processes that create a table at once, PostgreSQL fails all but one. The others then find it. */
-export const evenIfRaced = <A, E, R>(setUp: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
-  setUp.pipe(
-    Effect.sandbox,
-    Effect.retry({ times: 5, schedule: Schedule.jittered(Schedule.spaced("200 millis")) }),
-    Effect.unsandbox,
-  )
-
-const refused = (message: string) => new Migrator.MigrationError({ reason: "bad-state", message })
+const refused = (message: string) => new Migrator.MigrationError({ kind: "BadState", message })
 
 /** Brings the tables up to this release's version. */
 export const migrate = Effect.fnUntraced(function* (sql: SqlClient) {
@@ -61,8 +51,6 @@ export const migrate = Effect.fnUntraced(function* (sql: SqlClient) {
 
   yield* Migrator.make({})({ loader: Migrator.fromRecord(migrations), table: "copilot_migrations" }).pipe(
     Effect.provideService(SqlClient, sql),
-    evenIfRaced,
-    inRealTime,
   )
   const newer = yield* sql`SELECT name FROM copilot_migrations WHERE migration_id > ${Object.keys(migrations).length}`
   if (newer.length > 0)

@@ -1,14 +1,15 @@
-import type { MigrationError } from "@effect/sql/Migrator"
-import type { SqlClient } from "@effect/sql/SqlClient"
-import type { SqlError } from "@effect/sql/SqlError"
-import * as ConfigError from "effect/ConfigError"
+import type * as Config from "effect/Config"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
+import type { MigrationError } from "effect/sql/Migrator"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
 import { Limits } from "../../domain/Limits.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { Transcript } from "../../services/Transcript.ts"
+import { invalidSetting } from "../Settings.ts"
 import { openDatabase } from "./Database.ts"
 import { makeBindings } from "./SqlBindings.ts"
 import { makeTranscript } from "./SqlTranscript.ts"
@@ -24,16 +25,16 @@ export const defaultClaimSeconds = 15
 
 const isSeconds = Schema.is(Limits.fields.queueTimeoutSeconds)
 
-export const checkSeconds = (name: string, seconds: number): Effect.Effect<number, ConfigError.ConfigError> =>
+export const checkSeconds = (name: string, seconds: number): Effect.Effect<number, Config.ConfigError> =>
   isSeconds(seconds)
     ? Effect.succeed(seconds)
-    : Effect.fail(ConfigError.InvalidData([name], `${name} must be a number from 1 to 86400, not ${String(seconds)}.`))
+    : Effect.fail(invalidSetting(`${name} must be a number from 1 to 86400, not ${String(seconds)}.`))
 
 /** `Transcript` and `Bindings` in the app's PostgreSQL or SQLite database. It creates and migrates its tables. */
 export const layer = (
   options: StoreOptions = {},
-): Layer.Layer<Transcript | Bindings, ConfigError.ConfigError | MigrationError | SqlError, SqlClient> =>
-  Layer.scopedContext(
+): Layer.Layer<Transcript | Bindings, Config.ConfigError | MigrationError | SqlError, SqlClient> =>
+  Layer.effectContext(
     Effect.gen(function* () {
       const seconds = yield* checkSeconds("claimSeconds", options.claimSeconds ?? defaultClaimSeconds)
       const database = yield* openDatabase(options.namespace)

@@ -1,17 +1,12 @@
-import * as AiError from "@effect/ai/AiError"
-import type * as Response from "@effect/ai/Response"
-import * as Option from "effect/Option"
+import type * as Response from "effect/ai/Response"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
 import { inputOf } from "../../domain/Usage.ts"
-import type { AttemptError } from "../errors.ts"
 
-// A turn's events, result and errors in the terms of `@effect/ai`.
+// A turn's events and result in the terms of `effect/ai`.
 
-export const module = "CopilotLanguageModel"
-
-/** All of a response that is not text. Each call of a Toolkit's tool is left open, for `@effect/ai` to run. */
+/** All of a response that is not text. Each call of a Toolkit's tool is left open, for `effect/ai` to run. */
 export const closingParts = ({ pending = [], finishReason = "stop", usage, model }: TurnResult) => {
-  const inputTokens = inputOf(usage)
+  const { input: uncached, output, cacheRead, cacheWrite } = usage
   return [
     ...pending.map(({ id, name, arguments: params }) => ({ type: "tool-call", id, name, params }) as const),
     { type: "response-metadata", ...(model && { modelId: model }) } as const,
@@ -19,10 +14,8 @@ export const closingParts = ({ pending = [], finishReason = "stop", usage, model
       type: "finish",
       reason: finishReason,
       usage: {
-        inputTokens,
-        outputTokens: usage.output,
-        totalTokens: inputTokens + usage.output,
-        cachedInputTokens: usage.cacheRead,
+        inputTokens: { total: inputOf(usage), uncached, cacheRead, cacheWrite },
+        outputTokens: { total: output },
       },
     } as const,
   ]
@@ -48,20 +41,4 @@ export const makePartReader = (id: string) => {
       return [...enter("reasoning"), { type: "reasoning-delta", id, delta: event.delta }]
     return event._tag === "Finished" ? [...enter(undefined), ...closingParts(event.result)] : []
   }
-}
-
-/** A program retries by an HTTP status, as it would with any provider. Every other failure is the error's `cause`. */
-export const toAiError = (method: string, error: AttemptError): AiError.AiError => {
-  const description = error.message
-  if (error._tag !== "ModelCallFailed" || error.status === undefined)
-    return new AiError.UnknownError({ module, method, description, cause: error })
-  const { status, retryAfterSeconds: wait } = error
-  return new AiError.HttpResponseError({
-    module,
-    method,
-    description,
-    reason: "StatusCode",
-    request: { method: "POST", url: "copilot", urlParams: [], hash: Option.none(), headers: {} },
-    response: { status, headers: wait === undefined ? {} : { "retry-after": String(wait) } },
-  })
 }

@@ -1,39 +1,86 @@
-import type * as AiTool from "@effect/ai/Tool"
-import type * as Toolkit from "@effect/ai/Toolkit"
+import * as AiError from "effect/ai/AiError"
+import * as AiTool from "effect/ai/Tool"
+import type * as Toolkit from "effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
-import type { Tool, ToolDefinition } from "../../domain/Tool.ts"
-import { failureOf, jsonSchemaOf, textOf } from "../tool.ts"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import * as UndefinedOr from "effect/UndefinedOr"
+import type { Tool, ToolDefinition, ToolOutput } from "../../domain/Tool.ts"
+import { ToolSchemaInvalid } from "../../services/ToolBridge.ts"
+import { checkerOf, jsonSchemaOf } from "../modelSchema.ts"
+import { failureOf, textOf } from "../tool.ts"
+import { contentOfOutput } from "./prompt.ts"
 
-/** `handle` decodes the arguments itself, though its type asks for decoded ones. */
+type Outcome = Omit<AiTool.HandlerResult<AiTool.Any>, "result"> & { readonly result: unknown }
+
+/** `handle` decodes the arguments itself, so it takes whatever the model sent. */
 interface Handled<R> {
   readonly tools: Readonly<Record<string, AiTool.Any>>
-  handle(
-    name: string,
-    parameters: unknown,
-  ): Effect.Effect<{ readonly isFailure: boolean; readonly encodedResult: unknown }, unknown, R>
+  handle(name: string, given: unknown, id: string): Effect.Effect<Stream.Stream<Outcome, unknown, R>, unknown, R>
 }
 
-export const definitionOf = ({ name, description = "", parametersSchema }: AiTool.Any): ToolDefinition => ({
-  name,
-  description,
-  parameters: jsonSchemaOf(Schema.encodedBoundSchema(Schema.make(parametersSchema.ast)).ast),
+const parametersOf = (tool: AiTool.Any): object =>
+  (AiTool.isDynamic(tool) ? tool.jsonSchema : undefined) ?? jsonSchemaOf(tool.parametersSchema)
+
+const runsAtProvider = (tool: AiTool.Any) => AiTool.isProviderDefined(tool) && !tool.requiresHandler
+
+export const definitionOf = (tool: AiTool.Any): Effect.Effect<ToolDefinition, ToolSchemaInvalid> =>
+  runsAtProvider(tool)
+    ? Effect.fail(new ToolSchemaInvalid({ tool: tool.name, flaw: "only the provider that defines it can run it" }))
+    : Effect.sync(() => ({
+        name: tool.name,
+        description: AiTool.getDescription(tool) ?? "",
+        parameters: parametersOf(tool),
+      }))
+
+const outputOf = ({ result, encodedResult, modelOutput, isFailure }: Outcome): ToolOutput => ({
+  // JSON has no undefined, so Effect encodes a handler's lack of a result as null.
+  ...(modelOutput ? contentOfOutput(modelOutput) : { text: result === undefined ? "" : textOf(encodedResult) }),
+  isError: isFailure,
 })
 
-const toolsOf = <R>(toolkit: Handled<R>): Array<Tool<R>> =>
-  Object.values(toolkit.tools).map((tool) => ({
-    ...definitionOf(tool),
-    run: (call) =>
-      toolkit.handle(tool.name, call.arguments).pipe(
-        Effect.match({
-          onSuccess: ({ isFailure, encodedResult }) => ({ text: textOf(encodedResult), isError: isFailure }),
-          onFailure: failureOf,
-        }),
-      ),
-  }))
+const toolOf = <R>(toolkit: Handled<R>, tool: AiTool.Any, definition: ToolDefinition): Tool<R> => {
+  const issuesIn = checkerOf(tool.parametersSchema)
+  const check = (given: unknown) =>
+    UndefinedOr.map(
+      issuesIn(given),
+      (description) => new AiError.ToolParameterValidationError({ toolName: tool.name, description }).message,
+    )
 
-/** The tools of an `@effect/ai` Toolkit, with the handlers that its layer provides. */
+  const handle: Tool<R>["run"] = (call, progress) =>
+    Stream.unwrap(toolkit.handle(tool.name, call.arguments, call.id)).pipe(
+      Stream.tap((outcome) => Effect.sync(() => outcome.preliminary && progress(outputOf(outcome).text))),
+      Stream.runLast,
+      Effect.match({ onSuccess: (last) => outputOf(Option.getOrThrow(last)), onFailure: failureOf }),
+    )
+
+  const hasNoHandler = AiTool.isClientExecuted(tool)
+  const refusalOf = (given: unknown) =>
+    hasNoHandler ? "The call was approved, but this tool has no handler, and no result was given." : check(given)
+
+  return {
+    ...definition,
+    // A turn decides by the tool and not by the call, so a rule that is a function makes every call wait.
+    needsApproval: hasNoHandler || Boolean(tool.needsApproval),
+    check,
+    run: (call, progress) =>
+      Effect.suspend(() => {
+        const refusal = refusalOf(call.arguments)
+        return refusal === undefined ? handle(call, progress) : Effect.succeed(failureOf(refusal))
+      }),
+  }
+}
+
+const toolsOf = <R>(toolkit: Handled<R>) =>
+  Effect.forEach(Object.values(toolkit.tools), (tool) =>
+    Effect.map(definitionOf(tool), (definition) => toolOf(toolkit, tool, definition)),
+  )
+
+/** The tools of an `effect/ai` Toolkit, with the handlers that its layer provides. */
 export const fromToolkit = <Tools extends Record<string, AiTool.Any>>(
   toolkit: Toolkit.Toolkit<Tools>,
-): Effect.Effect<Array<Tool<AiTool.Requirements<Tools[keyof Tools]>>>, never, AiTool.HandlersFor<Tools>> =>
-  Effect.map(toolkit, (handled) => toolsOf<AiTool.Requirements<Tools[keyof Tools]>>(handled))
+): Effect.Effect<
+  Array<Tool<AiTool.HandlerServices<Tools[keyof Tools]>>>,
+  ToolSchemaInvalid,
+  AiTool.HandlersFor<Tools>
+> => Effect.flatMap(toolkit, (handled) => toolsOf<AiTool.HandlerServices<Tools[keyof Tools]>>(handled))

@@ -6,10 +6,10 @@ import type { Tool } from "../../domain/Tool.ts"
 import type { Input } from "../attempt.ts"
 
 /** Whose turn a runner is working on. An agent's tools and callbacks may require it. */
-export class CurrentTurn extends Context.Tag("copilot/CurrentTurn")<
+export class CurrentTurn extends Context.Service<
   CurrentTurn,
   { readonly conversation: string; readonly user: string | undefined }
->() {}
+>()("copilot/CurrentTurn") {}
 
 export type Account = Pick<AccountInput, "credential" | "endpoint">
 
@@ -32,6 +32,6 @@ export type AgentOptions<R = never, T extends Tool<unknown> = never, AccountR = 
 > & {
   /** Finds who pays for a turn. Without it, the agent's own `credential` or `endpoint` does, or the runner's token. */
   readonly account?:
-    | ((turn: typeof CurrentTurn.Service) => Effect.Effect<Account | undefined, unknown, AccountR>)
+    | ((turn: CurrentTurn["Service"]) => Effect.Effect<Account | undefined, unknown, AccountR>)
     | undefined
 }

@@ -1,24 +1,23 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as FiberId from "effect/FiberId"
 import type { Steer, SteerMessage } from "../../domain/Attempt.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
 import type { ConversationError } from "../errors.ts"
 import { makeFeed } from "./Feed.ts"
 import { type TurnRequest, TurnStopped } from "./protocol.ts"
 
-const deferred = <A, E = never>() => Deferred.unsafeMake<A, E>(FiberId.none)
+const deferred = <A, E = never>() => Deferred.makeUnsafe<A, E>()
 
-/** Lets fibers wait until something is true of state that others change. */
+/** Lets fibers wait until something is true of state that others change. They run inside `notify`, so call it last. */
 export const makeWatch = () => {
   let changed = deferred<void>()
   const until = (isTrue: () => boolean): Effect.Effect<void> =>
-    Effect.suspend(() => (isTrue() ? Effect.void : Effect.zipRight(changed, until(isTrue))))
+    Effect.suspend(() => (isTrue() ? Effect.void : Effect.andThen(Deferred.await(changed), until(isTrue))))
   const notify = () => {
     const waiting = changed
     changed = deferred()
-    Deferred.unsafeDone(waiting, Exit.void)
+    Deferred.doneUnsafe(waiting, Exit.void)
   }
   return { until, notify }
 }
@@ -29,7 +28,7 @@ type Outcome = Exit.Exit<TurnResult, ConversationError | TurnStopped>
 export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof makeWatch>) => {
   const feed = makeFeed(input.decisions, notify)
   const [stopping, outcome] = [deferred<never, TurnStopped>(), deferred<TurnResult, ConversationError | TurnStopped>()]
-  const isOpen = () => !Effect.runSync(Deferred.isDone(outcome))
+  const isOpen = () => !Deferred.isDoneUnsafe(outcome)
   /** Steers the current run. Each run of the turn replaces it. */
   let steerRun: Steer | undefined
   /** Two callers who send the same `steerId` share one delivery, so the model gets the message once. */
@@ -49,15 +48,15 @@ export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof
   return {
     input,
     feed,
-    outcome,
-    stopping,
+    outcome: Deferred.await(outcome),
+    stopping: Deferred.await(stopping),
     /** Completes once the outcome can no longer be lost, and the next turn may start. */
     settled: deferred<void>(),
     isOpen,
     onStart: (steer: Steer) => Effect.sync(() => ((steerRun = steer), notify())),
-    stop: () => Deferred.unsafeDone(stopping, Exit.fail(new TurnStopped())),
+    stop: () => Deferred.doneUnsafe(stopping, Exit.fail(new TurnStopped())),
     end: (exit: Outcome) => {
-      Deferred.unsafeDone(outcome, exit)
+      Deferred.doneUnsafe(outcome, exit)
       notify()
     },
     steer: (message: SteerMessage & { readonly steerId: string }) => {

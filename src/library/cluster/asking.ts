@@ -1,25 +1,32 @@
-import type { AlreadyProcessingMessage, MailboxFull, PersistenceError } from "@effect/cluster/ClusterError"
-import * as Headers from "@effect/platform/Headers"
-import * as RpcClient from "@effect/rpc/RpcClient"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import type {
+  AlreadyProcessingMessage,
+  EntityNotAssignedToRunner,
+  MailboxFull,
+  PersistenceError,
+} from "effect/cluster/ClusterError"
 import * as Effect from "effect/Effect"
+import * as Headers from "effect/http/Headers"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as RpcClient from "effect/rpc/RpcClient"
 import { messageOf } from "../../domain/messageOf.ts"
 import { ClusterUnavailable, followMillis } from "./protocol.ts"
 
-type Undelivered = AlreadyProcessingMessage | MailboxFull | PersistenceError
+type Undelivered = AlreadyProcessingMessage | EntityNotAssignedToRunner | MailboxFull | PersistenceError
 
 const isUndelivered = (error: unknown): error is Undelivered =>
-  ["AlreadyProcessingMessage", "MailboxFull", "PersistenceError"].some((tag) => Predicate.isTagged(error, tag))
+  ["AlreadyProcessingMessage", "EntityNotAssignedToRunner", "MailboxFull", "PersistenceError"].some((tag) =>
+    Predicate.isTagged(error, tag),
+  )
 
 /**
  * A call that only a live runner answers. Undefined if none did in time: the cluster itself waits for one without end,
- * and for twenty seconds on a frozen one.
+ * and for up to ten seconds on a frozen one.
  */
 export const askLiveRunner = <A, E>(call: Effect.Effect<A, E>): Effect.Effect<A | undefined> =>
-  Effect.catchAllCause(Effect.timeout(call, 2 * followMillis), () => Effect.as(Effect.sleep("100 millis"), undefined))
+  Effect.catchCause(Effect.timeout(call, 2 * followMillis), () => Effect.as(Effect.sleep("100 millis"), undefined))
 
 const isUnknownAgent = (defect: unknown) => /^Entity type .* not registered/.test(messageOf(defect))
 
@@ -35,12 +42,12 @@ export const untilAnswered = (agent: string, waitSeconds: number) =>
     const noAnswer = Effect.as(Effect.sleep("250 millis"), Option.none<A>())
     const answered = send.pipe(
       // The cluster stores a message with its headers, in which an app may have put its own callers' credentials.
-      Effect.locally(RpcClient.currentHeaders, Headers.empty),
+      Effect.provideService(RpcClient.CurrentHeaders, Headers.empty),
       Effect.asSome,
       Effect.catchIf(isUndelivered, () => noAnswer),
       // A runner that stops interrupts the calls that wait on it.
-      Effect.catchSomeCause((cause) => (Cause.isInterruptedOnly(cause) ? Option.some(noAnswer) : Option.none())),
-      Effect.catchAllDefect((defect) => (isUnknownAgent(defect) ? noSuchAgent(agent) : Effect.die(defect))),
+      Effect.catchCauseIf(Cause.hasInterruptsOnly, () => noAnswer),
+      Effect.catchDefect((defect) => (isUnknownAgent(defect) ? noSuchAgent(agent) : Effect.die(defect))),
     )
 
     let lastSignOfLife = yield* Clock.currentTimeMillis

@@ -1,11 +1,11 @@
-import type { Sharding } from "@effect/cluster/Sharding"
-import type { MigrationError } from "@effect/sql/Migrator"
-import type { SqlClient } from "@effect/sql/SqlClient"
-import type { SqlError } from "@effect/sql/SqlError"
-import type { ConfigError } from "effect/ConfigError"
+import type { Sharding } from "effect/cluster/Sharding"
+import type { ConfigError } from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { MigrationError } from "effect/sql/Migrator"
+import { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
 import type * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { entriesOf, newestOf } from "../../attempt/stored.ts"
@@ -15,10 +15,11 @@ import { InputInvalid, malformed, RequestRefused } from "../../domain/refusals.t
 import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import { raiseRowLimit, rowLimitOf } from "../../layers/sql/statements.ts"
 import { checkSeconds } from "../../layers/sql/stores.ts"
 import type { TranscriptUnreadable } from "../../services/Transcript.ts"
 import { conversationsIn, type HistoryPage, type ListInput, readHistoryPage } from "../conversations.ts"
-import { describeIssues } from "../tool.ts"
+import { describeIssues } from "../issues.ts"
 import { askLiveRunner, untilAnswered } from "./asking.ts"
 import { followTurn } from "./follow.ts"
 import * as Protocol from "./protocol.ts"
@@ -64,18 +65,28 @@ export interface Client {
 }
 
 /** A field such as `credential` is refused. To drop it would run the turn on another account than the caller meant. */
-const checked = <A, I>(schema: Schema.Schema<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
-  Schema.validate(schema, { onExcessProperty })(input).pipe(
+const checked = <A, I>(schema: Schema.Codec<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
+  Schema.decodeEffect(Schema.toType(schema))(input, { onExcessProperty }).pipe(
     Effect.mapError((error) =>
       malformed(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
     ),
   )
 
-const promptOf = (input: PromptInput) =>
+const checkedPrompt = (input: PromptInput) =>
   checked(Protocol.PromptInput, input).pipe(
     Effect.tap((valid) => oversizedPrompt(valid) ?? Effect.void),
     Effect.map((valid) => ({ ...valid, turnId: valid.turnId ?? randomUUID() })),
   )
+
+/** A stored request that a runner cannot read would hold up all of that runner's other requests. */
+const readableWithin =
+  (rowLimit: number) =>
+  <A>(input: A): Effect.Effect<A, InputInvalid> => {
+    // 2 kB are left for the row's other columns.
+    if (rowLimit >= 2 ** 30 || Buffer.byteLength(JSON.stringify(input)) + 2048 < rowLimit) return Effect.succeed(input)
+    const message = `The request is larger than the database's client may read. ${raiseRowLimit}`
+    return Effect.fail(new InputInvalid({ reason: "too-large", message }))
+  }
 
 const page = { limit: Schema.optional(Schema.Number) }
 const HistoryInput = Schema.Struct({ ...page, conversation: Schema.String, before: Schema.optional(Schema.String) })
@@ -93,6 +104,8 @@ export const client = (
     const answerTo = untilAnswered(folderFor(agent), yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60))
     const entities = yield* Protocol.entityOf(agent).client
     const withStores = Effect.provide(yield* storesOf(agent))
+    const readable = readableWithin(rowLimitOf(yield* SqlClient))
+    const promptOf = (input: PromptInput) => Effect.flatMap(checkedPrompt(input), readable)
     const entityOf = ({ conversation }: StopInput) => entities(Protocol.entityIdOf(conversation))
     // The stores find a conversation by the agent's namespace, and ignore its home.
     const storedAs = ({ conversation: id }: StopInput) => ({ id, home: "" })
@@ -104,7 +117,7 @@ export const client = (
     const resumptionOf = Effect.fnUntraced(function* (given: ResumeInput) {
       const input = yield* checked(Protocol.ResumeInput, given)
       const turnId = input.turnId ?? (yield* withStores(newestOf(storedAs(input))))?.turnId
-      if (turnId !== undefined) return { ...input, turnId }
+      if (turnId !== undefined) return yield* readable({ ...input, turnId })
       return yield* new RequestRefused({
         reason: "not-pending",
         message: "The conversation has no turn to resume. Check its id.",
@@ -141,7 +154,7 @@ export const client = (
       }),
 
       stop: Effect.fnUntraced(function* (given) {
-        const [input, ask] = [yield* checked(Protocol.StopInput, given), randomUUID()]
+        const [input, ask] = [yield* Effect.flatMap(checked(Protocol.StopInput, given), readable), randomUUID()]
         return yield* answerTo(entityOf(input).Stop({ ask, input }), entityOf(input).Has({ ask }))
       }),
 
@@ -150,6 +163,7 @@ export const client = (
         const excess = excessOf(input)
         if (excess)
           return yield* new InputInvalid({ reason: "too-large", message: `The message has ${excess}. Send less.` })
+        yield* readable(input)
         const ask = randomUUID()
         return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
       }),

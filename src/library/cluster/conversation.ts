@@ -1,7 +1,9 @@
-import * as Entity from "@effect/cluster/Entity"
-import { MessageStorage } from "@effect/cluster/MessageStorage"
-import { Sharding } from "@effect/cluster/Sharding"
-import type { Snowflake } from "@effect/cluster/Snowflake"
+import * as Cause from "effect/Cause"
+import { Abandon } from "effect/cluster/ClusterSchema"
+import * as Entity from "effect/cluster/Entity"
+import { MessageStorage } from "effect/cluster/MessageStorage"
+import { Sharding } from "effect/cluster/Sharding"
+import type { Snowflake } from "effect/cluster/Snowflake"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -16,10 +18,12 @@ import { type HostedAgent, takeTurn } from "./turn.ts"
 /** A caller that is behind by more than this gets the rest of a turn from the transcript. */
 const keepFeedFor = "10 seconds"
 
-const forAMinute = Schedule.exponential("5 millis").pipe(
-  Schedule.union(Schedule.spaced("1 second")),
-  Schedule.upTo("1 minute"),
+const forAMinute = Schedule.min([Schedule.exponential("5 millis"), Schedule.spaced("1 second")]).pipe(
+  Schedule.upTo({ duration: "1 minute" }),
 )
+
+/** After a plain interruption, the cluster would give the request to the same runner again. */
+const abandon = Effect.failCause(Cause.annotate(Cause.interrupt(), Abandon.annotation))
 
 const asksTheSame = (a: TurnRequest, b: TurnRequest) =>
   a.turnId === b.turnId && isDeepStrictEqual(a.decisions, b.decisions)
@@ -28,7 +32,7 @@ const asksTheSame = (a: TurnRequest, b: TurnRequest) =>
 export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>) {
   const [sharding, storage, { shardId }] = [yield* Sharding, yield* MessageStorage, yield* Entity.CurrentAddress]
   const scope = yield* Effect.scope
-  const inBackground = <A, E>(work: Effect.Effect<A, E>) => Effect.forkIn(Effect.interruptible(work), scope)
+  const inBackground = <A, E>(work: Effect.Effect<A, E>) => Effect.forkIn(work, scope)
   const watch = makeWatch()
   const jobs = new Set<Job>()
   const feeds = new Map<string, Feed>()
@@ -41,7 +45,7 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
   const handOver = (isReady = () => true) =>
     Effect.sleep("100 millis").pipe(
       Effect.repeat({ until: () => !sharding.hasShardId(shardId) && isReady() }),
-      Effect.zipRight(Effect.interrupt),
+      Effect.andThen(abandon),
     )
 
   /**
@@ -63,19 +67,19 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
    */
   const settle = (job: Job, request: Snowflake, exit: Exit.Exit<unknown, unknown>) => {
     const leaveLine = Effect.suspend(() => (jobs.delete(job), Deferred.succeed(job.settled, undefined)))
-    if (Exit.isSuccess(exit) || Exit.isInterrupted(exit)) return Effect.asVoid(leaveLine)
+    if (Exit.isSuccess(exit) || Exit.hasInterrupts(exit)) return Effect.asVoid(leaveLine)
     return storage.repliesForUnfiltered([request]).pipe(
       Effect.filterOrFail((replies) => replies.length > 0),
       Effect.retry(forAMinute),
       Effect.ignore,
-      Effect.zipRight(leaveLine),
+      Effect.andThen(leaveLine),
       inBackground,
       Effect.asVoid,
     )
   }
 
   const work = (job: Job, earlier: ReadonlyArray<Job>, request: Snowflake) =>
-    Effect.forEach(earlier, ({ settled }) => settled).pipe(
+    Effect.forEach(earlier, ({ settled }) => Deferred.await(settled)).pipe(
       Effect.flatMap(() => (sharding.hasShardId(shardId) ? takeTurn(agent, job) : handOver())),
       Effect.raceFirst(job.stopping),
       // A tool that is cut off has no result, so a running one gets until the cluster's `entityTerminationTimeout`.
@@ -102,8 +106,8 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     const wasStopped = (job: Job) =>
       job.outcome.pipe(
         Effect.match({ onSuccess: () => false, onFailure: ({ _tag }) => _tag === "TurnStopped" }),
-        Effect.catchAllDefect(() => Effect.succeed(false)),
-        Effect.zipLeft(job.settled),
+        Effect.catchDefect(() => Effect.succeed(false)),
+        Effect.tap(Deferred.await(job.settled)),
       )
     return Effect.map(Effect.forEach(named, wasStopped), (each) => each.includes(true))
   }
@@ -121,14 +125,18 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     const job = [...jobs].find(({ isOpen }) => isOpen())
     return Effect.gen(function* () {
       if (job && (yield* job.steer({ text, images, steerId }))) return true
-      if (job && Exit.isInterrupted(yield* Effect.exit(job.outcome))) return yield* handOver()
+      if (job && Exit.hasInterrupts(yield* Effect.exit(job.outcome))) return yield* handOver()
       return yield* wasSteered(conversation, steerId)
     })
   }
 
   const follow = (ask: string, offset: Offset, wait: boolean) => {
     const batch = () => feeds.get(ask)?.after(offset) ?? { run: offset.run, events: [] }
-    const news = watch.until(() => feeds.get(ask)?.hasEventsAfter(offset) ?? false)
+    // The first event wakes this fiber at once. It yields, so that those of the same moment are in the same batch.
+    const news = Effect.andThen(
+      watch.until(() => feeds.get(ask)?.hasEventsAfter(offset) ?? false),
+      Effect.yieldNow,
+    )
     return Effect.map(wait ? Effect.timeoutOption(news, followMillis) : Effect.void, batch)
   }
 

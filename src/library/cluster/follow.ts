@@ -1,4 +1,3 @@
-import * as Chunk from "effect/Chunk"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -27,10 +26,10 @@ const endsTurn = (events: ReadonlyArray<TurnEvent>) => events.at(-1)?._tag === "
 
 /** A turn's events as one stream, however many runners it takes. */
 export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream<TurnEvent, E> =>
-  Stream.unwrapScoped(
+  Stream.unwrap(
     Effect.gen(function* () {
       const { answer, pull, stored } = yield* open
-      const answering = yield* Effect.forkScoped(Effect.interruptible(Effect.exit(answer)))
+      const answering = yield* Effect.forkScoped(Effect.exit(answer))
       const relay = makeRelay()
       let offset: Offset = { run: "", count: 0 }
 
@@ -54,14 +53,11 @@ export const followTurn = <E>(open: Effect.Effect<Sources<E>, E>): Stream.Stream
       let outcome: Exit.Exit<TurnResult, E> | undefined
       const answered = Effect.map(Fiber.join(answering), (exit) => void (outcome = exit))
       let hasFinished = false
-      const live = Stream.paginateChunkEffect(undefined, () =>
+      const live = Stream.paginate(undefined, () =>
         Effect.map(Effect.raceFirst(answered, pull(offset, true)), (batch) => {
           const events = pass(batch ?? undefined)
           hasFinished = endsTurn(events)
-          return [
-            Chunk.unsafeFromArray(events),
-            hasFinished || outcome ? Option.none() : Option.some(undefined),
-          ] as const
+          return [events, hasFinished || outcome ? Option.none() : Option.some(undefined)] as const
         }),
       )
       return Stream.concat(

@@ -1,25 +1,26 @@
-import type { MessageStorage } from "@effect/cluster/MessageStorage"
-import * as RunnerAddress from "@effect/cluster/RunnerAddress"
-import * as RunnerHealth from "@effect/cluster/RunnerHealth"
-import * as Runners from "@effect/cluster/Runners"
-import * as RunnerStorage from "@effect/cluster/RunnerStorage"
-import * as Sharding from "@effect/cluster/Sharding"
-import * as ShardingConfig from "@effect/cluster/ShardingConfig"
-import * as SocketRunner from "@effect/cluster/SocketRunner"
-import * as SqlRunnerStorage from "@effect/cluster/SqlRunnerStorage"
-import type { SocketServerError } from "@effect/platform/SocketServer"
-import type { SqlClient } from "@effect/sql/SqlClient"
-import type { SqlError } from "@effect/sql/SqlError"
-import { type ConfigError, InvalidData } from "effect/ConfigError"
+import type { MessageStorage } from "effect/cluster/MessageStorage"
+import * as RunnerAddress from "effect/cluster/RunnerAddress"
+import * as RunnerHealth from "effect/cluster/RunnerHealth"
+import * as Runners from "effect/cluster/Runners"
+import * as RunnerStorage from "effect/cluster/RunnerStorage"
+import * as Sharding from "effect/cluster/Sharding"
+import * as ShardingConfig from "effect/cluster/ShardingConfig"
+import * as SocketRunner from "effect/cluster/SocketRunner"
+import * as SqlRunnerStorage from "effect/cluster/SqlRunnerStorage"
+import type { ConfigError } from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import { evenIfRaced } from "../../layers/sql/migrations.ts"
+import * as Schedule from "effect/Schedule"
+import type { SocketServerError } from "effect/socket/SocketServer"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import { invalidSetting } from "../../layers/Settings.ts"
 import { checkSeconds, defaultClaimSeconds } from "../../layers/sql/stores.ts"
 import { layer as messages } from "./messages.ts"
 import { connections, listener } from "./sockets.ts"
 
-// `@effect/cluster`'s own transport and SQL storage, with the settings that a conversation needs.
+// `effect/cluster`'s own transport and SQL storage, with the settings that a conversation needs.
 
 /** A member of the cluster. */
 export type Node = Sharding.Sharding | MessageStorage | ShardingConfig.ShardingConfig
@@ -42,13 +43,15 @@ const withConfig = <A, E, R>(
   runnerAddress: Option.Option<RunnerAddress.RunnerAddress>,
   node: Layer.Layer<A, E, R>,
 ) =>
-  Layer.unwrapEffect(
+  Layer.unwrap(
     Effect.map(checkSeconds("takeoverSeconds", takeoverSeconds), (seconds) => {
       const config: NodeOptions["sharding"] = {
         runnerAddress,
         // An advisory lock lasts as long as its connection, so a frozen runner would keep its shards.
         shardLockDisableAdvisory: true,
         shardLockExpiration: `${seconds} seconds`,
+        // Beyond a limit, a runner would not tell a caller that it has the request, and the caller would give up.
+        maxResidentEntities: "unbounded",
         refreshAssignmentsInterval: "500 millis",
         entityMessagePollInterval: "1 second",
         entityReplyPollInterval: "100 millis",
@@ -59,7 +62,19 @@ const withConfig = <A, E, R>(
     }),
   )
 
-const runners = Layer.scoped(RunnerStorage.RunnerStorage, evenIfRaced(SqlRunnerStorage.make({})))
+/**
+ * A runner checks its shard's lock before it stores an answer. If one check fails, as on a lost connection, it drops the
+ * answer and runs the request again, so a stopped turn would go on. The cluster's own time limit ends these retries.
+ */
+const withRetriedLockChecks = (storage: RunnerStorage.RunnerStorage["Service"]): typeof storage => ({
+  ...storage,
+  refresh: (address, shards, options) => {
+    const refresh = storage.refresh(address, shards, options)
+    return options?.heartbeat === false ? Effect.retry(refresh, Schedule.spaced("100 millis")) : refresh
+  },
+})
+
+const runners = Layer.effect(RunnerStorage.RunnerStorage, Effect.map(SqlRunnerStorage.make({}), withRetriedLockChecks))
 
 /** Joins the cluster of this database as a runner. */
 export const layerRunner = (
@@ -68,7 +83,7 @@ export const layerRunner = (
   const [host, { port }] = [options.host.trim(), options]
   if (!host || !Number.isInteger(port) || port < 1 || port > 65_535) {
     const message = `A runner needs the host and the port, from 1 to 65535, at which others reach it, not "${host}" and ${port}.`
-    return Layer.fail(InvalidData([], message))
+    return Layer.unwrap(Effect.fail(invalidSetting(message)))
   }
   const address = RunnerAddress.make(host, port)
   const node = SocketRunner.layer.pipe(

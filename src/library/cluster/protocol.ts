@@ -1,8 +1,9 @@
-import * as ClusterSchema from "@effect/cluster/ClusterSchema"
-import * as Entity from "@effect/cluster/Entity"
-import * as Rpc from "@effect/rpc/Rpc"
+import * as ClusterSchema from "effect/cluster/ClusterSchema"
+import * as Entity from "effect/cluster/Entity"
+import * as Rpc from "effect/rpc/Rpc"
 import * as Schema from "effect/Schema"
 import { shortDigest } from "../../domain/digest.ts"
+import { optional } from "../../domain/fields.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import { Decision } from "../../domain/OpenCalls.ts"
 import { Image } from "../../domain/Row.ts"
@@ -24,10 +25,10 @@ export class ClusterUnavailable extends Schema.TaggedError<ClusterUnavailable>()
 }) {}
 
 /** Every way in which a turn on a cluster can fail. */
-export const ClusterError = Schema.Union(ConversationError, TurnStopped, ClusterUnavailable)
+export const ClusterError = Schema.Union([ConversationError, TurnStopped, ClusterUnavailable])
 export type ClusterError = typeof ClusterError.Type
 
-const { String: text, optional } = Schema
+const text = Schema.String
 const images = optional(Schema.Array(Image))
 
 const turn = { conversation: text, turnId: optional(text), user: optional(text) }
@@ -46,7 +47,7 @@ const TurnRequest = Schema.Struct({
 export type TurnRequest = typeof TurnRequest.Type
 
 /** `ask` is the id of one call of a client. The client repeats a call until it is answered, and it is stored once. */
-const stored = <Input extends Schema.Schema.Any>(input: Input) => ({
+const stored = <Input extends Schema.Top>(input: Input) => ({
   payload: { ask: text, input },
   primaryKey: ({ ask }: { readonly ask: string }) => ask,
 })
@@ -54,7 +55,7 @@ const stored = <Input extends Schema.Schema.Any>(input: Input) => ({
 const Run = Rpc.make("Run", {
   ...stored(TurnRequest),
   success: TurnResult,
-  error: Schema.Union(ConversationError, TurnStopped),
+  error: Schema.Union([ConversationError, TurnStopped]),
 }).annotate(ClusterSchema.Persisted, true)
 
 const Steer = Rpc.make("Steer", { ...stored(SteerInput), success: Schema.Boolean }).annotate(
@@ -83,10 +84,7 @@ const Follow = Rpc.make("Follow", {
 /** Whether the runner is working on a request. */
 const Has = Rpc.make("Has", { payload: { ask: text }, success: Schema.Boolean })
 
-/**
- * With `Uninterruptible`, a turn goes on when its caller leaves, and a request stays stored when its handler
- * interrupts itself.
- */
+/** With `Uninterruptible`, a turn goes on when its caller leaves, and an interruption is never stored as an answer. */
 export const entityOf = (agent: string) =>
   Entity.make(`copilot:${folderFor(agent)}`, [Run, Steer, Stop, Follow, Has]).annotateRpcs(
     ClusterSchema.Uninterruptible,

@@ -1,12 +1,12 @@
-import type { MessageStorage } from "@effect/cluster/MessageStorage"
-import type { Sharding } from "@effect/cluster/Sharding"
-import type { MigrationError } from "@effect/sql/Migrator"
-import type { SqlClient } from "@effect/sql/SqlClient"
-import type { SqlError } from "@effect/sql/SqlError"
-import type { ConfigError } from "effect/ConfigError"
+import type { MessageStorage } from "effect/cluster/MessageStorage"
+import type { Sharding } from "effect/cluster/Sharding"
+import type { ConfigError } from "effect/Config"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type { MigrationError } from "effect/sql/Migrator"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
 import { join } from "node:path"
 import { homeOf } from "../../attempt/reset.ts"
 import { folderFor } from "../../domain/Identity.ts"
@@ -30,7 +30,7 @@ export function agent<R>(
   name: string,
   options: AgentOptions<R, Tool<R>, R>,
 ): Layer.Layer<never, Failure, Services | Exclude<R, CurrentTurn>> {
-  return Layer.unwrapScoped(
+  return Layer.unwrap(
     Effect.gen(function* () {
       // Two agents may each have a conversation of the same id, and a process tells those apart by their homes.
       const copilotHome = join(yield* Effect.orDie(homeOf({})), "agents", folderFor(name))

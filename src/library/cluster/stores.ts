@@ -1,4 +1,4 @@
-import { ShardingConfig } from "@effect/cluster/ShardingConfig"
+import { ShardingConfig } from "effect/cluster/ShardingConfig"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

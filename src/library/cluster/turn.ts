@@ -1,8 +1,8 @@
-import { SqlError } from "@effect/sql/SqlError"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { SqlError } from "effect/sql/SqlError"
 import { chooseCredential } from "../../domain/Identity.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
@@ -30,7 +30,7 @@ const noAccount = (user: string | undefined, why: string) => {
  */
 const namesPayer = ({ credential, endpoint }: Account) =>
   Boolean(endpoint || credential?.useLoggedInUser) ||
-  Either.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
+  Result.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
 
 /** The app's own error may quote a secret, so only its name is passed on. */
 const accountFailure = (user: string | undefined, error: unknown) => {
@@ -40,11 +40,11 @@ const accountFailure = (user: string | undefined, error: unknown) => {
   return noAccount(user, `failed with ${name}. To say why, have it fail with AuthIncomplete.`)
 }
 
-const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn: typeof CurrentTurn.Service) =>
+const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn: CurrentTurn["Service"]) =>
   account
     ? Effect.suspend(() => account(turn)).pipe(
         timeLimit(appTimeoutSeconds, () => noAccount(turn.user, `took over ${appTimeoutSeconds} seconds.`)),
-        Effect.catchAllCause((cause) => Effect.fail(accountFailure(turn.user, Cause.squash(cause)))),
+        Effect.catchCause((cause) => Effect.fail(accountFailure(turn.user, Cause.squash(cause)))),
         Effect.flatMap((found) =>
           found && namesPayer(found)
             ? Effect.succeed({ credential: found.credential ?? undefined, endpoint: found.endpoint ?? undefined })
@@ -67,7 +67,15 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
   const store = yield* Transcript
   let unconfirmedWrites = 0
   const counted = <A, E>(write: Effect.Effect<A, E>) =>
-    Effect.suspend(() => (unconfirmedWrites++, Effect.tap(write, () => (unconfirmedWrites -= 1))))
+    Effect.suspend(
+      () => (
+        unconfirmedWrites++,
+        Effect.tap(
+          write,
+          Effect.sync(() => unconfirmedWrites--),
+        )
+      ),
+    )
   const watched: typeof store = {
     ...store,
     append: (conversation, group) => counted(store.append(conversation, group)),
@@ -97,11 +105,11 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
     }),
     Effect.provideService(Transcript, watched),
     Effect.provideService(CurrentTurn, turn),
-    Effect.either,
+    Effect.result,
   )
   return {
     outcome,
-    needsAnotherRun: unconfirmedWrites > 0 || (Either.isLeft(outcome) && mishaps.has(outcome.left._tag)),
+    needsAnotherRun: unconfirmedWrites > 0 || (Result.isFailure(outcome) && mishaps.has(outcome.failure._tag)),
   }
 })
 
@@ -111,16 +119,16 @@ const mostRuns = 5
 const withoutInterruption = (
   cause: Cause.Cause<ConversationError>,
 ): Effect.Effect<never, ConversationError | TurnStopped> => {
-  if (Cause.isInterruptedOnly(cause)) return new TurnStopped()
-  return Effect.failCause(Cause.isInterrupted(cause) ? Cause.die(Cause.squash(cause)) : cause)
+  if (Cause.hasInterruptsOnly(cause)) return new TurnStopped()
+  return Effect.failCause(Cause.hasInterrupts(cause) ? Cause.die(Cause.squash(cause)) : cause)
 }
 
 /** Runs a turn to its end. After a mishap it goes on from the transcript, as another runner would. */
 export const takeTurn = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, job: Job) {
   for (let run = 1; ; run++) {
     const { outcome, needsAnotherRun } = yield* runOnce(agent, job)
-    if (!needsAnotherRun || run === mostRuns) return yield* outcome
+    if (!needsAnotherRun || run === mostRuns) return yield* Effect.fromResult(outcome)
     yield* logWarning("The database or the runtime failed during a turn, which will go on from its transcript.")
     yield* Effect.sleep("1 second")
   }
-}, Effect.catchAllCause(withoutInterruption))
+}, Effect.catchCause(withoutInterruption))

@@ -100,7 +100,7 @@ const keyOf = (provider: string, params: AccountParams, host: Host) =>
     ? Effect.succeed(params.resolvedApiKey)
     : lookUp(provider, params, host).pipe(
         Effect.map(({ apiKey }) => apiKey),
-        Effect.catchAll(({ cause, message }) =>
+        Effect.catch(({ cause, message }) =>
           isKeyless(cause)
             ? Effect.succeed(undefined)
             : new Refused({ message: `The API key of ${provider} cannot be read. ${message}` }),

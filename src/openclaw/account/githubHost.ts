@@ -13,7 +13,7 @@ import { subscriptionProvider } from "../models/supports.ts"
 const enterprisePrefix = "openclaw-github-copilot-oauth:v1:"
 
 const decodeEnterpriseKey = Schema.decodeUnknownOption(
-  Schema.parseJson(Schema.Struct({ token: Schema.String, githubDomain: Schema.String })),
+  Schema.fromJsonString(Schema.Struct({ token: Schema.String, githubDomain: Schema.String })),
 )
 
 /** For an `oauth` profile with an `enterpriseUrl`, the host's lookup gives the token and the domain in one string. */

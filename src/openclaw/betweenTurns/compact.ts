@@ -46,7 +46,7 @@ export const compactSession = Effect.fnUntraced(
     return outcome
   },
   (effect, params) => inMemoryIfIncognito(params.sessionKey)(effect),
-  Effect.catchAll((error) => {
+  Effect.catch((error) => {
     const missing = error._tag === "SessionUnavailable" && error.reason === "no-session"
     const failure = missing ? { reason: noSession } : { rawError: error.message }
     return Effect.succeed({ ok: false, compacted: false, reason: missing ? noSession : error.message, failure })

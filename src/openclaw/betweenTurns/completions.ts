@@ -36,9 +36,9 @@ const answer = (input: TurnInput<never>, model: HostModel, params: HostChoice & 
   const onEvent = (event: TurnEvent) => Effect.sync(() => event._tag === "Replied" && (credits = event.reply.credits))
   return attempt({ ...input, mayBeEmpty: true, onEvent }).pipe(
     overTransport(model, input.endpoint, params, host),
-    Effect.timeoutFail({
+    Effect.timeoutOrElse({
       duration: params.timeoutMs,
-      onTimeout: () => stalled(params.timeoutMs / 1000),
+      orElse: () => stalled(params.timeoutMs / 1000),
     }),
     Effect.map(({ text, usage }): AssistantRow => ({ role: "assistant", text, toolCalls: [], usage, credits })),
   )

@@ -23,5 +23,5 @@ export const forgetSession = Effect.fnUntraced(
   },
   Effect.scoped,
   Effect.timeout("15 seconds"),
-  Effect.catchAll((error) => Effect.logWarning(`Could not delete a session's Copilot state: ${error.message}`)),
+  Effect.catch((error) => Effect.logWarning(`Could not delete a session's Copilot state: ${error.message}`)),
 )

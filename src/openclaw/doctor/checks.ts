@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { findPackageJSON } from "node:module"
@@ -20,7 +20,7 @@ import { findSdk, probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHom
 import { routesOf } from "./routes.ts"
 
 const decodePackage = Schema.decodeUnknownSync(
-  Schema.parseJson(Schema.Struct({ name: Schema.String, version: Schema.String })),
+  Schema.fromJsonString(Schema.Struct({ name: Schema.String, version: Schema.String })),
 )
 const packageAt = (path: string) => {
   const { name, version } = decodePackage(readFileSync(path, "utf8"))
@@ -33,10 +33,10 @@ const allowed = ({ plugins }: OpenClawConfig) =>
     : fail("plugins.allow", "does not list copilot", 'Add "copilot" to plugins.allow.')
 
 const sdk = () =>
-  Either.try(() => packageAt(findPackageJSON("@github/copilot-sdk", findSdk()) ?? "")).pipe(
-    Either.match({
-      onRight: (found) => pass("sdk", found),
-      onLeft: (cause) => fail("sdk", "not found", new CopilotSdkMissing({ missing: "sdk", cause }).message),
+  Result.try(() => packageAt(findPackageJSON("@github/copilot-sdk", findSdk()) ?? "")).pipe(
+    Result.match({
+      onSuccess: (found) => pass("sdk", found),
+      onFailure: (cause) => fail("sdk", "not found", new CopilotSdkMissing({ missing: "sdk", cause }).message),
     }),
   )
 
@@ -58,12 +58,12 @@ const login = (home: string) =>
   `the login under ${home}, or else that of the gh command; the system keychain is not read`
 
 const auth = async (config: OpenClawConfig, agentId: string, home: string, plugin: PluginConfig) => {
-  const input = await Effect.runPromise(Effect.either(subscriptionOf({ config, agentId }, captureHost(), plugin)))
-  if (Either.isLeft(input)) return fail("auth", "unusable", input.left.message)
-  const credential = chooseCredential(input.right.credential, process.env)
-  if (Either.isLeft(credential)) return fail("auth", credential.left, `Run: ${signInCommand}`)
+  const input = await Effect.runPromise(Effect.result(subscriptionOf({ config, agentId }, captureHost(), plugin)))
+  if (Result.isFailure(input)) return fail("auth", "unusable", input.failure.message)
+  const credential = chooseCredential(input.success.credential, process.env)
+  if (Result.isFailure(credential)) return fail("auth", credential.failure, `Run: ${signInCommand}`)
 
-  const token = credential.right._tag === "Token" ? credential.right : undefined
+  const token = credential.success._tag === "Token" ? credential.success : undefined
   const shape = probeCopilotAuthShape({ useLoggedInUser: plugin.useLoggedInUser ?? false, ...token })
   if (shape.ok) return pass("auth", token ? `the token of ${token.profileId}` : login(home))
   return fail(
@@ -95,7 +95,7 @@ export const runChecks = async (
   rootDir: string | undefined,
 ): Promise<Array<Check>> => {
   const decoded = decodeConfig(config.plugins?.entries?.["copilot"]?.config)
-  const plugin = Either.getOrElse(decoded, (): PluginConfig => ({}))
+  const plugin = Result.getOrElse(decoded, (): PluginConfig => ({}))
   const home = homeDirOf({ config, agentId }, plugin)
   const routes = routesOf(config, agentId)
   const payers = typeof plugin.model === "object" ? [plugin.model] : routes
@@ -106,7 +106,7 @@ export const runChecks = async (
       rootDir ? `the id copilot belongs to ${packageAt(join(rootDir, "package.json"))} in ${rootDir}` : "loaded",
     ),
     allowed(config),
-    Either.isLeft(decoded) ? fail("config", "invalid", decoded.left) : pass("config", "valid"),
+    Result.isFailure(decoded) ? fail("config", "invalid", decoded.failure) : pass("config", "valid"),
     sdk(),
     await runtime(),
     await writable(home),

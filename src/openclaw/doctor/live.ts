@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import { quotaAndModels } from "../../attempt/account.ts"
 import { type ContextTier, findModel, howToEnable, type ListedModel } from "../../domain/Model.ts"
 import { isUsedUp, type Quota } from "../../domain/Quota.ts"
@@ -46,14 +46,14 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   const routed = subscriptionModelsOf(params.config, params.agentId, plugin.model)
   if (routed.length === 0) return [pass("github", "not asked, because no github-copilot model runs on copilot")]
 
-  const found = yield* Effect.either(subscriptionOf(params, host, plugin))
-  if (Either.isLeft(found)) return [fail("token", "not sent", found.left.message)]
-  const input = found.right
-  const asked = yield* Effect.either(withAccountTimeout(quotaAndModels(input)))
-  if (Either.isLeft(asked))
-    return [fail("token", asked.left.message, `Check the network, or sign in again: ${signInCommand}`)]
+  const found = yield* Effect.result(subscriptionOf(params, host, plugin))
+  if (Result.isFailure(found)) return [fail("token", "not sent", found.failure.message)]
+  const input = found.success
+  const asked = yield* Effect.result(withAccountTimeout(quotaAndModels(input)))
+  if (Result.isFailure(asked))
+    return [fail("token", asked.failure.message, `Check the network, or sign in again: ${signInCommand}`)]
 
-  const [account, listed] = asked.right
+  const [account, listed] = asked.success
   const checks: Array<Check> = [
     pass("token", "GitHub accepts it"),
     planCheck(account),

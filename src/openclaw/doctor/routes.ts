@@ -1,4 +1,4 @@
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import { targetOf } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
 import type { ModelOverride } from "../config.ts"
@@ -47,7 +47,7 @@ const refusalOf = (config: OpenClawConfig, provider: string, id: string, owners:
   if (isSubscription(provider) || !api) return undefined
   // Nothing here reads a secret: on the command line, the host has not resolved the references to them.
   const target = targetOf({ api, baseUrl, allowPrivateNetwork: entry?.request?.allowPrivateNetwork })
-  return Either.isLeft(target) ? target.left : requestFlaw(provider, baseUrl, entry?.request)
+  return Result.isFailure(target) ? target.failure : requestFlaw(provider, baseUrl, entry?.request)
 }
 
 /** The models that the config sends to this runtime. */

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import type { ModelInput } from "../../domain/Attempt.ts"
@@ -57,28 +57,32 @@ export const tryTurn = Effect.fnUntraced(
       }).pipe(
         Effect.provideService(Sessions, {
           ...sessions,
-          hold: (request) => Effect.tap(sessions.hold(request), (held) => void (isQuoted = held.unknown.length > 0)),
+          hold: (request) =>
+            Effect.tap(sessions.hold(request), (held) => Effect.sync(() => (isQuoted = held.unknown.length > 0))),
         }),
-        Effect.timeoutFail({ duration: "2 minutes", onTimeout: () => new Error("no answer in two minutes") }),
+        Effect.timeoutOrElse({
+          duration: "2 minutes",
+          orElse: () => Effect.fail(new Error("no answer in two minutes")),
+        }),
         Effect.flatMap((result) =>
           result.text.includes(word)
             ? Effect.succeed(result)
             : Effect.fail(new Error("the reply lacks the tool's result")),
         ),
-        Effect.either,
+        Effect.result,
       )
 
     const first = yield* say("Call the tool word, and reply with what it gives.")
-    if (Either.isLeft(first)) return [fail("turn", first.left.message, reportThis)]
-    const turn = pass("turn", `${first.right.model} called a tool, and answered`)
+    if (Result.isFailure(first)) return [fail("turn", first.failure.message, reportThis)]
+    const turn = pass("turn", `${first.success.model} called a tool, and answered`)
 
     const { home } = yield* (yield* Auth).resolve(account)
     const claiming = (yield* Bindings).claim({ id: conversation, home })
     yield* Effect.scoped(Effect.map(claiming, (claim) => claim.update(withoutSession)))
     const second = yield* say("Reply with that word again, and call no tool.")
-    const rebuild = Either.match(second, {
-      onLeft: ({ message }) => fail("rebuild", message, reportThis),
-      onRight: ({ usage }) =>
+    const rebuild = Result.match(second, {
+      onFailure: ({ message }) => fail("rebuild", message, reportThis),
+      onSuccess: ({ usage }) =>
         isQuoted
           ? fail("rebuild", "the runtime did not take the history as messages", reportThis)
           : pass(

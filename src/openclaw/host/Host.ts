@@ -1,17 +1,17 @@
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { AsyncLocalStorage } from "node:async_hooks"
 import { messageOf } from "../../domain/messageOf.ts"
 import type { OpenClawPluginApi } from "./types.ts"
 
-export class HostCallFailed extends Data.TaggedError("HostCallFailed")<{ readonly cause: unknown }> {
+export class HostCallFailed extends Schema.TaggedError<HostCallFailed>()("HostCallFailed", { cause: Schema.Defect() }) {
   override get message(): string {
     return messageOf(this.cause)
   }
 }
 
 /** A set-up that no retry can mend. The user is shown the message. */
-export class Refused extends Data.TaggedError("Refused")<{ readonly message: string }> {}
+export class Refused extends Schema.TaggedError<Refused>()("Refused", { message: Schema.String }) {}
 
 export type AcquireLocalService = OpenClawPluginApi["runtime"]["llm"]["acquireLocalService"]
 
@@ -40,7 +40,7 @@ export const captureHost = (acquireLocalService?: AcquireLocalService): Host => 
     tell: (run) =>
       call(run).pipe(
         Effect.timeout("30 seconds"),
-        Effect.catchAll((error) => Effect.logWarning(`A call to OpenClaw failed: ${error.message}`)),
+        Effect.catch((error) => Effect.logWarning(`A call to OpenClaw failed: ${error.message}`)),
         Effect.asVoid,
       ),
   }

@@ -73,10 +73,10 @@ const mapStrings = (value: unknown, map: (key: string, text: string) => string):
   const walk = (key: string, each: unknown, above: ReadonlyArray<unknown>): unknown => {
     if (typeof each === "string") return map(key, each)
     if (typeof each === "number") return isSecretField(key) ? "***" : each
-    if (!Predicate.isObject(each) || each instanceof Date) return each
+    if (!Predicate.isObjectKeyword(each) || each instanceof Date) return each
     if (above.includes(each)) return "[Circular]"
     if (Array.isArray(each)) return each.map((item) => walk(key, item, [...above, each]))
-    return Predicate.isRecord(each) ? Record.map(each, (item, name) => walk(name, item, [...above, each])) : each
+    return Predicate.isObject(each) ? Record.map(each, (item, name) => walk(name, item, [...above, each])) : each
   }
   return walk("", value, [])
 }
@@ -88,18 +88,18 @@ export const maskAll = (value: unknown): unknown => mapStrings(value, (key, text
 const shownChars = 8000
 
 const withoutImage = (part: unknown) => {
-  if (!Predicate.isRecord(part) || part["type"] !== "image" || typeof part["data"] !== "string") return part
+  if (!Predicate.isObject(part) || part["type"] !== "image" || typeof part["data"] !== "string") return part
   const { data, ...rest } = part
   return { ...rest, bytes: Buffer.byteLength(data, "base64"), omitted: true }
 }
 
 const cutShort = (part: unknown) =>
-  Predicate.isRecord(part) && typeof part["text"] === "string" && part["text"].length > shownChars
+  Predicate.isObject(part) && typeof part["text"] === "string" && part["text"].length > shownChars
     ? { ...part, text: `${part["text"].slice(0, shownChars).toWellFormed()}\n…(truncated)…` }
     : part
 
 const mapContent = (result: unknown, map: (part: unknown) => unknown) =>
-  Predicate.isRecord(result) && Array.isArray(result["content"])
+  Predicate.isObject(result) && Array.isArray(result["content"])
     ? { ...result, content: result["content"].map(map) }
     : result
 

@@ -7,7 +7,7 @@ export type Kind = "chat" | "heartbeat" | "cron" | "sub-agent" | "title" | "memo
 /** One model call in the ledger, or a turn that made none. It has no text of a chat, and names one only by a hash. */
 export const LedgerLine = Schema.Struct({
   v: Schema.Literal(1),
-  at: Schema.Date,
+  at: Schema.DateFromString,
   /** A `Kind`, or one that a later release has added. */
   kind: Schema.String,
   turn: Schema.String,

@@ -1,6 +1,9 @@
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import * as Semaphore from "effect/Semaphore"
 import { quota as lookUp } from "../../attempt/account.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { digest } from "../../domain/digest.ts"
@@ -44,7 +47,7 @@ const millisBetweenLookups = ({ allowance }: Quota) => (allowance ? 5000 : 3_600
 
 const make = Effect.gen(function* () {
   const fibers = yield* FiberSet.make()
-  const oneAtATime = yield* Effect.makeSemaphore(1)
+  const oneAtATime = yield* Semaphore.make(1)
   const latest = new Map<string, { readonly at: number; readonly quota: Quota }>()
 
   /** The quota, from a lookup that began after `since`. */
@@ -69,8 +72,7 @@ const make = Effect.gen(function* () {
 
   const inBackground = <R>(warning: Effect.Effect<void, unknown, R>) =>
     warning.pipe(
-      Effect.catchAll((error) => Effect.logDebug(`The owner was not warned: ${messageOf(error)}`)),
-      Effect.interruptible,
+      Effect.catch((error) => Effect.logDebug(`The owner was not warned: ${messageOf(error)}`)),
       FiberSet.run(fibers),
       Effect.asVoid,
     )
@@ -95,4 +97,6 @@ const make = Effect.gen(function* () {
  * Tells the owner, once in a billing period, when 80% and when 95% of the allowance are used, and when a seat's pool is
  * empty. It also tells them, once, what the host lacks.
  */
-export class Warnings extends Effect.Service<Warnings>()("copilot/Warnings", { scoped: make }) {}
+export class Warnings extends Context.Service<Warnings, Effect.Success<typeof make>>()("copilot/Warnings") {
+  static readonly layer = Layer.effect(Warnings, make)
+}

@@ -32,9 +32,7 @@ const isInGroup = ({ sessionKey, from }: PluginCommandContext, chatType: string 
   isGroupType(chatType) || namesGroup(sessionKey) || namesGroup(from)
 
 const orSayWhy = <R>(report: Effect.Effect<Array<string>, Error, R>) =>
-  Effect.catchAll(withAccountTimeout(report), ({ message }) =>
-    Effect.succeed([`The account cannot be read. ${message}`]),
-  )
+  Effect.catch(withAccountTimeout(report), ({ message }) => Effect.succeed([`The account cannot be read. ${message}`]))
 
 const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, host: Host, plugin: PluginConfig) {
   const { config, sessionKey = "", sessionTarget, args = "" } = context
@@ -71,7 +69,7 @@ export const answerCommand = (context: PluginCommandContext, host: Host, plugin:
   reportFor(context, host, plugin).pipe(
     Effect.map((lines) => ({ text: lines.join("\n") })),
     // The cause may name a path, and the sender may be a stranger.
-    Effect.catchAll(({ message }) =>
+    Effect.catch(({ message }) =>
       Effect.as(Effect.logWarning(message), { text: "The costs cannot be read. The gateway's log says why." }),
     ),
   )

@@ -14,8 +14,8 @@ export const ledgerFolderOf = (home: string): string => join(home, "usage")
 
 const fileFor = (date: Date) => `${date.toISOString().slice(0, 7)}.jsonl`
 
-const encode = Schema.encodeSync(Schema.parseJson(LedgerLine))
-const decode = Schema.decodeUnknownOption(Schema.parseJson(LedgerLine))
+const encode = Schema.encodeSync(Schema.fromJsonString(LedgerLine))
+const decode = Schema.decodeUnknownOption(Schema.fromJsonString(LedgerLine))
 
 /** A line that cannot be written is logged, and the turn goes on. */
 export const append = (home: string, line: LedgerLine): Effect.Effect<void> =>
@@ -26,7 +26,7 @@ export const append = (home: string, line: LedgerLine): Effect.Effect<void> =>
       appendFileSync(join(ledgerFolderOf(home), fileFor(line.at)), `\n${encode(line)}`, { mode: 0o600 })
     },
     catch: messageOf,
-  }).pipe(Effect.catchAll((cause) => Effect.logWarning(`A model call's cost could not be stored: ${cause}`)))
+  }).pipe(Effect.catch((cause) => Effect.logWarning(`A model call's cost could not be stored: ${cause}`)))
 
 /**
  * The lines from a date on, oldest first. With `naming`, only those that have one of these texts. Torn lines are

@@ -63,10 +63,8 @@ const tellOwner = Effect.fnUntraced(function* (params: Params, text: string) {
       .call(() => route(text))
       .pipe(
         // The host keeps a slow message in its queue, so a second try would tell the owner twice.
-        Effect.timeoutTo({ duration: "30 seconds", onSuccess: (sent) => sent, onTimeout: () => true }),
-        Effect.catchAll(({ message }) =>
-          Effect.as(Effect.logWarning(`The owner could not be told: ${message}`), false),
-        ),
+        Effect.timeoutOrElse({ duration: "30 seconds", orElse: () => Effect.succeed(true) }),
+        Effect.catch(({ message }) => Effect.as(Effect.logWarning(`The owner could not be told: ${message}`), false)),
       )
     if (told) return true
   }

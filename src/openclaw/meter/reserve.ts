@@ -21,7 +21,7 @@ const obstacleTo = Effect.fnUntraced(function* (account: ModelInput, reservePerc
 export const keepReserve = Effect.fnUntraced(function* (account: ModelInput, run: Run, reservePercent = 0) {
   if (reservePercent === 0 || account.endpoint || !isBackground(run)) return
   const obstacle = yield* withAccountTimeout(obstacleTo(account, reservePercent)).pipe(
-    Effect.catchAll(({ message }) =>
+    Effect.catch(({ message }) =>
       Effect.as(Effect.logWarning(`The reserve could not be checked: ${message}`), undefined),
     ),
   )

@@ -1,6 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
+import * as Result from "effect/Result"
 import { quota } from "../../attempt/account.ts"
 import { homeDirOf, subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
@@ -25,9 +25,12 @@ export const reportUsage = Effect.fnUntraced(function* (params: UsageParams, hos
   const asked = yield* subscriptionOf(params, host, plugin).pipe(
     Effect.flatMap(quota),
     withAccountTimeout,
-    Effect.either,
+    Effect.result,
   )
-  const [account, accountError] = [Either.getOrUndefined(asked), Either.isLeft(asked) ? asked.left.message : undefined]
+  const [account, accountError] = [
+    Result.getOrUndefined(asked),
+    Result.isFailure(asked) ? asked.failure.message : undefined,
+  ]
   const now = new Date(yield* Clock.currentTimeMillis)
   const period = periodOf(account?.resetsAt, now)
   // Two agents may be given one folder.

@@ -1,5 +1,7 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
+import * as Layer from "effect/Layer"
 import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import type { AccountInput } from "../../domain/Attempt.ts"
 import { identityKey, sessionToken } from "../../domain/Identity.ts"
@@ -34,12 +36,11 @@ const make = Effect.gen(function* () {
       return models
     }
     const renew = ask(input, true).pipe(
-      Effect.tap((models) => void (known.models = models)),
+      Effect.map((models) => void (known.models = models)),
       Effect.ignore,
-      Effect.zipRight(Effect.sleep("1 minute")),
+      Effect.andThen(Effect.sleep("1 minute")),
     )
-    yield* FiberMap.run(renewals, identity.home, renew, { onlyIfMissing: true })
-    return known.models
+    return yield* Effect.as(FiberMap.run(renewals, identity.home, renew, { onlyIfMissing: true }), known.models)
   })
   return { of }
 })
@@ -48,4 +49,8 @@ const make = Effect.gen(function* () {
  * The models for the host's picker. The host also asks during every BYOK turn, which must not wait for GitHub.
  * So after the first answer it gets the last one, and that is renewed in the background, at most once a minute.
  */
-export class AccountModels extends Effect.Service<AccountModels>()("copilot/AccountModels", { scoped: make }) {}
+export class AccountModels extends Context.Service<AccountModels, Effect.Success<typeof make>>()(
+  "copilot/AccountModels",
+) {
+  static readonly layer = Layer.effect(AccountModels, make)
+}

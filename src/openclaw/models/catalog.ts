@@ -44,7 +44,5 @@ export const accountModels = Effect.fnUntraced(
     if (models.length === 0 || plugin.model) return rows
     return [...rows, ...(yield* host.call(() => rowsToHide(params, models)))]
   },
-  Effect.catchAll((error) =>
-    Effect.as(Effect.logDebug(`There is no account to list models for: ${error.message}`), []),
-  ),
+  Effect.catch((error) => Effect.as(Effect.logDebug(`There is no account to list models for: ${error.message}`), [])),
 )

@@ -105,7 +105,7 @@ const authHeaders = (auth: ProviderRequest["auth"]) => {
 }
 
 const hasLimitField = Schema.is(
-  Schema.Struct({ maxTokensField: Schema.Literal("max_tokens", "max_completion_tokens") }),
+  Schema.Struct({ maxTokensField: Schema.Literals(["max_tokens", "max_completion_tokens"]) }),
 )
 
 export type EndpointParams = HostChoice &

@@ -11,7 +11,9 @@ import { defined } from "../host/defined.ts"
 type Fields = Readonly<Record<string, unknown>>
 
 const isNumber = Schema.is(Schema.Finite)
-const isWrappedSchema = Schema.is(Schema.Struct({ type: Schema.Literal("json_schema"), json_schema: Schema.Object }))
+const isWrappedSchema = Schema.is(
+  Schema.Struct({ type: Schema.Literal("json_schema"), json_schema: Schema.ObjectKeyword }),
+)
 
 const stopSequences = (stop: unknown) => {
   const sequences = [stop].flat().filter((each) => typeof each === "string" && each)
@@ -46,8 +48,8 @@ export const requestFields = (api: EndpointApi, layers: ReadonlyArray<Fields | u
     <A>(is: (value: unknown) => value is A) =>
     (...spellings: Array<string>) =>
       Option.getOrUndefined(Option.liftPredicate(given(...spellings), is))
-  const [number, record] = [as(isNumber), as(Predicate.isRecord)]
-  const flagOf = (name: string) => (Predicate.isRecord(compat) ? compat[name] : undefined)
+  const [number, record] = [as(isNumber), as(Predicate.isObject)]
+  const flagOf = (name: string) => (Predicate.isObject(compat) ? compat[name] : undefined)
 
   const format = record("response_format", "responseFormat")
   const stop = stopSequences(given("stop"))

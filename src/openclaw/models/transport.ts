@@ -75,7 +75,7 @@ const isRedirect = Schema.is(
   Schema.Struct({ name: Schema.Literal("GuardedFetchRedirectError"), status: Schema.Number }),
 )
 
-const clientOver = (transport: Transport, host: Host): typeof EndpointClient.Service => ({
+const clientOver = (transport: Transport, host: Host): EndpointClient["Service"] => ({
   for: (endpoint) =>
     httpClientFrom(async (url, outbound) => {
       try {

@@ -1,5 +1,5 @@
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { toolbox } from "../host/openclaw.ts"
 import type { AnyAgentTool } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"
@@ -11,7 +11,9 @@ import type { HostTurn } from "../turn/HostTurn.ts"
  * The host answers the caller with a 400 for an error that starts with these words.
  * @public
  */
-export class NameConflict extends Data.TaggedError("NameConflict")<{ readonly names: ReadonlyArray<string> }> {
+export class NameConflict extends Schema.TaggedError<NameConflict>()("NameConflict", {
+  names: Schema.Array(Schema.String),
+}) {
   override get message(): string {
     return `client tool name conflict: ${this.names.join(", ")}`
   }

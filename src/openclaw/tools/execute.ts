@@ -46,7 +46,7 @@ export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presen
   sequential: tool.executionMode === "sequential",
   run: ({ id, name, arguments: given }) =>
     presenter.awaitToolStart(id).pipe(
-      Effect.zipRight(
+      Effect.andThen(
         turn.host.call(async (signal) => {
           const { raw, safe, isError } = await runAndReport(turn, tool, callOf(turn, tool, id, given), () => {
             if (!isDispatcher) assertAllowed(turn, tool)
@@ -58,7 +58,7 @@ export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presen
           return { ...outputOf(turn, safe), isError, endsTurn }
         }),
       ),
-      Effect.catchAll(({ message }) => Effect.succeed({ text: maskText(turn.params.config, message), isError: true })),
+      Effect.catch(({ message }) => Effect.succeed({ text: maskText(turn.params.config, message), isError: true })),
     ),
 })
 

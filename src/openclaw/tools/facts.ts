@@ -32,7 +32,7 @@ const decodeSignIn = Schema.decodeUnknownOption(
     mcpConnect: Schema.Struct({
       serverName: Schema.NonEmptyString,
       // The host makes a link of it.
-      authorizationUrl: Schema.String.pipe(Schema.pattern(/^https?:\/\//i)),
+      authorizationUrl: Schema.String.check(Schema.isPattern(/^https?:\/\//i)),
     }),
   }),
 )
@@ -40,14 +40,14 @@ const decodeApp = Schema.decodeUnknownOption(
   Schema.Struct({ mcpAppPreview: Schema.Struct({ mcpApp: Schema.Struct({ viewId: Schema.NonEmptyString }) }) }),
 )
 
-const optionalText = Schema.optionalWith(Schema.String, { exact: true })
+const optionalText = Schema.optionalKey(Schema.String)
 /** Only 2026.9.6 has a tool for this. Later, a heartbeat is an automation that stays quiet by its reply. */
 const decodeHeartbeat = Schema.decodeUnknownOption(
   Schema.Struct({
-    outcome: Schema.Literal("no_change", "progress", "done", "blocked", "needs_attention"),
+    outcome: Schema.Literals(["no_change", "progress", "done", "blocked", "needs_attention"]),
     notify: Schema.Boolean,
     summary: Schema.String,
-    priority: Schema.optionalWith(Schema.Literal("low", "normal", "high"), { exact: true }),
+    priority: Schema.optionalKey(Schema.Literals(["low", "normal", "high"])),
     notificationText: optionalText,
     reason: optionalText,
     nextCheck: optionalText,

@@ -37,13 +37,11 @@ export const openMcpTools = Effect.fnUntraced(function* (turn: HostTurn, takenNa
         // An abort does not wait for a slow server, which is let go whenever it answers.
         return Effect.addFinalizer(() =>
           Effect.sync(() => void connecting.then((connected) => connected?.dispose()).catch(() => undefined)),
-        ).pipe(Effect.zipRight(restore(host.call(() => connecting))))
+        ).pipe(Effect.andThen(restore(host.call(() => connecting))))
       }),
     ).pipe(
       Effect.map((connected) => connected?.tools ?? []),
-      Effect.catchAll((error) =>
-        Effect.as(Effect.logWarning(`The turn goes on without MCP tools: ${error.message}`), []),
-      ),
+      Effect.catch((error) => Effect.as(Effect.logWarning(`The turn goes on without MCP tools: ${error.message}`), [])),
     )
 
   const shared = yield* connect(async () =>

@@ -11,8 +11,8 @@ import { contextWindowOf, type HostTurn } from "../turn/HostTurn.ts"
 const decodeUndeclared = Schema.decodeUnknownOption(
   Schema.Struct({
     /** The one session that the run's tools may read. */
-    sessionReadScopeKey: Schema.optionalWith(Schema.UndefinedOr(Schema.String), { exact: true }),
-    disableToolSearch: Schema.optionalWith(Schema.UndefinedOr(Schema.Boolean), { exact: true }),
+    sessionReadScopeKey: Schema.optionalKey(Schema.UndefinedOr(Schema.String)),
+    disableToolSearch: Schema.optionalKey(Schema.UndefinedOr(Schema.Boolean)),
   }),
 )
 

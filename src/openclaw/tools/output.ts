@@ -45,7 +45,7 @@ const capped = (text: string, maxChars: number) => {
 /** What the built-in runtime stores of a result's details, in bytes. */
 const detailsLimit = 8192
 
-const isSmall = (value: unknown) => !Predicate.isObject(value) && String(value).length <= 200
+const isSmall = (value: unknown) => !Predicate.isObjectKeyword(value) && String(value).length <= 200
 
 /** Details often repeat the whole output. Large ones keep only their short fields, such as an exit code. */
 const storable = ({ params }: HostTurn, details: unknown) => {

@@ -1,13 +1,16 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
 import { layerMemory } from "../../layers/Bindings.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { sessions } from "../host/openclaw.ts"
 
 /** Keeps an incognito chat's summary and unwritten rows in memory, because they must not reach the disk. */
-export class IncognitoBindings extends Effect.Service<IncognitoBindings>()("copilot/IncognitoBindings", {
-  effect: Effect.map(Bindings, (bindings) => ({ ...bindings })),
-  dependencies: [layerMemory],
-}) {}
+export class IncognitoBindings extends Context.Service<IncognitoBindings, Bindings["Service"]>()(
+  "copilot/IncognitoBindings",
+) {
+  static readonly layer = Layer.provide(Layer.effect(IncognitoBindings, Bindings), layerMemory)
+}
 
 export const inMemory = Effect.provideServiceEffect(Bindings, IncognitoBindings)
 

@@ -20,7 +20,7 @@ const Part = Schema.Struct({
   name: text,
   arguments: Schema.optional(Schema.Unknown),
 })
-const Content = Schema.Union(Schema.String, Schema.Array(Part))
+const Content = Schema.Union([Schema.String, Schema.Array(Part)])
 const decodeMessage = Schema.decodeUnknownOption(
   Schema.Struct({
     role: Schema.String,
@@ -138,7 +138,7 @@ const priced = ({ usage = noUsage, credits }: AssistantRow, rates: HostModel["co
   return { ...tokens, cost: { ...cost, total: usageSum(cost) } }
 }
 
-const isRecord = Schema.is(Schema.Record({ key: Schema.String, value: Schema.Unknown }))
+const isRecord = Schema.is(Schema.Record(Schema.String, Schema.Unknown))
 
 export const asArguments = (given: unknown): Record<string, unknown> => (isRecord(given) ? given : {})
 

@@ -29,7 +29,7 @@ export const targetOf = ({
   ...(config && { config }),
 })
 
-const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.Object }))
+const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.ObjectKeyword }))
 
 /** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
 export const readMessages = async (
@@ -83,7 +83,7 @@ export const hostTranscript = (
   target: Target,
   host: Host,
   attach: Attach = async (entry) => entry,
-): typeof Transcript.Service => {
+): Transcript["Service"] => {
   // A reset keeps the session's id and its rows, so only a new revision shows that it happened.
   const revision = async () => (await sessions.entry(target))?.lifecycleRevision ?? ""
   const reading = <A>(read: () => Promise<A>) =>

@@ -86,4 +86,4 @@ export const contextWindowOf = ({ params, model }: HostTurn): number | undefined
 
 /** Whether the host may start another attempt after this end. It does not after a stop. */
 export const mayBeTriedAgain = ({ facts }: HostTurn, exit: Exit.Exit<unknown, unknown>): boolean =>
-  Exit.isFailure(exit) && (!Exit.isInterrupted(exit) || has(facts, "PermissionsChanged"))
+  Exit.isFailure(exit) && (!Exit.hasInterrupts(exit) || has(facts, "PermissionsChanged"))

@@ -84,7 +84,7 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     onEvent: presenter.show,
     onQuestion: questionsFor(turn, offer),
   })
-  return yield* Effect.zipRight(makeRoom, answer).pipe(
+  return yield* Effect.andThen(makeRoom, answer).pipe(
     Effect.tapError(noteIfOnlyAccount(turn, account)),
     Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
     overTransport(model, account.endpoint, params, host),

@@ -39,7 +39,7 @@ export const compactionOf = (turn: HostTurn): Pick<AttemptInput, "infiniteSessio
         // A summary that is made in the background may end after the turn.
         if (has(facts, "Concluded")) return hooks(notice)
         const data = started ? { phase: "start" } : endOf("completed")
-        return Effect.zipRight(
+        return Effect.andThen(
           host.tell(() => emit(turn, "compaction", data)),
           hooks(notice),
         )

@@ -65,7 +65,7 @@ export const assembleContext = (
       }
     })
     .pipe(
-      Effect.catchAll((error) =>
+      Effect.catch((error) =>
         Effect.as(
           Effect.logWarning(`The context engine failed, so the transcript serves: ${error.message}`),
           undefined,

@@ -121,5 +121,5 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     Effect.suspend(() => {
       steer = given
       return Deferred.succeed(started, undefined)
-    }).pipe(Effect.zipRight(host.tell(() => announceModel(turn))))
+    }).pipe(Effect.andThen(host.tell(() => announceModel(turn))))
 })

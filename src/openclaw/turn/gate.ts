@@ -1,5 +1,5 @@
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { credentialFingerprint, isCurrent, runtimeArtifact } from "../account/attestation.ts"
 import { defined } from "../host/defined.ts"
 import { hookContextOf } from "../host/hooks.ts"
@@ -29,7 +29,7 @@ export const attest = Effect.fnUntraced(function* ({ params, host, record }: Hos
   record({ _tag: "Attested", artifact: yield* host.call(runtimeArtifact), credential })
 })
 
-export class Blocked extends Data.TaggedError("Blocked")<{ readonly message: string }> {}
+export class Blocked extends Schema.TaggedError<Blocked>()("Blocked", { message: Schema.String }) {}
 
 /** Asks other plugins' `before_agent_run` hooks. One that fails blocks the turn too. */
 export const passGate = Effect.fnUntraced(function* (

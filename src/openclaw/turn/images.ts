@@ -35,7 +35,7 @@ export const loadImages = Effect.fnUntraced(function* (turn: HostTurn, attached:
     media.length > 0 &&
     (yield* turn.host
       .call(async () => fromMedia(turn, attached))
-      .pipe(Effect.catchAll(({ message }) => Effect.logWarning(`An attachment could not be loaded: ${message}`))))
+      .pipe(Effect.catch(({ message }) => Effect.logWarning(`An attachment could not be loaded: ${message}`))))
   const { images, failedMediaCount } = loaded || given
   return {
     images: images.map(({ mimeType, data }): Image => ({ mimeType, data })),

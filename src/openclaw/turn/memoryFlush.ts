@@ -61,7 +61,7 @@ const planIfDue = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInp
     : undefined
 })
 
-type Plan = NonNullable<Effect.Effect.Success<ReturnType<typeof planIfDue>>>
+type Plan = NonNullable<Effect.Success<ReturnType<typeof planIfDue>>>
 
 /** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
 const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, instructions: string, plan: Plan) {
@@ -95,7 +95,7 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
 }, Effect.scoped)
 
 const logged = (what: string) =>
-  Effect.catchAll((error: { readonly _tag: string }) => Effect.logWarning(`${what} failed (${error._tag}).`))
+  Effect.catch((error: { readonly _tag: string }) => Effect.logWarning(`${what} failed (${error._tag}).`))
 
 /** Flushes memory and compacts when the context is nearly full. A failure is logged, and the turn goes on. */
 export const flushAndCompactIfDue = Effect.fnUntraced(function* (

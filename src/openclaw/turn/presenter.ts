@@ -1,6 +1,5 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as FiberId from "effect/FiberId"
 import { randomUUID } from "node:crypto"
 import type { AssistantRow } from "../../domain/Row.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
@@ -41,7 +40,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const chunker = display.Chunker && new display.Chunker(params.blockReplyChunking)
   const callsStarted = new Map<string, Deferred.Deferred<void>>()
   const callStarted = (callId: string) => {
-    const known = callsStarted.get(callId) ?? Deferred.unsafeMake<void>(FiberId.none)
+    const known = callsStarted.get(callId) ?? Deferred.makeUnsafe<void>()
     callsStarted.set(callId, known)
     return known
   }

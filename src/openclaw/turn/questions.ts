@@ -42,6 +42,6 @@ export const questionsFor = (turn: HostTurn, { names, narrowedTo }: Offer): Atte
       )
       .pipe(
         Effect.map((outcome) => (outcome.status === "answered" ? (outcome.answers.answers["answer"]?.[0] ?? "") : "")),
-        Effect.catchAll((error) => Effect.as(Effect.logWarning(`Could not ask the user: ${error.message}`), "")),
+        Effect.catch((error) => Effect.as(Effect.logWarning(`Could not ask the user: ${error.message}`), "")),
       )
 }

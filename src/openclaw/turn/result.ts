@@ -32,7 +32,7 @@ const unlessFalse = (flag: boolean) => flag || undefined
 const terminalOf = (params: RunParams, facts: Facts, exit: Outcome): Result["terminal"] => {
   if (Exit.isSuccess(exit)) return { kind: "ok" }
   if (has(facts, "TimedOut")) return { kind: "timeout", phase: "prompt", source: "run_budget", aborted: true }
-  if (Cause.isInterruptedOnly(exit.cause)) return { kind: "aborted", source: "external" }
+  if (Cause.hasInterruptsOnly(exit.cause)) return { kind: "aborted", source: "external" }
   const cause = Cause.squash(exit.cause)
   const isLastModel = params.isFinalFallbackAttempt !== false
   // In a group, all would read what an owner is told about the account.

@@ -7,10 +7,10 @@ import { all, type Facts, has } from "./Fact.ts"
 
 const isMarked = Schema.is(
   Schema.Struct({
-    __openclaw: Schema.Union(
+    __openclaw: Schema.Union([
       Schema.Struct({ turnTainted: Schema.Literal(true) }),
       Schema.Struct({ resultContentSource: Schema.Literal("network") }),
-    ),
+    ]),
   }),
 )
 

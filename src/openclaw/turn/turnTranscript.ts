@@ -89,7 +89,7 @@ const attachMedia =
 export const turnTranscript = (
   turn: HostTurn,
   assembled: ReadonlyArray<AgentMessage> | undefined,
-): typeof Transcript.Service => {
+): Transcript["Service"] => {
   const attach = attachMedia(turn)
   const stored = hostTranscript(targetOf(turn.params), turn.host, assembled ? undefined : attach)
   const chosen = async (messages: ReadonlyArray<AgentMessage>) => {

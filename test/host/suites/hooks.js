@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
-import { call, hiddenCall, toolResultsIn } from "../support/script.js"
-import { until } from "../support/system.js"
-import { ours, useLab } from "./lab.js"
+import { call, hiddenCall, toolResultsIn } from "../../support/script.js"
+import { until } from "../../support/system.js"
+import { ours, useLab } from "../lab.js"
 
 const lab = useLab()
 const kinds = async (chat) => (await lab.notes(chat.key)).map(({ kind }) => kind)

@@ -1,13 +1,13 @@
 import { describe } from "vitest"
-import { useLab } from "./lab.js"
-import { channels, duringATurn } from "./parity/channels.js"
-import { checkOurs } from "./parity/compare.js"
-import { continuity } from "./parity/continuity.js"
-import { capabilities } from "./parity/harness.js"
-import { recovery } from "./parity/recovery.js"
-import { safeguards } from "./parity/safeguards.js"
-import { told } from "./parity/told.js"
-import { tools } from "./parity/tools.js"
+import { useLab } from "../lab.js"
+import { channels, duringATurn } from "../parity/channels.js"
+import { checkOurs } from "../parity/compare.js"
+import { continuity } from "../parity/continuity.js"
+import { capabilities } from "../parity/harness.js"
+import { recovery } from "../parity/recovery.js"
+import { safeguards } from "../parity/safeguards.js"
+import { told } from "../parity/told.js"
+import { tools } from "../parity/tools.js"
 
 const lab = useLab()
 

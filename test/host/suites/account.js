@@ -1,11 +1,11 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { runtimesUnder } from "../support/linux.js"
-import { call } from "../support/script.js"
-import { until } from "../support/system.js"
-import { secrets } from "./config.js"
-import { useLab } from "./lab.js"
+import { runtimesUnder } from "../../support/linux.js"
+import { call } from "../../support/script.js"
+import { until } from "../../support/system.js"
+import { secrets } from "../config.js"
+import { useLab } from "../lab.js"
 
 const lab = useLab()
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { call, conversationIn, isSummaryRequest, occurrences } from "../support/script.js"
-import { filesHolding, until } from "../support/system.js"
-import { sonnet } from "./config.js"
-import { ours, useLab } from "./lab.js"
+import { call, conversationIn, isSummaryRequest, occurrences } from "../../support/script.js"
+import { filesHolding, until } from "../../support/system.js"
+import { sonnet } from "../config.js"
+import { ours, useLab } from "../lab.js"
 
 const lab = useLab()
 const home = join(lab.openclaw.state, "agents/main/agent/copilot")

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest"
-import { runtimesUnder } from "../support/linux.js"
-import { call, toolResultsIn } from "../support/script.js"
-import { filesHolding } from "../support/system.js"
-import { secrets, shapes } from "./config.js"
-import { png } from "./lab-plugin/tools.js"
-import { ours, useLab } from "./lab.js"
+import { runtimesUnder } from "../../support/linux.js"
+import { call, toolResultsIn } from "../../support/script.js"
+import { filesHolding } from "../../support/system.js"
+import { secrets, shapes } from "../config.js"
+import { png } from "../lab-plugin/tools.js"
+import { ours, useLab } from "../lab.js"
 
 const lab = useLab()
 

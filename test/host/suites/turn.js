@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { runtimesUnder } from "../support/linux.js"
-import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../support/script.js"
-import { filesHolding, readOrEmpty, until } from "../support/system.js"
-import { secrets } from "./config.js"
-import { ours, useLab } from "./lab.js"
+import { runtimesUnder } from "../../support/linux.js"
+import { call, conversationIn, everythingIn, hiddenCall, occurrences, toolResultsIn } from "../../support/script.js"
+import { filesHolding, readOrEmpty, until } from "../../support/system.js"
+import { secrets } from "../config.js"
+import { ours, useLab } from "../lab.js"
 
 const lab = useLab()
 const homeOf = (agent) => join(lab.openclaw.state, "agents", agent, "agent/copilot")

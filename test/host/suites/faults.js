@@ -1,7 +1,7 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "vitest"
-import { runtimesUnder } from "../support/linux.js"
+import { runtimesUnder } from "../../support/linux.js"
 import {
   bytesOf,
   call,
@@ -10,10 +10,10 @@ import {
   isSummaryRequest,
   occurrences,
   toolResultsIn,
-} from "../support/script.js"
-import { until } from "../support/system.js"
-import { ours, useLab } from "./lab.js"
-import { always, finished, jobThatFails, once, startAndReachWait } from "./parity/recovery.js"
+} from "../../support/script.js"
+import { until } from "../../support/system.js"
+import { ours, useLab } from "../lab.js"
+import { always, finished, jobThatFails, once, startAndReachWait } from "../parity/recovery.js"
 
 const lab = useLab()
 const killRuntimes = () => {
