@@ -118,10 +118,9 @@ const takeTurn = Effect.fnUntraced(function* (n) {
     fault.strike?.({ fiber, killRuntime: killRuntime(turn) }) ?? Effect.void,
   )
   const ended = Effect.raceFirst(Fiber.await(fiber), Effect.andThen(strike, Effect.never))
-  const outcome = yield* Effect.timeoutTo(ended, {
+  const outcome = yield* Effect.timeoutOrElse(Effect.map(ended, outcomeOf), {
     duration: "2 minutes",
-    onSuccess: outcomeOf,
-    onTimeout: () => "hung",
+    orElse: () => Effect.succeed("hung"),
   })
   running.delete(asked)
 

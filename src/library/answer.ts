@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { addCost, Cost } from "../domain/Charge.ts"
-import { optional, worded } from "../domain/fields.ts"
+import { worded } from "../domain/fields.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
 import type { Tool } from "../domain/Tool.ts"
@@ -18,8 +18,8 @@ export class AnswerInvalid extends Schema.TaggedError<AnswerInvalid>()("AnswerIn
   text: Schema.String,
   issues: Schema.String,
   /** The sum over all tries. */
-  usage: optional(Usage),
-  cost: optional(Cost),
+  usage: Usage,
+  cost: Cost,
   ...worded,
 }) {
   override get message(): string {

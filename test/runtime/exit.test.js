@@ -48,7 +48,7 @@ describe.concurrent("an app exits once its layer has closed", () => {
     [
       "message was cut between its header and its body",
       "session.usage_info",
-      `chunk.lastIndexOf('{"jsonrpc"')`,
+      `chunk.lastIndexOf('{"jsonrpc"', chunk.indexOf("session.usage_info"))`,
       "second try",
     ],
   ])("after its runtime's %s", ([, text, end, outcome]) =>

@@ -29,7 +29,7 @@ const another = (home, body) =>
   )
 
 const holder = (home) =>
-  Effect.tap(another(home, `yield* claim; console.log("held"); yield* Effect.never`), ({ spoke }) => spoke)
+  Effect.tap(another(home, `yield* claim; console.log("held"); yield* Effect.sleep("1 day")`), ({ spoke }) => spoke)
 
 const lockFiles = (home) => readdirSync(join(home, "bindings")).filter((name) => !name.endsWith(".json"))
 
@@ -82,7 +82,7 @@ it.live(
   onOwnRuntime({ settings: { queueTimeoutSeconds: 1 } }, function* ({ home }) {
     yield* holder(home)
     const { message } = yield* Effect.flip(attempt({ conversation: "c", prompt: "go" }))
-    expect(message).toMatch(/another process has had this conversation.*queueTimeoutSeconds/)
+    expect(message).toMatch(/Another process has had this conversation.*queueTimeoutSeconds/)
   }),
 )
 
@@ -95,7 +95,7 @@ it.live(
         Effect.andThen(body),
         Effect.map(() => order.push(name)),
         Effect.scoped,
-        Effect.provide(layers.bindings),
+        Effect.provide(layers.bindings, { local: true }),
       )
     const awaited = waitFor(() => lockFiles(home).length === 2)
     const first = yield* Effect.forkChild(using("first", awaited))

@@ -105,7 +105,7 @@ describe("a model's arguments", () => {
   ])("%j are refused, before any approval too", ([change, words]) =>
     Effect.gen(function* () {
       const { run, check } = toolOf(Booking)
-      const [given, text] = [{ ...sound, ...change }, expect.stringContaining(`Invalid arguments. ${words}`)]
+      const [given, text] = [{ ...sound, ...change }, expect.stringContaining("Invalid arguments. ".concat(words))]
       expect([check(given), yield* run({ id: "1", arguments: given })]).toEqual([text, { text, isError: true }])
     }),
   )

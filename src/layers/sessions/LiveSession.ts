@@ -85,8 +85,8 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
  * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
  */
 const closeSession = (runtime: Runtime, sdk: SdkSession) =>
-  Effect.forkChild(Effect.ignore(sdk.abort)).pipe(
-    Effect.andThen(Effect.all([Effect.yieldNow, sdk.disconnect])),
+  Effect.forkChild(Effect.ignore(sdk.abort), { startImmediately: true }).pipe(
+    Effect.andThen(sdk.disconnect),
     Effect.raceFirst(runtime.lost),
     Effect.forkDetach,
     Effect.flatMap((closing) => bounded(Fiber.await(closing))),
