@@ -1,5 +1,5 @@
 // The one way in for every npm script. It runs on any Node that npm does, and gets a newer one if it must.
-import { existsSync } from "node:fs"
+import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { chdir } from "node:process"
 import { checks } from "./checks.js"
@@ -12,6 +12,8 @@ const build = () => {
   // `npm pack` in a fresh clone comes here with nothing installed.
   if (!existsSync(join(root, "node_modules/.bin/tsdown"))) installPackages()
   exec("tsdown")
+  // The compiler keeps the output of a source file that is gone, and `npm pack` would ship it.
+  rmSync(join(root, "dist/lib"), { recursive: true, force: true })
   exec("tsc", ["--project", "tsconfig.build.json"])
 }
 
