@@ -40,8 +40,8 @@ export const useFreshHome = (env, { accountModels, preloads } = {}) => {
     fresh.client?.close()
     await fresh.gateway?.stop(signal)
   }
-  fresh.reload = () => fresh.client.request("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
-  fresh.setEnabled = (enabled) => fresh.client.request("plugins.setEnabled", { pluginId: "copilot", enabled })
+  fresh.reload = () => fresh.client.whenIdle("plugins.reload", { plugins: [{ pluginId: "copilot" }] })
+  fresh.setEnabled = (enabled) => fresh.client.whenIdle("plugins.setEnabled", { pluginId: "copilot", enabled })
   /** The lines in which the running gateway says that an instance of the plugin took too long to go. */
   fresh.slowRetirements = () =>
     fresh.openclaw

@@ -34,11 +34,14 @@ export const connect = async (port, scopes = ["operator.admin", "operator.read",
   await hello.promise
   const request = (method, params = {}) => client.request(method, params, { timeoutMs: 300_000 })
 
-  /** The host sends a turn's end before it lets go of the chat, and until then refuses to change the chat's history. */
+  /**
+   * The host reports the end of a turn, or of a change to its plugins, before it lets go of what that held. Until then
+   * it refuses the next change, having done none of it, and no event says when it is free.
+   */
   const whenIdle = (method, params) =>
     until(() =>
       request(method, params).catch((error) => {
-        if (!/has an active run|while the agent is working/.test(error.message)) throw error
+        if (!/has an active run|while the agent is working|retry when it completes/.test(error.message)) throw error
       }),
     )
 
