@@ -10,11 +10,10 @@ import { layer as transcriptMirror } from "./layers/TranscriptMirror.ts"
 
 export { models, quota } from "./attempt/account.ts"
 export { compact } from "./attempt/compact.ts"
-export { reset } from "./attempt/reset.ts"
 export { type Copilot, layer } from "./layers/graph.ts"
 export { answer, AnswerInvalid, answerWithUsage } from "./library/answer.ts"
 export { attempt, resume, stream, streamResume } from "./library/attempt.ts"
-export { conversations, fork, history, rewind } from "./library/conversations.ts"
+export { conversations, fork, history, reset, rewind } from "./library/conversations.ts"
 export { tool } from "./library/tool.ts"
 
 export { Binding, emptyBinding } from "./domain/Binding.ts"

@@ -1,68 +1,54 @@
 import * as Effect from "effect/Effect"
-import { randomUUID } from "node:crypto"
-import { openCallbacks } from "./attempt/callbacks.ts"
-import { enterConversation } from "./attempt/conversation.ts"
-import { converse } from "./attempt/converse.ts"
-import { openInbox } from "./attempt/inbox.ts"
-import { limitOf, withLimit } from "./attempt/limits.ts"
-import { withOpenCalls } from "./attempt/openCalls.ts"
-import { pickUp } from "./attempt/pickUp.ts"
+import { openCalls } from "./attempt/calls.ts"
+import { tellResult } from "./attempt/listener.ts"
 import { openProgress } from "./attempt/progress.ts"
-import { inGroups, rowByRow } from "./attempt/recorder.ts"
-import { logFailure, retryOnce } from "./attempt/retry.ts"
-import { leaseWithSetup } from "./attempt/setup.ts"
+import { makeRuns } from "./attempt/run.ts"
+import { budgetOf } from "./attempt/setup.ts"
 import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
-import { observeTurn, publisher } from "./attempt/telemetry.ts"
+import { observeTurn } from "./attempt/telemetry.ts"
 import type { TurnInput } from "./attempt/TurnInput.ts"
+import * as Conversation from "./conversation/Conversation.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
+import { limitReached } from "./domain/Spent.ts"
+import { isOver } from "./domain/Turn.ts"
 import { Auth } from "./services/Auth.ts"
-import { ToolBridge } from "./services/ToolBridge.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
-const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, turnId: string, tab: Tab) {
+const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   // What is past a limit is refused before it costs anything.
   yield* oversizedPrompt(input) ?? Effect.void
-  const limit = yield* limitOf(input, tab)
+  const budget = yield* budgetOf(input)
 
   // Who pays, and where the state lives.
   const identity = yield* (yield* Auth).resolve(input)
 
-  // Have the conversation to ourselves. A turn that must run once may be over already, or go on where it stopped.
-  const entered = yield* enterConversation(input, identity.home)
-  const start = yield* pickUp(input, entered, turnId)
-  if (start._tag === "Over") return start.result
+  // Have the conversation to ourselves. Its transcript says whether the turn is new, goes on, or is over already.
+  const { conversation, start } = yield* Conversation.begin(identity.home, input)
 
-  // The journal writes the turn's rows. It is opened early, so it is flushed after the model and tools have stopped.
-  const { conversation, claim, updateLater } = entered
-  const journal = yield* entered.journalFrom(start)
+  // All that happens is folded into one state, which gives the rows to store and the events to publish.
+  const progress = yield* openProgress(input, conversation, start, budget, tab)
+  if (start._tag === "Done") return yield* progress.follow(progress.replay(start.result))
 
-  // A runtime, and what to tell it about the model and the tools. A turn that is refused here has stored nothing.
-  const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
-  const { lease, setup } = yield* leaseWithSetup(input, identity, tools)
+  // The tools are ours, and outlive any session or runtime.
+  const calls = yield* openCalls(input, conversation, progress)
+  const runs = yield* makeRuns(input, { identity, tab, conversation, progress, calls })
 
-  // Each model call is added to the turn's tab, even if the turn then fails or is stopped.
-  const meter = yield* tab.meterFor(lease, identity)
-
-  // Store the prompt, and learn what has happened since our last turn.
-  const beginning = yield* journal.begin
-
-  // The runtime's events, and news of tool calls and questions, arrive in an inbox and add up to the result.
-  const inbox = yield* openInbox
-  const recorder = input.once ? rowByRow(tab.cost) : inGroups
-  const progress = yield* openProgress(inbox, journal, recorder, publisher(input))
-  const callbacks = withLimit(withOpenCalls(yield* openCallbacks(input, inbox), claim, input.tools), inbox, limit)
-
-  // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
-  const request = { conversation, claim, lease, identity, setup, updateLater, meter, ...beginning }
-  const result = yield* converse(input, request, { journal, inbox, progress, callbacks })
-  return { ...result, cost: tab.cost() }
+  // Every way into a turn is this loop: a prompt, a decision, a takeover, a full window and a lost runtime.
+  const loop = Effect.gen(function* () {
+    do {
+      yield* calls.finish
+      if (isOver(progress.turn())) break
+      yield* limitReached(budget, progress.turn().spent) ?? Effect.void
+    } while ((yield* runs.next) === "again")
+    return { ...(yield* progress.result), ...(yield* runs.leftOut) }
+  })
+  return yield* progress.follow(loop)
 }, Effect.scoped)
 
 export const attempt = <R = never>(input: TurnInput<R>) =>
-  withTab(input, (tab) => runTask(retryOnce(turn(input, input.turnId ?? randomUUID(), tab)))).pipe(
-    Effect.tapError(logFailure),
+  withTab(input, (tab) => runTask(turn(input, tab))).pipe(
     observeTurn(input),
-    Effect.tap((result) => input.onEvent?.({ _tag: "Finished", result }) ?? Effect.void),
+    Effect.tap(tellResult(input)),
     Effect.annotateLogs("conversation", input.conversation ?? "none"),
   )

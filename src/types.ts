@@ -1,7 +1,6 @@
 // The types that public signatures name. An app that emits declarations must be able to name each of them too.
 
 export type { SubscriptionInput } from "./attempt/account.ts"
-export type { ResetInput } from "./attempt/reset.ts"
 export type { Agent, AgentInput, McpServer } from "./domain/Agent.ts"
 export type {
   AccountInput,
@@ -32,7 +31,7 @@ export type { Window } from "./domain/Window.ts"
 export type { SettingsOptions } from "./layers/Settings.ts"
 export type { AnswerInput, Answered } from "./library/answer.ts"
 export type { Input, MessagesInput, Needs, Requires, ResumeInput } from "./library/attempt.ts"
-export type { EntryInput, ListInput } from "./library/conversations.ts"
+export type { EntryInput, ListInput, ResetInput } from "./library/conversations.ts"
 export type { ToolContext, ToolOptions } from "./library/tool.ts"
 export type { Claim, ClaimError } from "./services/Bindings.ts"
 export type { Route } from "./services/ByokProxy.ts"

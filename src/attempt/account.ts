@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { AccountInput } from "../domain/Attempt.ts"
-import { type Identity, sessionToken } from "../domain/Identity.ts"
+import { type HomeInput, type Identity, sessionToken } from "../domain/Identity.ts"
 import { type ListedModel, withAuto } from "../domain/Model.ts"
 import type { Quota } from "../domain/Quota.ts"
 import { Auth, explainRefusal } from "../services/Auth.ts"
@@ -10,6 +10,18 @@ import { Lifetime } from "../services/Lifetime.ts"
 import { unlessStalled } from "../waits/timeLimit.ts"
 
 export type SubscriptionInput = Omit<AccountInput, "endpoint">
+
+/** For work on stored conversations, which needs no credential. */
+export const homeOf = Effect.fnUntraced(function* (input: HomeInput) {
+  return (yield* (yield* Auth).resolve({ ...input, credential: { useLoggedInUser: true } })).home
+})
+
+/** The runtime that an attempt with this input would use. Leasing it ahead of time spares the attempt its start. */
+export const leaseRuntime = Effect.fnUntraced(function* (input: AccountInput) {
+  const identity = yield* (yield* Auth).resolve(input)
+  const { runtime } = yield* (yield* ClientPool).lease(identity)
+  return { identity, runtime }
+})
 
 /** A runtime asks GitHub about an account once in its life, so the question goes to a new one. */
 const ask = Effect.fnUntraced(

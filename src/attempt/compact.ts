@@ -1,12 +1,9 @@
 import * as Effect from "effect/Effect"
+import { openToSummarize } from "../conversation/Conversation.ts"
 import type { CompactInput } from "../domain/Attempt.ts"
 import { Auth } from "../services/Auth.ts"
-import { SentMessages } from "../services/SentMessages.ts"
 import { nothingToCompact, Sessions } from "../services/Sessions.ts"
-import { Transcript } from "../services/Transcript.ts"
-import { claimConversation } from "./claim.ts"
-import { historyOf, unlessHung } from "./history.ts"
-import { leaseWithSetup } from "./setup.ts"
+import { makeRuntimes } from "./setup.ts"
 import { type Tab, withTab } from "./tab.ts"
 import { runTask } from "./task.ts"
 
@@ -15,20 +12,20 @@ const summarize = Effect.fnUntraced(function* (
   tab: Tab,
 ) {
   const identity = yield* (yield* Auth).resolve(input)
-  const conversation = { id: input.conversation, home: identity.home }
-  const claim = yield* claimConversation(conversation)
-  const { summary, epoch } = claim.get()
+  const { conversation, history, isEmpty } = yield* openToSummarize({ id: input.conversation, home: identity.home })
+  if (isEmpty) return yield* nothingToCompact()
 
-  const page = yield* unlessHung((yield* Transcript).read(conversation, { from: summary?.entry }))
-  if (page.entries.length === 0) return yield* nothingToCompact()
-  const memory = (yield* SentMessages).of(conversation, epoch)
-  const history = Effect.sync(() => historyOf({ conversation, claim, memory }, page))
-
-  const { lease, setup } = yield* leaseWithSetup(input, identity, [])
-  const meter = yield* tab.meterFor(lease, identity)
-  const { endpoint, onCompaction } = input
-  const request = { conversation, claim, lease, identity, setup, history, endpoint, onCompaction, meter }
-  return yield* (yield* Sessions).compact(request, { instructions, unlessJustCompacted })
+  const [sessions, runtimes, { endpoint, onCompaction }] = [
+    yield* Sessions,
+    makeRuntimes(input, identity, tab, []),
+    input,
+  ]
+  const request = { conversation, identity, history, endpoint, onCompaction }
+  return yield* runtimes.lease.pipe(
+    Effect.flatMap((runtime) => sessions.compact({ ...request, ...runtime }, { instructions, unlessJustCompacted })),
+    Effect.scoped,
+    Effect.retry({ while: runtimes.replaces }),
+  )
 }, Effect.scoped)
 
 /** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */

@@ -1,121 +1,112 @@
-import * as Cause from "effect/Cause"
+import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Option from "effect/Option"
-import type { UserRow } from "../domain/Row.ts"
-import { isFinalReply } from "../domain/storedResult.ts"
-import { emptyReply, emptyTurn, onNewSession, step } from "../domain/Turn.ts"
-import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
-import type { HeldSession } from "../services/Sessions.ts"
-import { type Arrival, type Inbox, isSignal, type Steering } from "./inbox.ts"
-import type { Journal } from "./journal.ts"
-import { notStored } from "./pickUp.ts"
-import type { Recorder } from "./recorder.ts"
-import type { Publish } from "./telemetry.ts"
-
-const nextRunLimit = "2 seconds"
+import type { OpenConversation } from "../conversation/Conversation.ts"
+import { pendingIn } from "../domain/OpenCalls.ts"
+import type { Row } from "../domain/Row.ts"
+import type { Signal } from "../domain/Signal.ts"
+import { addSpent, type Budget } from "../domain/Spent.ts"
+import { isFinalReply, type Start } from "../domain/Start.ts"
+import { emptyReply, endMark, leftovers, type Rules, step } from "../domain/Turn.ts"
+import type { TurnResult } from "../domain/TurnEvent.ts"
+import type { ClaimError } from "../services/Bindings.ts"
+import { makeListener } from "./listener.ts"
+import { type Tab, withSoFar } from "./tab.ts"
+import type { TurnInput } from "./TurnInput.ts"
 
 /**
- * Folds the inbox into the turn's result, and stores and publishes on the way.
- * Open it before the tools and the session, so that it takes in the last of what they did when the scope closes.
+ * Keeps the turn's state. Each signal is folded in as it arrives, so what the runtime asks next is answered from all
+ * that came before. Open it before the tools, so that it takes in the last of what they did when the scope closes.
  */
 export const openProgress = Effect.fnUntraced(function* <R>(
-  inbox: Inbox,
-  journal: Journal,
-  recorder: Recorder,
-  publish: Publish<R>,
+  input: TurnInput<R>,
+  conversation: OpenConversation,
+  start: Start,
+  budget: Budget,
+  tab: Tab,
 ) {
-  /** Messages that a session has queued, and not yet given to the model. */
-  const steering = new Map<string | Steering, Steering>()
-  let turn = emptyTurn
-  let replyKey: Effect.Effect<string | undefined> = Effect.succeed(undefined)
+  const listener = yield* makeListener(input)
+  const halted = yield* Deferred.make<never, ClaimError>()
+  const { once = false, tools = [] } = input
+  const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: tab.cost }
+  let { turn } = start
+  let [replyKey, isClosed]: [string | undefined, boolean] = [undefined, false]
+  tab.add(start.cost)
+  if (start.stored.length > 0) input.onPickUp?.(start.stored)
 
-  /** It changes the state and starts any write in one step, so that no interruption can come between them. */
-  const absorb = (arrival: Arrival): { events: ReadonlyArray<TurnEvent>; written?: Effect.Effect<unknown> } => {
-    if (arrival._tag === "Deltas") return { events: arrival.deltas.flatMap((delta) => absorb(delta).events) }
-    if (arrival._tag === "Sent") journal.sent(arrival.message)
-    if (arrival._tag === "Steering") steering.set(arrival, arrival)
-    if (!isSignal(arrival)) return { events: [] }
-    const steered = arrival._tag === "Prompted" && steering.get(arrival.messageId)
-    if (steered) {
-      const message: UserRow = { role: "user", ...steered.message }
-      steering.delete(arrival.messageId)
-      turn = { ...turn, replaySafe: false }
-      const written = journal.write([message])
-      Deferred.doneUnsafe(steered.delivered, Effect.as(written, true))
-      return { events: [{ _tag: "Steered", message }], written }
-    }
-    const next = step(turn, arrival)
-    const [{ events }, group] = [next, recorder.after(next)]
-    turn = next.turn
-    if (arrival._tag === "Message") replyKey = Effect.succeed(undefined)
-    if (group.length === 0) return { events }
-    const written = journal.write(group)
-    if (isFinalReply(group[0])) replyKey = written
-    return { events, written }
+  const record = (rows: ReadonlyArray<Row> = []) => {
+    const [first] = rows
+    if (!first) return
+    const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) && first.text ? key : undefined)
+    listener.waitFor(Effect.map(conversation.record(rows), noteKey))
   }
 
-  // Tools do not wait for a slow listener, so what we have not read yet may have happened all the same.
-  const soFar = Effect.map(inbox.rest, (rest) => {
-    for (const arrival of rest) absorb(arrival)
-    return turn
-  })
-
   yield* Effect.addFinalizer((exit) =>
-    Effect.map(soFar, (ended) => {
-      const rows = recorder.owed(ended, Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause))
-      if (rows.length > 0) void journal.write(rows)
+    Effect.sync(() => {
+      isClosed = true
+      if (turn !== start.turn) record(leftovers(turn, Exit.hasInterrupts(exit)))
+      input.onSpent?.(addSpent(budget.spent, turn.spent))
     }),
   )
 
-  /** Follows a session's run to its end, or until it is paused because the model's window is full. */
-  const follow = Effect.fnUntraced(function* (session: HeldSession, mayBeEmpty: boolean) {
-    turn = onNewSession(turn)
-    // What an earlier session had queued went with it.
-    for (const undelivered of steering.values()) inbox.put(undelivered)
-    steering.clear()
+  return {
+    rules,
+    turn: () => turn,
+    caughtUp: listener.caughtUp,
+    /** Gives the failure that must end the run, if there is one. */
+    absorb: (signal: Signal) => {
+      if (isClosed) return undefined
+      const next = step(turn, signal, rules)
+      turn = next.turn
+      record(next.rows)
+      listener.tell(next.events)
+      return next.failure
+    },
+    /** Ends the turn from outside its own fiber. */
+    halt: (cause: Cause.Cause<ClaimError>) => Deferred.failCause(halted, cause),
 
-    for (let idle = false; ;) {
-      const arrival: Arrival | undefined = idle
-        ? Option.getOrUndefined(yield* Effect.timeoutOption(inbox.take, nextRunLimit))
-        : yield* inbox.take
-      // The session has made-up results for the calls that are left open, so it is not settled.
-      if (turn.pending && !turn.open && (arrival?._tag === "RoundEnded" || arrival?._tag === "Idle")) return "over"
-      if (arrival?._tag === "Idle" && arrival.full) return "paused"
-      // A message that came just too late for one run starts another, unless a tool ended the turn.
-      idle = arrival?._tag === "Idle"
-      if (!arrival || (idle && steering.size === 0)) break
-      if (arrival._tag === "Refused") return yield* arrival.error
-      if (arrival._tag === "Interrupted") return yield* Effect.failCause(arrival.cause)
-      if (arrival._tag === "Mark") yield* Deferred.succeed(arrival.reached, undefined)
-      else if (arrival._tag === "Steering") {
-        if (!turn.pending) steering.set(yield* session.send({ ...arrival.message, steering: true }), arrival)
-        inbox.passedOn(arrival)
-      } else {
-        const { events, written } = absorb(arrival)
-        inbox.setHandling(true)
-        const isLost = written && !(yield* written)
-        if (isLost && recorder.storesAhead && turn.open) return yield* notStored("a tool call")
-        if (events.length > 0) yield* publish(events, () => inbox.setHandling(true))
-        inbox.setHandling(false)
+    /** Runs `work` while the events go out. Unless it is stopped from outside, it ends once all of them have. */
+    follow: <A, E extends object, Needs>(work: Effect.Effect<A, E, Needs>) =>
+      Effect.raceAllFirst([
+        Effect.raceFirst(work, Deferred.await(halted)).pipe(
+          Effect.exit,
+          Effect.tap((exit) => (Exit.isSuccess(exit) ? Effect.void : listener.caughtUp)),
+          Effect.flatten,
+        ),
+        conversation.lost,
+        ...listener.work,
+      ]).pipe(Effect.mapError((error) => withSoFar(error, { replaySafe: turn.replaySafe }))),
+
+    /** For a turn that is over already. A listener that only follows the deltas is still given the reply. */
+    replay: (result: TurnResult) => {
+      const last = start.stored.at(-1)?.row
+      if (isFinalReply(last) && last.text) {
+        const { result: _, ...reply } = last
+        listener.tell([
+          { _tag: "TextDelta", delta: reply.text },
+          { _tag: "Replied", reply },
+        ])
       }
-    }
-    yield* (!mayBeEmpty && emptyReply(turn)) || Effect.void
-    const last = recorder.atEnd(turn)
-    if (last.length > 0) yield* journal.write(last)
-    // A session that still has a message of ours queued would answer it in the next turn.
-    if (steering.size === 0) yield* session.settle
-    return "over"
-  })
+      return Effect.as(listener.caughtUp, result)
+    },
 
-  const result = Effect.suspend(() =>
-    Effect.map(replyKey, (key): TurnResult => {
-      const { text, finishReason, usage, model, cost, pending } = turn
-      return { text, finishReason, usage, model, cost, replyKey: key, ...(pending && { pending }) }
+    result: Effect.gen(function* () {
+      yield* (!input.mayBeEmpty && emptyReply(turn)) || Effect.void
+      record(endMark(turn, rules))
+      yield* listener.caughtUp
+      const [{ text, finishReason, usage, model }, pending] = [turn, pendingIn(turn.latest)]
+      const result: TurnResult = {
+        text,
+        finishReason,
+        usage,
+        model,
+        cost: tab.cost(),
+        replyKey: text ? replyKey : undefined,
+      }
+      return pending.length > 0 ? { ...result, pending } : result
     }),
-  )
-  return { follow, result, turn: soFar }
+  }
 })
 
 export type Progress<R> = Effect.Success<ReturnType<typeof openProgress<R>>>

@@ -6,12 +6,18 @@ import { agentOf } from "../domain/Agent.ts"
 import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
 import { wireOf } from "../domain/Endpoint.ts"
 import type { Identity } from "../domain/Identity.ts"
+import { isCreditLimit, isStepLimit, mostRuntimesLost, sharedRuntimesLost } from "../domain/Limits.ts"
 import { clampEffort, inTier } from "../domain/Model.ts"
+import { malformed } from "../domain/refusals.ts"
+import { type Budget, nothingSpent } from "../domain/Spent.ts"
 import type { ToolDefinition } from "../domain/Tool.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
 import { ClientPool } from "../services/ClientPool.ts"
-import type { Runtime, SessionSetup } from "../services/CopilotSdk.ts"
+import { type Runtime, RuntimeLost, RuntimeStartFailed, type SessionSetup } from "../services/CopilotSdk.ts"
+import { Settings } from "../services/Settings.ts"
+import type { Tab } from "./tab.ts"
+import type { TurnInput } from "./TurnInput.ts"
 
 export const modelOf = (input: ModelInput): string => input.model?.trim() || "auto"
 
@@ -48,19 +54,46 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   } satisfies SessionSetup
 })
 
-/** A runtime for the scope, and the session's config. A runtime that is too old to know the model is left for a new one. */
-export const leaseWithSetup = Effect.fnUntraced(function* <R>(
+/** Gives a turn a runtime for each of its runs, and another when that one is lost. */
+export const makeRuntimes = <R>(
   input: ModelInput & Partial<AttemptInput<R>>,
   identity: Identity,
+  tab: Tab,
   tools: ReadonlyArray<ToolDefinition>,
-) {
-  const workload = { startsPrograms: agentOf(input) !== undefined }
-  for (let mayChange = true; ; mayChange = false) {
-    const scope = yield* Scope.fork(yield* Effect.scope)
-    const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
-    const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools))
-    if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
-      return { lease, setup: yield* Effect.fromResult(setup) }
-    yield* Scope.close(scope, Exit.void)
-  }
+) => {
+  let lost = 0
+
+  /** A runtime that is too old to know the model is left for a new one. */
+  const lease = Effect.gen(function* () {
+    // The turn may be what kills them. On a runtime of its own it costs no other turn, and no other can cost it.
+    const workload = { startsPrograms: agentOf(input) !== undefined, alone: lost >= sharedRuntimesLost }
+    for (let mayChange = true; ; mayChange = false) {
+      const scope = yield* Scope.fork(yield* Effect.scope)
+      const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
+      const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools))
+      if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
+        return { lease, setup: yield* Effect.fromResult(setup), meter: yield* tab.meterFor(lease, identity) }
+      yield* Scope.close(scope, Exit.void)
+    }
+  })
+
+  /** Whether this error is the death of a runtime, and the turn may have another. */
+  const replaces = (error: unknown) =>
+    (error instanceof RuntimeLost || (error instanceof RuntimeStartFailed && wasKilled(error))) &&
+    ++lost < mostRuntimesLost
+
+  return { lease, replaces }
+}
+
+/** The SDK's words for a process that a signal has ended. */
+const wasKilled = ({ detail }: RuntimeStartFailed) => /with code null|connection got disposed/.test(detail)
+
+/** The turn's limits on model calls and on credits. */
+export const budgetOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>) {
+  const settings = yield* Settings
+  const maxSteps = input.maxSteps ?? settings.maxSteps
+  const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn
+  if (!isStepLimit(maxSteps)) return yield* malformed(`maxSteps is ${maxSteps}. Give a whole number from 1 up.`)
+  if (!isCreditLimit(maxCredits)) return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number above 0.`)
+  return { maxSteps, maxCredits, spent: input.spent ?? nothingSpent } satisfies Budget
 })

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Schema from "effect/Schema"
 import type { MeteredInput } from "../domain/Attempt.ts"
-import { addCost, type Charge, chargeOf, type Cost, creditsIn, noCost, suggestsNewPlan } from "../domain/Charge.ts"
+import { addCost, type Charge, chargeOf, Cost, noCost, suggestsNewPlan } from "../domain/Charge.ts"
 import { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { unknownQuota } from "../domain/Quota.ts"
@@ -10,6 +11,7 @@ import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { LayerClosed } from "../services/Lifetime.ts"
 import { logCrash } from "../services/log.ts"
 import type { Meter } from "../services/Sessions.ts"
+import { MirrorWriteFailed } from "../services/Transcript.ts"
 import { bounded } from "../waits/bounded.ts"
 import { readQuota, renewQuota } from "./account.ts"
 
@@ -18,8 +20,8 @@ export interface Tab {
   /** What a session reports each model call to. It goes on working after the turn, for a summary in the background. */
   readonly meterFor: (lease: Lease, identity: Identity) => Effect.Effect<Meter>
   readonly cost: () => Cost
-  /** What counts toward `maxCreditsPerTurn`. Summaries do not, since a long conversation needs them for any turn. */
-  readonly credits: () => number
+  /** For what an earlier run of the turn has cost. */
+  readonly add: (cost: Cost) => void
 }
 
 /** Says whether the plan counts credits or premium requests. The turn runs even if the runtime cannot say. */
@@ -29,10 +31,27 @@ const accountOf = ({ runtime }: Lease, identity: Identity) =>
     Effect.orElseSucceed(() => unknownQuota),
   )
 
-const carriesCost = (error: unknown): error is Error =>
-  [LayerClosed, LimitReached, ListenerHung, McpServerFailed, ModelCallFailed, RuntimeLost].some(
-    (kind) => error instanceof kind,
-  )
+const isCost = Schema.is(Cost)
+const endMidway = [
+  LayerClosed,
+  LimitReached,
+  ListenerHung,
+  McpServerFailed,
+  MirrorWriteFailed,
+  ModelCallFailed,
+  RuntimeLost,
+]
+
+/** Puts how far a turn had got into an error that says so. Where it was raised, that was not known. */
+export const withSoFar = <E>(
+  error: E,
+  { cost, replaySafe }: { readonly cost?: Cost; readonly replaySafe?: boolean },
+): E => {
+  if (!(error instanceof Error) || !endMidway.some((kind) => error instanceof kind)) return error
+  const known = "cost" in error && isCost(error.cost) ? error.cost : noCost
+  if (cost) Object.assign(error, { cost: addCost(known, cost) })
+  return replaySafe !== undefined && "replaySafe" in error ? Object.assign(error, { replaySafe }) : error
+}
 
 /** Runs `work` with a tab. However it ends, `onCharge` has heard of each call, and a failure carries the cost. */
 export const withTab = Effect.fnUntraced(function* <A, E, R>(
@@ -43,7 +62,7 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   const fork = Effect.runForkWith(yield* Effect.context())
   const telling = new Set<Fiber.Fiber<void>>()
   let cost = noCost
-  let credits = 0
+  const add = (more: Cost) => void (cost = addCost(cost, more))
 
   const tell = (charge: Effect.Effect<Charge>) => {
     if (!onCharge) return
@@ -59,8 +78,7 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
       if (account && !renewal && suggestsNewPlan(call, account))
         renewal = fork(Effect.map(renewQuota(lease.runtime, identity, account), (current) => (account = current)))
       const charge = chargeOf(call, account)
-      cost = addCost(cost, charge.cost)
-      if (!charge.summary) credits += creditsIn(charge) ?? 0
+      add(charge.cost)
       // The turn cannot wait to hear of a new plan. `onCharge` can, and so books even the first call in the right unit.
       tell(renewal ? Effect.map(Fiber.await(renewal), () => chargeOf(call, account)) : Effect.succeed(charge))
       return charge
@@ -68,8 +86,8 @@ export const withTab = Effect.fnUntraced(function* <A, E, R>(
   })
 
   const allTold = Effect.suspend(() => (telling.size === 0 ? Effect.void : bounded(Fiber.awaitAll([...telling]))))
-  return yield* work({ meterFor, cost: () => cost, credits: () => credits }).pipe(
+  return yield* work({ meterFor, cost: () => cost, add }).pipe(
     Effect.ensuring(allTold),
-    Effect.mapError((error) => (carriesCost(error) ? Object.assign(error, { cost }) : error)),
+    Effect.mapError((error) => withSoFar(error, { cost })),
   )
 })

@@ -7,10 +7,11 @@ import * as Metric from "effect/Metric"
 import * as Option from "effect/Option"
 import type * as Tracer from "effect/Tracer"
 import type { AttemptInput } from "../domain/Attempt.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
 import { tokens, turns } from "../domain/metrics.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import { inputOf, type Usage } from "../domain/Usage.ts"
-import { asCallback } from "../waits/Task.ts"
+import { logWarning } from "../services/log.ts"
 import { modelOf } from "./setup.ts"
 
 // Spans follow OpenTelemetry's GenAI conventions, and carry no text of the conversation.
@@ -25,7 +26,11 @@ const tokenCounters = (["input", "output", "cacheRead", "cacheWrite"] as const).
 )
 
 /** The runtime makes the model call and reports it afterwards, so its span is dated back. */
-const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
+export const recordModelCall = ({
+  model,
+  usage,
+  millis,
+}: Extract<TurnEvent, { _tag: "ModelCalled" }>): Effect.Effect<void> =>
   Effect.gen(function* () {
     const [tracer, end] = [yield* Effect.tracer, yield* Clock.currentTimeNanos]
     const parent = yield* Effect.option(Effect.currentParentSpan)
@@ -45,21 +50,15 @@ const recordModelCall = ({ model, usage, millis }: Extract<TurnEvent, { _tag: "M
     for (const [type, counter] of tokenCounters) if (usage[type] > 0) yield* Metric.update(counter, usage[type])
   })
 
-/** Gives events to a turn's listener, one after the other. */
-export type Publish<R> = (events: ReadonlyArray<TurnEvent>, beforeEach?: () => void) => Effect.Effect<void, never, R>
+/** An error's message stays out of the log, because a provider may quote the chat in it. */
+const nameOf = (error: { readonly _tag: string }) => {
+  if (error._tag === "RuntimeLost") return "the Copilot runtime was lost"
+  if (!(error instanceof ModelCallFailed)) return error._tag
+  return `the model call failed (${error.reason}${error.status ? `, HTTP ${error.status}` : ""})`
+}
 
-export const publisher =
-  <R>({ onEvent }: AttemptInput<R>): Publish<R> =>
-  (events, beforeEach) =>
-    asCallback(
-      Effect.fnUntraced(function* () {
-        for (const event of events) {
-          beforeEach?.()
-          if (event._tag === "ModelCalled") yield* recordModelCall(event)
-          if (onEvent) yield* onEvent(event)
-        }
-      }),
-    )
+export const logRetry = (error: { readonly _tag: string }): Effect.Effect<void> =>
+  logWarning(`Trying the turn again: ${nameOf(error)}.`)
 
 /** The W3C header that makes the runtime's own spans children of ours. */
 export const traceparent: Effect.Effect<string | undefined> = Effect.currentSpan.pipe(
@@ -74,8 +73,11 @@ const outcomeOf = (exit: Exit.Exit<unknown, unknown>) => {
 
 export const observeTurn =
   <Tools>(input: AttemptInput<Tools>) =>
-  <E, R>(turn: Effect.Effect<TurnResult, E, R>): Effect.Effect<TurnResult, E, Exclude<R, Tracer.ParentSpan>> =>
+  <E extends { readonly _tag: string }, R>(
+    turn: Effect.Effect<TurnResult, E, R>,
+  ): Effect.Effect<TurnResult, E, Exclude<R, Tracer.ParentSpan>> =>
     turn.pipe(
+      Effect.tapError((error) => logWarning(`The turn failed: ${nameOf(error)}.`)),
       Effect.tap(({ usage }) => Effect.annotateCurrentSpan(usageAttributes(usage))),
       Effect.onExit((exit) => Metric.update(Metric.withAttributes(turns, { outcome: outcomeOf(exit) }), 1)),
       Effect.withSpan(

@@ -32,6 +32,12 @@ export const keepAliveFactor = 10
 /** How long the runtime may take to start, and at least as long for any other step in which no model has been asked. */
 export const runtimeTimeoutSeconds = 30
 
+/** A turn fails when it has lost this many runtimes. */
+export const mostRuntimesLost = 5
+
+/** Once it has lost this many, it shares none with other turns. */
+export const sharedRuntimesLost = 2
+
 /** The most model calls of one turn. */
 export const defaultMaxSteps = 1000
 

@@ -1,3 +1,4 @@
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { optional } from "./fields.ts"
 import type { AssistantRow, Entry, Row, ToolCall, ToolRow } from "./Row.ts"
@@ -14,8 +15,50 @@ export type Decision = typeof Decision.Type
 
 export type Waiting = Pick<AssistantRow, "pending" | "heldBack">
 
+export type ToolRules = Pick<Tool, "name" | "needsApproval" | "sequential" | "check">
+
+/** A reply, and the results that its calls have so far. */
+export interface Open {
+  readonly reply: AssistantRow
+  readonly results: ReadonlyArray<ToolRow>
+}
+
+/** The last reply of these rows, unless something other than a result follows it. */
+export const openIn = (rows: ReadonlyArray<Row>): Open | undefined => {
+  const at = rows.findLastIndex(({ role }) => role !== "tool")
+  const reply = rows[at]
+  return reply?.role === "assistant"
+    ? { reply, results: rows.slice(at).filter((row) => row.role === "tool") }
+    : undefined
+}
+
+export const unansweredIn = ({ reply, results }: Open): Array<ToolCall> =>
+  reply.toolCalls.filter(({ id }) => !results.some(({ callId }) => callId === id))
+
+export const pendingIn = (open: Open | undefined): Array<ToolCall> =>
+  open ? unansweredIn(open).filter(({ id }) => open.reply.pending?.includes(id)) : []
+
+/** The calls that neither run nor wait, each with what the model is told about its arguments. */
+export const flawsIn = (
+  {
+    toolCalls,
+    broken,
+  }: { readonly toolCalls: ReadonlyArray<ToolCall>; readonly broken?: ReadonlyArray<string> | undefined },
+  tools: ReadonlyArray<ToolRules>,
+): ReadonlyMap<string, string> => {
+  // A check that throws will do so again when the tool runs, where it is logged.
+  const flawIn = Option.liftThrowable(({ id, name, arguments: given }: ToolCall) =>
+    broken?.includes(id)
+      ? "The arguments are not a valid JSON object, so the tool did not run."
+      : tools.find((tool) => tool.needsApproval && tool.name === name)?.check?.(given),
+  )
+  const flaws = new Map<string, string>()
+  for (const call of toolCalls) Option.map(flawIn(call), (flaw) => flaw !== undefined && flaws.set(call.id, flaw))
+  return flaws
+}
+
 /** Which of a reply's calls must not start yet. Undefined if all may. */
-export const waitingAmong = <R>(calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<Tool<R>>): Waiting | undefined => {
+export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<ToolRules>): Waiting | undefined => {
   const [pending, heldBack] = [new Array<string>(), new Array<string>()]
   let behindSequential = false
   for (const { id, name } of calls) {
@@ -30,9 +73,6 @@ export const waitingAmong = <R>(calls: ReadonlyArray<ToolCall>, tools: ReadonlyA
 
 export const waits = ({ pending, heldBack }: Waiting, id: string): boolean =>
   (pending?.includes(id) || heldBack?.includes(id)) ?? false
-
-export const unansweredIn = (reply: AssistantRow, rows: ReadonlyArray<Row>): Array<ToolCall> =>
-  reply.toolCalls.filter(({ id }) => !rows.some((row) => row.role === "tool" && row.callId === id))
 
 export const resultFor = ({ id: callId, name }: ToolCall, text: string, isError: boolean): ToolRow => ({
   role: "tool",
@@ -52,32 +92,31 @@ export const cutOff = (call: ToolCall): ToolRow =>
 export const denied = (call: ToolCall, reason = ""): ToolRow =>
   resultFor(call, `This tool call was not approved, so it did not run. ${reason}`.trim(), true)
 
+/**
+ * Whether a group must be on the disk before its write is confirmed: it has a call that is stored ahead of its result,
+ * such a call's result, or the result of a turn that must run once.
+ */
+export const mustBeSynced = (rows: ReadonlyArray<Row>): boolean => {
+  const open = openIn(rows)
+  return open ? open.reply.result !== undefined || unansweredIn(open).length > 0 : rows[0]?.role === "tool"
+}
+
 /** The name under which a binding notes that a call which waited has started. */
-export const startOf = (reply: Pick<Entry, "id">, call: ToolCall): string => `${reply.id} ${call.id}`
+export const startMark = (replyId: string, callId: string): string => `${replyId} ${callId}`
 
 /** A group as every wire needs it: a result for each call, in the order of the calls. */
 export const withAllResults = (group: ReadonlyArray<Entry>, started: ReadonlyArray<string> = []): Array<Row> => {
-  const [first] = group
-  const [reply, ...results] = group.map(({ row }) => row)
-  if (!first || reply?.role !== "assistant") return group.map(({ row }) => row)
-  const missing = unansweredIn(reply, results).map((call) =>
-    waits(reply, call.id) && !started.includes(startOf(first, call)) ? denied(call) : cutOff(call),
+  const rows = group.map(({ row }) => row)
+  const open = openIn(rows)
+  if (!open) return rows
+  const { reply, results } = open
+  const missing = unansweredIn(open).map((call) =>
+    waits(reply, call.id) && !started.includes(startMark(group[0]?.id ?? "", call.id)) ? denied(call) : cutOff(call),
   )
   // A result of no call becomes a user's message, which must not come between a call and its own.
-  const place = (row: Row) => {
-    const at = reply.toolCalls.findIndex(({ id }) => row.role === "tool" && id === row.callId)
+  const place = ({ callId }: ToolRow) => {
+    const at = reply.toolCalls.findIndex(({ id }) => id === callId)
     return at < 0 ? reply.toolCalls.length : at
   }
   return [reply, ...[...results, ...missing].toSorted((a, b) => place(a) - place(b))]
-}
-
-/** A turn's last reply and its calls that have no result, unless something other than a result follows it. */
-export const openCallsOf = (turn: ReadonlyArray<Entry>) => {
-  const at = turn.findLastIndex(({ row }) => row.role !== "tool")
-  const entry = turn[at]
-  if (entry?.row.role !== "assistant") return undefined
-  const reply = entry.row
-  const results = turn.slice(at + 1).map(({ row }) => row)
-  const calls = unansweredIn(reply, results)
-  return { entry, reply, calls, pending: calls.filter(({ id }) => reply.pending?.includes(id)) }
 }

@@ -5,14 +5,15 @@ import type { FailureReport } from "./Failure.ts"
 import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
 import { count, maybe } from "./maybe.ts"
-import type { Waiting } from "./OpenCalls.ts"
 import { Image, type ToolCall } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 import type { Usage } from "./Usage.ts"
 
 /** An SDK event, or news from a running tool, in our own terms. */
 export type Signal =
-  | Extract<TurnEvent, { _tag: "ReasoningDelta" | "ToolStarted" | "ToolProgressed" | "ToolFinished" }>
+  | Extract<TurnEvent, { _tag: "ReasoningDelta" | "ToolStarted" | "ToolProgressed" | "ToolFinished" | "Steered" }>
+  /** A session takes the turn on. */
+  | { readonly _tag: "RunStarted" }
   | { readonly _tag: "Delta"; readonly messageId: string; readonly delta: string }
   /** It may overtake the deltas of its own call, so it says nothing about where a text ends. */
   | {
@@ -20,12 +21,10 @@ export type Signal =
       readonly model: string
       readonly usage: Usage
       readonly millis: number
-      readonly premiumRequests: number
-      readonly nanoAiu: number
       /** As on the completions wire. */
       readonly finishReason?: string | undefined
       /** The call as a meter takes it. */
-      readonly call?: CallReport | undefined
+      readonly call: CallReport
       /** What the meter says that GitHub billed. */
       readonly credits?: number | undefined
       /** One of Copilot's own sub-agents made the call. */
@@ -39,8 +38,6 @@ export type Signal =
       readonly toolCalls: ReadonlyArray<ToolCall>
       /** The ids of the calls whose arguments are no JSON object. */
       readonly broken?: ReadonlyArray<string> | undefined
-      /** The calls that are left open. */
-      readonly waiting?: Waiting | undefined
     }
   | { readonly _tag: "Prompted"; readonly messageId: string }
   /** The runtime's word on a tool call. It is all there is for a call that never reached a handler of ours. */
@@ -147,8 +144,6 @@ const decoders: Decoders = {
         usage,
         millis: data.duration,
         finishReason: brokeOff ? "error" : data.finishReason,
-        premiumRequests,
-        nanoAiu: nanoAiu ?? 0,
         call: { model, usage, premiumRequests, nanoAiu, promptLimit, quotaSnapshots },
       }
     },

@@ -1,100 +1,194 @@
-import { addCost, noCost } from "./Charge.ts"
+import type { Cost } from "./Charge.ts"
 import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
-import { atOutputLimit, ModelCallFailed } from "./Failure.ts"
-import { cutOff, resultFor, unansweredIn, waits } from "./OpenCalls.ts"
+import { atOutputLimit, type LimitReached, ModelCallFailed } from "./Failure.ts"
+import {
+  cutOff,
+  flawsIn,
+  type Open,
+  pendingIn,
+  resultFor,
+  type ToolRules,
+  unansweredIn,
+  waitingAmong,
+  waits,
+} from "./OpenCalls.ts"
 import type { AssistantRow, Row, ToolCall, ToolRow } from "./Row.ts"
 import type { Signal } from "./Signal.ts"
+import { addSpent, type Budget, limitReached, nothingSpent, type Spent, spentWith } from "./Spent.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
 import { addUsage, noUsage, type Usage } from "./Usage.ts"
 
+export interface Rules extends Budget {
+  /** Each row is stored as it comes, and a reply that may be the last holds the result. */
+  readonly once: boolean
+  readonly tools: ReadonlyArray<ToolRules>
+  /** The id under which a call waits for its decision. */
+  readonly idFor: (call: ToolCall) => string
+  readonly cost: () => Cost
+}
+
+/** The newest reply, and what has become of its calls. */
+interface Latest extends Open {
+  readonly isStored: boolean
+  readonly started: ReadonlyArray<string>
+  /** What the model is told about each call whose arguments are wrong. */
+  readonly flaws: ReadonlyMap<string, string>
+  /** The runtime's own ids of the calls that wait. It is given a made-up result for them, which must not count. */
+  readonly deferred: ReadonlyArray<string>
+}
+
 /** A turn so far: a pure fold over its signals. */
-export interface Turn extends Omit<TurnResult, "replyKey" | "leftOut" | "rows"> {
+export interface Turn extends Pick<TurnResult, "text" | "finishReason" | "usage" | "model"> {
   readonly draft: Draft
   /** A retry would send the reasoning again, so it is muted until the reply is complete. */
   readonly reasoning: "none" | "shown" | "muted"
   readonly lastCall: Usage | undefined
   /** Billed since the last reply. One that hits the output limit takes several calls. */
   readonly credits: number | undefined
-  /** A reply whose tool calls are not all answered yet. */
-  readonly open: { readonly reply: AssistantRow; readonly results: ReadonlyArray<ToolRow> } | undefined
+  readonly spent: Spent
+  /** What a reader of its rows would take it to have spent. */
+  readonly spentByRows: Spent
+  readonly repliedInRound: boolean
+  readonly latest: Latest | undefined
   /** The model has given a reply with a word or a tool call in it. */
   readonly answered: boolean
   /** No tool has started and no text has gone out. */
   readonly replaySafe: boolean
 }
 
-export const emptyTurn: Turn = {
-  text: "",
-  finishReason: "stop",
-  usage: noUsage,
-  model: undefined,
-  cost: noCost,
-  draft: emptyDraft,
-  reasoning: "none",
-  lastCall: undefined,
-  credits: undefined,
-  open: undefined,
-  answered: false,
-  replaySafe: true,
+/** A turn that has stored these replies, the last of which is `open`. */
+export const turnAfter = (replies: ReadonlyArray<AssistantRow> = [], open?: Open, usage = noUsage): Turn => {
+  const spent = replies.reduce(spentWith, nothingSpent)
+  return {
+    text: replies.at(-1)?.text ?? "",
+    finishReason: open ? "tool-calls" : "stop",
+    usage,
+    model: replies.at(-1)?.model,
+    draft: emptyDraft,
+    reasoning: "none",
+    lastCall: undefined,
+    credits: undefined,
+    spent,
+    spentByRows: spent,
+    repliedInRound: false,
+    latest: open && { ...open, isStored: true, started: [], flaws: new Map(), deferred: [] },
+    answered: replies.length > 0,
+    replaySafe: replies.length === 0,
+  }
 }
 
 export interface Step {
   readonly turn: Turn
   readonly events: ReadonlyArray<TurnEvent>
   /** Rows that are ready for the transcript, as one group. */
-  readonly group?: ReadonlyArray<Row>
+  readonly rows?: ReadonlyArray<Row> | undefined
+  readonly failure?: LimitReached | undefined
 }
 
-/** The calls that have started, or are about to. Those that wait for the caller get no result in this run. */
-const unanswered = ({ open }: Turn): ReadonlyArray<ToolCall> =>
-  open ? unansweredIn(open.reply, open.results).filter(({ id }) => !waits(open.reply, id)) : []
+/** The calls that have started, or are about to, and have no result yet. */
+export const callsDue = ({ latest }: Pick<Turn, "latest">): ReadonlyArray<ToolCall> =>
+  latest ? unansweredIn(latest).filter(({ id }) => !waits(latest.reply, id) || latest.started.includes(id)) : []
 
-const answer = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRow): Step => {
-  const waiting = unanswered(turn)
-  const call = waiting.find(({ id }) => id === callId)
-  if (!turn.open || !call) return { turn, events: [] }
-  const { reply } = turn.open
+/** The model is not to be called again: it has had its last word, a tool has ended the turn, or a call waits. */
+export const isOver = (turn: Turn): boolean => {
+  if (!turn.latest || callsDue(turn).length > 0) return false
+  const { reply, results } = turn.latest
+  return reply.toolCalls.length === 0 || pendingIn(turn.latest).length > 0 || results.some(({ endsTurn }) => endsTurn)
+}
+
+const started = (turn: Turn, { id }: ToolCall): Step => {
+  const { latest } = turn
+  const call = latest && unansweredIn(latest).find((open) => open.id === id)
+  if (!call || latest.started.includes(id) || latest.deferred.includes(id)) return { turn, events: [] }
+  const next = { ...latest, started: [...latest.started, id] }
+  return { turn: { ...turn, latest: next }, events: [{ _tag: "ToolStarted", call }] }
+}
+
+/** Unless a reply is stored ahead of its results, they are all one group. */
+const finished = (turn: Turn, callId: string, toResult: (call: ToolCall) => ToolRow): Step => {
+  const { latest: before } = turn
+  const call = before && unansweredIn(before).find(({ id }) => id === callId)
+  if (!call || before.deferred.includes(callId)) return { turn, events: [] }
   const result = toResult(call)
-  const results = [...turn.open.results, result]
+  const latest = { ...before, results: [...before.results, result] }
   const events = [{ _tag: "ToolFinished", result } as const]
-  if (waiting.length > 1) return { turn: { ...turn, open: { reply, results } }, events }
-  const inCallOrder = reply.toolCalls.flatMap(({ id }) => results.filter((row) => row.callId === id))
-  return { turn: { ...turn, open: undefined }, events, group: [reply, ...inCallOrder] }
+  if (latest.isStored) return { turn: { ...turn, latest }, events, rows: [result] }
+  if (callsDue({ latest }).length > 0) return { turn: { ...turn, latest }, events }
+  const inCallOrder = latest.reply.toolCalls.flatMap(({ id }) => latest.results.filter((row) => row.callId === id))
+  return { turn: { ...turn, latest }, events, rows: [latest.reply, ...inCallOrder] }
 }
 
-const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>): Step => {
+const withResult = (reply: AssistantRow, { finishReason, usage }: Turn, rules: Rules): AssistantRow => ({
+  ...reply,
+  result: { finishReason, usage, cost: rules.cost() },
+})
+
+const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>, rules: Rules): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
-  const { toolCalls, reasoning, waiting } = message
+  const flaws = flawsIn(message, rules.tools)
+  const sound = (calls: ReadonlyArray<ToolCall>) => calls.filter(({ id }) => !flaws.has(id))
+  const { pending = [], heldBack = [] } = waitingAmong(sound(message.toolCalls), rules.tools) ?? {}
+  const toolCalls = message.toolCalls.map((call) =>
+    pending.includes(call.id) ? { ...call, id: rules.idFor(call) } : call,
+  )
   const { model, lastCall: usage, credits } = turn
-  const reply: AssistantRow = {
+  const plain: AssistantRow = {
     role: "assistant",
     text,
     toolCalls,
-    reasoning,
+    reasoning: message.reasoning,
     model,
     usage,
     ...(credits !== undefined && { credits }),
-    ...waiting,
+    ...waitingAmong(sound(toolCalls), rules.tools),
   }
+  const spent = turn.repliedInRound ? turn.spent : addSpent(turn.spent, { steps: 1, credits: 0 })
+  const reply = spentWith(turn.spentByRows, plain).steps === spent.steps ? plain : { ...plain, spent }
   const isEmpty = !text && toolCalls.length === 0
+  const latest = { reply, results: [], isStored: rules.once, started: [], flaws, deferred: [...pending, ...heldBack] }
   const next: Turn = {
     ...turn,
     text,
     finishReason: toolCalls.length > 0 ? "tool-calls" : turn.finishReason,
-    ...(waiting && { pending: toolCalls.filter(({ id }) => waiting.pending?.includes(id)) }),
     draft: emptyDraft,
     reasoning: "none",
     // An empty reply is not stored, so the next one carries its cost.
     credits: isEmpty ? credits : undefined,
+    spent,
+    spentByRows: isEmpty ? turn.spentByRows : spent,
+    repliedInRound: true,
+    latest,
     answered: turn.answered || !isEmpty,
     replaySafe: turn.replaySafe && isEmpty,
   }
   const events = [...corrections, { _tag: "Replied", reply } as const]
-  if (toolCalls.some(({ id }) => !waits(reply, id))) return { turn: { ...next, open: { reply, results: [] } }, events }
-  return isEmpty ? { turn: next, events } : { turn: next, events, group: [reply] }
+  if (isEmpty || (!rules.once && callsDue(next).length > 0)) return { turn: next, events }
+  const mayBeLast = rules.once && (toolCalls.length === 0 || pending.length > 0)
+  return { turn: next, events, rows: [mayBeLast ? withResult(reply, next, rules) : reply] }
 }
 
-export const step = (turn: Turn, signal: Signal): Step => {
+const billed = (turn: Turn, signal: Extract<Signal, { _tag: "Billed" }>, rules: Rules): Step => {
+  const { model, usage, millis, bySubAgent = false } = signal
+  const spent = addSpent(turn.spent, { steps: Number(bySubAgent), credits: signal.credits ?? 0 })
+  const paid = { ...turn, spent, usage: addUsage(turn.usage, usage) }
+  const events = [{ _tag: "ModelCalled", model, usage, millis } as const]
+  // A sub-agent's calls are inside one tool call, which might otherwise never end.
+  if (bySubAgent) return { turn: paid, events, failure: limitReached(rules, spent) }
+  const credits = signal.credits === undefined ? turn.credits : (turn.credits ?? 0) + signal.credits
+  const finishReason = /length|max_tokens/i.test(signal.finishReason ?? "") ? "length" : "stop"
+  return { turn: { ...paid, model, credits, finishReason, lastCall: usage }, events }
+}
+
+/** The turn fails when the model still asks for tools in its last allowed call. Those tools have run. */
+const roundEnded = (turn: Turn, rules: Rules): Step => {
+  const spent = turn.repliedInRound ? turn.spent : addSpent(turn.spent, { steps: 1, credits: 0 })
+  // The runtime also calls the model again for a steering message, and for a reply at the output limit.
+  const counted = turn.repliedInRound && !isOver(turn) ? spent : { steps: spent.steps - 1, credits: -Infinity }
+  const next = { ...turn, draft: endRound(turn.draft), spent, repliedInRound: false }
+  return { turn: next, events: [], failure: limitReached(rules, counted) }
+}
+
+export const step = (turn: Turn, signal: Signal, rules: Rules): Step => {
   switch (signal._tag) {
     case "Delta": {
       const [draft, events] = extend(turn.draft, signal.messageId, signal.delta)
@@ -106,27 +200,30 @@ export const step = (turn: Turn, signal: Signal): Step => {
         : { turn: { ...turn, reasoning: "shown" }, events: [signal] }
     case "CallFailed":
       return { turn: turn.reasoning === "shown" ? { ...turn, reasoning: "muted" } : turn, events: [] }
-    case "Billed": {
-      const { model, usage, millis } = signal
-      const cost = addCost(turn.cost, signal)
-      const paid = { ...turn, cost, usage: addUsage(turn.usage, usage) }
-      const events = [{ _tag: "ModelCalled", model, usage, millis } as const]
-      if (signal.bySubAgent) return { turn: paid, events }
-      const credits = signal.credits === undefined ? turn.credits : (turn.credits ?? 0) + signal.credits
-      const finishReason = /length|max_tokens/i.test(signal.finishReason ?? "") ? "length" : "stop"
-      return { turn: { ...paid, model, credits, finishReason, lastCall: usage }, events }
+    // A new session knows nothing of a reply that the last one left unfinished, and starts it again.
+    case "RunStarted": {
+      const draft = { ...emptyDraft, shown: turn.draft.shown }
+      const reasoning = turn.reasoning === "none" ? "none" : "muted"
+      return { turn: { ...turn, draft, reasoning, repliedInRound: false }, events: [] }
     }
+    case "Billed":
+      return billed(turn, signal, rules)
     case "RoundEnded":
-      return { turn: { ...turn, draft: endRound(turn.draft) }, events: [] }
+      return roundEnded(turn, rules)
     case "Message":
-      return replied(turn, signal)
+      return replied(turn, signal, rules)
+    case "Steered": {
+      const latest = isOver(turn) ? undefined : turn.latest
+      return { turn: { ...turn, latest, replaySafe: false }, events: [signal], rows: [signal.message] }
+    }
     case "ToolStarted":
+      return started(turn, signal.call)
     case "ToolProgressed":
       return { turn, events: [signal] }
     case "ToolFinished":
-      return answer(turn, signal.result.callId, () => signal.result)
+      return finished(turn, signal.result.callId, () => signal.result)
     case "ToolClosed":
-      return answer(turn, signal.callId, (call) => ({
+      return finished(turn, signal.callId, (call) => ({
         ...resultFor(call, signal.text, signal.isError),
         ...(signal.images?.length && { images: signal.images }),
       }))
@@ -142,12 +239,17 @@ export const emptyReply = ({ answered, replaySafe, finishReason }: Turn): ModelC
   return new ModelCallFailed({ reason: "transient", detail: "the model's reply was empty", replaySafe })
 }
 
-/** A new session knows nothing of a reply that the last one left unfinished, and starts it again. */
-export const onNewSession = (turn: Turn): Turn => ({ ...turn, draft: { ...emptyDraft, shown: turn.draft.shown } })
+/** For a turn that must run once, and has ended well with no reply to hold its result: an empty row that does. */
+export const endMark = (turn: Turn, rules: Rules): ReadonlyArray<Row> => {
+  const { latest, text, model } = turn
+  const isHeld = latest && (latest.reply.toolCalls.length > 0 ? pendingIn(latest).length > 0 : text !== "")
+  return rules.once && !isHeld ? [withResult({ role: "assistant", text: "", toolCalls: [], model }, turn, rules)] : []
+}
 
 /** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */
 export const leftovers = (turn: Turn, aborted: boolean): ReadonlyArray<Row> => {
-  if (turn.open) return [turn.open.reply, ...turn.open.results, ...unanswered(turn).map(cutOff)]
+  const [{ latest, draft }, due] = [turn, callsDue(turn).map(cutOff)]
+  if (latest && due.length > 0) return latest.isStored ? due : [latest.reply, ...latest.results, ...due]
   // After a failure the caller may try again, and half a reply would then stand beside the whole one.
-  return aborted && turn.draft.shown ? [{ role: "assistant", text: turn.draft.shown, toolCalls: [], aborted }] : []
+  return aborted && draft.shown ? [{ role: "assistant", text: draft.shown, toolCalls: [], aborted }] : []
 }

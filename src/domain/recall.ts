@@ -3,8 +3,8 @@ import type { Passage } from "./History.ts"
 import { imageNotes, imagesOf, type Message } from "./Message.ts"
 import { withAllResults } from "./OpenCalls.ts"
 import type { Remembered } from "./PackedGroups.ts"
-import type { Entry, Row } from "./Row.ts"
-import { isEndMark } from "./storedResult.ts"
+import type { AssistantRow, Entry, Row } from "./Row.ts"
+import { isEndMark } from "./Start.ts"
 import { weightOf } from "./Window.ts"
 
 /** An entry, or a row that is still to be stored. That has a key, and an empty id. */
@@ -37,12 +37,21 @@ export const groupsOf = (lines: ReadonlyArray<HistoryRow>): Array<[HistoryRow, .
 
 const sameCall = (a: Row, b: Row) => a.role === "tool" && b.role === "tool" && a.callId === b.callId
 
+/** A call that waits may be stored under another id than the runtime's. */
+const withIdsOf = ({ toolCalls }: AssistantRow, sent: Message & AssistantRow): Message => ({
+  ...sent,
+  toolCalls: sent.toolCalls.map((call, at) => ({ ...call, id: toolCalls[at]?.id ?? call.id })),
+})
+
 /** What was sent, and what the rows have besides: a result that the turn's end cut off, or an image that a model could not see. */
-export const completed = (sent: ReadonlyArray<Message>, rows: ReadonlyArray<Row>): Array<Message> => {
+export const completed = (all: ReadonlyArray<Message>, rows: ReadonlyArray<Row>): Array<Message> => {
   const [first] = rows
-  if (!sent.some(({ role }) => role === first?.role)) return [...rows]
+  if (!all.some(({ role }) => role === first?.role)) return [...rows]
+  // The runtime has a made-up result for a call that waits.
+  const sent = all.filter((message) => message.role !== "tool" || rows.some((row) => sameCall(row, message)))
   const prompt = first?.role === "user" ? sent.find(({ role }) => role === "user") : undefined
   const filledIn = sent.map((message): Message => {
+    if (message.role === "assistant" && first?.role === "assistant" && first.pending) return withIdsOf(first, message)
     const row = message === prompt ? first : rows.find((other) => sameCall(other, message))
     if (!row || message.role === "assistant" || message.role === "summary") return message
     const named = message.role === "tool" && row.role === "tool" ? { ...message, name: row.name } : message

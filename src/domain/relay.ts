@@ -2,7 +2,7 @@ import { dropWhile } from "effect/Array"
 import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
 import type { Decision } from "./OpenCalls.ts"
 import { type Entry, nameOfRow, type Row } from "./Row.ts"
-import { isEndMark } from "./storedResult.ts"
+import { isEndMark } from "./Start.ts"
 import type { TurnEvent } from "./TurnEvent.ts"
 
 /*

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as Semaphore from "effect/Semaphore"
+import { randomUUID } from "node:crypto"
 import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
 import { runtimes } from "../domain/metrics.ts"
 import { WaitRefused } from "../domain/refusals.ts"
@@ -25,17 +26,21 @@ const make = Effect.gen(function* () {
   // A runtime's memory grows with each turn and never shrinks. Its successor must rebuild each live session,
   // so it serves several turns for each of those first.
   const wornAfter = Math.max(500, 4 * settings.maxLiveSessions)
-  const leases = yield* makeLeases<Pooled, CopilotSdkMissing | RuntimeStartFailed>({
-    capacity: settings.maxRuntimes,
-    idleSeconds: settings.idleTimeoutSeconds,
-    isUsable: ({ runtime, turns }) => runtime.isAlive() && !runtime.isRetired() && turns < wornAfter,
-    queueSeconds: settings.queueTimeoutSeconds,
-    allBusy: () =>
-      new WaitRefused({
-        reason: "runtimes-busy",
-        message: `Every runtime has been busy for ${settings.queueTimeoutSeconds} seconds. Raise maxRuntimes or queueTimeoutSeconds.`,
-      }),
-  })
+  const makePool = (isUsable: (pooled: Pooled) => boolean) =>
+    makeLeases<Pooled, CopilotSdkMissing | RuntimeStartFailed>({
+      capacity: settings.maxRuntimes,
+      idleSeconds: settings.idleTimeoutSeconds,
+      isUsable,
+      queueSeconds: settings.queueTimeoutSeconds,
+      allBusy: () =>
+        new WaitRefused({
+          reason: "runtimes-busy",
+          message: `Every runtime has been busy for ${settings.queueTimeoutSeconds} seconds. Raise maxRuntimes or queueTimeoutSeconds.`,
+        }),
+    })
+  const common = yield* makePool(({ runtime, turns }) => runtime.isAlive() && !runtime.isRetired() && turns < wornAfter)
+  // These have a queue of their own, so that the turns that wait for one hold up no other.
+  const solitary = yield* makePool(() => false)
 
   const counted = Effect.acquireRelease(Metric.update(runtimes, 1), () => Metric.update(runtimes, -1))
 
@@ -53,8 +58,8 @@ const make = Effect.gen(function* () {
     // Every session carries its own token, so a shared runtime needs none.
     const shared = (settings.shareRuntime || workload?.startsPrograms) && identity.credential._tag === "Token"
     const owner: Identity = shared ? { ...identity, credential: { _tag: "None" } } : identity
-    const { value, retain } = yield* leases.lease(
-      `${identityKey(owner)} ${owner.home}`,
+    const { value, retain } = yield* (workload?.alone ? solitary : common).lease(
+      workload?.alone ? randomUUID() : `${identityKey(owner)} ${owner.home}`,
       Effect.map(start(owner), (runtime) => ({ runtime, turns: 0 })),
     )
     if (workload) value.turns++

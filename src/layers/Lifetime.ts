@@ -4,8 +4,15 @@ import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import { LayerClosed, Lifetime } from "../services/Lifetime.ts"
+import type { Transcript } from "../services/Transcript.ts"
+import { bounded } from "../waits/bounded.ts"
+import { inRealTime } from "../waits/timeLimit.ts"
 
 const make = Effect.gen(function* () {
+  const chores = new Map<string, Effect.Effect<void, never, Transcript>>()
+  yield* Effect.addFinalizer(() =>
+    inRealTime(bounded(Effect.all([...chores.values()], { concurrency: 16 }), Effect.void, "15 seconds")),
+  )
   const running = yield* FiberSet.make()
   let closed = false
   yield* Effect.addFinalizer(() => Effect.sync(() => void (closed = true)))
@@ -19,7 +26,7 @@ const make = Effect.gen(function* () {
         ),
       Fiber.interrupt,
     )
-  return { within }
+  return Lifetime.of({ within, atClose: (key, work) => void (work ? chores.set(key, work) : chores.delete(key)) })
 })
 
-export const layer: Layer.Layer<Lifetime> = Layer.effect(Lifetime, make)
+export const layer: Layer.Layer<Lifetime, never, Transcript> = Layer.effect(Lifetime, make)

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { mayOutliveTurn } from "../domain/Agent.ts"
-import { type Conversation, keyOf, withoutSession, withSession } from "../domain/Binding.ts"
+import { type Conversation, keyOf } from "../domain/Binding.ts"
 import { type Cause, causeToRebuild, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
 import { endpointKey } from "../domain/Endpoint.ts"
@@ -20,21 +20,21 @@ import { makeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
 import { makeLeases } from "./shared/Leases.ts"
 
-const stampOf = ({ identity, endpoint, setup, historyEpoch, claim }: TurnRequest): Stamp => ({
+const stampOf = ({ identity, endpoint, setup, historyEpoch, conversation }: TurnRequest): Stamp => ({
   fingerprint: digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint)),
   // A new config can change the reasoning effort, but cannot remove it.
   variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent, setup.contextTier),
-  summary: claim.get().summary?.text,
+  summary: conversation.known().summary?.text,
 })
 
 /** The live session with the request's config, or the cause for which it cannot take the turn. */
 const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
-  const { claim, lease, missed, prompt } = request
+  const { bound, lease, missed, prompt } = request
   if (request.overflowed) return "full"
   if (!prompt) return "goesOn"
   const kept = slot.settled()
   const live = kept && { ...kept, id: kept.live.id }
-  const cause = causeToRebuild({ bound: claim.get().sessionId, wanted: stampOf(request), live, missed })
+  const cause = causeToRebuild({ bound, wanted: stampOf(request), live, missed })
   if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
 
   const isConfigured = yield* kept.live.configure(request).pipe(
@@ -78,59 +78,58 @@ const make = Effect.gen(function* () {
   })
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
-    const { conversation, claim, setup, history } = request
-    const { value: slot, retain } = yield* slotOf(conversation)
+    const { conversation, setup, history } = request
+    const { value: slot, retain } = yield* slotOf(conversation.ref)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
-    yield* Effect.addFinalizer(() =>
-      settled ? Effect.void : Effect.map(slot.closeSession, () => claim.update(withoutSession)),
-    )
+    yield* Effect.addFinalizer(() => (settled ? Effect.void : slot.closeSession))
 
     const compaction = slot.compaction()
     if (compaction._tag === "Done") {
-      claim.update(compaction.store)
+      conversation.summarize(compaction)
       slot.setCompaction({ _tag: "None" })
     }
     const reused = yield* reuse(slot, request)
     const { live, size, leftOut, imageWeight, reusable } =
       typeof reused === "string" ? yield* rebuilt(slot, request, reused) : reused
     yield* Effect.annotateCurrentSpan("copilot.rebuilt", typeof reused === "string")
-    request.onLeftOut(leftOut)
 
     const crowded = wantsBackgroundSummary(marksOf(request), size) && slot.compaction()._tag === "None"
-    const past = crowded && reusable && request.prompt && request.updateLater && (yield* history)
+    const past = crowded && reusable && request.prompt && conversation.durable && (yield* history)
     if (past && coverable(past) > 1) yield* compactor.compactInBackground(slot, request, past, retain)
 
     const session = yield* sessionForTurn(live, request, size, imageWeight)
-    const settle = Effect.sync(() => {
-      request.onLeftOut({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
+    const settle = () => {
       live.chargeTo(undefined)
-      if (!claim.durable) return
-      claim.update(withSession(live.id, setup.model === "auto" ? live.gauge.chosen() : undefined))
       slot.settle({ ...stampOf(request), live, setup, leftOut, imageWeight: session.imageWeight() })
-      settled = reusable && !mayOutliveTurn(setup.agent)
-    })
-    return { ...session, unknown: live.missed, settle } satisfies HeldSession
+      settled = conversation.durable && reusable && !mayOutliveTurn(setup.agent)
+      return {
+        sessionId: settled ? live.id : undefined,
+        chosen: setup.model === "auto" ? live.gauge.chosen() : undefined,
+      }
+    }
+    const leftOutNow = () => ({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
+    return { ...session, id: live.id, unknown: live.missed, leftOut: leftOutNow, settle } satisfies HeldSession
   }, withServices)
 
   const compact: Sessions["Service"]["compact"] = Effect.fn("Sessions.compact")(
     function* (request, { instructions, unlessJustCompacted }) {
-      const { value: slot } = yield* slotOf(request.conversation)
+      const { value: slot } = yield* slotOf(request.conversation.ref)
       const earlier = yield* slot.awaitSummary
-      if (earlier) request.claim.update(earlier.store)
+      if (earlier) request.conversation.summarize(earlier)
       if (earlier && unlessJustCompacted) return earlier.compaction
 
       const history = yield* request.history
       const last = slot.settled()?.setup
       const asInTurns = last?.model === request.setup.model ? { ...request, setup: last } : request
       const { limit } = marksOf(asInTurns)
-      const { compaction, store } = yield* compactor.compact(asInTurns, history, coverableOnRequest(history), {
+      const { made } = yield* compactor.compact(asInTurns, history, coverableOnRequest(history), {
         limit,
         instructions,
       })
-      request.claim.update(store)
-      slot.setCompaction({ _tag: "Done", compaction, store })
-      return compaction
+      request.conversation.summarize(made)
+      slot.setCompaction({ _tag: "Done", ...made })
+      return made.compaction
     },
     Effect.scoped,
     withServices,

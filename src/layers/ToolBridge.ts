@@ -1,4 +1,3 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -8,26 +7,29 @@ import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { withinLimits } from "../domain/sizes.ts"
 import { definitionOf, flawOf, type Tool, type ToolDefinition, type ToolOutput } from "../domain/Tool.ts"
-import { logCrash } from "../services/log.ts"
-import { ToolBridge, ToolSchemaInvalid } from "../services/ToolBridge.ts"
+import { ToolBridge, ToolSchemaInvalid, unlessItCrashes } from "../services/ToolBridge.ts"
 import { bounded } from "../waits/bounded.ts"
 
 const failure = (text: string): ToolOutput => ({ text, isError: true })
 
 const execute = <R>(tool: Tool<R>, call: ToolCall, report: (signal: Signal) => void) =>
   Effect.suspend(() => tool.run(call, (text) => report({ _tag: "ToolProgressed", call, text }))).pipe(
-    // A defect's text is for the developer, and may hold anything. An interruption ends the turn.
-    Effect.catchCause((cause) =>
-      Cause.hasInterruptsOnly(cause)
-        ? Effect.failCause(cause)
-        : Effect.as(logCrash(`The tool ${tool.name}`)(cause), failure("The tool failed because of an internal error.")),
-    ),
+    (run) => unlessItCrashes(tool, run),
     Effect.map(withinLimits),
-    Effect.tap(({ text, isError = false, images, details }) =>
+    Effect.tap(({ text, isError = false, images, details, endsTurn }) =>
       Effect.sync(() =>
         report({
           _tag: "ToolFinished",
-          result: { role: "tool", callId: call.id, name: call.name, text, isError, images, details },
+          result: {
+            role: "tool",
+            callId: call.id,
+            name: call.name,
+            text,
+            isError,
+            images,
+            details,
+            ...(endsTurn && { endsTurn }),
+          },
         }),
       ),
     ),

@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { withSoFar } from "../attempt/tab.ts"
 import { addCost, Cost } from "../domain/Charge.ts"
 import { worded } from "../domain/fields.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
+import type { Spent } from "../domain/Spent.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import { addUsage, Usage } from "../domain/Usage.ts"
@@ -82,9 +84,12 @@ const ask = Effect.fnUntraced(function* <A, OutputR, R>(
   const messages = input.messages ?? (input.conversation === undefined && repairs > 0 ? [] : undefined)
   let request: Request<R> = { ...input, messages, format, context: [input.context, words].filter(Boolean).join("\n\n") }
   let before: TurnResult | undefined
+  let spent: Spent | undefined
 
   for (let left = repairs; ; left--) {
-    const last = yield* startTurn(request)
+    const last = yield* startTurn({ ...request, spent, onSpent: (soFar) => (spent = soFar) }).pipe(
+      Effect.mapError((error) => (before ? withSoFar(error, { cost: before.cost, replaySafe: false }) : error)),
+    )
     const { text, pending } = last
     const usage: Usage = before ? addUsage(before.usage, last.usage) : last.usage
     const cost: Cost = before ? addCost(before.cost, last.cost) : last.cost

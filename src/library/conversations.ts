@@ -1,21 +1,16 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { claimConversation } from "../attempt/claim.ts"
-import { unlessHung } from "../attempt/history.ts"
-import { conversationOf, homeOf, type ResetInput } from "../attempt/reset.ts"
-import { entriesOf, lastTurnOf, newestOf, payOwed, unlessWriteHangs } from "../attempt/stored.ts"
+import { homeOf } from "../attempt/account.ts"
 import { runTask } from "../attempt/task.ts"
-import { type Conversation, emptyBinding, withSummary } from "../domain/Binding.ts"
+import * as Edit from "../conversation/edit.ts"
+import { entriesOf, tailOf, unlessHung } from "../conversation/read.ts"
+import type { Conversation } from "../domain/Binding.ts"
 import { optional } from "../domain/fields.ts"
 import type { HomeInput } from "../domain/Identity.ts"
-import { openCallsOf, startOf } from "../domain/OpenCalls.ts"
 import type { ListedConversation } from "../domain/queries.ts"
-import { malformed, RequestRefused } from "../domain/refusals.ts"
-import { Entry, type KeyedRow, keyer, nameOfRow, ToolCall } from "../domain/Row.ts"
-import { isEndMark } from "../domain/storedResult.ts"
-import { Bindings } from "../services/Bindings.ts"
-import { SentMessages } from "../services/SentMessages.ts"
-import { Sessions } from "../services/Sessions.ts"
+import { malformed } from "../domain/refusals.ts"
+import { Entry, ToolCall } from "../domain/Row.ts"
+import { isEndMark } from "../domain/Start.ts"
 import { Transcript } from "../services/Transcript.ts"
 
 /** One page of a conversation. */
@@ -28,6 +23,10 @@ export const HistoryPage = Schema.Struct({
   pending: Schema.Array(ToolCall),
 }).annotate({ identifier: "HistoryPage" })
 export type HistoryPage = typeof HistoryPage.Type
+
+export interface ResetInput extends HomeInput {
+  readonly conversation: string
+}
 
 export interface EntryInput extends ResetInput {
   /** An entry's id. */
@@ -42,7 +41,8 @@ export interface ListInput extends HomeInput {
   readonly limit?: number | undefined
 }
 
-const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
+const conversationOf = (input: ResetInput) =>
+  Effect.map(homeOf(input), (home): Conversation => ({ id: input.conversation, home }))
 
 const pageSize = (limit = 100) =>
   limit === Infinity || (Number.isInteger(limit) && limit > 0)
@@ -50,16 +50,6 @@ const pageSize = (limit = 100) =>
     : malformed(`limit is ${limit}. Give a whole number from 1 up.`)
 
 const withoutEndMarks = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
-
-const isSameEntry = (a: Entry, b: Entry) =>
-  a.at === b.at && a.turnId === b.turnId && nameOfRow(a.row) === nameOfRow(b.row)
-
-const indexOfEntry = (entry: string, all: ReadonlyArray<Entry>) => {
-  const at = all.findIndex(({ id }) => id === entry)
-  return at < 0
-    ? refused("no-such-entry", `That conversation has no entry ${entry}. Take an id from history.`)
-    : Effect.succeed(at)
-}
 
 export const readHistoryPage = Effect.fnUntraced(function* (
   conversation: Conversation,
@@ -71,18 +61,10 @@ export const readHistoryPage = Effect.fnUntraced(function* (
     limit: limit === Infinity ? undefined : limit + 1,
   })
   if (input.before !== undefined && found.length === 0)
-    yield* indexOfEntry(input.before, yield* entriesOf(conversation, {}))
+    yield* Edit.indexOfEntry(input.before, yield* entriesOf(conversation, {}))
   const page = found.slice(-limit)
-  const { started = [], unwritten } = yield* (yield* Bindings).peek(conversation)
-  const newest = input.before === undefined ? found.at(-1) : yield* newestOf(conversation)
-  const lastTurn = yield* lastTurnOf(conversation, newest)
-  // The store may have taken a row without confirming it. The binding then still owes it, and it would show twice.
-  const owed = unwritten
-    .flat()
-    .map(({ key: id, ...entry }): Entry => ({ id, ...entry }))
-    .filter((entry) => ![...found, ...lastTurn].some((stored) => isSameEntry(stored, entry)))
-  const open = openCallsOf([...lastTurn, ...owed])
-  const pending = open?.pending.filter((call) => !started.includes(startOf(open.entry, call))) ?? []
+  const newest = input.before === undefined ? found : yield* entriesOf(conversation, { limit: 1 })
+  const { owed, pending } = yield* tailOf(conversation, newest)
   const entries = withoutEndMarks(input.before === undefined ? [...page, ...owed] : page)
   const result: HistoryPage = { entries, pending, ...(found.length > limit && { next: page[0]?.id }) }
   return result
@@ -105,93 +87,17 @@ export const conversations = Effect.fn("conversations")(function* (input: ListIn
   return yield* conversationsIn(yield* homeOf(input), input)
 })
 
-/** Claims the conversation until the scope ends, and splits its entries at `before`. */
-const claimAndSplit = Effect.fnUntraced(function* (
-  input: EntryInput,
-  byDefault: (all: ReadonlyArray<Entry>) => number,
-) {
-  const conversation = yield* conversationOf(input)
-  const claim = yield* claimConversation(conversation)
-  yield* payOwed(conversation, claim)
-  const [all, { before }] = [yield* entriesOf(conversation, {}), input]
-  if (all.length === 0) return yield* refused("no-such-entry", "That conversation has no entries. Check its id.")
-  const at = before === undefined ? byDefault(all) : yield* indexOfEntry(before, all)
-  return { conversation, claim, kept: all.slice(0, at), rest: all.slice(at) }
-})
-
-/** Gives each entry the key that its turn would have given it in this conversation. */
-const keyedFor = ({ id }: Conversation, entries: ReadonlyArray<Entry>): Array<KeyedRow> => {
-  const keyers = new Map<string, ReturnType<typeof keyer>>()
-  return entries.map(({ id: _, imagesLeftOut: __, ...entry }) => {
-    const { turnId = "" } = entry
-    const keyed = keyers.get(turnId) ?? keyer(id, turnId)
-    keyers.set(turnId, keyed)
-    return { ...keyed(entry.row), ...entry }
-  })
-}
-
-/** Where the last turn's last try starts. An earlier try may lie before other turns, which must stay. */
-const startOfLastTry = (all: ReadonlyArray<Entry>) => {
-  const turnId = all.at(-1)?.turnId
-  return turnId === undefined
-    ? Math.max(
-        0,
-        all.findLastIndex(({ row }) => row.role === "user"),
-      )
-    : all.findLastIndex((entry) => entry.turnId !== turnId) + 1
-}
+/** Deletes a conversation: its transcript, its summary and its session. */
+export const reset = Effect.fn("reset")(function* (input: ResetInput) {
+  yield* Edit.forget(yield* conversationOf(input), { transcript: true })
+}, runTask)
 
 /** Removes the entry `before` and all after it, by default the last turn. Gives the entries that it removed. */
-export const rewind = Effect.fn("rewind")(
-  function* (input: EntryInput) {
-    const { conversation, claim, kept, rest } = yield* claimAndSplit(input, startOfLastTry)
-    const { summary, epoch, chosen, started, asked } = claim.get()
-    claim.update(() => ({ ...emptyBinding, summary, epoch, chosen, started, asked }))
-    yield* (yield* Sessions).forget(conversation)
-    if (rest[0]) yield* unlessWriteHangs((yield* Transcript).truncate(conversation, rest[0].id))
-    // A summary whose last entry is removed is void from then on.
-    if (!kept.some(({ id }) => id === summary?.entry)) claim.update(withSummary(undefined))
-    return withoutEndMarks(rest)
-  },
-  Effect.scoped,
-  runTask,
-)
+export const rewind = Effect.fn("rewind")(function* (input: EntryInput) {
+  return withoutEndMarks(yield* Edit.rewind(yield* conversationOf(input), input.before))
+}, runTask)
 
 /** Copies a conversation to the new one `to`: all of it, or what lies before an entry. */
-export const fork = Effect.fn("fork")(
-  function* (input: EntryInput & { readonly to: string }) {
-    // The source is released before the copy is claimed, or two forks in opposite directions would wait for each other.
-    const source = yield* Effect.scoped(claimAndSplit(input, ({ length }) => length))
-    const { summary, epoch, chosen, asked, started = [] } = source.claim.get()
-    const copy = { ...source.conversation, id: input.to }
-    const claim = yield* claimConversation(copy)
-    if ((yield* entriesOf(copy, { limit: 1 })).length + claim.get().unwritten.length > 0)
-      return yield* refused("exists", `The conversation ${input.to} exists. Fork to a new id, or reset that one first.`)
-    if (source.kept.length === 0) return
-
-    const ids = yield* unlessWriteHangs((yield* Transcript).append(copy, keyedFor(copy, source.kept)))
-    const newIds = new Map(source.kept.map(({ id }, index) => [id, ids[index]]))
-    const entry = summary && newIds.get(summary.entry)
-    const cutOff = source.kept.flatMap(({ id, row }) =>
-      (row.role === "assistant" ? row.toolCalls : [])
-        .filter((call) => started.includes(startOf({ id }, call)))
-        .map((call) => startOf({ id: newIds.get(id) ?? id }, call)),
-    )
-    claim.update((binding) => ({
-      ...binding,
-      epoch,
-      chosen,
-      asked,
-      started: cutOff,
-      summary: summary && entry ? { ...summary, entry } : undefined,
-    }))
-    // The copy gets the messages as they were sent. It then sends the same bytes, and hits the provider's prompt cache.
-    const memory = yield* SentMessages
-    for (const [id, newId] of newIds) {
-      const remembered = memory.of(source.conversation, epoch).get(id)
-      if (remembered && newId) memory.of(copy, epoch).set(newId, remembered)
-    }
-  },
-  Effect.scoped,
-  runTask,
-)
+export const fork = Effect.fn("fork")(function* (input: EntryInput & { readonly to: string }) {
+  yield* Edit.fork(yield* conversationOf(input), input.before, input.to)
+}, runTask)

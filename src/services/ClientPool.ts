@@ -15,6 +15,8 @@ export interface Lease {
 export interface Workload {
   /** The turn may start programs, which would find the runtime's own token in their environment. */
   readonly startsPrograms: boolean
+  /** It is to share its runtime with no other turn. */
+  readonly alone?: boolean | undefined
 }
 
 /** One runtime per home and identity: started once, replaced when dead, stopped when idle, capped. */

@@ -53,7 +53,7 @@ export class RuntimeLost extends Schema.TaggedError<RuntimeLost>()("RuntimeLost"
   ...worded,
 }) {
   override get message(): string {
-    return "The Copilot runtime stopped mid-turn. The conversation is intact: send the next message."
+    return "The Copilot runtime stopped, and the work could not go on with another. The conversation is intact: send the next message."
   }
 }
 

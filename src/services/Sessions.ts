@@ -4,7 +4,7 @@ import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../domain/Attempt.ts"
-import type { Binding, Conversation } from "../domain/Binding.ts"
+import type { Binding, Conversation, Summary } from "../domain/Binding.ts"
 import type { CallReport, Charge } from "../domain/Charge.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { EndpointRefusal, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
@@ -16,7 +16,6 @@ import type { WaitRefused } from "../domain/refusals.ts"
 import type { Row, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
-import type { Claim } from "./Bindings.ts"
 import type { EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
 import type { Outgoing, RuntimeLost, SessionCallbacks, SessionSetup } from "./CopilotSdk.ts"
@@ -51,9 +50,27 @@ export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
 /** Counts a model call, and says what it was billed. */
 export type Meter = (call: CallReport) => Charge
 
+/** `basis` is the conversation's when the summary was begun. */
+export interface NewSummary {
+  readonly summary: Summary
+  readonly basis: string
+}
+
+/** What sessions know of a conversation, and the one thing that they may hand it. */
+export interface SessionView {
+  readonly ref: Conversation
+  /** False if nothing of it outlasts the turn. */
+  readonly durable: boolean
+  readonly known: () => Pick<Binding, "summary" | "chosen">
+  readonly basis: () => string
+  /** To store a summary twice does no harm. */
+  readonly summarize: (made: NewSummary) => void
+  /** The same, once the turn has ended. */
+  readonly summarizeLater: (made: NewSummary) => Effect.Effect<void>
+}
+
 export interface SessionRequest {
-  readonly conversation: Conversation
-  readonly claim: Claim
+  readonly conversation: SessionView
   readonly lease: Lease
   readonly identity: Identity
   readonly endpoint: Endpoint | undefined
@@ -64,31 +81,36 @@ export interface SessionRequest {
   readonly meter: Meter
 }
 
-export interface TurnRequest extends SessionRequest {
+/** Where a turn stands in its transcript when the model is first to be called. */
+export interface Beginning {
+  /** The session that the last turn ended well on. */
+  readonly bound: string | undefined
+  /** What the transcript has gained without that session. Undefined if it has lost something. */
+  readonly missed: ReadonlyArray<Row> | undefined
+  /** The prompt has been sent before, so the model goes on from the end of the history. */
+  readonly goesOn: boolean
+}
+
+export interface TurnRequest extends SessionRequest, Omit<Beginning, "goesOn"> {
   readonly hooks: SessionHooks | undefined
   readonly historyEpoch: string | undefined
-  /** What the transcript has gained without this session. Undefined if it has lost something. */
-  readonly missed: ReadonlyArray<Row> | undefined
   /** The message that is about to be sent. There is none if the turn goes on from its history. */
   readonly prompt: UserRow | undefined
   /** The model has refused this history as too long, whatever its stated limit. */
   readonly overflowed: boolean
-  readonly onLeftOut: (leftOut: LeftOut) => void
-  /** Changes the binding once this turn's claim has ended. Without it, no summary is made in the background. */
-  readonly updateLater: ((change: (binding: Binding) => Binding) => Effect.Effect<void>) | undefined
 }
 
 export interface HeldSession {
+  readonly id: string
   /** The history that it could not be opened on. That goes ahead of the prompt, as quoted text. */
   readonly unknown: ReadonlyArray<Row>
   /** From here the session reports to this turn. */
   readonly attend: (holder: Holder) => void
   readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
   readonly lastRefusal: () => EndpointRefusal | undefined
-  /** Stops a run that has failed, ahead of the session's release. */
-  readonly abort: Effect.Effect<void>
+  readonly leftOut: () => LeftOut
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
-  readonly settle: Effect.Effect<void>
+  readonly settle: () => Pick<Binding, "sessionId" | "chosen">
 }
 
 export type SessionError =

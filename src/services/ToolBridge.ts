@@ -1,11 +1,13 @@
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { worded } from "../domain/fields.ts"
 import type { ToolCall } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Tool, ToolDefinition, ToolOutput } from "../domain/Tool.ts"
+import { logCrash } from "./log.ts"
 
 export class ToolSchemaInvalid extends Schema.TaggedError<ToolSchemaInvalid>()("ToolSchemaInvalid", {
   tool: Schema.String,
@@ -16,6 +18,17 @@ export class ToolSchemaInvalid extends Schema.TaggedError<ToolSchemaInvalid>()("
     return `The tool ${JSON.stringify(this.tool)} cannot be offered to the model: ${this.flaw}.`
   }
 }
+
+/** A defect's text is for the developer, and may hold anything. An interruption ends the turn. */
+export const unlessItCrashes = <R>({ name }: ToolDefinition, run: Effect.Effect<ToolOutput, never, R>) =>
+  Effect.catchCause(run, (cause): Effect.Effect<ToolOutput> =>
+    Cause.hasInterruptsOnly(cause)
+      ? Effect.failCause(cause)
+      : Effect.as(logCrash(`The tool ${name}`)(cause), {
+          text: "The tool failed because of an internal error.",
+          isError: true,
+        }),
+  )
 
 /** Never rejects: the runtime would hide the reason from the model. */
 export type CallTool = (call: ToolCall) => Promise<ToolOutput>

@@ -2,13 +2,16 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
-import { cause, worded } from "../domain/fields.ts"
+import { Cost } from "../domain/Charge.ts"
+import { cause, optional, worded } from "../domain/fields.ts"
 import type { EntryQuery, ListedConversation, ListQuery } from "../domain/queries.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
 import type { Window } from "../domain/Window.ts"
 
 export class MirrorWriteFailed extends Schema.TaggedError<MirrorWriteFailed>()("MirrorWriteFailed", {
   cause,
+  /** What the turn had cost by then. */
+  cost: optional(Cost),
   ...worded,
 }) {
   override get message(): string {

@@ -1,12 +1,13 @@
 import { expect, it, onTestFinished, vi } from "vitest"
 import { decodeSignal } from "../../src/domain/Signal.ts"
-import { emptyTurn, step } from "../../src/domain/Turn.ts"
+import { step, turnAfter } from "../../src/domain/Turn.ts"
 import { inBatches } from "../../src/layers/sdk/batches.ts"
 
 const delta = (messageId, deltaContent) => ({ type: "assistant.message_delta", data: { messageId, deltaContent } })
 const message = (messageId, content) => ({ type: "assistant.message", data: { messageId, content } })
 const usage = (finishReason) => ({ type: "assistant.usage", data: { model: "m", finishReason } })
 const roundEnd = { type: "assistant.turn_end" }
+const rules = { tools: [], maxSteps: 10, maxCredits: 10, spent: { steps: 0, credits: 0 } }
 const retry = [{ type: "model.call_failure", data: {} }, { type: "model.turn_retry" }]
 
 // Orders in which the real runtime sends its events. Which one it takes is a race, so no test on it can choose.
@@ -18,9 +19,9 @@ it.each([
     [delta("a", "One, "), usage("length"), roundEnd, delta("x", "tw"), ...retry, delta("b", "two."), usage("stop")],
   ],
 ])("a reply in two pieces is shown once and stored whole when %s", (_, events) => {
-  let [turn, shown] = [emptyTurn, ""]
+  let [turn, shown] = [turnAfter(), ""]
   for (const event of [...events, message("b", "two."), roundEnd]) {
-    const next = step(turn, decodeSignal(event))
+    const next = step(turn, decodeSignal(event), rules)
     turn = next.turn
     shown += next.events.map((each) => each.delta ?? "").join("")
   }
@@ -29,10 +30,10 @@ it.each([
 
 // It would time out if each delta were compared with all the text before it.
 it("a retry catches up with a reply of 400,000 deltas, and shows none again", () => {
-  let [turn, shown] = [emptyTurn, 0]
+  let [turn, shown] = [turnAfter(), 0]
   for (const messageId of ["cut", "retried"]) {
     for (let n = 0; n < 400_000; n++) {
-      const next = step(turn, { _tag: "Delta", messageId, delta: "word " })
+      const next = step(turn, { _tag: "Delta", messageId, delta: "word " }, rules)
       turn = next.turn
       shown += next.events.length
     }

@@ -121,7 +121,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
-    hooks: hooks && watchedHooks(hooks, (name, error) => holder?.log?.(logCrash(name)(Cause.die(error)))),
+    hooks: hooks && watchedHooks(hooks, setup.tools, (name, error) => holder?.log?.(logCrash(name)(Cause.die(error)))),
     token: sessionToken(identity),
     provider: route?.provider,
     onEvent: events.take,
@@ -159,7 +159,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     attend: (next) => void (holder = next),
     chargeTo: (next) => void (meter = next),
     connect: ({ endpoint: current, conversation, setup }) => {
-      const session = { cacheKey: shortDigest(conversation), reasons: setup.reasoningEffort !== undefined }
+      const session = { cacheKey: shortDigest(conversation.ref), reasons: setup.reasoningEffort !== undefined }
       return route && current ? route.hold(forSession(current, session)) : Effect.void
     },
     configure: Effect.fnUntraced(function* (request) {

@@ -2,16 +2,14 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
-import type { Binding } from "../../domain/Binding.ts"
 import type { Stamp } from "../../domain/Continuity.ts"
 import type { Message } from "../../domain/Message.ts"
 import type { Compaction, LeftOut } from "../../domain/TurnEvent.ts"
+import type { NewSummary } from "../../services/Sessions.ts"
 import { type LiveSession, type OpenRequest, openSession } from "./LiveSession.ts"
 
-export interface Summarized {
+export interface Summarized extends NewSummary {
   readonly compaction: Compaction
-  /** Stores the summary. To do so twice does no harm. */
-  readonly store: (binding: Binding) => Binding
 }
 
 /** A summary that no turn has used yet. */

@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
 import * as Scope from "effect/Scope"
 import type { CompactionNotice } from "../../domain/Attempt.ts"
-import { type Summary, withLateSummary } from "../../domain/Binding.ts"
+import type { Summary } from "../../domain/Binding.ts"
 import { coverable, type History, openTask, summaryPassage } from "../../domain/History.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
@@ -28,7 +28,7 @@ export const makeCompactor = Effect.gen(function* () {
     count: number,
     options: SummaryOptions,
   ) {
-    const basis = request.claim.get()
+    const basis = request.conversation.basis()
     const entry = history.passages[count - 1]?.last
     if (entry === undefined) return yield* nothingToCompact()
     const notify = (notice: CompactionNotice) =>
@@ -46,7 +46,7 @@ export const makeCompactor = Effect.gen(function* () {
     const task = openTask(history.passages, count, options.limit)
     const summary: Summary = { text: compaction.summary, entry, inclusive: true, task }
     const passages = [summaryPassage(summary), ...history.passages.slice(count)]
-    return { compaction, store: withLateSummary(summary, basis), history: { ...history, passages } }
+    return { made: { compaction, summary, basis }, history: { ...history, passages } }
   })
 
   /** It holds up no reply, and keeps the runtime and the slot for as long as it takes. */
@@ -59,20 +59,19 @@ export const makeCompactor = Effect.gen(function* () {
     const scope = yield* Scope.make()
     yield* Scope.provide(Effect.andThen(request.lease.retain, keepSlot), scope)
     const summarizing = compact(request, history, coverable(history), marksOf(request)).pipe(
-      Effect.tap(({ compaction, store }) =>
-        Effect.sync(() => {
-          slot.setCompaction({ _tag: "Done", compaction, store })
-          // A fiber apart: a turn that has the claim may be waiting for this one.
-          if (request.updateLater) fork(request.updateLater(store))
-        }),
-      ),
+      Effect.map(({ made }) => {
+        slot.setCompaction({ _tag: "Done", ...made })
+        // A fiber apart: a turn that has the conversation may be waiting for this one.
+        fork(request.conversation.summarizeLater(made))
+        return made
+      }),
       Effect.tapError(logFailedSummary),
       Effect.tapCauseIf(Cause.hasDies, logCrash("The summary")),
       Effect.catchCause(() => {
         slot.setCompaction({ _tag: "None" })
         return Effect.succeed(undefined)
       }),
-      Effect.annotateLogs("conversation", request.conversation.id),
+      Effect.annotateLogs("conversation", request.conversation.ref.id),
       Effect.provideService(EndpointClient, yield* EndpointClient),
     )
     const fiber = fork(

@@ -45,7 +45,7 @@ export const makeEventReader = (session: {
     if (type === "model.model_call_success" && summary.isRunning())
       Option.match(summaryCallOf(data), { onNone: () => onUnreadable(type), onSome: (call) => session.meter()?.(call) })
     if (signal?._tag !== "Billed") return signal
-    const charge = signal.call && session.meter()?.(signal.call)
+    const charge = session.meter()?.(signal.call)
     return { ...signal, credits: charge && creditsIn(charge) }
   }
 

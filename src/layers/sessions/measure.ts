@@ -17,8 +17,8 @@ export interface Marks {
   readonly blocking: number
 }
 
-export const marksOf = ({ setup, claim }: SessionRequest): Marks => {
-  const limit = promptLimitOf(setup, setup.contextTier, claim.get().chosen)
+export const marksOf = ({ setup, conversation }: SessionRequest): Marks => {
+  const limit = promptLimitOf(setup, setup.contextTier, conversation.known().chosen)
   const {
     enabled = true,
     backgroundCompactionThreshold = 0.8,

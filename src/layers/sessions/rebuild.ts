@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
-import { withoutSession } from "../../domain/Binding.ts"
 import { type Cause, causes } from "../../domain/Continuity.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { countToCover, type History, leaveOutOldest, viewOf } from "../../domain/History.ts"
@@ -19,10 +18,9 @@ export const rebuild = Effect.fnUntraced(function* (
   cause: Cause,
   compactor: Compactor,
 ) {
-  const { claim, prompt, history: read } = request
+  const { conversation, prompt, history: read } = request
   const marks = marksOf(request)
   yield* slot.closeSession
-  claim.update(withoutSession)
 
   const openOn = Effect.fnUntraced(function* (history: History, mark: number) {
     const live = yield* slot.rebuild(request, viewOf(history))
@@ -33,7 +31,7 @@ export const rebuild = Effect.fnUntraced(function* (
   const [reason, why] = causes[cause]
   yield* Metric.update(Metric.withAttributes(rebuilds, { reason: reason }), 1)
   // A turn that belongs to no conversation has never had a session.
-  if (request.claim.durable && history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
+  if (conversation.durable && history.passages.length > 0) yield* logInfo(`Rebuilding the session, because ${why}.`)
   let opened = yield* openOn(history, request.overflowed ? 0 : marks.background)
 
   // A model that refuses a request has a smaller window than it states, or counts otherwise. Half is a guess.
@@ -52,7 +50,7 @@ export const rebuild = Effect.fnUntraced(function* (
 
   const pending = isOver(ceiling) ? yield* slot.awaitSummary : undefined
   if (pending) {
-    claim.update(pending.store)
+    conversation.summarize(pending)
     slot.setCompaction({ _tag: "None" })
     opened = yield* reopenOn(yield* read)
   }
@@ -69,7 +67,7 @@ export const rebuild = Effect.fnUntraced(function* (
         ),
       )
     if (!summarized) break
-    claim.update(summarized.store)
+    conversation.summarize(summarized.made)
     opened = yield* reopenOn(summarized.history)
   }
 

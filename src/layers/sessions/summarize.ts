@@ -98,9 +98,9 @@ const summarizeOnce = Effect.fnUntraced(function* (
 }, Effect.scoped)
 
 /** The session's config for a summary. It has the turns' instructions and tools, so that the prompt cache serves it. */
-const setupFor = ({ setup, claim }: SessionRequest): SessionSetup => {
+const setupFor = ({ setup, conversation }: SessionRequest): SessionSetup => {
   if (!setup.choices) return setup
-  const { chosen } = claim.get()
+  const { chosen } = conversation.known()
   const named = setup.choices.find(({ id }) => !chosen || id === chosen.model)
   // A Free or Student plan can name no model. `auto` is then asked in a prompt, which it must not answer with a tool.
   if (!named) return { ...setup, tools: [], agent: undefined, asksUser: false }

@@ -26,8 +26,6 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   // A run that starts past the mark could not be made any shorter.
   const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
   const run = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
-  // The runtime calls no `onPostToolUse` hook for the result that ends a run, and such a hook may mask it.
-  const mayPause = !request.hooks?.onPostToolUse
   let imageWeight = carried
   let state: "running" | "paused" | "ended" = "running"
   let results: Array<UserRow> = []
@@ -56,7 +54,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
         // The runtime drops a tool's images without a word unless it knows that the model sees them.
         const output = vision ? given : withoutImages(given, "blind")
         if (output.endsTurn) state = "ended"
-        if (!(await wouldOverfill(output)) || !mayPause || state !== "running") return output
+        if (!(await wouldOverfill(output)) || state !== "running") return output
         state = "paused"
         return { ...output, endsTurn: true }
       },
@@ -72,6 +70,5 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   live.chargeTo(request.meter)
   yield* live.connect(request)
   yield* Effect.addFinalizer(() => Effect.sync(() => live.attend(undefined)))
-  const abort = Effect.suspend(() => Effect.ignore(live.sdk().abort))
-  return { attend, send, abort, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
+  return { attend, send, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
 })

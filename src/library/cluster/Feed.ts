@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto"
 import { type Decision, waits } from "../../domain/OpenCalls.ts"
 import { retell } from "../../domain/relay.ts"
 import type { Entry } from "../../domain/Row.ts"
-import { isFinalReply } from "../../domain/storedResult.ts"
+import { isFinalReply } from "../../domain/Start.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import type { Offset } from "./protocol.ts"
 
@@ -30,9 +30,7 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
 
   return {
     startRun,
-    /** A turn that loses its runtime may start over by itself, so this too begins a run. */
     pickUp: (stored: ReadonlyArray<Entry>) => {
-      startRun()
       isReplay = isFinalReply(stored.at(-1)?.row)
       add(...retell(stored, decisions))
     },

@@ -9,7 +9,6 @@ import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { unavailable } from "../../layers/sql/statements.ts"
 import { AuthIncomplete } from "../../services/Auth.ts"
 import { logWarning } from "../../services/log.ts"
-import { Transcript } from "../../services/Transcript.ts"
 import { appTimeoutSeconds, timeLimit } from "../../waits/timeLimit.ts"
 import type { ConversationError } from "../errors.ts"
 import { type Request, resumeTurn, runTurn } from "../run.ts"
@@ -53,65 +52,26 @@ const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn:
       )
     : Effect.succeed({ credential, endpoint })
 
-/** The store or the runtime failed, and not the turn itself. */
+/** The store failed, and not the turn itself. */
 const mishaps = new Set<ConversationError["_tag"]>([
   "ClaimLost",
   "DatabaseUnavailable",
   "LayerClosed",
-  "RuntimeLost",
+  "MirrorWriteFailed",
   "TranscriptUnreadable",
 ])
 
 /** One run of the turn, from whatever the transcript has of it. */
-const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) {
-  const store = yield* Transcript
-  let unconfirmedWrites = 0
-  const counted = <A, E>(write: Effect.Effect<A, E>) =>
-    Effect.suspend(
-      () => (
-        unconfirmedWrites++,
-        Effect.tap(
-          write,
-          Effect.sync(() => unconfirmedWrites--),
-        )
-      ),
-    )
-  const watched: typeof store = {
-    ...store,
-    append: (conversation, group) => counted(store.append(conversation, group)),
-    truncate: (conversation, entry) => counted(store.truncate(conversation, entry)),
-  }
-
-  // No event is sent while a write is unconfirmed. The next run may replace that row, and callers would see both.
-  const onEvent = (event: TurnEvent) =>
-    Effect.suspend(() =>
-      unconfirmedWrites > 0 ? Effect.void : (feed.publish(event), agent.onEvent?.(event) ?? Effect.void),
-    )
-
+const runOnce = <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) => {
   const turn = { conversation: input.conversation, user: input.user }
+  const onEvent = (event: TurnEvent) =>
+    Effect.suspend(() => (feed.publish(event), agent.onEvent?.(event) ?? Effect.void))
   feed.startRun()
-  const outcome = yield* findAccount(agent, turn).pipe(
-    Effect.flatMap((account) => {
-      const request: Request<R> = {
-        ...agent,
-        ...account,
-        ...input,
-        once: true,
-        onEvent,
-        onPickUp: feed.pickUp,
-        onStart,
-      }
-      return request.decisions ? resumeTurn(request) : runTurn(request)
-    }),
-    Effect.provideService(Transcript, watched),
-    Effect.provideService(CurrentTurn, turn),
-    Effect.result,
-  )
-  return {
-    outcome,
-    needsAnotherRun: unconfirmedWrites > 0 || (Result.isFailure(outcome) && mishaps.has(outcome.failure._tag)),
-  }
-})
+  return Effect.flatMap(findAccount(agent, turn), (account) => {
+    const request: Request<R> = { ...agent, ...account, ...input, once: true, onEvent, onPickUp: feed.pickUp, onStart }
+    return request.decisions ? resumeTurn(request) : runTurn(request)
+  }).pipe(Effect.provideService(CurrentTurn, turn))
+}
 
 const mostRuns = 5
 
@@ -126,9 +86,10 @@ const withoutInterruption = (
 /** Runs a turn to its end. After a mishap it goes on from the transcript, as another runner would. */
 export const takeTurn = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, job: Job) {
   for (let run = 1; ; run++) {
-    const { outcome, needsAnotherRun } = yield* runOnce(agent, job)
-    if (!needsAnotherRun || run === mostRuns) return yield* Effect.fromResult(outcome)
-    yield* logWarning("The database or the runtime failed during a turn, which will go on from its transcript.")
+    const outcome = yield* Effect.result(runOnce(agent, job))
+    if (Result.isSuccess(outcome) || !mishaps.has(outcome.failure._tag) || run === mostRuns)
+      return yield* Effect.fromResult(outcome)
+    yield* logWarning("The database failed during a turn, which will go on from its transcript.")
     yield* Effect.sleep("1 second")
   }
 }, Effect.catchCause(withoutInterruption))

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { forget } from "../../attempt/reset.ts"
+import { forget } from "../../conversation/edit.ts"
 import { emptyBinding } from "../../domain/Binding.ts"
 import { Auth } from "../../services/Auth.ts"
 import { Bindings } from "../../services/Bindings.ts"
@@ -16,12 +16,11 @@ export const forgetSession = Effect.fnUntraced(
     if (!sessionId) return
     const where = homeOf({ agentId, config: yield* host.call(() => agents.currentConfig?.()) }, plugin)
     const { home } = yield* (yield* Auth).resolve({ ...where, credential: { useLoggedInUser: true } })
-    const forgetting = forget({ ...where, conversation: sessionId })
+    const forgetting = forget({ id: sessionId, home }, { transcript: false })
     // The host tells us of every session, and most agents have no Copilot home to take a lock in.
     const onDisk = (yield* (yield* Bindings).peek({ id: sessionId, home })) !== emptyBinding
     yield* onDisk ? forgetting : inMemory(forgetting)
   },
-  Effect.scoped,
   Effect.timeout("15 seconds"),
   Effect.catch((error) => Effect.logWarning(`Could not delete a session's Copilot state: ${error.message}`)),
 )

@@ -3,13 +3,11 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import type { ModelInput } from "../../domain/Attempt.ts"
-import { withoutSession } from "../../domain/Binding.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { layer as memoryTranscript } from "../../layers/MemoryTranscript.ts"
 import { tool } from "../../library/tool.ts"
 import { attempt } from "../../program.ts"
 import { Auth } from "../../services/Auth.ts"
-import { Bindings } from "../../services/Bindings.ts"
 import { Sessions } from "../../services/Sessions.ts"
 import { ledgerFor } from "../meter/record.ts"
 import * as words from "../meter/words.ts"
@@ -77,8 +75,7 @@ export const tryTurn = Effect.fnUntraced(
     const turn = pass("turn", `${first.success.model} called a tool, and answered`)
 
     const { home } = yield* (yield* Auth).resolve(account)
-    const claiming = (yield* Bindings).claim({ id: conversation, home })
-    yield* Effect.scoped(Effect.map(claiming, (claim) => claim.update(withoutSession)))
+    yield* sessions.forget({ id: conversation, home })
     const second = yield* say("Reply with that word again, and call no tool.")
     const rebuild = Result.match(second, {
       onFailure: ({ message }) => fail("rebuild", message, reportThis),

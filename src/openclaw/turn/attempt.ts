@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
-import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
+import { leaseRuntime } from "../../attempt/account.ts"
 import { creditsOf } from "../../domain/Charge.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
@@ -61,7 +61,10 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, prompt.instructions)
   const answer = attempt({
     ...metered(),
-    creditsSpent: creditsOf(chargesIn(turn.facts).flatMap(({ charge, isOverhead }) => (isOverhead ? [] : charge))),
+    spent: {
+      steps: 0,
+      credits: creditsOf(chargesIn(turn.facts).flatMap(({ charge, isOverhead }) => (isOverhead ? [] : charge))),
+    },
     ...prompt,
     context: [prompt.context, note].filter(Boolean).join("\n\n"),
     ...compactionOf(turn),

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
+import { leaseRuntime } from "../../attempt/account.ts"
 import { compact } from "../../attempt/compact.ts"
-import { leaseRuntime } from "../../attempt/leaseRuntime.ts"
 import { modelOf } from "../../attempt/setup.ts"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import { defaultPromptLimit, promptLimitOf } from "../../domain/Model.ts"

@@ -21,7 +21,8 @@ const areCallsKept = (facts: Facts) => {
 
 /** How often the host may try this model again. Undefined leaves that to the host, as the built-in runtime does. */
 const retriesAfter = (error: ModelCallFailed | RuntimeLost, hasFallback: boolean, replaySafe: boolean) => {
-  if (error instanceof RuntimeLost) return hasFallback ? 1 : undefined
+  // The turn has had several runtimes already.
+  if (error instanceof RuntimeLost) return 0
   // After a timeout the host tries the fallback only if the attempt was safe to replay. So one that was not gets one
   // retry, which starts with no tool calls of its own.
   if (error.reason === "stalled") return replaySafe ? 0 : 1

@@ -6,7 +6,7 @@ import type { KeyedRow } from "../domain/Row.ts"
 import type { OwnGroup } from "./history.ts"
 
 /** A group of rows, and the messages that the model has for it. */
-export interface Note {
+interface Note {
   group: ReadonlyArray<KeyedRow>
   sent: Array<Message>
   /** Undefined while the group is not stored. Empty if the store chose not to keep it. */
@@ -20,9 +20,9 @@ const linesOf = ({ group, ids }: Note) => group.map((keyed, index) => ({ ...keye
 const rowsOf = ({ group }: Note) => group.map(({ row }) => row)
 
 /** Pairs each group of rows that a turn stores with the messages that the model had for it, so a rebuild can repeat them. */
-export const makeNotes = (prompt: KeyedRow) => {
-  const first: Note = { group: [prompt], sent: [] }
-  const notes = [first]
+export const makeNotes = () => {
+  const first: Note = { group: [], sent: [] }
+  const notes: Array<Note> = []
   /** Messages whose rows are not complete yet, or that get none: an empty reply, or the runtime's own nudge. */
   let unfiled: Array<Message> = []
   let promptIsNext = false
@@ -52,7 +52,8 @@ export const makeNotes = (prompt: KeyedRow) => {
   /** For results whose reply was filed ahead of them. */
   const extend = (results: ReadonlyArray<KeyedRow>): OnStored => {
     const note = notes.at(-1)
-    if (!note) return file(results)
+    // An earlier run stored the reply, so the history has these from the transcript too.
+    if (!note) return () => undefined
     note.group = [...note.group, ...results]
     return (ids = []) => void (note.ids &&= [...note.ids, ...ids])
   }
@@ -76,7 +77,15 @@ export const makeNotes = (prompt: KeyedRow) => {
   }
 
   return {
-    prompt: first,
+    filePrompt: (prompt: KeyedRow): OnStored => {
+      first.group = [prompt]
+      notes.push(first)
+      return (ids) => void (first.ids = ids)
+    },
+    /** The prompt's entry. If its write has failed, that is `known`. */
+    promptId: (known: string | undefined) => (first.ids ??= known === undefined ? undefined : [known])?.[0],
+    /** For a prompt that is sent a second time. Its entry is the first try's. */
+    unstorePrompt: () => void (first.ids = []),
     sent,
     file,
     extend,
@@ -87,7 +96,7 @@ export const makeNotes = (prompt: KeyedRow) => {
         note.sent = note.sent.map((message) => (message.role === "assistant" ? withoutOrigin(message) : message))
     },
     /** For a turn that goes on from an earlier try. Its prompt is then history like any other. */
-    leavePrompt: () => void notes.shift(),
+    leavePrompt: () => void notes.splice(0),
     /** Says that a session starts a run, with the prompt or without it. */
     startRun: (withPrompt: boolean) => {
       unfiled = []

@@ -1,21 +1,11 @@
-import { type Conversation, withSummary } from "../domain/Binding.ts"
 import { type History, summaryPassage } from "../domain/History.ts"
-import type { ConversationMemory } from "../domain/Memory.ts"
 import { imagesOf } from "../domain/Message.ts"
 import type { Remembered } from "../domain/PackedGroups.ts"
 import { groupsOf, type HistoryRow, nameOf, passageOf, uncovered } from "../domain/recall.ts"
 import type { Row } from "../domain/Row.ts"
 import { makeWindow } from "../domain/Window.ts"
-import type { Claim } from "../services/Bindings.ts"
-import { type Page, TranscriptUnreadable } from "../services/Transcript.ts"
-import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
-
-/** A conversation that the caller has to itself. */
-export interface Entered {
-  readonly conversation: Conversation
-  readonly claim: Claim
-  readonly memory: ConversationMemory
-}
+import type { Page } from "../services/Transcript.ts"
+import type { Held } from "./Held.ts"
 
 /** A group of the running turn. */
 export interface OwnGroup {
@@ -49,15 +39,15 @@ const withinAllowance = (groups: ReadonlyArray<OwnGroup>): Array<OwnGroup> => {
 }
 
 /** The newest summary, then the stored rows that it does not cover, the rows that are owed, and the running turn. */
-export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">, own = noTurn): History => {
-  const { summary, unwritten, started } = claim.get()
+export const historyOf = ({ get, set, memory }: Held, page: Omit<Page, "cursor">, own = noTurn): History => {
+  const { summary, unwritten, started } = get()
   const owed = unwritten.flat().map((keyed): HistoryRow => ({ ...keyed, id: "" }))
   const rest = uncovered(summary, page.entries)
   // A summary that was made midway through the running turn ends at one of its own groups.
   const ownAnchor = own.groups.findIndex(({ lines }) => lines.some(({ id }) => id === summary?.entry))
   const ownGroups = withinAllowance(own.groups.slice(ownAnchor + 1))
   const valid = rest || ownAnchor >= 0 ? summary : undefined
-  if (summary && !valid) claim.update(withSummary(undefined))
+  if (summary && !valid) set({ summary: undefined })
 
   const window = makeWindow({ from: undefined })
   const earlier = ownAnchor >= 0 ? [] : [...(rest ?? page.entries), ...owed]
@@ -87,9 +77,3 @@ export const historyOf = ({ claim, memory }: Entered, page: Omit<Page, "cursor">
     summarizable: !page.chosen,
   }
 }
-
-/** A store that never answers would keep the conversation from every later turn. */
-export const unlessHung = timeLimit(
-  appTimeoutSeconds,
-  () => new TranscriptUnreadable({ cause: `no answer in ${appTimeoutSeconds} seconds. Check the store.` }),
-)

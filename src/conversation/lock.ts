@@ -50,7 +50,7 @@ const queueOf = (queues: Map<string, Queue>, key: string) =>
   )
 
 /** Takes a conversation for the scope: after the earlier callers of this process, and then from other processes. */
-export const claimConversation = Effect.fnUntraced(function* (conversation: Conversation) {
+export const lock = Effect.fnUntraced(function* (conversation: Conversation) {
   const [bindings, task, seconds] = [yield* Bindings, yield* currentTask, (yield* Settings).queueTimeoutSeconds]
   const queues = queuesByStore.get(bindings) ?? new Map<string, Queue>()
   queuesByStore.set(bindings, queues)

@@ -1,0 +1,153 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import { resolve } from "node:path"
+import type { OpenConversation } from "../conversation/Conversation.ts"
+import { textLimitBytes } from "../domain/Limits.ts"
+import { clip } from "../domain/Message.ts"
+import { cutOff, denied, pendingIn, unansweredIn, waits } from "../domain/OpenCalls.ts"
+import { askPolicy, type PermissionPolicy, rejectAllPolicy } from "../domain/Permission.ts"
+import { noAnswer, readAnswer } from "../domain/Question.ts"
+import { malformed } from "../domain/refusals.ts"
+import type { ToolCall } from "../domain/Row.ts"
+import { withinLimits } from "../domain/sizes.ts"
+import type { Tool, ToolOutput } from "../domain/Tool.ts"
+import { callsDue } from "../domain/Turn.ts"
+import type { SessionCallbacks } from "../services/CopilotSdk.ts"
+import { logCrash } from "../services/log.ts"
+import { ToolBridge, unlessItCrashes } from "../services/ToolBridge.ts"
+import { asCallback } from "../waits/Task.ts"
+import type { Progress } from "./progress.ts"
+import { makeToolHooks } from "./toolHooks.ts"
+import type { TurnInput } from "./TurnInput.ts"
+
+/** A turn's tool calls and questions. Each is a fiber of the turn's scope, whether or not a runtime has asked for it. */
+export const openCalls = Effect.fnUntraced(function* <R>(
+  input: TurnInput<R>,
+  conversation: OpenConversation,
+  { absorb, turn, caughtUp, halt }: Progress<R>,
+) {
+  const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [], decisions } = input
+  const run = yield* FiberSet.makeRuntimePromise<R>()
+  const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
+  const toolOf = (call: ToolCall) => tools.find(({ name }) => name === call.name)
+  /** The reply that an earlier run has left open. */
+  const inherited = turn().latest?.reply
+  const running = new WeakMap<ToolCall, Promise<ToolOutput>>()
+  const place = {
+    sessionId: conversation.ref.id,
+    workingDirectory: resolve(input.workingDirectory ?? conversation.ref.home),
+  }
+
+  // In a turn that must run once, a call is in the transcript before it starts.
+  const ready = input.once ? caughtUp : Effect.void
+  const policy: PermissionPolicy = async (request) => {
+    if (input.once) await run(ready)
+    const answer = permissionPolicy(request)
+    return Effect.isEffect(answer) ? run(asCallback(() => answer)) : answer
+  }
+  const permit: SessionCallbacks["permit"] = (request) =>
+    askPolicy(policy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error))))
+  const hooks = makeToolHooks(input.hooksConfig, () => place, permit)
+
+  /** The one way in which a tool runs. If it interrupts itself, as a workflow does when it suspends, so does the turn. */
+  const asTurnRunsIt = (tool: Tool<R>): Tool<R> => ({
+    ...tool,
+    run: Effect.fnUntraced(
+      function* (asked, report) {
+        yield* ready
+        const { call, refusal, withContext } = yield* hooks.before(asked)
+        if (inherited && turn().latest?.reply === inherited) yield* conversation.noteStart(call)
+        absorb({ _tag: "ToolStarted", call })
+        if (refusal) return withContext({ text: refusal, isError: true })
+        const output = yield* unlessItCrashes(
+          tool,
+          asCallback(() => tool.run(call, report)),
+        )
+        return withContext(yield* hooks.after(call, output))
+      },
+      Effect.catchCause((cause) => Effect.andThen(halt(cause), Effect.interrupt)),
+    ),
+  })
+  const bridged = yield* (yield* ToolBridge).open(tools.map(asTurnRunsIt), absorb)
+
+  /** Remembers the work on a call of the newest reply, for the case that its runtime is lost. */
+  const track = (isIt: (call: ToolCall) => boolean, work: Promise<ToolOutput>) => {
+    const call = callsDue(turn()).find((due) => !running.has(due) && isIt(due))
+    if (call) running.set(call, work)
+    return work
+  }
+
+  const callTool: SessionCallbacks["callTool"] = async (call) => {
+    const { flaws, deferred } = turn().latest ?? {}
+    const flaw = flaws?.get(call.id)
+    if (flaw !== undefined) return { text: flaw, isError: true }
+    // The runtime cannot leave a call open, so it is given a result that ends its run.
+    if (deferred?.includes(call.id)) return { text: "This call waits for a decision.", endsTurn: true }
+    // A sub-agent's call is in no reply of the turn, so it could never be resumed.
+    if (toolOf(call)?.needsApproval) return { text: "Only the main agent may call this tool.", isError: true }
+    return track(({ id }) => id === call.id, bridged(call))
+  }
+
+  const ask: SessionCallbacks["ask"] = (question) => {
+    const answering = asCallback(() => onQuestion?.(question) ?? Effect.succeed("")).pipe(
+      Effect.map((typed) => readAnswer(question, clip(typed, textLimitBytes))),
+      Effect.tapCause(logCrash("onQuestion")),
+      (asking) => run(asking).catch(() => noAnswer),
+    )
+    const output = answering.then(({ answer, wasFreeform }) => ({
+      text: `User ${wasFreeform ? "responded" : "selected"}: ${answer}`,
+    }))
+    void track(({ name }) => name === "ask_user", output)
+    return answering
+  }
+
+  /** What becomes of an open call that no runtime will ask about: it has its result, it runs, or it goes on waiting. */
+  const planFor = (call: ToolCall): Effect.Effect<ToolOutput> | (() => Promise<ToolOutput>) | undefined => {
+    const { latest } = turn()
+    const work = running.get(call)
+    if (!latest || work) return work && (() => work)
+    if (latest.reply !== inherited) {
+      if (waits(latest.reply, call.id)) return undefined
+      return toolOf(call) ? () => callTool(call) : Effect.succeed(cutOff(call))
+    }
+    if (!waits(inherited, call.id) || conversation.hasStarted(call)) return Effect.succeed(cutOff(call))
+    const decision = decisions?.find(({ id }) => id === call.id)
+    if (!inherited.pending?.includes(call.id)) return pendingIn(latest).every(planFor) ? () => bridged(call) : undefined
+    if (!decision) return undefined
+    if ("result" in decision)
+      return Effect.map(hooks.after(call, { text: decision.result, isError: decision.isError }), withinLimits)
+    return decision.approved ? () => bridged(call) : Effect.succeed(denied(call, decision.reason))
+  }
+
+  const close = ({ id: callId }: ToolCall, output: Effect.Effect<ToolOutput>) =>
+    Effect.map(output, ({ text, isError = false, images }) =>
+      absorb({ _tag: "ToolClosed", callId, text, isError, images }),
+    )
+
+  /** Gives the newest reply's open calls their results, as far as the decisions go. */
+  const finish = Effect.gen(function* () {
+    const { latest } = turn()
+    const plans = (latest ? unansweredIn(latest) : []).map((call) => [call, planFor(call)] as const)
+    if (plans.length === 0) return
+    const [lacking] = plans.find(([call, plan]) => typeof plan === "function" && !toolOf(call)) ?? []
+    if (lacking && decisions && latest?.reply === inherited)
+      return yield* malformed(
+        `The call ${lacking.id} is to run, but there is no tool ${lacking.name}. Pass the turn's tools again.`,
+      )
+    for (const [call, plan] of plans) if (Effect.isEffect(plan)) yield* close(call, plan)
+    const runs = plans.flatMap(([call, plan]) =>
+      typeof plan === "function" ? [close(call, Effect.promise(plan))] : [],
+    )
+    yield* Effect.all(runs, { concurrency: "unbounded", discard: true })
+    yield* ready
+  })
+
+  return {
+    finish,
+    /** What a session calls. */
+    forSession: (sessionId: string) => ((place.sessionId = sessionId), { callTool, ask, permit, log }),
+  }
+})
+
+export type Calls<R> = Effect.Success<ReturnType<typeof openCalls<R>>>

@@ -1,0 +1,147 @@
+import * as Effect from "effect/Effect"
+import type { OpenConversation } from "../conversation/Conversation.ts"
+import { promptWithContext } from "../domain/Attempt.ts"
+import { ModelCallFailed } from "../domain/Failure.ts"
+import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
+import type { Identity } from "../domain/Identity.ts"
+import { quoteHistory } from "../domain/quote.ts"
+import { limitReached } from "../domain/Spent.ts"
+import type { LeftOut } from "../domain/TurnEvent.ts"
+import { RuntimeLost } from "../services/CopilotSdk.ts"
+import { logCrash, logWarning } from "../services/log.ts"
+import { Sessions } from "../services/Sessions.ts"
+import { ToolBridge } from "../services/ToolBridge.ts"
+import type { Calls } from "./calls.ts"
+import type { Progress } from "./progress.ts"
+import { makeRuntimes } from "./setup.ts"
+import { openSteering } from "./steering.ts"
+import type { Tab } from "./tab.ts"
+import { logRetry, traceparent } from "./telemetry.ts"
+import type { TurnInput } from "./TurnInput.ts"
+import { watchRun } from "./watch.ts"
+
+/** For a session that cannot go on from its history without a message. */
+const nudge = "Go on from where the conversation stopped."
+
+interface Parts<R> {
+  readonly identity: Identity
+  readonly tab: Tab
+  readonly conversation: OpenConversation
+  readonly progress: Progress<R>
+  readonly calls: Calls<R>
+}
+
+/** A run is one session's part in a turn. Most turns have one. */
+export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>) {
+  const { identity, tab, conversation, progress, calls } = parts
+  const { endpoint, hooksConfig: hooks, historyEpoch, onCompaction, onStart } = input
+  const runtimes = makeRuntimes(input, identity, tab, yield* (yield* ToolBridge).describe(input.tools ?? []))
+  const steering = yield* openSteering(progress, conversation.flush)
+  const starting = Effect.suspend(() => onStart?.(steering.steer) ?? Effect.void).pipe(
+    Effect.catchCause(logCrash("onStart")),
+  )
+  const started = yield* Effect.cached(onStart ? Effect.forkIn(starting, yield* Effect.scope) : Effect.void)
+  const prompt = promptWithContext(input)
+
+  // What earlier runs of the turn have shown.
+  let { format } = input
+  let leftOut: LeftOut = { messages: 0, images: 0 }
+  let [overflowed, forgotOrigins] = [false, false]
+
+  const run = Effect.fnUntraced(function* () {
+    // A turn that is refused here, as for a mistyped model, has stored nothing.
+    const { lease, setup, meter } = yield* runtimes.lease
+    if (!setup.takesFormat) format = undefined
+    const beginning = yield* conversation.enter
+    const goesOn = beginning.goesOn || !progress.turn().replaySafe
+
+    // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
+    const session = yield* (yield* Sessions).hold({
+      ...{
+        ...beginning,
+        conversation,
+        lease,
+        identity,
+        setup,
+        meter,
+        endpoint,
+        hooks,
+        historyEpoch,
+        onCompaction,
+        overflowed,
+      },
+      prompt: goesOn ? undefined : prompt,
+      history: conversation.history(goesOn),
+    })
+    const watch = yield* watchRun(session, progress, steering)
+    const callbacks = calls.forSession(session.id)
+    yield* Effect.addFinalizer(() => Effect.sync(() => (steering.sendTo(undefined), (leftOut = session.leftOut()))))
+    progress.absorb({ _tag: "RunStarted" })
+    conversation.startRun(!goesOn)
+    session.attend({
+      ...callbacks,
+      signal: watch.signal,
+      keptAlive: watch.keptAlive,
+      sent: (message) => watch.isDone() || conversation.sent(message),
+      callTool: async (call) => {
+        if (watch.isDone()) return { text: "The turn has ended.", isError: true, endsTurn: true }
+        const output = await callbacks.callTool(call)
+        // A result that passed an earlier steering message would start the next model call without it.
+        await steering.sendAll()
+        // Otherwise the runtime would have made the next call before we could stop it.
+        return limitReached(progress.rules, progress.turn().spent) ? { ...output, endsTurn: true } : output
+      },
+    })
+
+    const send = session.send({
+      text: [quoteHistory(session.unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
+      images: goesOn ? undefined : input.images,
+      goOn: goesOn && session.unknown.length === 0,
+      format,
+      traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
+    })
+    const end = yield* Effect.raceAllFirst([
+      send.pipe(
+        Effect.map((promptId) => watch.isDone() || steering.sendTo({ session, promptId })),
+        Effect.andThen(started),
+        Effect.andThen(watch.ended),
+      ),
+      watch.silence,
+      Effect.flatMap(lease.runtime.lost, () => new RuntimeLost({ replaySafe: true })),
+    ])
+    // The runtime's callback that has ended the run must return first.
+    yield* Effect.yieldNow
+    if (end === "idle") conversation.bind(session.settle())
+    return end
+  }, Effect.scoped)
+
+  /** Whether the next run can do without what has made this one fail. */
+  const mend = (error: unknown, gotFurther: boolean) => {
+    if (!(error instanceof ModelCallFailed)) return runtimes.replaces(error)
+    // A second overflow is tried again only if the turn has got further since the first.
+    overflowed = needsShorterHistory(error) && (!overflowed || gotFurther)
+    if (refusesOrigin(error) && !forgotOrigins) return (conversation.forgetOrigins(), (forgotOrigins = true))
+    // A wire takes only some schemas, and some servers none. The prompt asks for the format as well.
+    if (format && error.reason === "rejected" && error.status) return ((format = undefined), true)
+    return overflowed
+  }
+
+  return {
+    /** Calls the model until the turn is over, or must go on in another session. */
+    next: Effect.suspend(() => {
+      const before = progress.turn().spentByRows
+      return run().pipe(
+        Effect.map((end) => ((overflowed = false), end === "paused" ? "again" : "over")),
+        Effect.catchIf(
+          (error) => mend(error, progress.turn().spentByRows !== before),
+          (error) => Effect.as(logRetry(error), "again"),
+        ),
+      )
+    }),
+    leftOut: Effect.suspend(() => {
+      if (leftOut.messages + leftOut.images === 0) return Effect.succeed({})
+      const line = `The model was not sent ${leftOut.messages} earlier messages and ${leftOut.images} images.`
+      return Effect.as(logWarning(line), { leftOut })
+    }),
+  }
+})

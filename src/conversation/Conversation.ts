@@ -1,0 +1,90 @@
+import * as Effect from "effect/Effect"
+import { randomUUID } from "node:crypto"
+import type { Conversation } from "../domain/Binding.ts"
+import { digest } from "../domain/digest.ts"
+import type { Decision } from "../domain/OpenCalls.ts"
+import type { Row } from "../domain/Row.ts"
+import { afresh, type Start, startOf } from "../domain/Start.ts"
+import type { NewSummary, SessionView } from "../services/Sessions.ts"
+import { Transcript } from "../services/Transcript.ts"
+import { type Held, hold, type Holding, holdNowhere } from "./Held.ts"
+import { historyOf } from "./history.ts"
+import { openJournal, type Opening } from "./journal.ts"
+import { entriesOf, lastTurnOf, newestOf, unlessHung, unlessWriteHangs } from "./read.ts"
+
+export interface Where {
+  /** Without it the conversation is stored nowhere. */
+  readonly conversation?: string | undefined
+  readonly historyEpoch?: string | undefined
+  /** What a turn that belongs to no conversation is to know. It is never summarized. */
+  readonly earlier?: ReadonlyArray<Row> | undefined
+  /** Is given the rows of a turn that belongs to no conversation, group by group. */
+  readonly onRows?: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined
+}
+
+export interface Ask extends Opening {
+  /** There is no prompt, and the model goes on from the end of the history. */
+  readonly goesOn?: boolean | undefined
+  /** The turn is resumed, with these. It needs `once`. */
+  readonly decisions?: ReadonlyArray<Decision> | undefined
+}
+
+/** A summary is dropped if a reset or another summary has come since it was begun. */
+const basisOf = (held: Held) => digest(held.get().epoch, held.get().summary?.entry, held.get().cursor?.revision)
+
+const summarize = (held: Held, { summary, basis }: NewSummary) =>
+  void (basisOf(held) === basis && held.set({ summary }))
+
+const viewOf = Effect.fnUntraced(function* (held: Held) {
+  const services = yield* Effect.context<Holding>()
+  const summarizeLater = (made: NewSummary) =>
+    Effect.map(hold(held.ref), (later) => summarize(later, made)).pipe(
+      Effect.scoped,
+      Effect.provide(services),
+      Effect.catch((error) => Effect.logWarning(error.message)),
+    )
+  const view: SessionView = {
+    ref: held.ref,
+    durable: held.claim.durable,
+    known: held.get,
+    basis: () => basisOf(held),
+    summarize: (made) => summarize(held, made),
+    summarizeLater,
+  }
+  return view
+})
+
+/** Looks up what has become of a turn that must run once. */
+const pickUp = Effect.fnUntraced(function* ({ ref, payOwed }: Held, { turnId, decisions }: Ask) {
+  yield* payOwed
+  const named = turnId === undefined ? undefined : yield* entriesOf(ref, { turnId })
+  // Most turns are new, and for those it does not matter how the conversation ends.
+  const newest = named?.length === 0 ? undefined : yield* newestOf(ref)
+  const stored = named ?? (yield* lastTurnOf(ref, newest))
+  const start = startOf(stored, stored.at(-1)?.id === newest?.id, decisions)
+  if (start._tag === "RequestRefused") return yield* start
+  // The model would go on from a reply that was stopped halfway, and the caller get only its second half.
+  if (start._tag === "Continue" && newest?.row.role === "assistant" && newest.row.aborted)
+    yield* unlessWriteHangs((yield* Transcript).truncate(ref, newest.id))
+  return start
+})
+
+/** Takes a turn's conversation for the scope, and says how the turn starts. Only `journal` writes its rows. */
+export const begin = Effect.fnUntraced(function* (home: string, ask: Ask & Where) {
+  const { conversation: id, historyEpoch: epoch } = ask
+  const held = yield* id === undefined ? holdNowhere(home, ask.earlier, ask.onRows) : hold({ id, home }, { epoch })
+  const start: Start = ask.once ? yield* pickUp(held, ask) : { _tag: ask.goesOn ? "Continue" : "Send", ...afresh }
+  const journal = yield* openJournal(held, start, ask.turnId ?? start.stored.at(-1)?.turnId ?? randomUUID(), ask)
+  return { start, conversation: { ...(yield* viewOf(held)), ...journal, lost: held.claim.lost } }
+})
+
+/** A conversation that a turn has to itself. */
+export type OpenConversation = Effect.Success<ReturnType<typeof begin>>["conversation"]
+
+/** Takes a conversation for the scope, to summarize it. */
+export const openToSummarize = Effect.fnUntraced(function* (ref: Conversation) {
+  const held = yield* hold(ref)
+  const page = yield* unlessHung(held.transcript.read(ref, { from: held.get().summary?.entry }))
+  const history = Effect.sync(() => historyOf(held, page))
+  return { conversation: yield* viewOf(held), history, isEmpty: page.entries.length === 0 }
+})
