@@ -66,7 +66,8 @@ export const openCalls = Effect.fnUntraced(function* <R>(
         )
         return withContext(yield* hooks.after(call, output))
       },
-      Effect.catchCause((cause) => Effect.andThen(halt(cause), Effect.interrupt)),
+      Effect.onError(halt),
+      Effect.catch(() => Effect.interrupt),
     ),
   })
   const bridged = yield* (yield* ToolBridge).open(tools.map(asTurnRunsIt), absorb)

@@ -1,6 +1,4 @@
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { count, maybe } from "./maybe.ts"
 import { type Quota, quotaInReply, type Unit } from "./Quota.ts"
 import type { Usage } from "./Usage.ts"
 
@@ -81,32 +79,3 @@ export const creditsIn = ({ billed }: Pick<Charge, "billed">): number | undefine
 
 export const creditsOf = (charges: ReadonlyArray<Charge>): number =>
   charges.reduce((sum, charge) => sum + (creditsIn(charge) ?? 0), 0)
-
-const decodeSummaryCall = Schema.decodeUnknownOption(
-  Schema.Struct({
-    modelCall: Schema.Struct({ model: Schema.String }),
-    responseUsage: maybe(
-      Schema.Struct({
-        prompt_tokens: count,
-        completion_tokens: count,
-        prompt_tokens_details: maybe(Schema.Struct({ cached_tokens: count, cache_creation_tokens: count })),
-      }),
-    ),
-    copilotUsage: maybe(Schema.Struct({ total_nano_aiu: maybe(Schema.Number) })),
-    quotaSnapshots: Schema.optional(Schema.Unknown),
-  }),
-)
-
-/** From `model.model_call_success`, since a request for a summary has no `assistant.usage`. No user starts one. */
-export const summaryCallOf = (data: unknown): Option.Option<CallReport> =>
-  Option.map(decodeSummaryCall(data), ({ modelCall, responseUsage: used, copilotUsage, quotaSnapshots }) => {
-    const { cached_tokens: cacheRead = 0, cache_creation_tokens: cacheWrite = 0 } = used?.prompt_tokens_details ?? {}
-    const input = Math.max(0, (used?.prompt_tokens ?? 0) - cacheRead - cacheWrite)
-    return {
-      model: modelCall.model,
-      usage: { input, output: used?.completion_tokens ?? 0, cacheRead, cacheWrite },
-      premiumRequests: 0,
-      nanoAiu: copilotUsage?.total_nano_aiu,
-      quotaSnapshots,
-    }
-  })

@@ -1,10 +1,12 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import type { SteerMessage } from "./Attempt.ts"
 import type { CallReport } from "./Charge.ts"
 import type { FailureReport } from "./Failure.ts"
-import { brokenOff } from "./failure/classify.ts"
 import { quoteError } from "./failure/errorBody.ts"
-import { count, maybe } from "./maybe.ts"
+import { count, maybe, maybeOr } from "./maybe.ts"
+import type { Origin } from "./Message.ts"
+import { opaqueFieldsOf } from "./replyParts.ts"
 import { Image, type ToolCall } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 import type { Usage } from "./Usage.ts"
@@ -18,13 +20,10 @@ export type Signal =
   /** It may overtake the deltas of its own call, so it says nothing about where a text ends. */
   | {
       readonly _tag: "Billed"
-      readonly model: string
-      readonly usage: Usage
+      readonly call: CallReport
       readonly millis: number
       /** As on the completions wire. */
       readonly finishReason?: string | undefined
-      /** The call as a meter takes it. */
-      readonly call: CallReport
       /** What the meter says that GitHub billed. */
       readonly credits?: number | undefined
       /** One of Copilot's own sub-agents made the call. */
@@ -36,10 +35,18 @@ export type Signal =
       readonly text: string
       readonly reasoning: string | undefined
       readonly toolCalls: ReadonlyArray<ToolCall>
+      readonly apiCallId: string | undefined
+      readonly opaque: Origin["opaque"]
       /** The ids of the calls whose arguments are no JSON object. */
       readonly broken?: ReadonlyArray<string> | undefined
     }
-  | { readonly _tag: "Prompted"; readonly messageId: string }
+  | WirePart
+  /** A user's message has joined the history, in this form. */
+  | ({ readonly _tag: "Prompted"; readonly messageId: string; readonly opaque: Origin["opaque"] } & SteerMessage)
+  /** The runtime has added a user's message of its own, such as a hook's context. */
+  | { readonly _tag: "Added"; readonly text: string }
+  | { readonly _tag: "Counted"; readonly tokens: number; readonly limit: number }
+  | { readonly _tag: "ImagesRemoved"; readonly count: number }
   /** The runtime's word on a tool call. It is all there is for a call that never reached a handler of ours. */
   | {
       readonly _tag: "ToolClosed"
@@ -54,17 +61,27 @@ export type Signal =
   | { readonly _tag: "CallStarted" }
   /** One HTTP attempt failed. The runtime may try again. */
   | { readonly _tag: "CallFailed"; readonly status: number | undefined; readonly report?: FailureReport | undefined }
-  | { readonly _tag: "Retrying" }
   /** How long a rate limit lasts that the runtime will not sit out. */
   | { readonly _tag: "WaitStated"; readonly seconds: number }
   /** One model call, with its retries and its tools, is over. */
   | { readonly _tag: "RoundEnded" }
-  | { readonly _tag: "CompactionStarted" }
+  /** A request for a summary has no `Billed`. */
+  | { readonly _tag: "SummaryBilled"; readonly call: CallReport; readonly finishReason: string | undefined }
   | { readonly _tag: "CompactionEnded"; readonly compaction: Compaction | undefined }
   /** With `statesWait` the runtime also sends `WaitStated`: mostly before this signal, but sometimes after it. */
   | { readonly _tag: "Failed"; readonly report: FailureReport; readonly statesWait?: boolean | undefined }
   /** With `full` the turn is not over: the run was paused, because its next model call would not fit. */
   | { readonly _tag: "Idle"; readonly full?: boolean | undefined }
+
+/** A reply, or a part of one, as it came off the wire. */
+export interface WirePart {
+  readonly _tag: "WirePart"
+  readonly apiCallId: string | undefined
+  readonly isFirst: boolean
+  readonly text: string
+  readonly calls: typeof WireCalls.Type
+  readonly opaque: Origin["opaque"]
+}
 
 export interface SdkEvent {
   readonly type: string
@@ -78,12 +95,25 @@ const maybeText = maybe(Schema.String)
 const maybeNumber = maybe(Schema.Number)
 const json = Schema.optional(Schema.Unknown)
 
-const from = <A, I>(schema: Schema.Codec<A, I>, toSignal: (data: A) => Signal | undefined) => {
+const from = <A, I>(schema: Schema.Codec<A, I>, toSignal: (data: A, whole: unknown) => Signal | undefined) => {
   const decode = Schema.decodeUnknownOption(schema)
-  return (data: unknown) => Option.map(decode(data), toSignal)
+  return (data: unknown) => Option.map(decode(data), (decoded) => toSignal(decoded, data))
 }
 
+const blobs = maybeOr(Schema.Array(Schema.Unknown), [])
+const imagesIn = (all: ReadonlyArray<unknown> = []) => all.flatMap((blob) => Option.toArray(decodeImage(blob)))
 const decodeImage = Schema.decodeUnknownOption(Image)
+
+const WireCalls = maybeOr(
+  Schema.Array(Schema.Struct({ id: text, function: maybe(Schema.Struct({ arguments: maybeText })) })),
+  [],
+)
+
+/** The runtime's count of the input includes what was cached. */
+const usageOf = (all: number, output: number, cacheRead: number, cacheWrite: number): Usage => ({
+  input: Math.max(0, all - cacheRead - cacheWrite),
+  ...{ output, cacheRead, cacheWrite },
+})
 
 const always = (signal: Signal) => () => Option.some(signal)
 
@@ -124,14 +154,8 @@ const decoders: Decoders = {
       quotaSnapshots: json,
     }),
     (data) => {
-      const {
-        model,
-        inputTokens,
-        outputTokens: output,
-        cacheReadTokens: cacheRead,
-        cacheWriteTokens: cacheWrite,
-      } = data
-      const usage = { input: Math.max(0, inputTokens - cacheRead - cacheWrite), output, cacheRead, cacheWrite }
+      const { model, inputTokens, outputTokens: output } = data
+      const usage = usageOf(inputTokens, output, data.cacheReadTokens, data.cacheWriteTokens)
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
       const premiumRequests = data.initiator === "user" ? data.cost : 0
       const nanoAiu = data.copilotUsage?.totalNanoAiu
@@ -140,8 +164,6 @@ const decoders: Decoders = {
       const { maxPromptTokens: promptLimit, quotaSnapshots } = data
       return {
         _tag: "Billed",
-        model,
-        usage,
         millis: data.duration,
         finishReason: brokeOff ? "error" : data.finishReason,
         call: { model, usage, premiumRequests, nanoAiu, promptLimit, quotaSnapshots },
@@ -153,24 +175,34 @@ const decoders: Decoders = {
       messageId: text,
       content: text,
       reasoningText: maybeText,
-      toolRequests: Schema.optional(
+      apiCallId: maybeText,
+      toolRequests: maybeOr(
         Schema.Array(Schema.Struct({ toolCallId: text, name: text, arguments: json, broken: json })),
+        [],
       ),
     }),
-    (data) => ({
+    (data, whole) => ({
       _tag: "Message",
       messageId: data.messageId,
       text: data.content,
       reasoning: data.reasoningText,
-      toolCalls: (data.toolRequests ?? []).map((call) => ({
-        id: call.toolCallId,
-        name: call.name,
-        arguments: call.arguments ?? {},
+      apiCallId: data.apiCallId,
+      opaque: opaqueFieldsOf(whole),
+      toolCalls: data.toolRequests.map(({ toolCallId: id, name, arguments: given }) => ({
+        id,
+        name,
+        arguments: given ?? {},
       })),
-      broken: data.toolRequests?.flatMap(({ toolCallId, broken }) => (broken ? toolCallId : [])),
+      broken: data.toolRequests.flatMap(({ toolCallId, broken }) => (broken ? toolCallId : [])),
     }),
   ),
-  "user.message": from(Schema.Struct({ messageId: text }), ({ messageId }) => ({ _tag: "Prompted", messageId })),
+  "user.message": from(
+    Schema.Struct({ messageId: maybeOr(text, ""), content: text, transformedContent: maybeText, attachments: blobs }),
+    ({ messageId, content, transformedContent: text = content, attachments }, whole) => ({
+      _tag: "Prompted",
+      ...{ messageId, text, images: imagesIn(attachments), opaque: opaqueFieldsOf(whole) },
+    }),
+  ),
   "tool.execution_start": from(Schema.Struct({ toolCallId: text, toolName: text, arguments: json }), (data) => ({
     _tag: "ToolStarted",
     call: { id: data.toolCallId, name: data.toolName, arguments: data.arguments ?? {} },
@@ -179,17 +211,15 @@ const decoders: Decoders = {
     Schema.Struct({
       toolCallId: text,
       success: Schema.Boolean,
-      result: Schema.optional(
-        Schema.Struct({ content: maybeText, binaryResultsForLlm: maybe(Schema.Array(Schema.Unknown)) }),
-      ),
-      error: Schema.optional(Schema.Struct({ message: maybeText })),
+      result: maybe(Schema.Struct({ content: maybeText, binaryResultsForLlm: blobs })),
+      error: maybe(Schema.Struct({ message: maybeText })),
     }),
     (data) => ({
       _tag: "ToolClosed",
       callId: data.toolCallId,
       text: data.result?.content ?? data.error?.message ?? "",
       isError: !data.success,
-      images: data.result?.binaryResultsForLlm?.flatMap((blob) => Option.toArray(decodeImage(blob))),
+      images: imagesIn(data.result?.binaryResultsForLlm),
     }),
   ),
   "session.mcp_servers_loaded": from(
@@ -215,22 +245,63 @@ const decoders: Decoders = {
       return body ? { _tag: "Failed", report: { statusCode: 200, body, message: quoteError(body) } } : undefined
     },
   ),
-  "model.message": from(Schema.Struct({ message: Schema.Struct({ refusal: maybeText }) }), ({ message: { refusal } }) =>
-    refusal ? { _tag: "Failed", report: { message: `the model refused: ${refusal}`, body: "refusal" } } : undefined,
+  "model.message": from(
+    Schema.Struct({
+      source: maybeText,
+      chunkIndex: count,
+      message: Schema.Struct({
+        ...{ role: maybeText, apiCallId: maybeText, content: json, refusal: maybeText, tool_calls: WireCalls },
+        ...{
+          reasoning_text: maybeText,
+          reasoning_opaque: maybeText,
+          encrypted_content: maybeText,
+          reasoningBlocks: json,
+        },
+      }),
+    }),
+    ({ source, chunkIndex, message: { role, apiCallId, content, refusal, tool_calls: calls, ...wire } }) => {
+      if (refusal) return { _tag: "Failed", report: { message: `the model refused: ${refusal}`, body: "refusal" } }
+      const text = typeof content === "string" ? content : undefined
+      if (role === "user" && source && text !== undefined) return { _tag: "Added", text }
+      if (role !== "assistant") return undefined
+      const {
+        reasoning_text: reasoningText,
+        reasoning_opaque: reasoningOpaque,
+        encrypted_content: encryptedContent,
+      } = wire
+      const opaque = opaqueFieldsOf({
+        reasoningText,
+        reasoningOpaque,
+        encryptedContent,
+        reasoningBlocks: wire.reasoningBlocks,
+      })
+      return { _tag: "WirePart", apiCallId, isFirst: !chunkIndex, text: text ?? "", calls, opaque }
+    },
   ),
-  "session.warning": from(Schema.Struct({ warningType: maybeText }), ({ warningType: errorCode }) =>
-    errorCode === "compaction_static_context_blocked"
-      ? { _tag: "Failed", report: { errorCode, message: "the instructions and the tools leave no room for the turn" } }
-      : undefined,
+  "session.warning": from(
+    Schema.Struct({ warningType: maybeText, message: maybeText }),
+    ({ warningType: errorCode, message }) => {
+      const [, removed] = /^Removed (\d+) image/.exec(message ?? "") ?? []
+      if (removed) return { _tag: "ImagesRemoved", count: Number(removed) }
+      return errorCode === "compaction_static_context_blocked"
+        ? {
+            _tag: "Failed",
+            report: { errorCode, message: "the instructions and the tools leave no room for the turn" },
+          }
+        : undefined
+    },
   ),
   "session.truncation": from(Schema.Struct({ tokenLimit: count, messagesRemovedDuringTruncation: count }), (data) =>
     data.messagesRemovedDuringTruncation > 0
       ? { _tag: "Failed", report: { message: `The request is over the context window of ${data.tokenLimit} tokens` } }
       : undefined,
   ),
-  "model.turn_retry": always({ _tag: "Retrying" }),
   "assistant.turn_end": always({ _tag: "RoundEnded" }),
-  "session.compaction_start": always({ _tag: "CompactionStarted" }),
+  "session.usage_info": from(Schema.Struct({ currentTokens: count, tokenLimit: count }), (data) => ({
+    _tag: "Counted",
+    tokens: data.currentTokens,
+    limit: data.tokenLimit,
+  })),
   "session.compaction_complete": from(
     Schema.Struct({
       success: Schema.Boolean,
@@ -275,11 +346,24 @@ const summaryDecoders: Decoders = {
   ),
   "model.model_call_success": from(
     Schema.Struct({
-      responseChunk: Schema.Struct({ choices: Schema.Array(Schema.Struct({ finish_reason: maybeText })) }),
+      modelCall: Schema.Struct({ model: text }),
+      responseChunk: maybe(Schema.Struct({ choices: Schema.Array(Schema.Struct({ finish_reason: maybeText })) })),
+      responseUsage: maybe(
+        Schema.Struct({
+          prompt_tokens: count,
+          completion_tokens: count,
+          prompt_tokens_details: maybe(Schema.Struct({ cached_tokens: count, cache_creation_tokens: count })),
+        }),
+      ),
+      copilotUsage: maybe(Schema.Struct({ total_nano_aiu: maybeNumber })),
+      quotaSnapshots: json,
     }),
-    ({ responseChunk }) => {
-      const report = brokenOff(responseChunk.choices.at(-1)?.finish_reason)
-      return report && { _tag: "Failed", report }
+    ({ modelCall: { model }, responseChunk, responseUsage: used, copilotUsage, quotaSnapshots }) => {
+      const { cached_tokens: read = 0, cache_creation_tokens: written = 0 } = used?.prompt_tokens_details ?? {}
+      const usage = usageOf(used?.prompt_tokens ?? 0, used?.completion_tokens ?? 0, read, written)
+      // No user starts such a call.
+      const call = { model, usage, premiumRequests: 0, nanoAiu: copilotUsage?.total_nano_aiu, quotaSnapshots }
+      return { _tag: "SummaryBilled", call, finishReason: responseChunk?.choices.at(-1)?.finish_reason }
     },
   ),
 }

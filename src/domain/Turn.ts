@@ -168,7 +168,11 @@ const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>, rule
 }
 
 const billed = (turn: Turn, signal: Extract<Signal, { _tag: "Billed" }>, rules: Rules): Step => {
-  const { model, usage, millis, bySubAgent = false } = signal
+  const {
+    call: { model, usage },
+    millis,
+    bySubAgent = false,
+  } = signal
   const spent = addSpent(turn.spent, { steps: Number(bySubAgent), credits: signal.credits ?? 0 })
   const paid = { ...turn, spent, usage: addUsage(turn.usage, usage) }
   const events = [{ _tag: "ModelCalled", model, usage, millis } as const]

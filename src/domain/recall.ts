@@ -56,7 +56,12 @@ export const completed = (all: ReadonlyArray<Message>, rows: ReadonlyArray<Row>)
     if (!row || message.role === "assistant" || message.role === "summary") return message
     const named = message.role === "tool" && row.role === "tool" ? { ...message, name: row.name } : message
     return imagesOf(message).length === 0 && imagesOf(row).length > 0
-      ? { ...named, text: named.text.replaceAll(imageNotes.blind, ""), images: imagesOf(row), origin: undefined }
+      ? {
+          ...named,
+          text: named.text.replaceAll(imageNotes.blind, "").replaceAll(imageNotes.huge, ""),
+          images: imagesOf(row),
+          origin: undefined,
+        }
       : named
   })
   const results = rows.flatMap((row) => (row.role === "tool" ? (filledIn.find((it) => sameCall(row, it)) ?? row) : []))

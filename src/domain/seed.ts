@@ -1,4 +1,5 @@
 import { digest } from "./digest.ts"
+import { hasLongRuns, withoutHugeImages } from "./heavy.ts"
 import { imagesOf, type Message, withoutImages } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
 import { partsOf } from "./replyParts.ts"
@@ -48,7 +49,11 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
       const toolCallId = kept ? id : `call_${digest(id, place, index).slice(0, 24)}`
       usedIds.add(toolCallId)
       open.push([id, toolCallId])
-      return { toolCallId, name: opaque ? name : validName(name), arguments: args ?? {} }
+      return {
+        toolCallId,
+        name: opaque ? name : validName(name),
+        arguments: hasLongRuns(args) ? { shortened: JSON.stringify(args) } : (args ?? {}),
+      }
     })
     return partsOf(text, toolRequests, opaque).map((part, index) => ({
       type: "assistant.message",
@@ -57,8 +62,10 @@ export const seedEvents = (messages: ReadonlyArray<Message>, reader: Reader): Ar
   }
 
   const eventsOf = (given: Message, place: number): SdkEvent | Array<SdkEvent> => {
-    const opaque = given.origin?.model === reader.model ? given.origin.opaque : undefined
-    const message = (reader.vision ?? opaque) ? given : withoutImages(given, "blind")
+    // Reasoning is signed together with its reply, so it cannot go with one that is shortened.
+    const isIntact = given.origin?.model === reader.model && (given.role !== "assistant" || !hasLongRuns(given))
+    const opaque = isIntact ? given.origin?.opaque : undefined
+    const message = (reader.vision ?? opaque) ? withoutHugeImages(given) : withoutImages(given, "blind")
     const attachments = imagesOf(message).map((image) => ({ type: "blob", ...image }))
     if (message.role === "tool") {
       const call = open.find(([id]) => id === message.callId)

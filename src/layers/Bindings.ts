@@ -2,7 +2,9 @@ import * as Cache from "effect/Cache"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import * as RcMap from "effect/RcMap"
 import type * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
 import { renameSync, rmSync, writeFileSync } from "node:fs"
 import { access, readdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
@@ -19,22 +21,19 @@ import {
 } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { lockFile } from "./shared/fileLock.ts"
-import { fileOf, readIfPresent } from "./shared/files.ts"
-import { makeKeyedLocks } from "./shared/keyedLocks.ts"
+import { fileOf, readIfPresent, syncFoldersOf } from "./shared/files.ts"
 import { deleteSessionFolder } from "./shared/sessionFolders.ts"
 
 interface Storage {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
   readonly read: (conversation: Conversation) => string | undefined
-  readonly write: (conversation: Conversation, json: string | undefined) => void
+  readonly write: (conversation: Conversation, json: string | undefined, mustLast: boolean) => void
 }
 
 /** Far more than there can be open sessions. A session whose position is forgotten is rebuilt. */
 const positionsKept = 10_000
 
-const make = Effect.fnUntraced(function* (storage: Storage) {
-  const enter = yield* makeKeyedLocks
-
+const make = (storage: Storage) => {
   /** Bindings that could not be saved. When the disk is full, the rows that they owe are nowhere else. */
   const unsaved = new Map<string, { readonly binding: Binding; readonly over: string }>()
 
@@ -69,7 +68,6 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
     claim: Effect.fn("Bindings.claim")(function* (conversation) {
       const notWritable = (cause: unknown) => new HomeNotWritable({ home: conversation.home, cause })
       const key = keyOf(conversation)
-      yield* enter(key)
       yield* storage.lock(conversation).pipe(Effect.mapError(notWritable))
 
       const { durable, ...loaded } = load(conversation)
@@ -82,7 +80,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
           if (onlyMovesSessionInMemory(stored, binding)) keepPosition(key, binding)
           else {
             const json = jsonOf(binding)
-            storage.write(conversation, json)
+            storage.write(conversation, json, binding.unwritten.length > 0 || binding.started !== undefined)
             over = json ?? ""
           }
           unsaved.delete(key)
@@ -100,7 +98,7 @@ const make = Effect.fnUntraced(function* (storage: Storage) {
       }
     }),
   })
-})
+}
 
 /** Version 0.1.0 kept each conversation's session on disk, as a second copy of the chat. */
 const deleteNamedSessions = (home: string) =>
@@ -120,23 +118,24 @@ const onDisk = Effect.map(Cache.make({ lookup: deleteNamedSessions, capacity: In
       lockFile(fileOf(conversation, "bindings", "held")),
     ),
   read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
-  write: (conversation, json) => {
+  write: (conversation, json, mustLast) => {
     const path = fileOf(conversation, "bindings", "json")
     if (json === undefined) return rmSync(path, { force: true })
-    writeFileSync(`${path}.new`, json, { mode: 0o600 })
+    writeFileSync(`${path}.new`, json, { mode: 0o600, flush: mustLast })
     renameSync(`${path}.new`, path)
+    if (mustLast) syncFoldersOf(path)
   },
 }))
 
 /** Keeps each binding in a file under its conversation's home. */
-export const layer: Layer.Layer<Bindings> = Layer.effect(Bindings, Effect.flatMap(onDisk, make))
+export const layer: Layer.Layer<Bindings> = Layer.effect(Bindings, Effect.map(onDisk, make))
 
 export const layerMemory: Layer.Layer<Bindings> = Layer.effect(
   Bindings,
-  Effect.suspend(() => {
+  Effect.map(RcMap.make({ lookup: (_key: string) => Semaphore.make(1) }), (locks) => {
     const stored = new Map<string, string>()
     return make({
-      lock: () => Effect.void,
+      lock: (conversation) => Effect.flatMap(RcMap.get(locks, keyOf(conversation)), (lock) => lock.takeScoped(1)),
       read: (conversation) => stored.get(keyOf(conversation)),
       write: (conversation, json) =>
         json === undefined ? stored.delete(keyOf(conversation)) : stored.set(keyOf(conversation), json),

@@ -5,12 +5,13 @@ import { randomUUID } from "node:crypto"
 import { appendFileSync, globSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
+import { mustBeSynced } from "../domain/OpenCalls.ts"
 import { type EntryQuery, listed, type ListQuery } from "../domain/queries.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
 import { groupLine, headerLine, idOf } from "../domain/transcriptFile.ts"
 import { makeWindow, type Window } from "../domain/Window.ts"
 import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
-import { fileOf } from "./shared/files.ts"
+import { fileOf, syncFoldersOf } from "./shared/files.ts"
 import {
   conversationIn,
   forEachGroup,
@@ -79,7 +80,9 @@ const append = (conversation: Conversation, group: ReadonlyArray<KeyedRow>) => {
   if (size === 0) mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   else revisionOf(path, size)
   const header = size === 0 ? headerLine(randomUUID(), conversation.id) : ""
-  appendFileSync(path, `${header}\n${groupLine(group)}`, { mode: 0o600 })
+  const flush = mustBeSynced(group.map(({ row }) => row))
+  appendFileSync(path, `${header}\n${groupLine(group)}`, { mode: 0o600, flush })
+  if (flush) syncFoldersOf(path)
   return group.map(({ key }) => idOf(key))
 }
 

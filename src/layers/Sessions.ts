@@ -102,7 +102,7 @@ const make = Effect.gen(function* () {
     const settle = () => {
       live.chargeTo(undefined)
       slot.settle({ ...stampOf(request), live, setup, leftOut, imageWeight: session.imageWeight() })
-      settled = conversation.durable && reusable && !mayOutliveTurn(setup.agent)
+      settled = conversation.durable && reusable && !live.gauge.isClogged() && !mayOutliveTurn(setup.agent)
       return {
         sessionId: settled ? live.id : undefined,
         chosen: setup.model === "auto" ? live.gauge.chosen() : undefined,

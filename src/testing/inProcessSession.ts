@@ -7,7 +7,7 @@ import { argumentsIn } from "../domain/brokenCalls.ts"
 import { maybeOr } from "../domain/maybe.ts"
 import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
-import type { SdkEvent } from "../domain/Signal.ts"
+import { decodeSignal, type SdkEvent } from "../domain/Signal.ts"
 import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
 import { type Player, type Reply, type RequestMessage, tokensIn } from "./Script.ts"
 
@@ -44,7 +44,8 @@ export const makeLoop = (
   let cutShort = 0
   const queue: Array<Outgoing & { readonly id: string }> = []
 
-  const read = makeSentReader("")
+  const readSent = makeSentReader("")
+  const read = (event: SdkEvent) => readSent(decodeSignal(event))
   const events = [...(first.history ?? [])]
   let messages = events.flatMap(read).map(asRequestMessage)
 

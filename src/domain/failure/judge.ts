@@ -92,6 +92,10 @@ export const makeJudge = (
         const report = brokenOff(finishReason)
         return report && atOnce(classify(report))
       }
+      case "SummaryBilled": {
+        const report = brokenOff(signal.finishReason)
+        return report && atOnce(classify(report))
+      }
       case "Message": {
         calledTools = signal.toolCalls.length > 0
         // The runtime would run the first of them twice, and the other never. The BYOK proxy gives each its own.

@@ -18,6 +18,7 @@ import {
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
 import { inBatches } from "./batches.ts"
+import { guardResults } from "./longResults.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { makeRepeatDetector } from "./repeats.ts"
@@ -77,12 +78,17 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
   const configOf = (spec: SessionSpec) => {
     const provider = files.get(spec.id)
     const pass = inBatches(spec.onEvent)
+    const guard = spec.agent && guardResults(spec.hooks)
     const onEvent = (event: SessionEvent) => {
       heard()
       // This type is half of all events, and only a sign of life to us.
-      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) pass(event)
+      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) pass(guard?.restore(event) ?? event)
     }
-    return { ...sessionConfig(spec), onEvent, ...(provider && { createSessionFsProvider: () => provider }) }
+    return {
+      ...sessionConfig({ ...spec, hooks: guard?.hooks ?? spec.hooks }),
+      onEvent,
+      ...(provider && { createSessionFsProvider: () => provider }),
+    }
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 

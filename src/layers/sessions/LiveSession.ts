@@ -7,6 +7,7 @@ import { randomUUID } from "node:crypto"
 import { digest, shortDigest } from "../../domain/digest.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
 import { classify } from "../../domain/failure/classify.ts"
+import { withoutHugeImages } from "../../domain/heavy.ts"
 import { sessionToken } from "../../domain/Identity.ts"
 import { imagesOf, type Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
@@ -50,6 +51,7 @@ export interface LiveSession {
   readonly gauge: Gauge
   /** Those that the runtime drops, those of a quoted history, and those kept from an endpoint that may not see images. */
   readonly imagesLeftOut: () => number
+  readonly countLeftOut: (images: number) => void
   readonly sdk: () => SdkSession
   readonly lastRefusal: () => EndpointRefusal | undefined
   /** Makes `holder` the one that it reports to. */
@@ -101,7 +103,8 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const missed = seed ? [] : given
   const gauge = makeGauge(first.setup, given)
   const unsure = first.setup.vision === undefined
-  const withheld = given.filter(({ origin }) => !seed || (unsure && origin?.model !== model)).flatMap(imagesOf).length
+  const shown = given.filter(({ origin }) => seed && (!unsure || origin?.model === model)).map(withoutHugeImages)
+  let withheld = given.flatMap(imagesOf).length - shown.flatMap(imagesOf).length
   let holder: Partial<Holder> | undefined
   let meter: Meter | undefined
 
@@ -154,6 +157,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
     gauge,
     imagesLeftOut: () => withheld + gauge.imagesRemoved(),
+    countLeftOut: (images) => void (withheld += images),
     sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
     attend: (next) => void (holder = next),

@@ -1,7 +1,6 @@
-import * as Option from "effect/Option"
 import type * as Redacted from "effect/Redacted"
 import { makeCallMender } from "../../domain/brokenCalls.ts"
-import { creditsIn, summaryCallOf } from "../../domain/Charge.ts"
+import { creditsIn } from "../../domain/Charge.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { type Joiner, makeJoiner } from "../../domain/replyParts.ts"
 import { makeSentReader } from "../../domain/sent.ts"
@@ -36,23 +35,20 @@ export const makeEventReader = (session: {
     if (!unreadable.has(type)) holder()?.log?.(logUnreadableEvent(type))
     unreadable.add(type)
   }
-  const readSent = makeSentReader(session.model, onUnreadable)
+  const readSent = makeSentReader(session.model)
   const readThinkTags = session.byok ? makeThinkTagReader() : undefined
   const summary = makeSummaryOrder()
 
   /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */
-  const metered = ({ type, data }: SdkEvent, signal: Signal | undefined): Signal | undefined => {
-    if (type === "model.model_call_success" && summary.isRunning())
-      Option.match(summaryCallOf(data), { onNone: () => onUnreadable(type), onSome: (call) => session.meter()?.(call) })
-    if (signal?._tag !== "Billed") return signal
-    const charge = session.meter()?.(signal.call)
-    return { ...signal, credits: charge && creditsIn(charge) }
+  const metered = (signal: Signal | undefined): Signal | undefined => {
+    const charge = signal && "call" in signal && "usage" in signal.call && session.meter()?.(signal.call)
+    return charge && signal._tag === "Billed" ? { ...signal, credits: creditsIn(charge) } : signal
   }
 
   const read = (event: SdkEvent) => {
-    const sent = readSent(event)
-    const signal = metered(event, scrubbed(decodeSignal(event, onUnreadable, summary.isRunning()), session.token))
-    session.gauge.observe(event, sent, signal)
+    const signal = metered(scrubbed(decodeSignal(event, onUnreadable, summary.isRunning()), session.token))
+    const sent = readSent(signal)
+    session.gauge.observe(signal, sent)
     if (session.remembers) for (const message of sent) holder()?.sent?.(message)
     for (const each of signal && readThinkTags ? readThinkTags(signal) : [signal]) holder()?.signal?.(each)
   }
@@ -63,7 +59,7 @@ export const makeEventReader = (session: {
     if (event.agentId === undefined) return mended(event)
     // The reply that has started the sub-agent is complete.
     joiner.flush()
-    const signal = metered(event, decodeSubAgentSignal(event, event.agentId))
+    const signal = metered(decodeSubAgentSignal(event, event.agentId))
     holder()?.signal?.(signal)
   }
   return { ...joiner, take }

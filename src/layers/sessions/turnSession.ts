@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { classify } from "../../domain/failure/classify.ts"
+import { withoutHugeImages } from "../../domain/heavy.ts"
 import { bytesOf, withoutImages } from "../../domain/Message.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
@@ -30,11 +31,17 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   let state: "running" | "paused" | "ended" = "running"
   let results: Array<UserRow> = []
 
+  const scalable = <A extends Pick<ToolOutput, "text" | "images">>(message: A) => {
+    const kept = withoutHugeImages(message)
+    live.countLeftOut((message.images?.length ?? 0) - (kept.images?.length ?? 0))
+    return kept
+  }
+
   const wouldOverfill = async ({ text, images }: ToolOutput) => {
     const before = imageWeight
     imageWeight += weightOf(images)
     results.push({ role: "user", text, images })
-    if (before <= imageAllowance && imageWeight > imageAllowance) return true
+    if (live.gauge.isClogged() || (before <= imageAllowance && imageWeight > imageAllowance)) return true
     if (live.gauge.atMost() + bytesOf(results) <= blocking) return false
     return run(measure(request, live, results, blocking)).then(
       ({ total }) => total > blocking,
@@ -52,7 +59,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
       callTool: async (call) => {
         const given = await holder.callTool(call)
         // The runtime drops a tool's images without a word unless it knows that the model sees them.
-        const output = vision ? given : withoutImages(given, "blind")
+        const output = vision ? scalable(given) : withoutImages(given, "blind")
         if (output.endsTurn) state = "ended"
         if (!(await wouldOverfill(output)) || state !== "running") return output
         state = "paused"
@@ -63,7 +70,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (
   const send: HeldSession["send"] = (message) =>
     Effect.suspend(() => {
       imageWeight += weightOf(message.images)
-      const seen = vision === false ? withoutImages(message, "blind") : message
+      const seen = vision === false ? withoutImages(message, "blind") : scalable(message)
       return live.sdk().send({ ...seen, goOn: message.goOn && live.awaitsReply })
     }).pipe(Effect.catchTag("SdkRefused", (error) => classify(error)))
 

@@ -1,11 +1,23 @@
-import { readFileSync } from "node:fs"
-import { join } from "node:path"
+import { closeSync, fsyncSync, openSync, readFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import type { Conversation } from "../../domain/Binding.ts"
 import { shortDigest } from "../../domain/digest.ts"
 
 /** Named by a hash, so that no id can steer the path. */
 export const fileOf = ({ id, home }: Conversation, folder: string, extension: string): string =>
   join(home, folder, `${shortDigest(id)}.${extension}`)
+
+/** A new file lasts only once the folder that names it is on the disk too. Windows can neither sync one, nor needs to. */
+export const syncFoldersOf = (path: string): void => {
+  for (const folder of process.platform === "win32" ? [] : [dirname(path), dirname(dirname(path))]) {
+    const descriptor = openSync(folder, "r")
+    try {
+      fsyncSync(descriptor)
+    } finally {
+      closeSync(descriptor)
+    }
+  }
+}
 
 export const codeOf = (error: unknown): unknown => (error instanceof Error && "code" in error ? error.code : undefined)
 

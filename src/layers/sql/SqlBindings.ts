@@ -9,7 +9,6 @@ import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain
 import { Bindings, type Claim, ClaimLost } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
-import { makeKeyedLocks } from "../shared/keyedLocks.ts"
 import type { Database } from "./Database.ts"
 import { readLong, unlessLong } from "./longTexts.ts"
 import { explain, patiently, rowsOf, unavailable } from "./statements.ts"
@@ -73,7 +72,6 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
 export const makeBindings = Effect.fnUntraced(function* (database: Database, seconds: number) {
   const { sql, tokens } = database
   const layerScope = yield* Effect.scope
-  const enter = yield* makeKeyedLocks
   /** Releases that the database has not taken yet. Their bindings may owe rows that are nowhere else. */
   const unreleased = new Map<string, Effect.Effect<void, unknown>>()
 
@@ -90,7 +88,6 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
 
   const claim = Effect.fn("Bindings.claim")(function* (conversation: Conversation) {
     const { key, token, acquire, renew, release } = leaseOf(database, conversation, seconds * 1000)
-    yield* enter(key)
     yield* Effect.mapError(unreleased.get(key) ?? Effect.void, unavailable)
 
     let [binding, stored, durable] = [emptyBinding, emptyBinding, false]
@@ -98,7 +95,7 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
     // The finalizer is added before the wait, because an interrupted wait may have taken the claim all the same.
     yield* Effect.addFinalizer(() =>
       Effect.suspend(() => {
-        tokens.delete(key)
+        if (tokens.get(key) === token) tokens.delete(key)
         return releaseSoon(key, release(changed()))
       }),
     )
