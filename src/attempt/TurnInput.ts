@@ -13,6 +13,8 @@ export interface TurnInput<R> extends AttemptInput<R>, Ask, Where {
   readonly spent?: Spent | undefined
   /** Is given that, and what this try has added. */
   readonly onSpent?: ((spent: Spent) => void) | undefined
+  /** A tool starts only once `onEvent` has had all that came before it. */
+  readonly toolsWaitForEvents?: boolean | undefined
   /** The caller has its own rules for a reply with no word and no tool call. Otherwise that fails the turn. */
   readonly mayBeEmpty?: boolean | undefined
 }

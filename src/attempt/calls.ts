@@ -1,11 +1,10 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
-import { resolve } from "node:path"
 import type { OpenConversation } from "../conversation/Conversation.ts"
 import { textLimitBytes } from "../domain/Limits.ts"
 import { clip } from "../domain/Message.ts"
-import { cutOff, denied, pendingIn, unansweredIn, waits } from "../domain/OpenCalls.ts"
+import { cutOff, type Open, planFor, unansweredIn, waits } from "../domain/OpenCalls.ts"
 import { askPolicy, type PermissionPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
 import { malformed } from "../domain/refusals.ts"
@@ -27,17 +26,14 @@ export const openCalls = Effect.fnUntraced(function* <R>(
   conversation: OpenConversation,
   { absorb, turn, caughtUp, halt }: Progress<R>,
 ) {
-  const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [], decisions } = input
+  const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [], decisions = [] } = input
   const run = yield* FiberSet.makeRuntimePromise<R>()
   const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
   const toolOf = (call: ToolCall) => tools.find(({ name }) => name === call.name)
   /** The reply that an earlier run has left open. */
   const inherited = turn().latest?.reply
   const running = new WeakMap<ToolCall, Promise<ToolOutput>>()
-  const place = {
-    sessionId: conversation.ref.id,
-    workingDirectory: resolve(input.workingDirectory ?? conversation.ref.home),
-  }
+  const place = { sessionId: conversation.ref.id, workingDirectory: input.workingDirectory ?? conversation.ref.home }
 
   // In a turn that must run once, a call is in the transcript before it starts.
   const ready = input.once ? caughtUp : Effect.void
@@ -48,7 +44,7 @@ export const openCalls = Effect.fnUntraced(function* <R>(
   }
   const permit: SessionCallbacks["permit"] = (request) =>
     askPolicy(policy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error))))
-  const hooks = makeToolHooks(input.hooksConfig, () => place, permit)
+  const hooks = makeToolHooks(input.hooksConfig ?? {}, place, permit)
 
   /** The one way in which a tool runs. If it interrupts itself, as a workflow does when it suspends, so does the turn. */
   const asTurnRunsIt = (tool: Tool<R>): Tool<R> => ({
@@ -60,11 +56,9 @@ export const openCalls = Effect.fnUntraced(function* <R>(
         if (inherited && turn().latest?.reply === inherited) yield* conversation.noteStart(call)
         absorb({ _tag: "ToolStarted", call })
         if (refusal) return withContext({ text: refusal, isError: true })
-        const output = yield* unlessItCrashes(
-          tool,
-          asCallback(() => tool.run(call, report)),
-        )
-        return withContext(yield* hooks.after(call, output))
+        if (input.toolsWaitForEvents) yield* caughtUp
+        const running = asCallback(() => tool.run(call, report))
+        return withContext(yield* hooks.after(call, yield* unlessItCrashes(tool, running)))
       },
       Effect.onError(halt),
       Effect.catch(() => Effect.interrupt),
@@ -96,51 +90,43 @@ export const openCalls = Effect.fnUntraced(function* <R>(
       Effect.tapCause(logCrash("onQuestion")),
       (asking) => run(asking).catch(() => noAnswer),
     )
-    const output = answering.then(({ answer, wasFreeform }) => ({
-      text: `User ${wasFreeform ? "responded" : "selected"}: ${answer}`,
-    }))
+    const output = answering.then(({ answer }) => ({ text: `User responded: ${answer}` }))
     void track(({ name }) => name === "ask_user", output)
     return answering
   }
 
-  /** What becomes of an open call that no runtime will ask about: it has its result, it runs, or it goes on waiting. */
-  const planFor = (call: ToolCall): Effect.Effect<ToolOutput> | (() => Promise<ToolOutput>) | undefined => {
-    const { latest } = turn()
-    const work = running.get(call)
-    if (!latest || work) return work && (() => work)
-    if (latest.reply !== inherited) {
-      if (waits(latest.reply, call.id)) return undefined
-      return toolOf(call) ? () => callTool(call) : Effect.succeed(cutOff(call))
+  /** The result of a call that no runtime will ask for. Undefined if the call goes on waiting. */
+  const resultOf = (open: Open, call: ToolCall): Effect.Effect<ToolOutput> | undefined => {
+    if (open.reply === inherited) {
+      const plan = planFor(open, call, decisions, conversation.hasStarted)
+      if (typeof plan === "string") return plan === "run" ? Effect.promise(() => bridged(call)) : undefined
+      if ("role" in plan) return Effect.succeed(plan)
+      return Effect.map(hooks.after(call, { text: plan.result, isError: plan.isError }), withinLimits)
     }
-    if (!waits(inherited, call.id) || conversation.hasStarted(call)) return Effect.succeed(cutOff(call))
-    const decision = decisions?.find(({ id }) => id === call.id)
-    if (!inherited.pending?.includes(call.id)) return pendingIn(latest).every(planFor) ? () => bridged(call) : undefined
-    if (!decision) return undefined
-    if ("result" in decision)
-      return Effect.map(hooks.after(call, { text: decision.result, isError: decision.isError }), withinLimits)
-    return decision.approved ? () => bridged(call) : Effect.succeed(denied(call, decision.reason))
+    // The runtime was lost, and its own tools with it.
+    if (waits(open.reply, call.id)) return undefined
+    const work = running.get(call)
+    return work || toolOf(call) ? Effect.promise(() => work ?? callTool(call)) : Effect.succeed(cutOff(call))
   }
 
-  const close = ({ id: callId }: ToolCall, output: Effect.Effect<ToolOutput>) =>
-    Effect.map(output, ({ text, isError = false, images }) =>
-      absorb({ _tag: "ToolClosed", callId, text, isError, images }),
+  const close = (open: Open, call: ToolCall) =>
+    Effect.map(
+      resultOf(open, call) ?? Effect.undefined,
+      (output) =>
+        output && absorb({ ...output, _tag: "ToolClosed", callId: call.id, isError: output.isError ?? false }),
     )
 
   /** Gives the newest reply's open calls their results, as far as the decisions go. */
   const finish = Effect.gen(function* () {
-    const { latest } = turn()
-    const plans = (latest ? unansweredIn(latest) : []).map((call) => [call, planFor(call)] as const)
-    if (plans.length === 0) return
-    const [lacking] = plans.find(([call, plan]) => typeof plan === "function" && !toolOf(call)) ?? []
-    if (lacking && decisions && latest?.reply === inherited)
+    const { latest: open } = turn()
+    if (!open) return
+    const isApproved = (call: ToolCall) => planFor(open, call, decisions, conversation.hasStarted) === "run"
+    const lacking = open.reply === inherited && unansweredIn(open).find((call) => !toolOf(call) && isApproved(call))
+    if (lacking && input.decisions)
       return yield* malformed(
-        `The call ${lacking.id} is to run, but there is no tool ${lacking.name}. Pass the turn's tools again.`,
+        `There is no tool ${lacking.name} for the call ${lacking.id}. Pass the turn's tools again.`,
       )
-    for (const [call, plan] of plans) if (Effect.isEffect(plan)) yield* close(call, plan)
-    const runs = plans.flatMap(([call, plan]) =>
-      typeof plan === "function" ? [close(call, Effect.promise(plan))] : [],
-    )
-    yield* Effect.all(runs, { concurrency: "unbounded", discard: true })
+    yield* Effect.forEach(unansweredIn(open), (call) => close(open, call), { concurrency: "unbounded" })
     yield* ready
   })
 

@@ -38,7 +38,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   const record = (rows: ReadonlyArray<Row> = []) => {
     const [first] = rows
     if (!first) return
-    const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) && first.text ? key : undefined)
+    const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) ? key : undefined)
     listener.waitFor(Effect.map(conversation.record(rows), noteKey))
   }
 
@@ -95,15 +95,9 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       yield* (!input.mayBeEmpty && emptyReply(turn)) || Effect.void
       record(endMark(turn, rules))
       yield* listener.caughtUp
+      if (!turn.text) replyKey = undefined
       const [{ text, finishReason, usage, model }, pending] = [turn, pendingIn(turn.latest)]
-      const result: TurnResult = {
-        text,
-        finishReason,
-        usage,
-        model,
-        cost: tab.cost(),
-        replyKey: text ? replyKey : undefined,
-      }
+      const result: TurnResult = { text, finishReason, usage, model, cost: tab.cost(), replyKey }
       return pending.length > 0 ? { ...result, pending } : result
     }),
   }

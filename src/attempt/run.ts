@@ -4,12 +4,11 @@ import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import type { Identity } from "../domain/Identity.ts"
-import { quoteHistory } from "../domain/quote.ts"
 import { limitReached } from "../domain/Spent.ts"
 import type { LeftOut } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
-import { Sessions } from "../services/Sessions.ts"
+import { type Holder, Sessions } from "../services/Sessions.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import type { Calls } from "./calls.ts"
 import type { Progress } from "./progress.ts"
@@ -19,9 +18,6 @@ import type { Tab } from "./tab.ts"
 import { logRetry, traceparent } from "./telemetry.ts"
 import type { TurnInput } from "./TurnInput.ts"
 import { watchRun } from "./watch.ts"
-
-/** For a session that cannot go on from its history without a message. */
-const nudge = "Go on from where the conversation stopped."
 
 interface Parts<R> {
   readonly identity: Identity
@@ -41,7 +37,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     Effect.catchCause(logCrash("onStart")),
   )
   const started = yield* Effect.cached(onStart ? Effect.forkIn(starting, yield* Effect.scope) : Effect.void)
-  const prompt = promptWithContext(input)
+  const always = { conversation, identity, endpoint, hooks, historyEpoch, onCompaction }
 
   // What earlier runs of the turn have shown.
   let { format } = input
@@ -50,35 +46,20 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
 
   const run = Effect.fnUntraced(function* () {
     // A turn that is refused here, as for a mistyped model, has stored nothing.
-    const { lease, setup, meter } = yield* runtimes.lease
-    if (!setup.takesFormat) format = undefined
+    const runtime = yield* runtimes.lease
+    if (!runtime.setup.takesFormat) format = undefined
     const beginning = yield* conversation.enter
     const goesOn = beginning.goesOn || !progress.turn().replaySafe
 
     // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
-    const session = yield* (yield* Sessions).hold({
-      ...{
-        ...beginning,
-        conversation,
-        lease,
-        identity,
-        setup,
-        meter,
-        endpoint,
-        hooks,
-        historyEpoch,
-        onCompaction,
-        overflowed,
-      },
-      prompt: goesOn ? undefined : prompt,
-      history: conversation.history(goesOn),
-    })
+    const told = { prompt: goesOn ? undefined : promptWithContext(input), history: conversation.history(goesOn) }
+    const session = yield* (yield* Sessions).hold({ ...always, ...runtime, ...beginning, ...told, overflowed })
     const watch = yield* watchRun(session, progress, steering)
     const callbacks = calls.forSession(session.id)
     yield* Effect.addFinalizer(() => Effect.sync(() => (steering.sendTo(undefined), (leftOut = session.leftOut()))))
     progress.absorb({ _tag: "RunStarted" })
     conversation.startRun(!goesOn)
-    session.attend({
+    const holder: Holder = {
       ...callbacks,
       signal: watch.signal,
       keptAlive: watch.keptAlive,
@@ -91,12 +72,9 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
         // Otherwise the runtime would have made the next call before we could stop it.
         return limitReached(progress.rules, progress.turn().spent) ? { ...output, endsTurn: true } : output
       },
-    })
+    }
 
-    const send = session.send({
-      text: [quoteHistory(session.unknown), goesOn ? nudge : prompt.text].filter(Boolean).join("\n\n"),
-      images: goesOn ? undefined : input.images,
-      goOn: goesOn && session.unknown.length === 0,
+    const send = session.run(holder, {
       format,
       traceparent: input.enableSessionTelemetry ? yield* traceparent : undefined,
     })
@@ -107,7 +85,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
         Effect.andThen(watch.ended),
       ),
       watch.silence,
-      Effect.flatMap(lease.runtime.lost, () => new RuntimeLost({ replaySafe: true })),
+      Effect.flatMap(runtime.lease.runtime.lost, () => new RuntimeLost({ replaySafe: true })),
     ])
     // The runtime's callback that has ended the run must return first.
     yield* Effect.yieldNow

@@ -33,7 +33,7 @@ export const openSteering = Effect.fnUntraced(function* <R>(
   const send = Effect.fnUntraced(function* (steering: Steering) {
     if (!current || steering.sent?.session === current.session || pendingIn(turn().latest).length > 0) return
     const sent: Steering["sent"] = (steering.sent = { session: current.session })
-    sent.id = yield* Effect.orElseSucceed(sent.session.send({ ...steering.message, steering: true }), () => "")
+    sent.id = yield* Effect.orElseSucceed(sent.session.steer(steering.message), () => "")
   })
   /** Resolves once the session has every message so far. */
   const sendAll = async () =>

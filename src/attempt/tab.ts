@@ -1,17 +1,13 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Schema from "effect/Schema"
+import * as Predicate from "effect/Predicate"
 import type { MeteredInput } from "../domain/Attempt.ts"
-import { addCost, type Charge, chargeOf, Cost, noCost, suggestsNewPlan } from "../domain/Charge.ts"
-import { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
+import { addCost, type Charge, chargeOf, type Cost, noCost, suggestsNewPlan } from "../domain/Charge.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { unknownQuota } from "../domain/Quota.ts"
 import type { Lease } from "../services/ClientPool.ts"
-import { RuntimeLost } from "../services/CopilotSdk.ts"
-import { LayerClosed } from "../services/Lifetime.ts"
 import { logCrash } from "../services/log.ts"
 import type { Meter } from "../services/Sessions.ts"
-import { MirrorWriteFailed } from "../services/Transcript.ts"
 import { bounded } from "../waits/bounded.ts"
 import { readQuota, renewQuota } from "./account.ts"
 
@@ -31,30 +27,17 @@ const accountOf = ({ runtime }: Lease, identity: Identity) =>
     Effect.orElseSucceed(() => unknownQuota),
   )
 
-const isCost = Schema.is(Cost)
-const endMidway = [
-  LayerClosed,
-  LimitReached,
-  ListenerHung,
-  McpServerFailed,
-  MirrorWriteFailed,
-  ModelCallFailed,
-  RuntimeLost,
-]
+type SoFar = { readonly cost?: Cost; readonly replaySafe?: boolean }
 
-/** Puts how far a turn had got into an error that says so. Where it was raised, that was not known. */
-export const withSoFar = <E>(
-  error: E,
-  { cost, replaySafe }: { readonly cost?: Cost; readonly replaySafe?: boolean },
-): E => {
-  if (!(error instanceof Error) || !endMidway.some((kind) => error instanceof kind)) return error
-  const known = "cost" in error && isCost(error.cost) ? error.cost : noCost
-  if (cost) Object.assign(error, { cost: addCost(known, cost) })
-  return replaySafe !== undefined && "replaySafe" in error ? Object.assign(error, { replaySafe }) : error
+/** Only some errors have fields for how far their turn had got. Where one is raised, that is not known. */
+export const withSoFar = <E extends object>(error: E, soFar: SoFar): E => {
+  const fields: unknown = Reflect.get(error.constructor, "fields")
+  const known = Object.entries(soFar).filter(([name]) => Predicate.hasProperty(fields, name))
+  return Object.assign(error, Object.fromEntries(known))
 }
 
 /** Runs `work` with a tab. However it ends, `onCharge` has heard of each call, and a failure carries the cost. */
-export const withTab = Effect.fnUntraced(function* <A, E, R>(
+export const withTab = Effect.fnUntraced(function* <A, E extends object, R>(
   { onCharge, endpoint }: MeteredInput,
   work: (tab: Tab) => Effect.Effect<A, E, R>,
 ) {

@@ -1,25 +1,11 @@
 import { type Conversation, keyOf } from "./Binding.ts"
 import { withoutOrigin } from "./Message.ts"
-import { makePackedGroups, type Remembered, type PackedGroups } from "./PackedGroups.ts"
+import { makePackedGroups, type Remembered } from "./PackedGroups.ts"
 
-/** One conversation's groups, each named by the id of its first entry, or by its key while it is not stored. */
-export interface ConversationMemory {
-  readonly get: (name: string) => Remembered | undefined
-  readonly set: (name: string, remembered: Remembered) => void
-  readonly rename: (key: string, id: string) => void
-  readonly keepOnly: (names: ReadonlySet<string>) => void
-  /** For when a provider refuses what it once sent us, such as reasoning that another account encrypted. */
-  readonly forgetOrigins: () => void
-}
-
-export interface Memory {
-  /** A new `epoch` starts afresh. */
-  readonly of: (conversation: Conversation, epoch: string | undefined) => ConversationMemory
-  readonly forget: (conversation: Conversation) => void
-}
+type PackedGroups = ReturnType<typeof makePackedGroups>
 
 /** Past `capacity` characters, the conversations that have been idle longest are forgotten. */
-export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
+export const makeMemory = (capacity = 128 * 2 ** 20) => {
   const conversations = new Map<string, { readonly epoch: string | undefined; readonly packed: PackedGroups }>()
   let size = 0
 
@@ -28,7 +14,8 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
     conversations.delete(key)
   }
 
-  const of: Memory["of"] = (conversation, epoch) => {
+  /** A group is named by the id of its first entry, or by its key while it is not stored. A new `epoch` starts afresh. */
+  const of = (conversation: Conversation, epoch: string | undefined) => {
     const key = keyOf(conversation)
     if (conversations.get(key)?.epoch !== epoch) drop(key)
 
@@ -46,18 +33,19 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
     const edit: PackedGroups["edit"] = (change) => update((packed) => packed.edit(change))
 
     return {
-      set: (name, remembered) => update((packed) => packed.add(name, remembered)),
-      get: (name) => conversations.get(key)?.packed.get(name),
-      rename: (from, to) =>
+      set: (name: string, remembered: Remembered) => update((packed) => packed.add(name, remembered)),
+      get: (name: string) => conversations.get(key)?.packed.get(name),
+      rename: (from: string, to: string) =>
         edit((groups) => {
           const group = groups.get(from)
           groups.delete(from)
           if (group) groups.set(to, group)
         }),
-      keepOnly: (names) =>
+      keepOnly: (names: ReadonlySet<string>) =>
         edit((groups) => {
           for (const name of groups.keys()) if (!names.has(name)) groups.delete(name)
         }),
+      /** For when a provider refuses what it once sent us, such as reasoning that another account encrypted. */
       forgetOrigins: () =>
         edit((groups) => {
           for (const [name, { rows, messages }] of groups)
@@ -66,5 +54,8 @@ export const makeMemory = (capacity = 128 * 2 ** 20): Memory => {
     }
   }
 
-  return { of, forget: (conversation) => drop(keyOf(conversation)) }
+  return { of, forget: (conversation: Conversation) => drop(keyOf(conversation)) }
 }
+
+export type Memory = ReturnType<typeof makeMemory>
+export type ConversationMemory = ReturnType<Memory["of"]>

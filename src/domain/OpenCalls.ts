@@ -2,6 +2,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { optional } from "./fields.ts"
 import type { AssistantRow, Entry, Row, ToolCall, ToolRow } from "./Row.ts"
+import type { Reply } from "./Signal.ts"
 import type { Tool } from "./Tool.ts"
 
 // A reply may be stored ahead of its results: when a call waits for the caller, and in a turn that must run once.
@@ -39,13 +40,7 @@ export const pendingIn = (open: Open | undefined): Array<ToolCall> =>
   open ? unansweredIn(open).filter(({ id }) => open.reply.pending?.includes(id)) : []
 
 /** The calls that neither run nor wait, each with what the model is told about its arguments. */
-export const flawsIn = (
-  {
-    toolCalls,
-    broken,
-  }: { readonly toolCalls: ReadonlyArray<ToolCall>; readonly broken?: ReadonlyArray<string> | undefined },
-  tools: ReadonlyArray<ToolRules>,
-): ReadonlyMap<string, string> => {
+export const flawsIn = ({ toolCalls, broken }: Reply, tools: ReadonlyArray<ToolRules>): ReadonlyMap<string, string> => {
   // A check that throws will do so again when the tool runs, where it is logged.
   const flawIn = Option.liftThrowable(({ id, name, arguments: given }: ToolCall) =>
     broken?.includes(id)
@@ -89,7 +84,7 @@ export const cutOff = (call: ToolCall): ToolRow =>
     true,
   )
 
-export const denied = (call: ToolCall, reason = ""): ToolRow =>
+const denied = (call: ToolCall, reason = ""): ToolRow =>
   resultFor(call, `This tool call was not approved, so it did not run. ${reason}`.trim(), true)
 
 /**
@@ -99,6 +94,21 @@ export const denied = (call: ToolCall, reason = ""): ToolRow =>
 export const mustBeSynced = (rows: ReadonlyArray<Row>): boolean => {
   const open = openIn(rows)
   return open ? open.reply.result !== undefined || unansweredIn(open).length > 0 : rows[0]?.role === "tool"
+}
+
+/** What becomes of a call that an earlier run has left open: it runs, it goes on waiting, or it has its result. */
+export const planFor = (
+  open: Open,
+  call: ToolCall,
+  decisions: ReadonlyArray<Decision>,
+  hasStarted: (call: ToolCall) => boolean,
+): "run" | "wait" | ToolRow | Extract<Decision, { result: string }> => {
+  if (!waits(open.reply, call.id) || hasStarted(call)) return cutOff(call)
+  if (open.reply.heldBack?.includes(call.id))
+    return pendingIn(open).some((other) => planFor(open, other, decisions, hasStarted) === "wait") ? "wait" : "run"
+  const decision = decisions.find(({ id }) => id === call.id)
+  if (!decision || "result" in decision) return decision ?? "wait"
+  return decision.approved ? "run" : denied(call, decision.reason)
 }
 
 /** The name under which a binding notes that a call which waited has started. */

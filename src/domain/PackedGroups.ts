@@ -8,15 +8,6 @@ export interface Remembered {
   readonly messages: ReadonlyArray<Message>
 }
 
-/** One conversation's groups, by name. Only a rebuild reads them, so until then they are kept compressed. */
-export interface PackedGroups {
-  readonly add: (name: string, group: Remembered) => void
-  readonly get: (name: string) => Remembered | undefined
-  readonly edit: (change: (groups: Map<string, Remembered>) => void) => void
-  /** In characters, as if nothing were compressed. */
-  readonly size: () => number
-}
-
 const overhead = 300
 const groupsPerPack = 8
 /** To compress a larger group, such as one with an image, would block the process for little gain. */
@@ -45,7 +36,8 @@ type Groups = Array<[string, Remembered]>
 const pack = (groups: Groups) => new Uint8Array(deflateRawSync(JSON.stringify(groups), { level: 1 }))
 const unpack = (packed: Uint8Array): Groups => JSON.parse(inflateRawSync(packed).toString())
 
-export const makePackedGroups = (): PackedGroups => {
+/** One conversation's groups, by name. Only a rebuild reads them, so until then they are kept compressed. */
+export const makePackedGroups = () => {
   const packs: Array<Uint8Array> = []
   let loose = new Map<string, Remembered>()
   let size = 0
@@ -56,7 +48,7 @@ export const makePackedGroups = (): PackedGroups => {
   }
 
   return {
-    add: (name, group) => {
+    add: (name: string, group: Remembered) => {
       const replaced = loose.get(name)
       size += sizeOf(group) - (replaced ? sizeOf(replaced) : 0)
       loose.set(name, withoutDetails(group))
@@ -65,11 +57,12 @@ export const makePackedGroups = (): PackedGroups => {
       packs.push(pack(small))
       for (const [packed] of small) loose.delete(packed)
     },
-    get: (name) => opened().get(name),
-    edit: (change) => {
+    get: (name: string) => opened().get(name),
+    edit: (change: (groups: Map<string, Remembered>) => void) => {
       change(opened())
       size = loose.values().reduce((sum, group) => sum + sizeOf(group), 0)
     },
+    /** In characters, as if nothing were compressed. */
     size: () => size,
   }
 }

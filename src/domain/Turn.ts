@@ -13,7 +13,7 @@ import {
   waits,
 } from "./OpenCalls.ts"
 import type { AssistantRow, Row, ToolCall, ToolRow } from "./Row.ts"
-import type { Signal } from "./Signal.ts"
+import type { Reply, Signal } from "./Signal.ts"
 import { addSpent, type Budget, limitReached, nothingSpent, type Spent, spentWith } from "./Spent.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
 import { addUsage, noUsage, type Usage } from "./Usage.ts"
@@ -123,7 +123,7 @@ const withResult = (reply: AssistantRow, { finishReason, usage }: Turn, rules: R
   result: { finishReason, usage, cost: rules.cost() },
 })
 
-const replied = (turn: Turn, message: Extract<Signal, { _tag: "Message" }>, rules: Rules): Step => {
+const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const flaws = flawsIn(message, rules.tools)
   const sound = (calls: ReadonlyArray<ToolCall>) => calls.filter(({ id }) => !flaws.has(id))

@@ -1,74 +1,47 @@
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
 import { parseJson } from "./parseJson.ts"
-import type { SdkEvent } from "./Signal.ts"
+import type { Reply, Signal } from "./Signal.ts"
 
 // The runtime reports arguments that are not JSON as `{}`, and on the Messages wire even runs the tool with that.
 // For JSON that is no object, such as `null`, it reports no reply at all, and still runs the reply's other calls.
 // Only its deltas show in time what the model wrote.
 
-const isCallDelta = Schema.is(
-  Schema.Struct({ toolCallId: Schema.String, toolName: Schema.optional(Schema.String), inputDelta: Schema.String }),
-)
-const isTextDelta = Schema.is(Schema.Struct({ deltaContent: Schema.String }))
-const hasCalls = Schema.is(
-  Schema.Struct({
-    toolRequests: Schema.NonEmptyArray(
-      Schema.Struct({ toolCallId: Schema.String, arguments: Schema.optional(Schema.Unknown) }),
-    ),
-  }),
-)
-
 /** Empty arguments as a model may write them, or the start of them, since a delta may be late. */
 const saysNothing = /^\s*"?(\{\s*(\}"?)?)?\s*$/
-
-const actsOnReply = /^(tool\.execution_complete|\w+\.requested|hook\.start)$/
 
 export const argumentsIn = (json: string): Record<string, unknown> =>
   Option.getOrElse(Option.filter(parseJson(json), Predicate.isObject), () => ({}))
 
-/** Takes one session's events in order. It marks each such call as `broken`, and makes up for a reply that is left out. */
-export const makeCallMender = (pass: (event: SdkEvent) => void): ((event: SdkEvent) => void) => {
+/** Takes one session's signals in order. It names each such call as `broken`, and makes up for a reply that is left out. */
+export const makeCallMender = (pass: (signal: Signal) => void): ((signal: Signal) => void) => {
   const written = new Map<string, { name: string; json: string }>()
-  let deltas: Array<unknown> = []
-  let reported = false
+  let [text, reported] = ["", false]
 
-  const report = (data: unknown) => {
+  const report = (reply: Reply) => {
     reported = true
-    if (!hasCalls(data)) return pass({ type: "assistant.message", data })
-    const toolRequests = data.toolRequests.map((call) => {
-      const isLost = JSON.stringify(call.arguments ?? {}) === "{}"
-      return isLost && !saysNothing.test(written.get(call.toolCallId)?.json ?? "") ? { ...call, broken: true } : call
-    })
-    pass({ type: "assistant.message", data: { ...data, toolRequests } })
+    const lost = reply.toolCalls.filter((call) => JSON.stringify(call.arguments) === "{}").map(({ id }) => id)
+    pass({ ...reply, broken: lost.filter((id) => !saysNothing.test(written.get(id)?.json ?? "")) })
   }
 
   const reportLeftOut = () => {
-    if (![...written.values()].some(({ json }) => Option.exists(parseJson(json), Predicate.not(Predicate.isObject))))
-      return
-    const calls = [...written].map(([toolCallId, { name, json }]) => ({
-      toolCallId,
-      name,
-      arguments: argumentsIn(json),
-    }))
-    const content = deltas.map((delta) => (isTextDelta(delta) ? delta.deltaContent : "")).join("")
-    report({ messageId: crypto.randomUUID(), content, toolRequests: calls })
-    for (const call of calls) pass({ type: "tool.execution_start", data: { ...call, toolName: call.name } })
+    const isNoObject = (json: string) => Option.exists(parseJson(json), Predicate.not(Predicate.isObject))
+    if (!written.values().some(({ json }) => isNoObject(json))) return
+    const toolCalls = [...written].map(([id, { name, json }]) => ({ id, name, arguments: argumentsIn(json) }))
+    report({ _tag: "Message", messageId: crypto.randomUUID(), text, toolCalls, opaque: {} })
+    for (const call of toolCalls) pass({ _tag: "ToolStarted", call })
   }
 
-  return (event) => {
-    const { type, data } = event
-    if (type === "assistant.message") return report(data)
-    if (type === "assistant.message_delta") deltas.push(data)
-    else if (type === "assistant.tool_call_delta" && isCallDelta(data)) {
-      const { name = data.toolName ?? "", json = "" } = written.get(data.toolCallId) ?? {}
-      written.set(data.toolCallId, { name, json: json + data.inputDelta })
-    } else if (type === "assistant.turn_end") {
+  return (signal) => {
+    if (signal._tag === "Message") return report(signal)
+    if (signal._tag === "Delta") text += signal.delta
+    else if (signal._tag === "CallDelta") {
+      const { name = signal.name, json = "" } = written.get(signal.id) ?? {}
+      written.set(signal.id, { name, json: json + signal.json })
+    } else if (signal._tag === "RoundEnded") {
       written.clear()
-      deltas = []
-      reported = false
-    } else if (!reported && actsOnReply.test(type)) reportLeftOut()
-    pass(event)
+      ;[text, reported] = ["", false]
+    } else if (!reported && (signal._tag === "Acting" || signal._tag === "ToolClosed")) reportLeftOut()
+    pass(signal)
   }
 }

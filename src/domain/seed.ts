@@ -1,10 +1,10 @@
 import { digest } from "./digest.ts"
+import type { SdkEvent } from "./events.ts"
 import { hasLongRuns, withoutHugeImages } from "./heavy.ts"
 import { imagesOf, type Message, withoutImages } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
 import { partsOf } from "./replyParts.ts"
 import type { AssistantRow, ToolRow } from "./Row.ts"
-import type { SdkEvent } from "./Signal.ts"
 
 // A history as the runtime's own events. A session that is opened on them sends them as real messages.
 

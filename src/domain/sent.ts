@@ -7,15 +7,15 @@ type Calls = Array<{ id: string; name: string; arguments: unknown }>
 
 /** `Message` has a call's arguments parsed, but the model is sent them as it wrote them, spaces and all. */
 const restoreArguments = (calls: Calls, wire: WirePart) => {
-  const written = [...wire.calls]
+  const written = [...wire.toolCalls]
   for (const call of calls) {
     const at = written.findIndex(({ id }) => id === call.id)
-    if (at >= 0) call.arguments = written.splice(at, 1)[0]?.function?.arguments ?? call.arguments
+    if (at >= 0) call.arguments = written.splice(at, 1)[0]?.arguments ?? call.arguments
   }
 }
 
 /** Reads one session's signals, in order. `model` names the origin of the messages. */
-export const makeSentReader = (model: string): ((signal: Signal | undefined) => ReadonlyArray<Message>) => {
+export const makeSentReader = (model: string): ((signal: Signal) => ReadonlyArray<Message>) => {
   /** The newest reply as it came off the wire, part by part, until `Message` reports it. */
   let unreported: Array<WirePart> = []
   /** The two signals of a reply come in either order. If the wire's form comes second, it mends these calls. */
@@ -30,7 +30,7 @@ export const makeSentReader = (model: string): ((signal: Signal | undefined) => 
   const origin = { model, opaque: {} }
 
   return (signal) => {
-    switch (signal?._tag) {
+    switch (signal._tag) {
       case "Prompted":
         return [{ role: "user", text: signal.text, images: signal.images, origin: { model, opaque: signal.opaque } }]
       case "Message":

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { mayOutliveTurn } from "../domain/Agent.ts"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
-import { type Cause, causeToRebuild, type Stamp } from "../domain/Continuity.ts"
+import { causeToRebuild, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
 import { endpointKey } from "../domain/Endpoint.ts"
 import { coverable, coverableOnRequest } from "../domain/History.ts"
@@ -16,7 +16,7 @@ import { Settings } from "../services/Settings.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
 import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { rebuild } from "./sessions/rebuild.ts"
-import { makeSlot, type Slot } from "./sessions/Slot.ts"
+import { awaitSummary, closeSession, closeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
 import { makeLeases } from "./shared/Leases.ts"
 
@@ -32,7 +32,7 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const { bound, lease, missed, prompt } = request
   if (request.overflowed) return "full"
   if (!prompt) return "goesOn"
-  const kept = slot.settled()
+  const kept = slot.settled
   const live = kept && { ...kept, id: kept.live.id }
   const cause = causeToRebuild({ bound, wanted: stampOf(request), live, missed })
   if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
@@ -44,7 +44,7 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   if (!isConfigured) return "refused"
   const marks = marksOf(request)
   const size = yield* measure(request, kept.live, [prompt], marks.background)
-  const crowded = kept.imageWeight > 0 && kept.imageWeight + weightOf(prompt.images) > imageAllowance
+  const crowded = kept.live.imageWeight > 0 && kept.live.imageWeight + weightOf(prompt.images) > imageAllowance
   if (size.total > ceilingOf(marks, size) || crowded) return "full"
   return { ...kept, size, reusable: true }
 })
@@ -64,80 +64,67 @@ const make = Effect.gen(function* () {
       }),
   })
   const compactor = yield* makeCompactor
-  const slotOf = (conversation: Conversation) =>
-    slots.lease(
-      keyOf(conversation),
-      Effect.acquireRelease(Effect.sync(makeSlot), (slot) => slot.close),
-    )
-
-  const rebuilt = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest, cause: Cause) {
-    const { live, size, history, leftOutByUs } = yield* rebuild(slot, request, cause, compactor)
-    const imageWeight = history.passages.reduce((sum, passage) => sum + passage.imageWeight, 0)
-    // Where a summary failed, the next turn rebuilds, and so tries it again.
-    return { live, size, imageWeight, leftOut: history.leftOut, reusable: !leftOutByUs }
-  })
+  const newSlot = Effect.acquireRelease(
+    Effect.sync((): Slot => ({})),
+    closeSlot,
+  )
 
   const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
     const { conversation, setup, history } = request
-    const { value: slot, retain } = yield* slotOf(conversation.ref)
+    const { value: slot, retain } = yield* slots.lease(keyOf(conversation.ref), newSlot)
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
-    yield* Effect.addFinalizer(() => (settled ? Effect.void : slot.closeSession))
+    yield* Effect.addFinalizer(() => (settled ? Effect.void : closeSession(slot)))
 
-    const compaction = slot.compaction()
-    if (compaction._tag === "Done") {
-      conversation.summarize(compaction)
-      slot.setCompaction({ _tag: "None" })
-    }
+    if (slot.summary) conversation.summarize(slot.summary)
+    slot.summary = undefined
     const reused = yield* reuse(slot, request)
-    const { live, size, leftOut, imageWeight, reusable } =
-      typeof reused === "string" ? yield* rebuilt(slot, request, reused) : reused
+    const { live, size, leftOut, reusable } =
+      typeof reused === "string" ? yield* rebuild(slot, request, reused, compactor) : reused
     yield* Effect.annotateCurrentSpan("copilot.rebuilt", typeof reused === "string")
 
-    const crowded = wantsBackgroundSummary(marksOf(request), size) && slot.compaction()._tag === "None"
+    const crowded = wantsBackgroundSummary(marksOf(request), size) && !slot.summarizing && !slot.summary
     const past = crowded && reusable && request.prompt && conversation.durable && (yield* history)
     if (past && coverable(past) > 1) yield* compactor.compactInBackground(slot, request, past, retain)
 
-    const session = yield* sessionForTurn(live, request, size, imageWeight)
+    const session = yield* sessionForTurn(live, request, size)
     const settle = () => {
-      live.chargeTo(undefined)
-      slot.settle({ ...stampOf(request), live, setup, leftOut, imageWeight: session.imageWeight() })
+      live.meter = undefined
+      slot.settled = { ...stampOf(request), live, setup, leftOut }
       settled = conversation.durable && reusable && !live.gauge.isClogged() && !mayOutliveTurn(setup.agent)
       return {
         sessionId: settled ? live.id : undefined,
         chosen: setup.model === "auto" ? live.gauge.chosen() : undefined,
       }
     }
-    const leftOutNow = () => ({ ...leftOut, images: leftOut.images + live.imagesLeftOut() })
-    return { ...session, id: live.id, unknown: live.missed, leftOut: leftOutNow, settle } satisfies HeldSession
+    const leftOutNow = () => ({ ...leftOut, images: leftOut.images + live.imagesWithheld + live.gauge.imagesRemoved() })
+    const { id, missed: unknown, lastRefusal } = live
+    return { ...session, id, unknown, lastRefusal, leftOut: leftOutNow, settle } satisfies HeldSession
   }, withServices)
 
   const compact: Sessions["Service"]["compact"] = Effect.fn("Sessions.compact")(
     function* (request, { instructions, unlessJustCompacted }) {
-      const { value: slot } = yield* slotOf(request.conversation.ref)
-      const earlier = yield* slot.awaitSummary
+      const { value: slot } = yield* slots.lease(keyOf(request.conversation.ref), newSlot)
+      const earlier = yield* awaitSummary(slot)
       if (earlier) request.conversation.summarize(earlier)
       if (earlier && unlessJustCompacted) return earlier.compaction
 
       const history = yield* request.history
-      const last = slot.settled()?.setup
+      const last = slot.settled?.setup
       const asInTurns = last?.model === request.setup.model ? { ...request, setup: last } : request
       const { limit } = marksOf(asInTurns)
       const { made } = yield* compactor.compact(asInTurns, history, coverableOnRequest(history), {
         limit,
         instructions,
       })
-      request.conversation.summarize(made)
-      slot.setCompaction({ _tag: "Done", ...made })
+      request.conversation.summarize((slot.summary = made))
       return made.compaction
     },
     Effect.scoped,
     withServices,
   )
 
-  const forget = Effect.fn("Sessions.forget")(
-    (conversation: Conversation) => slots.peek(keyOf(conversation))?.close ?? Effect.void,
-  )
+  const forget = Effect.fn("Sessions.forget")((ref: Conversation) => closeSlot(slots.peek(keyOf(ref))))
 
   return Sessions.of({ hold, compact, forget })
 })

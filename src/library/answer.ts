@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { withSoFar } from "../attempt/tab.ts"
-import { addCost, Cost } from "../domain/Charge.ts"
+import { addCost, Cost, noCost } from "../domain/Charge.ts"
 import { worded } from "../domain/fields.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
@@ -88,7 +88,10 @@ const ask = Effect.fnUntraced(function* <A, OutputR, R>(
 
   for (let left = repairs; ; left--) {
     const last = yield* startTurn({ ...request, spent, onSpent: (soFar) => (spent = soFar) }).pipe(
-      Effect.mapError((error) => (before ? withSoFar(error, { cost: before.cost, replaySafe: false }) : error)),
+      Effect.mapError((error) => {
+        const cost = addCost(before?.cost ?? noCost, ("cost" in error && error.cost) || noCost)
+        return before ? withSoFar(error, { cost, replaySafe: false }) : error
+      }),
     )
     const { text, pending } = last
     const usage: Usage = before ? addUsage(before.usage, last.usage) : last.usage

@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type { CompactionNotice } from "../domain/Attempt.ts"
+import type { CompactionNotice, SteerMessage } from "../domain/Attempt.ts"
 import type { Binding, Conversation, Summary } from "../domain/Binding.ts"
 import type { CallReport, Charge } from "../domain/Charge.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
@@ -100,13 +100,15 @@ export interface TurnRequest extends SessionRequest, Omit<Beginning, "goesOn"> {
   readonly overflowed: boolean
 }
 
+type Sending = Effect.Effect<string, ModelCallFailed | RuntimeLost>
+
 export interface HeldSession {
   readonly id: string
   /** The history that it could not be opened on. That goes ahead of the prompt, as quoted text. */
   readonly unknown: ReadonlyArray<Row>
-  /** From here the session reports to this turn. */
-  readonly attend: (holder: Holder) => void
-  readonly send: (message: Outgoing) => Effect.Effect<string, ModelCallFailed | RuntimeLost>
+  /** Has the model answer the prompt or go on, and reports to `holder` from then on. Gives the prompt's id. */
+  readonly run: (holder: Holder, how: Pick<Outgoing, "format" | "traceparent">) => Sending
+  readonly steer: (message: SteerMessage) => Sending
   readonly lastRefusal: () => EndpointRefusal | undefined
   readonly leftOut: () => LeftOut
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */

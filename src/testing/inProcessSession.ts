@@ -4,10 +4,10 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import { argumentsIn } from "../domain/brokenCalls.ts"
+import { decodeSignal, type SdkEvent } from "../domain/events.ts"
 import { maybeOr } from "../domain/maybe.ts"
 import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
-import { decodeSignal, type SdkEvent } from "../domain/Signal.ts"
 import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
 import { type Player, type Reply, type RequestMessage, tokensIn } from "./Script.ts"
 
@@ -45,7 +45,7 @@ export const makeLoop = (
   const queue: Array<Outgoing & { readonly id: string }> = []
 
   const readSent = makeSentReader("")
-  const read = (event: SdkEvent) => readSent(decodeSignal(event))
+  const read = (event: SdkEvent) => [decodeSignal(event)].flatMap((signal) => (signal ? readSent(signal) : []))
   const events = [...(first.history ?? [])]
   let messages = events.flatMap(read).map(asRequestMessage)
 

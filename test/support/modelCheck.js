@@ -75,7 +75,7 @@ const actions = {
     const { turn, fiber } = yield* hang(world, chat, [call("work")], [reply])
     yield* world.crash(turn)
     const outcome = yield* Fiber.join(fiber)
-    if (!turn.hit) expect(outcome).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
+    if (!turn.hit) expect(outcome.text).toBe(turn.words.at(-1))
   },
   *refusal(world, chat) {
     const turn = world.plan(chat, [{ error: { status: 400 } }])

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest"
+import { decodeSignal } from "../../src/domain/events.ts"
 import { classify, isLastingLimit } from "../../src/domain/failure/classify.ts"
 import { quoteError } from "../../src/domain/failure/errorBody.ts"
 import { makeJudge } from "../../src/domain/failure/judge.ts"
 import { waitInHeaders } from "../../src/domain/failure/retryAfter.ts"
-import { decodeSignal } from "../../src/domain/Signal.ts"
 
 const failureOf = (statusCode, error) => {
   const body = typeof error === "string" ? error : JSON.stringify(error)

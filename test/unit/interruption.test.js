@@ -130,15 +130,15 @@ describe("an attempt that is interrupted", () => {
 
 it.effect(
   "a tool that ran while a listener was slow is in the transcript, and does not run again after a crash",
-  inWorld({ script: [call("work"), { ending: "hang" }] }, function* ({ sdk, model }) {
-    const onEvent = ({ _tag }) => (_tag === "ModelCalled" ? Effect.never : Effect.void)
+  inWorld({ script: [call("work"), { ending: "hang" }, "ok"] }, function* ({ sdk, model }) {
+    const onEvent = ({ _tag }) => (_tag === "ModelCalled" ? eventually(() => model.requests.length === 3) : Effect.void)
     const fiber = yield* Effect.forkChild(
       attempt({ conversation: "c", prompt: "go", tools: [plainTool("work")], onEvent }),
     )
     yield* eventually(() => model.requests.length === 2)
     yield* [...sdk.running][0].kill
-    expect(yield* Effect.flip(Fiber.join(fiber))).toMatchObject({ _tag: "RuntimeLost", replaySafe: false })
-    expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: work ran"])
+    expect((yield* Fiber.join(fiber)).text).toBe("ok")
+    expect(yield* rowsOf("c")).toEqual(["user: go", "assistant:", "tool: work ran", "assistant: ok"])
   }),
 )
 

@@ -1,14 +1,13 @@
-import { expect, it, onTestFinished, vi } from "vitest"
-import { decodeSignal } from "../../src/domain/Signal.ts"
+import { expect, it } from "vitest"
+import { decodeSignal } from "../../src/domain/events.ts"
 import { step, turnAfter } from "../../src/domain/Turn.ts"
-import { inBatches } from "../../src/layers/sdk/batches.ts"
 
 const delta = (messageId, deltaContent) => ({ type: "assistant.message_delta", data: { messageId, deltaContent } })
 const message = (messageId, content) => ({ type: "assistant.message", data: { messageId, content } })
 const usage = (finishReason) => ({ type: "assistant.usage", data: { model: "m", finishReason } })
 const roundEnd = { type: "assistant.turn_end" }
 const rules = { tools: [], maxSteps: 10, maxCredits: 10, spent: { steps: 0, credits: 0 } }
-const retry = [{ type: "model.call_failure", data: {} }, { type: "model.turn_retry" }]
+const retry = [{ type: "model.call_failure", data: {} }]
 
 // Orders in which the real runtime sends its events. Which one it takes is a race, so no test on it can choose.
 it.each([
@@ -39,18 +38,4 @@ it("a retry catches up with a reply of 400,000 deltas, and shows none again", ()
     }
   }
   expect([shown, turn.draft.piece.length]).toEqual([400_000, 2_000_000])
-})
-
-it("a delta is held for 10 ms at most: not after a pause, and not past another event", () => {
-  vi.useFakeTimers()
-  onTestFinished(() => vi.useRealTimers())
-  let passed = ""
-  const take = inBatches(({ data }) => (passed += data?.deltaContent ?? "."))
-  const after = (millis, ...events) => (vi.advanceTimersByTime(millis), events.forEach(take), passed)
-  const [a, b, c, d, e] = ["a", "b", "c", "d", "e"].map((text) => delta("m", text))
-
-  expect([after(0, a, b, c), after(9), after(1, d), after(0, roundEnd)]).toEqual(["a", "a", "abc", "abcd."])
-  expect(after(10, e)).toBe("abcd.e")
-  vi.advanceTimersByTime(10)
-  expect(vi.getTimerCount()).toBe(0)
 })

@@ -148,8 +148,8 @@ describe("after ten minutes a turn gives up on", () => {
 })
 
 it.effect(
-  "a tool's result waits ten seconds at most for a steering message that a listener holds up",
-  inWorld({ script: callsOnce }, function* ({ model }) {
+  "a steering message goes with the running tool's result, even while a listener hangs",
+  inWorld({ script: [call("work"), "ok"] }, function* ({ model, last }) {
     let steer
     const work = () => Effect.as(Effect.andThen(Effect.forkDetach(steer({ text: "also" })), Effect.yieldNow), "done")
     yield* Effect.forkChild(
@@ -159,11 +159,8 @@ it.effect(
         onEvent: ({ _tag }) => (_tag === "Replied" ? Effect.never : Effect.void),
       }),
     )
-    yield* eventually(() => model.requests.length === 1)
-    yield* pass("9 seconds")
-    expect(model.requests).toHaveLength(1)
-    yield* pass("1 second")
-    expect(model.requests).toHaveLength(2)
+    yield* eventually(() => model.requests.length === 2)
+    expect(last().messages.map(({ text }) => text)).toEqual(["go", "", "done", "also"])
   }),
 )
 

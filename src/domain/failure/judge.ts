@@ -71,7 +71,7 @@ export const makeJudge = (
         return (lastFailedCall = undefined)
       case "CallFailed":
         lastFailedCall = signal.report
-        return afterFailedCall(signal.report ?? { message: "", statusCode: signal.status }, now)
+        return afterFailedCall(signal.report, now)
       case "WaitStated":
         statedWait = signal.seconds
         return finalReport && atOnce(afterGivingUp(finalReport, now))
@@ -84,16 +84,13 @@ export const makeJudge = (
         return finalReport && atOnce(afterGivingUp(finalReport, now))
       case "McpServerFailed":
         return atOnce(new McpServerFailed({ server: signal.name, detail: signal.cause, replaySafe: true }))
+      case "SummaryBilled":
       case "Billed": {
-        if (signal.bySubAgent) return undefined
+        if ("bySubAgent" in signal) return undefined
         const { finishReason } = signal
         waitingSince = undefined
         cutShort = finishReason === "length" ? cutShort + 1 : 0
         const report = brokenOff(finishReason)
-        return report && atOnce(classify(report))
-      }
-      case "SummaryBilled": {
-        const report = brokenOff(signal.finishReason)
         return report && atOnce(classify(report))
       }
       case "Message": {

@@ -17,7 +17,6 @@ import {
 } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
-import { inBatches } from "./batches.ts"
 import { guardResults } from "./longResults.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
@@ -77,12 +76,12 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
 
   const configOf = (spec: SessionSpec) => {
     const provider = files.get(spec.id)
-    const pass = inBatches(spec.onEvent)
     const guard = spec.agent && guardResults(spec.hooks)
     const onEvent = (event: SessionEvent) => {
       heard()
       // This type is half of all events, and only a sign of life to us.
-      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id)) pass(guard?.restore(event) ?? event)
+      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id))
+        spec.onEvent(guard?.restore(event) ?? event)
     }
     return {
       ...sessionConfig({ ...spec, hooks: guard?.hooks ?? spec.hooks }),
@@ -105,11 +104,16 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
     }
   }
 
-  /** The SDK keeps a disconnected session until it is deleted, which it refuses for one in memory. Its list is private. */
-  const forget = ({ sessionId }: CopilotSession) => {
-    files.delete(sessionId)
-    const sessions: unknown = Reflect.get(client, "sessions")
-    if (sessions instanceof Map) sessions.delete(sessionId)
+  const disconnect = async (session: CopilotSession) => {
+    try {
+      await session.disconnect()
+      await deleteSessionFolder(home, session.sessionId)
+    } finally {
+      files.delete(session.sessionId)
+      // The SDK keeps a disconnected session until it is deleted, which it refuses for one in memory. Its list is private.
+      const sessions: unknown = Reflect.get(client, "sessions")
+      if (sessions instanceof Map) sessions.delete(session.sessionId)
+    }
   }
 
   const handleOf = (session: CopilotSession, { token, agent }: SessionSpec): SdkSession => ({
@@ -141,24 +145,11 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
     }),
     disconnect: call(async () => {
       if (mayOutliveTurn(agent)) await endBackgroundWork(session)
-      await session.disconnect()
-      await deleteSessionFolder(home, session.sessionId)
-    }).pipe(Effect.ensuring(Effect.sync(() => forget(session)))),
+      await disconnect(session)
+    }),
   })
 
-  const wrap = (session: CopilotSession, spec: SessionSpec) => {
-    if (mayOutliveTurn(spec.agent)) whenOnlyCommandsRun(session, () => spec.onEvent({ type: "session.idle" }))
-    return handleOf(session, spec)
-  }
-
-  const discard = (opened: Promise<CopilotSession>) =>
-    opened
-      .then(async (session) => {
-        await session.disconnect()
-        forget(session)
-        await deleteSessionFolder(home, session.sessionId)
-      })
-      .catch(() => undefined)
+  const discard = (opened: Promise<CopilotSession>) => opened.then(disconnect).catch(() => undefined)
 
   /** The runtime goes on opening a session that nobody waits for any more, and would keep it for good. */
   const opening = (open: () => Promise<CopilotSession>, token: Redacted.Redacted | undefined) =>
@@ -167,6 +158,13 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
       if (!alive) return new RuntimeLost({ replaySafe: true })
       const opened = open()
       return call(() => opened, token).pipe(Effect.onInterrupt(() => Effect.sync(() => void discard(opened))))
+    })
+
+  const openWith = (open: (spec: SessionSpec) => Promise<CopilotSession>) =>
+    Effect.fnUntraced(function* (spec: SessionSpec) {
+      const session = yield* opening(() => open(spec), spec.token)
+      if (mayOutliveTurn(spec.agent)) whenOnlyCommandsRun(session, () => spec.onEvent({ type: "session.idle" }))
+      return handleOf(session, spec)
     })
 
   /** Only a session can ask past the runtime's cache, and what it learns stays its own. */
@@ -195,16 +193,8 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
     currentQuota: (token) => call((signal) => quotas.current(asAccount(token), signal), token),
     retire,
     isRetired: () => retired,
-    create: (spec) =>
-      Effect.map(
-        opening(() => create(spec), spec.token),
-        (session) => wrap(session, spec),
-      ),
-    resume: (spec) =>
-      Effect.map(
-        opening(() => resume(spec), spec.token),
-        (session) => wrap(session, spec),
-      ),
+    create: openWith(create),
+    resume: openWith(resume),
   }
   return runtime
 })

@@ -2,7 +2,7 @@ import type { SessionFsConfig, SessionFsProvider } from "@github/copilot-sdk"
 import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
 import * as disk from "node:fs/promises"
-import type { SdkEvent } from "../../domain/Signal.ts"
+import type { SdkEvent } from "../../domain/events.ts"
 import { withReadableImages } from "./readableImages.ts"
 import { wellFormed } from "./wellFormed.ts"
 

@@ -49,15 +49,16 @@ export interface LiveSession {
   /** Its last message is one that a model answers. */
   readonly awaitsReply: boolean
   readonly gauge: Gauge
-  /** Those that the runtime drops, those of a quoted history, and those kept from an endpoint that may not see images. */
-  readonly imagesLeftOut: () => number
-  readonly countLeftOut: (images: number) => void
-  readonly sdk: () => SdkSession
   readonly lastRefusal: () => EndpointRefusal | undefined
-  /** Makes `holder` the one that it reports to. */
-  readonly attend: (holder: Partial<Holder> | undefined) => void
-  /** Makes `meter` the one that counts its model calls. A stopped turn's stays until the session has closed. */
-  readonly chargeTo: (meter: Meter | undefined) => void
+  sdk: SdkSession
+  /** Whom it reports to. */
+  holder: Partial<Holder> | undefined
+  /** What counts its model calls. A stopped turn's stays until the session has closed. */
+  meter: Meter | undefined
+  /** The images of a quoted history, those that are too large, and those kept from an endpoint that may not see any. */
+  imagesWithheld: number
+  /** Of the images that it has. */
+  imageWeight: number
   /** Lets it reach the request's endpoint, for the scope. */
   readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   /** Gives it the request's config, unless it has that already. */
@@ -104,9 +105,9 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const gauge = makeGauge(first.setup, given)
   const unsure = first.setup.vision === undefined
   const shown = given.filter(({ origin }) => seed && (!unsure || origin?.model === model)).map(withoutHugeImages)
-  let withheld = given.flatMap(imagesOf).length - shown.flatMap(imagesOf).length
-  let holder: Partial<Holder> | undefined
-  let meter: Meter | undefined
+  /** The runtime calls back while the session is still opening. */
+  let opened: LiveSession | undefined
+  const holder = () => opened?.holder
 
   const events = makeEventReader({
     model,
@@ -115,35 +116,36 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     gauge,
     // A prompt with a quoted history ahead of it is not worth remembering.
     remembers: missed.length === 0,
-    holder: () => holder,
-    meter: () => meter,
+    holder,
+    meter: () => opened?.meter,
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
-  route?.onBytes(() => holder?.keptAlive?.())
+  route?.onBytes(() => holder()?.keptAlive?.())
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
-    hooks: hooks && watchedHooks(hooks, setup.tools, (name, error) => holder?.log?.(logCrash(name)(Cause.die(error)))),
+    hooks:
+      hooks && watchedHooks(hooks, setup.tools, (name, error) => holder()?.log?.(logCrash(name)(Cause.die(error)))),
     token: sessionToken(identity),
     provider: route?.provider,
     onEvent: events.take,
     callTool: async (call) => {
       events.flush()
-      return holder?.callTool?.(call) ?? { text: "No turn is running.", isError: true }
+      return holder()?.callTool?.(call) ?? { text: "No turn is running.", isError: true }
     },
     ask: async (question) => {
       events.flush()
-      return holder?.ask?.(question) ?? noAnswer
+      return holder()?.ask?.(question) ?? noAnswer
     },
-    permit: (request) => holder?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
+    permit: (request) => holder()?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
   })
 
   const close = Effect.suspend(() => {
-    holder = undefined
-    return runtime.isAlive() ? closeSession(runtime, sdk) : Effect.void
+    if (opened) opened.holder = undefined
+    return runtime.isAlive() ? closeSession(runtime, opened?.sdk ?? sdk) : Effect.void
   })
-  let sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
+  const sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }
   // The events' format is the runtime's own, and it skips what it does not understand.
   if (history.length > 0 && !holdsAll(history, yield* sdk.events)) {
@@ -156,12 +158,12 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     missed,
     awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
     gauge,
-    imagesLeftOut: () => withheld + gauge.imagesRemoved(),
-    countLeftOut: (images) => void (withheld += images),
-    sdk: () => sdk,
     lastRefusal: () => route?.lastRefusal(),
-    attend: (next) => void (holder = next),
-    chargeTo: (next) => void (meter = next),
+    sdk,
+    holder: undefined,
+    meter: undefined,
+    imagesWithheld: given.flatMap(imagesOf).length - shown.flatMap(imagesOf).length,
+    imageWeight: 0,
     connect: ({ endpoint: current, conversation, setup }) => {
       const session = { cacheKey: shortDigest(conversation.ref), reasons: setup.reasoningEffort !== undefined }
       return route && current ? route.hold(forSession(current, session)) : Effect.void
@@ -170,12 +172,12 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
       if (wanted.setup === config.setup && wanted.hooks === config.hooks) return
       // The old handle is dropped, not disconnected: that would close the session for the new one too.
-      sdk = yield* unlessStalled(runtime.resume(specOf(request)))
+      live.sdk = yield* unlessStalled(runtime.resume(specOf(request)))
       config = wanted
       gauge.configure(request.setup)
     }),
   }
-  return live
+  return (opened = live)
 })
 
 /** Opens a session for the scope: on `history` where the runtime can do that, and else an empty one. */

@@ -8,62 +8,39 @@ import type { Compaction, LeftOut } from "../../domain/TurnEvent.ts"
 import type { NewSummary } from "../../services/Sessions.ts"
 import { type LiveSession, type OpenRequest, openSession } from "./LiveSession.ts"
 
-export interface Summarized extends NewSummary {
-  readonly compaction: Compaction
+type Summarized = NewSummary & { readonly compaction: Compaction }
+
+/** What the process has open for one conversation. Only the holder of the conversation changes it. */
+export interface Slot {
+  scope?: Scope.Closeable | undefined
+  /** What a turn that ended well has left for the next, with its instructions and tools. */
+  settled?:
+    | (Stamp & { readonly live: LiveSession; readonly setup: OpenRequest["setup"]; readonly leftOut: LeftOut })
+    | undefined
+  /** A summary that no turn has used yet. */
+  summary?: Summarized | undefined
+  summarizing?: Fiber.Fiber<unknown> | undefined
 }
 
-/** A summary that no turn has used yet. */
-export type CompactionState =
-  | { readonly _tag: "None" }
-  | { readonly _tag: "Running"; readonly fiber: Fiber.Fiber<Summarized | undefined> }
-  | ({ readonly _tag: "Done" } & Summarized)
-
-/** What a turn that ended well has left for the next. */
-export interface Settled extends Stamp {
-  readonly live: LiveSession
-  /** The last turn's instructions and tools. */
-  readonly setup: OpenRequest["setup"]
-  readonly imageWeight: number
-  readonly leftOut: LeftOut
-}
-
-/** What the process has open for one conversation. Only the holder of the conversation's claim changes it. */
-export const makeSlot = () => {
-  let scope: Scope.Closeable | undefined
-  let settled: Settled | undefined
-  let compaction: CompactionState = { _tag: "None" }
-
-  const closeSession = Effect.suspend(() => {
-    const closing = scope
-    scope = settled = undefined
-    return closing ? Scope.close(closing, Exit.void) : Effect.void
+export const closeSession = (slot: Slot) =>
+  Effect.suspend(() => {
+    const { scope } = slot
+    slot.scope = slot.settled = undefined
+    return scope ? Scope.close(scope, Exit.void) : Effect.void
   })
 
-  return {
-    closeSession,
-    /** Closes the session, and opens another. */
-    rebuild: Effect.fnUntraced(function* (request: OpenRequest, history: ReadonlyArray<Message>) {
-      yield* closeSession
-      scope = yield* Scope.make()
-      return yield* Scope.provide(openSession(request, history), scope)
-    }),
-    settled: () => settled,
-    settle: (next: Settled) => void (settled = next),
+export const reopen = Effect.fnUntraced(function* (slot: Slot, request: OpenRequest, history: ReadonlyArray<Message>) {
+  yield* closeSession(slot)
+  return yield* Scope.provide(openSession(request, history), (slot.scope = yield* Scope.make()))
+})
 
-    compaction: () => compaction,
-    setCompaction: (next: CompactionState) => void (compaction = next),
-    /** The summary that is ready, or will be once it is made. */
-    awaitSummary: Effect.suspend(() =>
-      compaction._tag === "Running"
-        ? Fiber.join(compaction.fiber)
-        : Effect.succeed(compaction._tag === "Done" ? compaction : undefined),
-    ),
-    close: Effect.suspend(() => {
-      const running = compaction._tag === "Running" ? Fiber.interrupt(compaction.fiber) : Effect.void
-      compaction = { _tag: "None" }
-      return Effect.andThen(running, closeSession)
-    }),
-  }
-}
+/** The summary that is ready, or will be once it is made. */
+export const awaitSummary = (slot: Slot) =>
+  Effect.map(slot.summarizing ? Fiber.await(slot.summarizing) : Effect.void, () => slot.summary)
 
-export type Slot = ReturnType<typeof makeSlot>
+export const closeSlot = Effect.fnUntraced(function* (slot: Slot | undefined) {
+  if (!slot) return
+  if (slot.summarizing) yield* Fiber.interrupt(slot.summarizing)
+  slot.summary = undefined
+  yield* closeSession(slot)
+})

@@ -1,4 +1,3 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
@@ -59,25 +58,15 @@ export const makeCompactor = Effect.gen(function* () {
     const scope = yield* Scope.make()
     yield* Scope.provide(Effect.andThen(request.lease.retain, keepSlot), scope)
     const summarizing = compact(request, history, coverable(history), marksOf(request)).pipe(
-      Effect.map(({ made }) => {
-        slot.setCompaction({ _tag: "Done", ...made })
-        // A fiber apart: a turn that has the conversation may be waiting for this one.
-        fork(request.conversation.summarizeLater(made))
-        return made
-      }),
-      Effect.tapError(logFailedSummary),
-      Effect.tapCauseIf(Cause.hasDies, logCrash("The summary")),
-      Effect.catchCause(() => {
-        slot.setCompaction({ _tag: "None" })
-        return Effect.succeed(undefined)
-      }),
+      // A fiber apart: a turn that has the conversation may be waiting for this one.
+      Effect.map(({ made }) => fork(request.conversation.summarizeLater((slot.summary = made)))),
+      Effect.catch(logFailedSummary),
+      Effect.catchCause(logCrash("The summary")),
       Effect.annotateLogs("conversation", request.conversation.ref.id),
       Effect.provideService(EndpointClient, yield* EndpointClient),
     )
-    const fiber = fork(
-      Effect.yieldNow.pipe(Effect.andThen(summarizing), Effect.ensuring(Scope.close(scope, Exit.void))),
-    )
-    slot.setCompaction({ _tag: "Running", fiber })
+    const release = Effect.suspend(() => ((slot.summarizing = undefined), Scope.close(scope, Exit.void)))
+    slot.summarizing = fork(Effect.yieldNow.pipe(Effect.andThen(summarizing), Effect.ensuring(release)))
   }, Effect.uninterruptible)
 
   return { compact, compactInBackground }

@@ -1,22 +1,15 @@
 import type * as Redacted from "effect/Redacted"
 import { makeCallMender } from "../../domain/brokenCalls.ts"
 import { creditsIn } from "../../domain/Charge.ts"
+import { decodeSignal, decodeSubAgentSignal, type SdkEvent } from "../../domain/events.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
-import { type Joiner, makeJoiner } from "../../domain/replyParts.ts"
+import { makeJoiner } from "../../domain/replyParts.ts"
 import { makeSentReader } from "../../domain/sent.ts"
-import { decodeSignal, decodeSubAgentSignal, type SdkEvent, type Signal } from "../../domain/Signal.ts"
-import { makeSummaryOrder } from "../../domain/summaryOrder.ts"
+import type { Signal } from "../../domain/Signal.ts"
 import { makeThinkTagReader } from "../../domain/thinkTags.ts"
 import { logUnreadableEvent } from "../../services/log.ts"
 import type { Holder, Meter } from "../../services/Sessions.ts"
 import type { Gauge } from "./gauge.ts"
-
-const scrubbed = (signal: Signal | undefined, token: Redacted.Redacted | undefined): Signal | undefined => {
-  if (!signal || !("report" in signal) || !signal.report) return signal
-  const { message, body } = signal.report
-  const clean = { message: withoutToken(token, message), body: body && withoutToken(token, body) }
-  return { ...signal, report: { ...signal.report, ...clean } }
-}
 
 /** Reads a session's events, and tells its holder what the model was sent and what has happened. */
 export const makeEventReader = (session: {
@@ -28,39 +21,47 @@ export const makeEventReader = (session: {
   readonly remembers: boolean
   readonly holder: () => Partial<Holder> | undefined
   readonly meter: () => Meter | undefined
-}): Joiner => {
-  const { holder } = session
+}) => {
+  const { holder, token } = session
   const unreadable = new Set<string>()
   const onUnreadable = (type: string) => {
     if (!unreadable.has(type)) holder()?.log?.(logUnreadableEvent(type))
     unreadable.add(type)
   }
   const readSent = makeSentReader(session.model)
-  const readThinkTags = session.byok ? makeThinkTagReader() : undefined
-  const summary = makeSummaryOrder()
+  const readThinkTags = session.byok ? makeThinkTagReader() : (signal: Signal) => [signal]
+  let isSummarizing = false
 
   /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */
-  const metered = (signal: Signal | undefined): Signal | undefined => {
-    const charge = signal && "call" in signal && "usage" in signal.call && session.meter()?.(signal.call)
-    return charge && signal._tag === "Billed" ? { ...signal, credits: creditsIn(charge) } : signal
+  const meteredAndScrubbed = (signal: Signal): Signal => {
+    const charge = (signal._tag === "Billed" || signal._tag === "SummaryBilled") && session.meter()?.(signal.call)
+    if (charge && signal._tag === "Billed") return { ...signal, credits: creditsIn(charge) }
+    if (!("report" in signal)) return signal
+    const { message, body } = signal.report
+    return {
+      ...signal,
+      report: { ...signal.report, message: withoutToken(token, message), body: body && withoutToken(token, body) },
+    }
   }
 
-  const read = (event: SdkEvent) => {
-    const signal = metered(scrubbed(decodeSignal(event, onUnreadable, summary.isRunning()), session.token))
+  const tell = (signal: Signal) => {
     const sent = readSent(signal)
     session.gauge.observe(signal, sent)
     if (session.remembers) for (const message of sent) holder()?.sent?.(message)
-    for (const each of signal && readThinkTags ? readThinkTags(signal) : [signal]) holder()?.signal?.(each)
+    for (const each of readThinkTags(signal)) holder()?.signal?.(each)
   }
-  const joiner = makeJoiner((event) => summary.inOrder(event).forEach(read))
-  const mended = makeCallMender(joiner.take)
+  const read = makeCallMender(makeJoiner(tell))
+  /** Says that the reply is complete, because the runtime is acting on it. */
+  const flush = () => read({ _tag: "Acting" })
 
   const take = (event: SdkEvent) => {
-    if (event.agentId === undefined) return mended(event)
-    // The reply that has started the sub-agent is complete.
-    joiner.flush()
-    const signal = metered(decodeSubAgentSignal(event, event.agentId))
-    holder()?.signal?.(signal)
+    const { type, agentId } = event
+    if (agentId !== undefined) flush()
+    else isSummarizing = type === "session.compaction_start" || (isSummarizing && type !== "assistant.turn_start")
+    const signal =
+      agentId === undefined ? decodeSignal(event, onUnreadable, isSummarizing) : decodeSubAgentSignal(event, agentId)
+    if (signal) read(meteredAndScrubbed(signal))
+    else holder()?.signal?.(undefined)
   }
-  return { ...joiner, take }
+  return { take, flush }
 }

@@ -21,12 +21,12 @@ export const makeGauge = (setup: SessionSetup, history: ReadonlyArray<Message>) 
   let [model, promptLimit]: [string | undefined, number | undefined] = [undefined, undefined]
 
   return {
-    observe: (signal: Signal | undefined, sent: ReadonlyArray<Message>) => {
+    observe: (signal: Signal, sent: ReadonlyArray<Message>) => {
       bytesSince += bytesOf(sent)
       isClogged ||= sent.some((message) => message.role === "assistant" && hasLongRuns(message))
-      if (signal?._tag === "Billed") model = signal.call.model
-      if (signal?._tag === "ImagesRemoved") imagesRemoved = signal.count
-      if (signal?._tag === "Counted") [counted, bytesSince, promptLimit] = [signal.tokens, 0, signal.limit]
+      if (signal._tag === "Billed") model = signal.call.model
+      if (signal._tag === "ImagesRemoved") imagesRemoved = signal.count
+      if (signal._tag === "Counted") [counted, bytesSince, promptLimit] = [signal.tokens, 0, signal.limit]
     },
     configure: (next: SessionSetup) => void (bytesSince += fixedBytes = bytesOfSetup(next)),
     /** The runtime's last count, and a token for each byte since. */

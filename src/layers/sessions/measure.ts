@@ -44,7 +44,7 @@ export const wantsBackgroundSummary = ({ background, blocking }: Marks, { fixed,
   background < blocking && total > background && fixed < background * 0.9
 
 export const tokensOf = (live: LiveSession) =>
-  (live.missed.length === 0 ? live.sdk().tokens : Effect.succeed(undefined)).pipe(
+  (live.missed.length === 0 ? live.sdk.tokens : Effect.succeed(undefined)).pipe(
     Effect.catchTag("SdkRefused", () => Effect.succeed(undefined)),
     unlessStalled,
     Effect.map((tokens) => tokens ?? live.gauge.estimate()),

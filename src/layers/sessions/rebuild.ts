@@ -9,7 +9,7 @@ import { logInfo } from "../../services/log.ts"
 import type { TurnRequest } from "../../services/Sessions.ts"
 import { type Compactor, logFailedSummary } from "./compaction.ts"
 import { ceilingOf, marksOf, measure } from "./measure.ts"
-import type { Slot } from "./Slot.ts"
+import { awaitSummary, closeSession, reopen, type Slot } from "./Slot.ts"
 
 /** Opens a session on the conversation's history, and on less of it only if the next request would not fit. */
 export const rebuild = Effect.fnUntraced(function* (
@@ -20,10 +20,10 @@ export const rebuild = Effect.fnUntraced(function* (
 ) {
   const { conversation, prompt, history: read } = request
   const marks = marksOf(request)
-  yield* slot.closeSession
+  yield* closeSession(slot)
 
   const openOn = Effect.fnUntraced(function* (history: History, mark: number) {
-    const live = yield* slot.rebuild(request, viewOf(history))
+    const live = yield* reopen(slot, request, viewOf(history))
     return { history, live, size: yield* measure(request, live, prompt ? [prompt] : [], mark) }
   })
 
@@ -48,10 +48,10 @@ export const rebuild = Effect.fnUntraced(function* (
     return (0.9 * (tokens - size.fixed - size.coming) * bytesOf(viewOf(opened.history))) / Math.max(1, size.history)
   }
 
-  const pending = isOver(ceiling) ? yield* slot.awaitSummary : undefined
+  const pending = isOver(ceiling) ? yield* awaitSummary(slot) : undefined
   if (pending) {
     conversation.summarize(pending)
-    slot.setCompaction({ _tag: "None" })
+    slot.summary = undefined
     opened = yield* reopenOn(yield* read)
   }
 
@@ -81,5 +81,12 @@ export const rebuild = Effect.fnUntraced(function* (
   }
 
   if (opened.live.missed.length > 0) yield* logInfo("The runtime cannot take real messages, so the history is quoted.")
-  return { ...opened, leftOutByUs: opened.history.leftOut.messages > history.leftOut.messages }
+  const {
+    live,
+    size,
+    history: { leftOut, passages },
+  } = opened
+  live.imageWeight = passages.reduce((sum, passage) => sum + passage.imageWeight, 0)
+  // Where a summary failed, the next turn rebuilds, and so tries it again.
+  return { live, size, leftOut, reusable: leftOut.messages <= history.leftOut.messages }
 })

@@ -40,11 +40,15 @@ const ask = Effect.fnUntraced(function* (
   const end = (result: Effect.Effect<Compaction | undefined, Verdict["error"]>) => Deferred.doneUnsafe(outcome, result)
   const judge = makeJudge(live.lastRefusal, (yield* Settings).rateLimitWaitSeconds)
   const clock = yield* Clock.Clock
+  let [ended, isBilled]: [Extract<Signal, { _tag: "CompactionEnded" }> | undefined, boolean] = [undefined, false]
   const signal = (next: Signal | undefined) => {
     const verdict = next && judge(next, clock.currentTimeMillisUnsafe())
     const isLasting = verdict?.error._tag === "ModelCallFailed" && isLastingLimit(verdict.error)
     if (verdict && (verdict.patienceMillis === 0 || isLasting)) end(verdict.error)
-    if (next?._tag === "CompactionEnded") end(Effect.succeed(next.compaction))
+    // The runtime takes even a filter's notice for a summary, and may report that before it reports how the call ended.
+    if (next?._tag === "CompactionEnded") ended = next
+    isBilled ||= next?._tag === "SummaryBilled"
+    if (ended && (isBilled || !ended.calledModel)) end(Effect.succeed(ended.compaction))
     if (next?._tag !== "Message" || !inPrompt) return
     const tokensAfter = Math.ceil(Buffer.byteLength(next.text) / bytesPerToken)
     end(Effect.succeed({ summary: next.text, tokensBefore, tokensAfter, messagesRemoved: 0 }))
@@ -52,10 +56,10 @@ const ask = Effect.fnUntraced(function* (
   const fork = yield* FiberSet.makeRuntime()
   let lastKeepAlive = 0
   const keptAlive = () => void (lastKeepAlive = clock.currentTimeMillisUnsafe())
-  live.attend({ signal, keptAlive, log: (line) => void fork(line) })
+  live.holder = { signal, keptAlive, log: (line) => void fork(line) }
 
   const text = [quoteHistory(live.missed), promptedRequest, instructions].filter(Boolean).join("\n\n")
-  const start = inPrompt ? live.sdk().send({ text }) : live.sdk().compact(instructions)
+  const start = inPrompt ? live.sdk.send({ text }) : live.sdk.compact(instructions)
   const compaction = yield* start.pipe(
     Effect.catchTag("SdkRefused", (error) => {
       const statusCode = Number(/rethrow: (\d{3}) /.exec(error.message)?.[1]) || undefined
@@ -85,8 +89,7 @@ const summarizeOnce = Effect.fnUntraced(function* (
   const room = limit - fixed - requestTokens - Buffer.byteLength(instructions ?? "")
   if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
 
-  const { meter } = request
-  live.chargeTo((call) => meter({ ...call, summary: true }))
+  live.meter = (call) => request.meter({ ...call, summary: true })
   yield* live.connect(request)
   const compaction = yield* ask(live, request.setup, instructions, fixed + history).pipe(
     Effect.catchIf(

@@ -3,79 +3,76 @@ import * as FiberSet from "effect/FiberSet"
 import { classify } from "../../domain/failure/classify.ts"
 import { withoutHugeImages } from "../../domain/heavy.ts"
 import { bytesOf, withoutImages } from "../../domain/Message.ts"
+import { quoteHistory } from "../../domain/quote.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
 import { imageAllowance, weightOf } from "../../domain/Window.ts"
 import type { ByokProxy } from "../../services/ByokProxy.ts"
-import type { HeldSession, Holder, TurnRequest } from "../../services/Sessions.ts"
+import type { Outgoing } from "../../services/CopilotSdk.ts"
+import type { HeldSession, TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import type { LiveSession } from "./LiveSession.ts"
 import { ceilingOf, marksOf, measure, type Size } from "./measure.ts"
 
+/** For a session that cannot go on from its history without a message. */
+const nudge = { text: "Go on from where the conversation stopped.", images: undefined }
+
 /**
- * A live session as one turn uses it. Images that the model cannot see become notes,
+ * A live session as one turn uses it. Images that the model cannot be given become notes,
  * and the run is paused when a tool's result would not fit, so that the turn can go on from a summary.
  */
-export const sessionForTurn = Effect.fnUntraced(function* (
-  live: LiveSession,
-  request: TurnRequest,
-  size: Size,
-  carried: number,
-) {
-  const { vision } = request.setup
-  const marks = marksOf(request)
+export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, request: TurnRequest, size: Size) {
+  const [{ vision }, marks, { gauge }] = [request.setup, marksOf(request), live]
   // A run that starts past the mark could not be made any shorter.
   const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
-  const run = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
-  let imageWeight = carried
+  const runPromise = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
   let state: "running" | "paused" | "ended" = "running"
   let results: Array<UserRow> = []
 
-  const scalable = <A extends Pick<ToolOutput, "text" | "images">>(message: A) => {
-    const kept = withoutHugeImages(message)
-    live.countLeftOut((message.images?.length ?? 0) - (kept.images?.length ?? 0))
-    return kept
+  const asSeen = <A extends Pick<ToolOutput, "text" | "images">>(given: A, seesImages: boolean | undefined) => {
+    const seen = seesImages ? withoutHugeImages(given) : withoutImages(given, "blind")
+    if (seesImages) live.imagesWithheld += (given.images?.length ?? 0) - (seen.images?.length ?? 0)
+    live.imageWeight += weightOf(seen.images)
+    return seen
   }
 
   const wouldOverfill = async ({ text, images }: ToolOutput) => {
-    const before = imageWeight
-    imageWeight += weightOf(images)
     results.push({ role: "user", text, images })
-    if (live.gauge.isClogged() || (before <= imageAllowance && imageWeight > imageAllowance)) return true
-    if (live.gauge.atMost() + bytesOf(results) <= blocking) return false
-    return run(measure(request, live, results, blocking)).then(
-      ({ total }) => total > blocking,
-      () => false,
-    )
+    const isCrowded = live.imageWeight > imageAllowance && live.imageWeight - weightOf(images) <= imageAllowance
+    if (isCrowded || gauge.isClogged()) return true
+    if (gauge.atMost() + bytesOf(results) <= blocking) return false
+    const measured = await runPromise(measure(request, live, results, blocking)).catch(() => undefined)
+    return measured !== undefined && measured.total > blocking
   }
 
-  const attend = (holder: Holder) =>
-    live.attend({
+  const send = (message: Outgoing) =>
+    Effect.suspend(() => live.sdk.send(asSeen(message, vision ?? true))).pipe(
+      Effect.catchTag("SdkRefused", (error) => classify(error)),
+    )
+
+  const run: HeldSession["run"] = (holder, how) => {
+    live.holder = {
       ...holder,
       signal: (signal) => {
         if (signal?._tag === "Message") results = []
         holder.signal(signal?._tag === "Idle" && state === "paused" ? { ...signal, full: true } : signal)
       },
       callTool: async (call) => {
-        const given = await holder.callTool(call)
         // The runtime drops a tool's images without a word unless it knows that the model sees them.
-        const output = vision ? scalable(given) : withoutImages(given, "blind")
+        const output = asSeen(await holder.callTool(call), vision)
         if (output.endsTurn) state = "ended"
         if (!(await wouldOverfill(output)) || state !== "running") return output
         state = "paused"
         return { ...output, endsTurn: true }
       },
-    })
+    }
+    const { text, images } = request.prompt ?? nudge
+    const goOn = !request.prompt && live.awaitsReply
+    return send({ ...how, text: [quoteHistory(live.missed), text].filter(Boolean).join("\n\n"), images, goOn })
+  }
 
-  const send: HeldSession["send"] = (message) =>
-    Effect.suspend(() => {
-      imageWeight += weightOf(message.images)
-      const seen = vision === false ? withoutImages(message, "blind") : scalable(message)
-      return live.sdk().send({ ...seen, goOn: message.goOn && live.awaitsReply })
-    }).pipe(Effect.catchTag("SdkRefused", (error) => classify(error)))
-
-  live.chargeTo(request.meter)
+  live.meter = request.meter
   yield* live.connect(request)
-  yield* Effect.addFinalizer(() => Effect.sync(() => live.attend(undefined)))
-  return { attend, send, lastRefusal: live.lastRefusal, imageWeight: () => imageWeight }
+  yield* Effect.addFinalizer(() => Effect.sync(() => (live.holder = undefined)))
+  return { run, steer: (message: Outgoing) => send({ ...message, steering: true }) }
 })

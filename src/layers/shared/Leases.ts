@@ -4,28 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberSet from "effect/FiberSet"
 import type * as Scope from "effect/Scope"
-import { WaitRefused } from "../../domain/refusals.ts"
+import type { WaitRefused } from "../../domain/refusals.ts"
 import { makeLine } from "../../waits/Line.ts"
 import type { Task } from "../../waits/Task.ts"
-
-export interface Leased<A> {
-  readonly value: A
-  /** Keeps the resource for another scope. It never waits. */
-  readonly retain: Effect.Effect<void, never, Scope.Scope>
-}
-
-/**
- * Shared resources by key. `RcMap` would do, but at its capacity it fails where we must evict or wait,
- * and it leaks a resource that is invalidated while leased.
- */
-export interface Leases<A, E> {
-  /** `acquire` runs once for concurrent callers, outside any caller's fiber. A failure is not remembered. */
-  readonly lease: (
-    key: string,
-    acquire: Effect.Effect<A, E, Scope.Scope>,
-  ) => Effect.Effect<Leased<A>, E | WaitRefused, Scope.Scope>
-  readonly peek: (key: string) => A | undefined
-}
 
 interface Resource<A, E> {
   readonly key: string
@@ -37,6 +18,10 @@ interface Resource<A, E> {
   idleSince: number
 }
 
+/**
+ * Shared resources by key. `RcMap` would do, but at its capacity it fails where we must evict or wait,
+ * and it leaks a resource that is invalidated while leased.
+ */
 export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
   readonly capacity: number
   readonly idleSeconds: number
@@ -123,13 +108,15 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     return { resource, task, leave }
   }
 
+  /** Keeps the resource for another scope. It never waits. */
   const retain = (resource: Resource<A, E>, task: Task) =>
     Effect.acquireRelease(
       Effect.sync(() => use(resource, task)),
       ({ leave }) => Effect.map(Effect.sync(leave), line.move),
     )
 
-  const lease: Leases<A, E>["lease"] = Effect.fnUntraced(function* (key, acquire) {
+  /** `acquire` runs once for concurrent callers, outside any caller's fiber. A failure is not remembered. */
+  const lease = Effect.fnUntraced(function* (key: string, acquire: Effect.Effect<A, E, Scope.Scope>) {
     const take = (task: Task) => {
       const known = byKey.get(key)
       if (known?.value !== undefined && !isUsable(known.value)) retire(known)
@@ -140,5 +127,5 @@ export const makeLeases = Effect.fnUntraced(function* <A, E>(options: {
     return { value: yield* Deferred.await(resource.ready), retain: Effect.asVoid(retain(resource, task)) }
   })
 
-  return { lease, peek: (key) => byKey.get(key)?.value } satisfies Leases<A, E>
+  return { lease, peek: (key: string) => byKey.get(key)?.value }
 })

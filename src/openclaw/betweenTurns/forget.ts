@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
+import { homeOf as homeFor } from "../../attempt/account.ts"
 import { forget } from "../../conversation/edit.ts"
 import { emptyBinding } from "../../domain/Binding.ts"
-import { Auth } from "../../services/Auth.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { homeOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
@@ -15,7 +15,7 @@ export const forgetSession = Effect.fnUntraced(
   function* ({ sessionId, agentId }: AgentHarnessResetParams, host: Host, plugin: PluginConfig) {
     if (!sessionId) return
     const where = homeOf({ agentId, config: yield* host.call(() => agents.currentConfig?.()) }, plugin)
-    const { home } = yield* (yield* Auth).resolve({ ...where, credential: { useLoggedInUser: true } })
+    const home = yield* homeFor(where)
     const forgetting = forget({ id: sessionId, home }, { transcript: false })
     // The host tells us of every session, and most agents have no Copilot home to take a lock in.
     const onDisk = (yield* (yield* Bindings).peek({ id: sessionId, home })) !== emptyBinding

@@ -6,7 +6,6 @@ import type { AnyAgentTool, NestedToolRunner } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"
 import { all, has } from "../turn/Fact.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
-import type { Presenter } from "../turn/presenter.ts"
 import type { Call } from "./Call.ts"
 import { runAndReport } from "./observe.ts"
 import { outputOf } from "./output.ts"
@@ -39,26 +38,24 @@ const isAnswered = ({ facts }: HostTurn) => all(facts, "Delivered").some((sent) 
  * A host tool as the core runs it. Interrupting it fires the tool's abort signal.
  * A dispatcher, such as that of tool search, does nothing but find and call other tools.
  */
-export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, presenter: Presenter, isDispatcher: boolean): Tool => ({
+export const toCoreTool = (turn: HostTurn, tool: AnyAgentTool, isDispatcher: boolean): Tool => ({
   name: tool.name,
   description: tool.description,
   parameters: tool.parameters,
   sequential: tool.executionMode === "sequential",
   run: ({ id, name, arguments: given }) =>
-    presenter.awaitToolStart(id).pipe(
-      Effect.andThen(
-        turn.host.call(async (signal) => {
-          const { raw, safe, isError } = await runAndReport(turn, tool, callOf(turn, tool, id, given), () => {
-            if (!isDispatcher) assertAllowed(turn, tool)
-            const args = toolbox.validate(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
-            return (onUpdate) => tool.execute(id, args, signal, onUpdate)
-          })
-          results.acknowledge?.(raw)
-          const endsTurn = safe.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
-          return { ...outputOf(turn, safe), isError, endsTurn }
-        }),
-      ),
-      Effect.catch(({ message }) => Effect.succeed({ text: maskText(turn.params.config, message), isError: true })),
+    Effect.catch(
+      turn.host.call(async (signal) => {
+        const { raw, safe, isError } = await runAndReport(turn, tool, callOf(turn, tool, id, given), () => {
+          if (!isDispatcher) assertAllowed(turn, tool)
+          const args = toolbox.validate(tool, { id, name, arguments: tool.prepareArguments?.(given) ?? given })
+          return (onUpdate) => tool.execute(id, args, signal, onUpdate)
+        })
+        results.acknowledge?.(raw)
+        const endsTurn = safe.terminate === true || has(turn.facts, "Yielded") || isAnswered(turn)
+        return { ...outputOf(turn, safe), isError, endsTurn }
+      }),
+      ({ message }) => Effect.succeed({ text: maskText(turn.params.config, message), isError: true }),
     ),
 })
 

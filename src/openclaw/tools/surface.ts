@@ -7,7 +7,6 @@ import { defined } from "../host/defined.ts"
 import { log, results, toolbox } from "../host/openclaw.ts"
 import type { AnyAgentTool } from "../host/types.ts"
 import { type HostTurn, isRawRun } from "../turn/HostTurn.ts"
-import type { Presenter } from "../turn/presenter.ts"
 import { clientToolsOf } from "./client.ts"
 import { toCoreTool, executeNested } from "./execute.ts"
 import { openMcpTools } from "./mcp.ts"
@@ -53,7 +52,7 @@ const usable = (tools: ReadonlyArray<AnyAgentTool>) => {
 }
 
 /** OpenClaw's tools for this turn. They carry its sender's authority, so they are built anew and end with the scope. */
-export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter: Presenter) {
+export const openTools = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, model, host, cwd } = turn
   const buildTools = yield* toolBuilderOf(params.hostCapabilities)
   const policyContext = policyContextOf(turn)
@@ -174,7 +173,7 @@ export const openTools = Effect.fnUntraced(function* (turn: HostTurn, presenter:
     )
     const tools = [...offered.tools, ...toolbox.narrow(clientTools, allow)]
     return {
-      tools: usable(tools).map((tool) => toCoreTool(turn, tool, presenter, isDispatcher(tool))),
+      tools: usable(tools).map((tool) => toCoreTool(turn, tool, isDispatcher(tool))),
       names: new Set(offered.callableToolNames),
       directory: offered.toolSchemaDirectoryPrompt,
       narrowedTo: allow,

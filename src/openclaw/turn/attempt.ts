@@ -45,8 +45,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   // released at once, or the attempt could queue behind a turn that is waiting for this very lease.
   yield* Effect.forkScoped(Effect.ignore(Effect.scoped(leaseRuntime(account))))
 
-  const presenter = yield* makePresenter(turn)
-  const surface = yield* openTools(turn, presenter)
+  const onEvent = yield* makePresenter(turn)
+  const surface = yield* openTools(turn)
   const history = yield* loadHistory(turn)
   const assembled = yield* assembleContext(turn, history, surface.offer().names)
   const { offer, ...prompt } = yield* buildPrompt(turn, history, surface, assembled?.instructions)
@@ -84,7 +84,9 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     hooksConfig: params.hooksConfig,
     permissionPolicy: params.permissionPolicy,
     onStart,
-    onEvent: presenter.show,
+    onEvent,
+    // All that the model has said before a call goes to the chat ahead of what the tool sends.
+    toolsWaitForEvents: true,
     onQuestion: questionsFor(turn, offer),
   })
   return yield* Effect.andThen(makeRoom, answer).pipe(

@@ -83,7 +83,7 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
     facts: [],
     record: () => undefined,
   }
-  const surface = yield* openTools(flushing, { show: () => Effect.void, awaitToolStart: () => Effect.void })
+  const surface = yield* openTools(flushing)
   yield* attempt({
     ...account,
     instructions: `${instructions}\n\n${plan.systemPrompt}`,

@@ -1,4 +1,3 @@
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { randomUUID } from "node:crypto"
 import type { AssistantRow } from "../../domain/Row.ts"
@@ -9,13 +8,6 @@ import { assistantMessage } from "../transcript/messages.ts"
 import { emit } from "./events.ts"
 import { all } from "./Fact.ts"
 import { type HostTurn, mayBeTriedAgain } from "./HostTurn.ts"
-
-/** Shows a turn to the user as it happens. */
-export interface Presenter {
-  readonly show: (event: TurnEvent) => Effect.Effect<void>
-  /** Waits until all that the model said before this tool call has gone out. */
-  readonly awaitToolStart: (callId: string) => Effect.Effect<void>
-}
 
 /** A draft without the marks that are meant for the host, whole or half written. */
 const visibleIn = (draft: string) => {
@@ -30,6 +22,7 @@ const replyTargetIn = (draft: string) => {
   return tag && { replyToTag: true, ...(replyToId ? { replyToId } : { replyToCurrent: true }) }
 }
 
+/** Gives the listener that shows a turn to the user as it happens. */
 export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   const { params, host, record } = turn
   const quiet = params.silentExpected === true
@@ -38,12 +31,6 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
   // A block cannot be taken back, so a reply that a hook may yet reject is left for the host to deliver.
   const mayBeRevised = host.enter(() => hooks.runner()?.hasHooks("before_agent_finalize"))
   const chunker = display.Chunker && new display.Chunker(params.blockReplyChunking)
-  const callsStarted = new Map<string, Deferred.Deferred<void>>()
-  const callStarted = (callId: string) => {
-    const known = callsStarted.get(callId) ?? Deferred.makeUnsafe<void>()
-    callsStarted.set(callId, known)
-    return known
-  }
   let [draft, shown, reasoning] = ["", "", ""]
   let repliesShown = 0
 
@@ -107,7 +94,7 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     }
   }
 
-  const show: Presenter["show"] = (event) => {
+  const show = (event: TurnEvent): Effect.Effect<void> => {
     switch (event._tag) {
       case "TextDelta":
         return host.tell(() => showDraft(draft + event.delta))
@@ -121,8 +108,6 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
       case "ModelCalled":
         record({ _tag: "ModelCalled", usage: event.usage })
         return host.tell(() => params.hostCapabilities.reportOutputTokens?.(event.usage.output))
-      case "ToolStarted":
-        return Effect.asVoid(Deferred.succeed(callStarted(event.call.id), undefined))
       case "Steered":
         return Effect.sync(() => record({ _tag: "Steered" }))
       default:
@@ -135,5 +120,5 @@ export const makePresenter = Effect.fnUntraced(function* (turn: HostTurn) {
     shown && mayBeTriedAgain(turn, exit) ? host.tell(() => showDraft("")) : Effect.void,
   )
   yield* host.tell(() => emit(turn, "lifecycle", { phase: "start", startedAt: Date.now() }))
-  return { show, awaitToolStart: (callId) => Deferred.await(callStarted(callId)) } satisfies Presenter
+  return show
 })
