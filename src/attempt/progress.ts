@@ -38,7 +38,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   const record = (rows: ReadonlyArray<Row> = []) => {
     const [first] = rows
     if (!first) return
-    const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) ? key : undefined)
+    const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) && first.text ? key : undefined)
     listener.waitFor(Effect.map(conversation.record(rows), noteKey))
   }
 

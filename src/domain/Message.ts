@@ -39,7 +39,7 @@ export const clip = (text: string, limit: number): string => {
 
 export const imageNotes = {
   blind: "\n[An image is left out here, because this model cannot see images.]",
-  huge: "\n[An image is left out here, because it has too many pixels. Ask for a smaller one.]",
+  huge: "\n[An image is left out here, because it is too large. Ask for a smaller one.]",
   crowded: "\n[An image is left out here, to make room for newer ones.]",
 }
 

@@ -1,4 +1,5 @@
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import { clip, imageNotes } from "./Message.ts"
 import type { Image } from "./Row.ts"
 
@@ -33,10 +34,10 @@ export const withShortRuns = (whole: string): string => {
   }, whole)
 }
 
-export const hasLongRuns = (value: unknown): boolean => {
-  const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "")
-  return withShortRuns(text) !== text
-}
+export const hasLongRuns = (data: unknown): boolean =>
+  typeof data === "string"
+    ? withShortRuns(data) !== data
+    : Predicate.isObjectKeyword(data) && Object.values(data).some(hasLongRuns)
 
 const jpegPixels = (file: Buffer) => {
   for (let at = 2; ; at += file.readUInt8(at + 1) === 0xff ? 1 : 2 + file.readUInt16BE(at + 2)) {
@@ -72,7 +73,10 @@ export const withoutHugeImages = <
   let left = pixelsOfAll
   const { text, images: all = [] } = message
   const images = all.filter(({ data }) => {
-    const pixels = Option.getOrElse(pixelsIn(Buffer.from(data, "base64")), () => 0)
+    const file = Buffer.from(data, "base64")
+    const pixels = Option.getOrElse(pixelsIn(file), () => 0)
+    // The runtime may read a file that is no picture as text.
+    if (pixels === 0) return !hasLongRuns(file.toString())
     return pixels <= pixelsAsTheyAre || (pixels <= Math.min(left, pixelsOfOne) && (left -= pixels) >= 0)
   })
   return images.length < all.length

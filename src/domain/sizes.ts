@@ -1,3 +1,4 @@
+import * as Option from "effect/Option"
 import type { AttemptInput } from "./Attempt.ts"
 import { imageLimitBytes, textLimitBytes } from "./Limits.ts"
 import { clip } from "./Message.ts"
@@ -32,10 +33,14 @@ export const oversizedPrompt = <R>(input: AttemptInput<R>): InputInvalid | undef
   return new InputInvalid({ reason: "too-large", message })
 }
 
+const asJson = Option.liftThrowable((value: unknown) => JSON.stringify(value))
+
 /** A result that is too large becomes an error, from which the model can go on. */
 export const withinLimits = (output: ToolOutput): ToolOutput => {
   const excess = excessOf(output)
-  if (!excess) return output
+  // No store could write such a row, and every later one would wait behind it.
+  if (!excess)
+    return Option.isSome(asJson(output.details)) ? output : { ...output, details: "[These details are no JSON.]" }
   const text = `The tool ran, but its result has ${excess}. Ask it for less at a time. A part of the text follows.`
   // A slice would keep the whole text in memory.
   const part = Buffer.from(clip(output.text, 2000)).toString()

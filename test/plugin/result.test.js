@@ -87,7 +87,7 @@ describe("after a failed model call", () => {
       true,
       undefined,
     ],
-    ["a lost runtime is replaced first", new RuntimeLost({ replaySafe: false }), stored, withFallback, true, 1],
+    ["a turn that keeps losing runtimes gets no more", new RuntimeLost({ replaySafe: false }), stored, {}, true, 0],
     ["a silent model is not tried again", failure("stalled", { replaySafe: true }), [], {}, true, 0],
   ])("%s", (_, error, facts, params, mayMoveOn, retries) => {
     const result = resultFrom(facts, Exit.fail(error), params)

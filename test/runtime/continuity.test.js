@@ -154,7 +154,7 @@ it.live.each([
       model,
       sdk,
       settings: options,
-      stores: yield* Layer.build(layers.fileTranscript),
+      stores: yield* Layer.build(Layer.merge(layers.bindings, layers.fileTranscript)),
     })
     yield* waitFor(() => runtimesUnder(home).length === 0)
     expect(globSync(join(home, "session-state/*/events.jsonl"))).toEqual([])

@@ -43,19 +43,18 @@ const cutting = (text, end) => `
 // These run at once, because they mostly wait.
 describe.concurrent("an app exits once its layer has closed", () => {
   it.live.each([
-    ["greeting was cut in the middle", "protocolVersion", "-1", "RuntimeStartFailed"],
-    ["reply was cut in the middle", "xxxxxxxx", "-1", "second try"],
+    ["greeting was cut in the middle", "protocolVersion", "-1"],
+    ["reply was cut in the middle", "xxxxxxxx", "-1"],
     [
       "message was cut between its header and its body",
       "session.usage_info",
       `chunk.lastIndexOf('{"jsonrpc"', chunk.indexOf("session.usage_info"))`,
-      "second try",
     ],
-  ])("after its runtime's %s", ([, text, end, outcome]) =>
+  ])("after its runtime's %s", ([, text, end]) =>
     Effect.gen(function* () {
       const { options } = yield* makeWorld(text === "xxxxxxxx" ? [longReply, "second try"] : ["second try"])
-      const after = `if (runtimes !== ${outcome === "second try" ? 2 : 1}) throw new Error("Nothing was cut.")`
-      expect(yield* outcomeInApp(options, { before: cutting(text, end), after })).toBe(outcome)
+      const after = 'if (runtimes !== 2) throw new Error("Nothing was cut.")'
+      expect(yield* outcomeInApp(options, { before: cutting(text, end), after })).toBe("second try")
     }),
   )
 

@@ -39,27 +39,6 @@ describe("a runtime", () => {
   )
 
   it.live(
-    "that is killed during a tool call ends the turn and the tool, with no second run",
-    onOwnRuntime({ script: [call("work"), "ok"] }, function* ({ last, model, signalRuntimes }) {
-      const log = []
-      const work = () =>
-        Effect.sync(() => log.push("ran") && signalRuntimes("SIGKILL")).pipe(
-          Effect.andThen(Effect.never),
-          Effect.onInterrupt(() => Effect.sync(() => log.push("stopped"))),
-        )
-      expect(yield* Effect.flip(say("apple", { tools: [plainTool("work", work)] }))).toMatchObject({
-        _tag: "RuntimeLost",
-        replaySafe: false,
-      })
-      expect(log).toEqual(["ran", "stopped"])
-      expect(model.requests).toHaveLength(1)
-      yield* say("banana")
-      expect(conversationIn(last())).toMatch(/apple[^]*may or may not have taken effect/)
-      expect(last().messages[1].toolCalls).toEqual(["work"])
-    }),
-  )
-
-  it.live(
     "that freezes is replaced within the turn",
     onOwnRuntime({ stillClock: true }, function* ({ signalRuntimes, last, log }) {
       yield* say("apple")
@@ -85,11 +64,11 @@ describe("a runtime", () => {
   )
 
   it.live(
-    "that dies as it starts fails that turn alone",
+    "that is killed as it starts is replaced, and fails the turn only if five are",
     onOwnRuntime({}, function* () {
-      const stopWatching = yield* onSpawn((child) => queueMicrotask(() => child.kill("SIGKILL")))
-      expect((yield* Effect.flip(say("apple")))._tag).toBe("RuntimeStartFailed")
-      stopWatching()
+      let toKill = 5 + 1
+      yield* onSpawn((child) => toKill-- > 0 && queueMicrotask(() => child.kill("SIGKILL")))
+      expect([(yield* Effect.flip(say("apple")))._tag, toKill]).toEqual(["RuntimeStartFailed", 1])
       expect((yield* say("banana")).text).toBe("ok")
     }),
   )

@@ -154,14 +154,14 @@ it.live(
 )
 
 it.live(
-  "a compaction whose runtime dies fails with RuntimeLost, and frees the conversation",
+  "a compaction whose runtime dies goes on with another",
   onOwnRuntime({ script: (request) => (isSummaryRequest(request) ? { ending: "hang" } : "ok") }, function* (world) {
     yield* say("c", "one")
-    const compacting = yield* Effect.forkChild(Effect.flip(compact({ conversation: "c" })))
+    const compacting = yield* Effect.forkChild(compact({ conversation: "c" }))
     yield* waitFor(() => isSummaryRequest(world.last()))
+    world.model.play(["In short."])
     world.signalRuntimes("SIGKILL")
-    expect((yield* Fiber.join(compacting))._tag).toBe("RuntimeLost")
-    expect((yield* say("c", "two")).text).toBe("ok")
+    expect((yield* Fiber.join(compacting)).summary).toBe("In short.")
   }),
 )
 

@@ -3,12 +3,13 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import * as FastCheck from "fast-check"
 import { expect } from "vitest"
-import { reset } from "../../src/index.ts"
+import { answer, attempt, reset, resume } from "../../src/index.ts"
 import { outcomeOf, allAtOnce, conversationOf, eventually, quietly, rowsOf, settle } from "./core.js"
-import { expectToKnow, makeWorld, reply } from "./modelWorld.js"
+import { asJson, expectToKnow, makeWorld, reply } from "./modelWorld.js"
 import { call } from "./script.js"
 
 const accounts = ["alice", "bob", "carol"]
@@ -16,13 +17,49 @@ const withTool = [call("work"), reply]
 
 const say = (world, ...planned) => world.within(world.plan(...planned).run)
 
-/** Starts a turn, and waits until the model has come to the step of its script that hangs. */
-const hang = Effect.fnUntraced(function* (world, chat, before, after) {
-  const turn = world.plan(chat, [...before, { ending: "hang" }, ...after])
+/** Starts a turn, and waits until the model hangs ahead of the last step of its script. */
+const hang = Effect.fnUntraced(function* (world, chat, script) {
+  const turn = Object.assign(world.plan(chat, script), { hangsAt: script.length - 1 })
   const fiber = yield* Effect.forkChild(outcomeOf(world.within(turn.run)))
-  yield* eventually(() => turn.requests.length > before.length || fiber.pollUnsafe())
+  yield* eventually(() => turn.isHanging || fiber.pollUnsafe())
   return { turn, fiber }
 })
+
+const crashIn = (script) =>
+  function* (world, chat) {
+    const { turn, fiber } = yield* hang(world, chat, script)
+    turn.hangsAt = undefined
+    yield* world.crash(turn)
+    const outcome = yield* Fiber.join(fiber)
+    if (!turn.hit) expect(outcome.text).toBe(turn.words.at(-1))
+  }
+
+/** A turn whose call waits, and is then decided on twice. `first` may put a fault in the way of the first time. */
+const decideOn = (approved, first = (_, deciding) => deciding) =>
+  function* (world, chat) {
+    const way = Effect.fnUntraced(function* ({ prompt, ...input }) {
+      const { pending } = yield* attempt({ ...input, prompt })
+      const deciding = resume({ ...input, decisions: [{ id: pending[0].id, approved }] })
+      yield* first(chat, deciding)
+      return yield* deciding
+    })
+    const turn = world.plan(chat, withTool, { needsApproval: true, way })
+    const outcome = yield* world.within(turn.run)
+    if (!turn.hit) expect([outcome.text, turn.toolRuns]).toEqual([turn.words.at(-1), Number(approved)])
+  }
+
+const onFullDisk = (chat, effect) =>
+  Effect.acquireUseRelease(
+    Effect.sync(() => (chat.isFull = true)),
+    () => effect,
+    () => Effect.sync(() => (chat.isFull = false)),
+  )
+
+/** It must fail and say why, unless the layer closes first. */
+const refusedByFullDisk = (chat, effect) =>
+  Effect.flatMap(Effect.flip(onFullDisk(chat, effect)), (error) =>
+    error._tag === "LayerClosed" ? Effect.fail(error) : Effect.sync(() => expect(error.message).toMatch(/full|down/)),
+  )
 
 const failWrites = (fails) =>
   function* (world, chat) {
@@ -61,21 +98,27 @@ const actions = {
     yield* say(world, chat, withTool, { work: inTool(world, world.chatOf("common", "carol"), [reply]) })
   },
   *abort(world, chat) {
-    const { turn, fiber } = yield* hang(world, chat, [], [])
+    const { turn, fiber } = yield* hang(world, chat, [reply])
     turn.stopped = true
     yield* Fiber.interrupt(fiber)
   },
-  *crash(world, chat) {
-    const { turn, fiber } = yield* hang(world, chat, [], [reply])
-    yield* world.crash(turn)
-    const outcome = yield* Fiber.join(fiber)
-    if (!turn.hit) expect(outcome.text).toBe(turn.words.at(-1))
+  crash: crashIn([reply]),
+  crashAfterTool: crashIn(withTool),
+  approve: decideOn(true),
+  deny: decideOn(false),
+  approveOnFullDisk: decideOn(true, refusedByFullDisk),
+  denyOnFullDisk: decideOn(false, refusedByFullDisk),
+  *repair(world, chat) {
+    const way = (input) => answer(Schema.Array(Schema.String), { ...input, repairs: 1 })
+    const turn = world.plan(chat, [...withTool, asJson], { way })
+    const outcome = yield* world.within(turn.run)
+    if (!turn.hit) expect(outcome).toEqual([turn.words.at(-1)])
   },
-  *crashAfterTool(world, chat) {
-    const { turn, fiber } = yield* hang(world, chat, [call("work")], [reply])
-    yield* world.crash(turn)
-    const outcome = yield* Fiber.join(fiber)
-    if (!turn.hit) expect(outcome.text).toBe(turn.words.at(-1))
+  *fullDiskThenRestart(world, chat) {
+    const turn = world.plan(chat, withTool, { way: (input) => onFullDisk(chat, attempt(input)) })
+    yield* world.within(turn.run)
+    yield* world.oneAtATime(Effect.andThen(world.stop, world.start))
+    if (!turn.hit) expectToKnow(chat, (yield* world.within(rowsOf(chat.id))).join("\n"))
   },
   *refusal(world, chat) {
     const turn = world.plan(chat, [{ error: { status: 400 } }])

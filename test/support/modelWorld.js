@@ -4,16 +4,27 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
-import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { expect } from "vitest"
-import { attempt, ClientPool, layer, MirrorWriteFailed, Transcript } from "../../src/index.ts"
+import {
+  attempt,
+  Bindings,
+  ClientPool,
+  HomeNotWritable,
+  layer,
+  MirrorWriteFailed,
+  Transcript,
+} from "../../src/index.ts"
 import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
+import { Lifetime } from "../../src/services/Lifetime.ts"
 import { plainTool, user } from "./core.js"
 import { conversationIn, occurrences } from "./script.js"
 
 /** In a script, the next unique word. It is drawn when the model says it, which keeps the words in order. */
 export const reply = Symbol("reply")
+
+/** The same, in a JSON array. */
+export const asJson = Symbol("asJson")
 
 export const expectToKnow = (chat, text, words = chat.known) => {
   expect(words.filter((word) => occurrences(text, word) !== 1)).toEqual([])
@@ -26,10 +37,10 @@ export const expectToKnow = (chat, text, words = chat.known) => {
 
 export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, settings }) {
   const transcript = yield* Effect.provide(Transcript, stores)
-  const [chats, turnsByPrompt, running] = [new Map(), new Map(), new Set()]
+  const [chats, turnsByPrompt] = [new Map(), new Map()]
   const counts = { words: 0, blameless: 0, hit: 0 }
   const open = yield* Latch.make()
-  const closedPools = new WeakSet()
+  const closed = new WeakSet()
   let scope, context
 
   const chatOf = (id, token) => {
@@ -39,11 +50,19 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
   const wordFor = (chat) => `${chat.id}:${counts.words++}x`
 
   const append = (conversation, group) =>
-    chats.get(conversation.id).failsWrite?.()
+    chats.get(conversation.id).isFull || chats.get(conversation.id).failsWrite?.()
       ? new MirrorWriteFailed({ cause: "down" })
       : transcript.append(conversation, group)
+  const bindings = yield* Effect.provide(Bindings, stores)
+  const claim = (conversation) =>
+    Effect.map(bindings.claim(conversation), (held) => ({
+      ...held,
+      save: Effect.suspend(() =>
+        chats.get(conversation.id).isFull ? new HomeNotWritable({ home: "", cause: "full" }) : held.save,
+      ),
+    }))
   const given = Layer.mergeAll(
-    Layer.succeedContext(stores),
+    Layer.succeed(Bindings, { ...bindings, claim }),
     Layer.succeed(Transcript, { ...transcript, append }),
     Layer.succeed(CopilotSdk, sdk.service),
   )
@@ -55,41 +74,40 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
   })
   const stop = Effect.gen(function* () {
     yield* open.close
-    closedPools.add(Context.get(context, ClientPool))
+    closed.add(Context.get(context, Lifetime))
     yield* Scope.close(scope, Exit.void)
     expect(sdk.running.size).toBe(0)
   })
   const within = (effect) => open.whenOpen(Effect.suspend(() => Effect.provide(effect, context)))
 
-  /** Kills a turn's runtime from outside. Only that, and a closing layer, may cost another turn its reply. */
-  const crash = (culprit) =>
-    Effect.suspend(() => {
-      const { token } = culprit
-      const own = [...sdk.running].filter((runtime) => Redacted.value(sdk.specOf(runtime).token) === token)
-      return Effect.forEach(own, (runtime) => {
-        for (const turn of running) if (turn.token === token && turn !== culprit) turn.hit = true
-        return runtime.kill
-      })
-    })
+  /** Kills a turn's runtime from outside. That may cost no turn its reply. */
+  const crash = (turn) => Effect.suspend(() => turn.runtime?.kill ?? Effect.void)
 
   model.play((request) => {
-    const { text } = request.messages.findLast(({ role }) => role === "user")
-    const turn = turnsByPrompt.get(text.split("\n").at(-1))
-    const step = turn.script[Math.min(turn.requests.push(request), turn.script.length) - 1]
-    return step === reply ? turn.say() : step
+    const prompts = request.messages.flatMap(({ role, text }) => (role === "user" ? text.split("\n").at(-1) : []))
+    const turn = turnsByPrompt.get(prompts.findLast((prompt) => turnsByPrompt.has(prompt)))
+    turn.requests.push(request)
+    // A call that a lost runtime has cut off is made again, so the step goes by the replies that the turn has had.
+    const since = request.messages.findLastIndex(({ text }) => text.endsWith(turn.words[0]))
+    const place = request.messages.slice(since).filter(({ role }) => role === "assistant").length
+    if (place === turn.hangsAt) return ((turn.isHanging = true), { ending: "hang" })
+    const step = turn.script[place]
+    if (step !== reply && step !== asJson) return step
+    const word = (turn.said[place] ??= turn.say())
+    return step === asJson ? JSON.stringify([word]) : word
   })
 
   /** A turn that has not started. */
-  const plan = (chat, script, { work = Effect.void, ...input } = {}) => {
-    const turn = { script, token: chat.token, requests: [], words: [], hit: false }
+  const plan = (chat, script, { work = Effect.void, needsApproval, way = attempt, ...input } = {}) => {
+    const turn = { script, token: chat.token, requests: [], words: [], said: [], toolRuns: 0, hit: false }
     turn.say = () => turn.words[turn.words.push(wordFor(chat)) - 1]
     const prompt = turn.say()
     turnsByPrompt.set(prompt, turn)
-    const tools = [plainTool("work", () => Effect.map(work, turn.say))]
+    const tools = [plainTool("work", () => Effect.map(work, () => (turn.toolRuns++, turn.say())), { needsApproval })]
 
-    const judge = (exit, expected, pool) => {
-      running.delete(turn)
-      turn.hit ||= closedPools.has(pool)
+    const judge = (exit, expected, lifetime) => {
+      turn.hit ||= closed.has(lifetime)
+      expect(turn.toolRuns).toBeLessThan(2)
       for (const request of turn.requests) {
         expect(request.headers.authorization).toBe(`Bearer ${turn.token}`)
         expectToKnow(chat, conversationIn(request), expected)
@@ -100,20 +118,24 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
       counts[turn.hit ? "hit" : "blameless"]++
     }
 
-    turn.run = Effect.flatMap(ClientPool, (pool) => {
+    turn.run = Effect.flatMap(Effect.all([ClientPool, Lifetime]), ([pool, lifetime]) => {
       const expected = [...chat.known, prompt]
-      running.add(turn)
-      return attempt({
+      const lease = (...given) =>
+        Effect.tap(pool.lease(...given), ({ runtime }) => Effect.sync(() => (turn.runtime = runtime)))
+      return way({
         ...input,
         conversation: chat.id,
         model: chat.model,
         credential: user(turn.token),
         prompt,
         tools,
-      }).pipe(Effect.onExit((exit) => Effect.sync(() => judge(exit, expected, pool))))
+      }).pipe(
+        Effect.provideService(ClientPool, { ...pool, lease }),
+        Effect.onExit((exit) => Effect.sync(() => judge(exit, expected, lifetime))),
+      )
     }).pipe(
       Effect.catchIf(
-        (error) => ["LayerClosed", "RuntimeLost"].includes(error._tag) && turn.hit,
+        (error) => error._tag === "LayerClosed" && turn.hit,
         () => Effect.void,
       ),
     )

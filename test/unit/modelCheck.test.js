@@ -34,7 +34,7 @@ it.effect("among other chats and under small caps too, where every turn ends and
       const counts = yield* checkInProcess(drawn.splice(0, 4), caps)
       for (const kind of Object.keys(total)) total[kind] += counts[kind]
     }
-    // A turn that was hit may fail, so the check would say little if most were.
+    // A turn whose layer closed may fail, so the check would say little if most were.
     expect(total.hit).toBeGreaterThan(0)
     expect(total.blameless).toBeGreaterThan(2 * total.hit)
   }),

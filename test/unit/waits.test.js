@@ -5,6 +5,7 @@ import * as TestClock from "effect/testing/TestClock"
 import { attempt, compact, reset, Transcript } from "../../src/index.ts"
 import { allAtOnce, eventually, plainTool, quietly, settle, user } from "../support/core.js"
 import { call } from "../support/script.js"
+import { takeWay, ways } from "../support/ways.js"
 import { inWorld } from "./world.js"
 
 const say = (conversation, prompt, more) => attempt({ conversation, prompt, ...more })
@@ -124,11 +125,33 @@ describe("after ten minutes a turn gives up on", () => {
     return yield* Fiber.join(fiber)
   })
 
+  const listened = Object.entries(ways).filter(([, way]) => !way.runsNoTool)
+  describe.each(["ToolFinished", "Finished"])("a listener that does not return from %s", (tag) =>
+    it.effect.each(listened)("in a turn by %s", ([, way]) =>
+      inWorld({}, function* ({ model }) {
+        let isStuck = false
+        const isIt = ({ _tag, result }) => _tag === tag && (result.name === "work" || result.text === '"done"')
+        const onEvent = (event) => ((isStuck ||= isIt(event)) ? Effect.never : Effect.void)
+        const turn = yield* Effect.forkChild(
+          takeWay(way, model, { script: [call("work"), '"done"'], options: { onEvent } }),
+        )
+        yield* eventually(() => isStuck)
+        const error = yield* givesUp(Effect.flatMap(Fiber.join(turn), ({ outcome }) => Effect.fail(outcome)))
+        expect(error).toMatchObject({
+          _tag: "ListenerHung",
+          replaySafe: false,
+          message: expect.stringContaining("onEvent took over"),
+        })
+      })().pipe(quietly),
+    ),
+  )
+
   it.effect(
-    "a listener that does not return",
+    "a listener that does not return from the replay of a finished turn",
     inWorld({}, function* () {
-      const error = yield* givesUp(say("c", "go", { onEvent: () => Effect.never }))
-      expect(error).toMatchObject({ _tag: "ListenerHung", message: expect.stringContaining("onEvent took over") })
+      const once = { turnId: "t", once: true }
+      yield* say("c", "go", once)
+      expect((yield* givesUp(say("c", "go", { ...once, onEvent: () => Effect.never })))._tag).toBe("ListenerHung")
     }),
   )
 

@@ -3,6 +3,7 @@ import * as Scope from "effect/Scope"
 import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { DatabaseSync } from "node:sqlite"
+import { inRealTime } from "../../waits/timeLimit.ts"
 import { codeOf } from "./files.ts"
 
 // The system releases a file lock when its process dies, so none is ever stale. Node has such locks only in SQLite.
@@ -62,7 +63,7 @@ const takeIfFree = (path: string) =>
   )
 
 const take = Effect.fnUntraced(function* (path: string) {
-  while (!(yield* takeIfFree(path))) yield* Effect.sleep("10 millis")
+  while (!(yield* takeIfFree(path))) yield* inRealTime(Effect.sleep("10 millis"))
 })
 
 /**
