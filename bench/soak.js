@@ -3,17 +3,20 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import { randomUUID } from "node:crypto"
 import { readdirSync, rmSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
-import { attempt, layer } from "../src/index.ts"
+import { attempt, ClientPool, layer } from "../src/index.ts"
+import { layer as realSdk } from "../src/layers/CopilotSdk.ts"
 import { fileOf } from "../src/layers/shared/files.ts"
+import { CopilotSdk } from "../src/services/CopilotSdk.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { plainTool, quietly, rowsOf, user } from "../test/support/core.js"
 import { residentKilobytes, runtimesUnder } from "../test/support/linux.js"
-import { call, conversationIn } from "../test/support/script.js"
+import { conversationIn } from "../test/support/script.js"
 import { scratch } from "../test/support/system.js"
 import { heapInUse } from "./measure.js"
-import { faults } from "./soakFaults.js"
+import { faults, withTool } from "./soakFaults.js"
 
 const turns = Number(process.argv[2] ?? 20_000)
 if (!Number.isInteger(turns) || turns < 1) {
@@ -28,9 +31,8 @@ const accounts = Array.from({ length: 10 }, (_, n) => ({ token: `account${n}-0`,
 const chats = Array.from({ length: 500 }, (_, n) => ({ id: `c${n}`, account: accounts[n % 10], due: [] }))
 const idle = [...chats]
 const running = new Map()
-const counts = { lost: 0, hung: 0, doubled: 0, reordered: 0, "wrong token": 0, "blameless failed": 0 }
-const kills = []
-let hit = 0
+const counts = { lost: 0, hung: 0, doubled: 0, reordered: 0, "wrong token": 0, failed: 0 }
+let [kills, hit, mostRuntimes] = [0, 0, 0]
 
 const numbersIn = (text) => [...text.matchAll(/word(\d+)x/g)].map(([, number]) => Number(number))
 
@@ -49,8 +51,8 @@ const model = await startModelServer((request) => {
   if (!turn) return { error: { status: 400 } }
   countMistakes(conversationIn(request), turn.chat.due)
   if (request.headers.authorization !== `Bearer ${turn.token}`) counts["wrong token"]++
-  if (++turn.requests === turn.fault.at) turn.reach()
-  return turn.script[Math.min(turn.requests, turn.script.length) - 1]
+  turn.requests++
+  return turn.script(turn, request)
 })
 
 const descriptors = () => readdirSync("/proc/self/fd").length
@@ -60,16 +62,22 @@ const descriptorsAtStart = descriptors()
 
 const runtimesOf = (token) => runtimesUnder(home).filter(({ env }) => Object.values(env).includes(token))
 
-const killRuntime = (culprit) =>
-  Effect.try(() => {
-    kills.push({ by: culprit.number, token: culprit.token, at: Date.now() })
-    for (const { pid } of runtimesOf(culprit.token)) process.kill(pid, "SIGKILL")
-  }).pipe(Effect.ignore)
+/** The real SDK. Each runtime has a mark in its environment, by which its process is found. */
+const marks = new WeakMap()
+const { start } = Effect.runSync(Effect.provide(CopilotSdk, realSdk))
+const markingSdk = {
+  start: (spec, mark = randomUUID()) =>
+    start({ ...spec, environment: { ...spec.environment, SOAK_RUNTIME: mark } }).pipe(
+      Effect.tap((runtime) => Effect.sync(() => marks.set(runtime, mark))),
+    ),
+}
 
-/** Another turn killed its runtime. That may have been just before it began, since a death takes a moment to notice. */
-const isExcused = (turn, outcome) =>
-  ["RuntimeLost", "RuntimeStartFailed"].includes(outcome) &&
-  kills.some(({ by, token, at }) => by !== turn.number && token === turn.token && at > turn.startedAt - 2000)
+const killRuntime = (turn) =>
+  Effect.try(() => {
+    turn.wasStruck = true
+    const own = runtimesUnder(home).find(({ env }) => env.SOAK_RUNTIME === marks.get(turn.runtimes.at(-1)))
+    if (own && process.kill(own.pid, "SIGKILL")) kills++
+  }).pipe(Effect.ignore)
 
 const outcomeOf = (exit) => {
   if (Exit.isSuccess(exit)) return exit.value.text
@@ -89,22 +97,13 @@ const takeTurn = Effect.fnUntraced(function* (n) {
 
   const [asked, replied] = [2 * n, 2 * n + 1]
   const reply = `word${replied}x`
-  const script = fault.script?.(reply) ?? (n % 3 === 0 ? [call("work"), reply] : [reply])
+  const script = fault.script ?? (n % 3 === 0 ? withTool : () => reply)
   const { promise: reached, resolve: reach } = Promise.withResolvers()
-  const turn = {
-    number: n,
-    chat,
-    fault,
-    script,
-    reach,
-    token: chat.account.token,
-    requests: 0,
-    toolRuns: 0,
-    startedAt: Date.now(),
-  }
+  const turn = { chat, script, reply, reach, token: chat.account.token, requests: 0, toolRuns: 0, runtimes: [] }
   running.set(asked, turn)
 
-  const tools = [plainTool("work", () => Effect.sync(() => `run ${++turn.toolRuns}`))]
+  const work = () => Effect.suspend(() => (turn.toolRuns++, Effect.as(fault.work?.(turn) ?? Effect.void, "worked")))
+  const tools = [plainTool("work", work)]
   const input = {
     conversation: chat.id,
     model: "scripted",
@@ -112,7 +111,13 @@ const takeTurn = Effect.fnUntraced(function* (n) {
     tools,
     credential: user(turn.token),
   }
-  const fiber = yield* Effect.forkChild(attempt({ ...input, ...fault.input?.(turn) }))
+  const pool = yield* ClientPool
+  const lease = (...given) =>
+    Effect.tap(pool.lease(...given), ({ runtime }) => Effect.sync(() => turn.runtimes.push(runtime)))
+  const fiber = yield* attempt({ ...input, ...fault.input?.(turn) }).pipe(
+    Effect.provideService(ClientPool, { ...pool, lease }),
+    Effect.forkChild,
+  )
   const strike = Effect.andThen(
     Effect.promise(() => reached),
     fault.strike?.({ fiber, killRuntime: killRuntime(turn) }) ?? Effect.void,
@@ -125,10 +130,10 @@ const takeTurn = Effect.fnUntraced(function* (n) {
   running.delete(asked)
 
   if (outcome === "hung") counts.hung++
-  else if (outcome !== (fault.ends ?? reply)) {
-    if (isExcused(turn, outcome)) hit++
-    else console.log(`Turn ${n} ended as ${outcome}, which is failure ${++counts["blameless failed"]}.`)
-  }
+  else if (outcome !== (fault.ends ?? reply))
+    console.log(`Turn ${n} ended as ${outcome}, which is failure ${++counts.failed}.`)
+  if (!turn.wasStruck && turn.runtimes.length > 1) hit++
+  mostRuntimes = Math.max(mostRuntimes, turn.runtimes.length)
   if (turn.toolRuns > 1) counts.doubled++
   if (turn.requests > 0) chat.due.push(asked)
   if (outcome === reply) chat.due.push(replied)
@@ -163,7 +168,9 @@ const environment = { PATH: process.env.PATH, HOME: home, ...model.environment }
 // A silent turn keeps its runtime busy for 30 seconds, while its token may be rotated several times. Without room for
 // those runtimes, the pool would close the steady accounts' ones before they wear out, and so hide their growth.
 const settings = { copilotHome: home, environment, stallTimeoutSeconds: 30, maxRuntimes: 2 * accounts.length }
-const { baseline, end } = await Effect.runPromise(quietly(Effect.provide(soak, layer(settings))))
+const { baseline, end } = await Effect.runPromise(
+  soak.pipe(Effect.provide(layer(settings)), Effect.provideService(CopilotSdk, markingSdk), quietly),
+)
 await sleep(1000)
 const left = {
   "processes left": runtimesUnder(home).length,
@@ -177,7 +184,7 @@ console.log(
   `\n${turns} turns, ${atOnce} at a time, over ${chats.length} conversations and ${accounts.length} accounts.`,
 )
 console.log(`Faults, in rotation: ${Object.keys(faults).join("; ")}.`)
-console.log(`${hit} other turns failed because their runtime was killed.`)
+console.log(`${kills} runtimes were killed, under ${hit} other turns too. No turn needed more than ${mostRuntimes}.`)
 console.table({ ...counts, ...left })
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`
 const growths = Object.entries(baseline ?? {}).map(([name, before]) => {

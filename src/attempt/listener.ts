@@ -25,7 +25,7 @@ export const makeListener = Effect.fnUntraced(function* <R>({ onEvent }: Attempt
 
   const pass = Effect.fnUntraced(function* (items: ReadonlyArray<Item>) {
     for (const item of items) {
-      if (item._tag === "Wait") return void (yield* item.until)
+      if (item._tag === "Wait") return yield* Effect.asVoid(item.until)
       if (item._tag === "ModelCalled") yield* recordModelCall(item)
       busySince = clock.currentTimeMillisUnsafe()
       if (onEvent) yield* onEvent(item)

@@ -32,8 +32,7 @@ export interface Ask extends Opening {
 /** A summary is dropped if a reset or another summary has come since it was begun. */
 const basisOf = (held: Held) => digest(held.get().epoch, held.get().summary?.entry, held.get().cursor?.revision)
 
-const summarize = (held: Held, { summary, basis }: NewSummary) =>
-  void (basisOf(held) === basis && held.set({ summary }))
+const summarize = (held: Held, { summary, basis }: NewSummary) => basisOf(held) === basis && held.set({ summary })
 
 const viewOf = Effect.fnUntraced(function* (held: Held) {
   const services = yield* Effect.context<Holding>()

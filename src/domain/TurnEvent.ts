@@ -39,7 +39,7 @@ export type TurnResult = typeof TurnResult.Type
 
 export const TurnEvent = Schema.Union([
   Schema.TaggedStruct("TextDelta", { delta: Schema.String }),
-  /** The runtime retried a model call and got other words. `text` replaces the deltas since the last `Replied`. */
+  /** A model call was made again, and got other words. `text` replaces the deltas since the last `Replied`. */
   Schema.TaggedStruct("TextReplaced", { text: Schema.String }),
   Schema.TaggedStruct("ReasoningDelta", { delta: Schema.String }),
   Schema.TaggedStruct("ModelCalled", { model: Schema.String, usage: Usage, millis: Schema.Finite }),

@@ -26,7 +26,7 @@ const make = Effect.gen(function* () {
         ),
       Fiber.interrupt,
     )
-  return Lifetime.of({ within, atClose: (key, work) => void (work ? chores.set(key, work) : chores.delete(key)) })
+  return Lifetime.of({ within, atClose: (key, work) => (work ? chores.set(key, work) : chores.delete(key)) })
 })
 
 export const layer: Layer.Layer<Lifetime, never, Transcript> = Layer.effect(Lifetime, make)

@@ -162,12 +162,16 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
 
   it.each([
     ["refused", ["user: Look at Riga.", ...looked("Riga")]],
-    ["looping", ["user: Look everywhere.", ...looked("Ayr", "Bari", "Cork")]],
     ["crashed", ["user: Hello."]],
     ["stopped", ["user: Tell a story."]],
   ])("goes on with the failed turn %s, with one model call and no tool run again", async (conversation, request) => {
     for (let times = 0; times < 2; times++) expect((await run(ask(failed[conversation].input))).text).toBe("ok")
     expect(work()).toEqual({ requests: [request], runs: [] })
+  })
+
+  it("counts the stored calls of a turn that had reached maxSteps, and makes no other", async () => {
+    expect(await errorOf(ask(failed.looping.input))).toMatchObject({ _tag: "LimitReached", used: 3 })
+    expect(work()).toEqual(none)
   })
 
   // Otherwise a request that waits and a new one could go to different runners, and overtake each other.

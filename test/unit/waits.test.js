@@ -131,7 +131,7 @@ describe("after ten minutes a turn gives up on", () => {
       inWorld({}, function* ({ model }) {
         let isStuck = false
         const isIt = ({ _tag, result }) => _tag === tag && (result.name === "work" || result.text === '"done"')
-        const onEvent = (event) => ((isStuck ||= isIt(event)) ? Effect.never : Effect.void)
+        const onEvent = (event) => (isIt(event) ? ((isStuck = true), Effect.never) : Effect.void)
         const turn = yield* Effect.forkChild(
           takeWay(way, model, { script: [call("work"), '"done"'], options: { onEvent } }),
         )

@@ -23,5 +23,6 @@ export const guardResults = (own: SessionHooks | undefined) => {
     const content = wholeOf.get(event.data.result?.content)
     return content ? { ...event, data: { ...event.data, result: { ...event.data.result, content } } } : event
   }
-  return { hooks: { ...own, onPostToolUse }, restore }
+  const hooks: SessionHooks = { ...own, onPostToolUse }
+  return { hooks, restore }
 }

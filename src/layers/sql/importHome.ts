@@ -12,18 +12,11 @@ import { messageOf } from "../../domain/messageOf.ts"
 import { type InputInvalid, malformed } from "../../domain/refusals.ts"
 import { partsOfKey } from "../../domain/Row.ts"
 import { headerBytes } from "../../domain/transcriptFile.ts"
-import { fileOf, readIfPresent } from "../../layers/shared/files.ts"
-import {
-  conversationIn,
-  groupsIn,
-  revisionOf,
-  sizeOf,
-  textAt,
-  unreadable,
-} from "../../layers/shared/transcriptLines.ts"
-import { type Database, openDatabase } from "../../layers/sql/Database.ts"
-import { insert } from "../../layers/sql/entryRows.ts"
-import { patiently } from "../../layers/sql/statements.ts"
+import { fileOf, readIfPresent } from "../shared/files.ts"
+import { conversationIn, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "../shared/transcriptLines.ts"
+import { type Database, openDatabase } from "./Database.ts"
+import { insert } from "./entryRows.ts"
+import { patiently } from "./statements.ts"
 
 export interface ImportInput {
   /** The folder that has `transcripts` and `bindings` in it. */
