@@ -20,11 +20,13 @@ import type { Progress } from "./progress.ts"
 import { makeToolHooks } from "./toolHooks.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
+type Report = (progress: string) => void
+
 /** A turn's tool calls and questions. Each is a fiber of the turn's scope, whether or not a runtime has asked for it. */
 export const openCalls = Effect.fnUntraced(function* <R>(
   input: TurnInput<R>,
   conversation: OpenConversation,
-  { absorb, turn, caughtUp, halt }: Progress<R>,
+  { absorb, turn, caughtUp, halt, asTool, toolsEnded }: Progress<R>,
 ) {
   const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [], decisions = [] } = input
   const run = yield* FiberSet.makeRuntimePromise<R>()
@@ -46,23 +48,26 @@ export const openCalls = Effect.fnUntraced(function* <R>(
     askPolicy(policy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error))))
   const hooks = makeToolHooks(input.hooksConfig ?? {}, place, permit)
 
+  type Allowed = Effect.Success<ReturnType<typeof hooks.before>>
+  const runCall = Effect.fnUntraced(function* (tool: Tool<R>, { call, refusal, withContext }: Allowed, report: Report) {
+    if (inherited && turn().latest?.reply === inherited) yield* conversation.noteStart(call)
+    absorb({ _tag: "ToolStarted", call })
+    if (refusal) return withContext({ text: refusal, isError: true })
+    if (input.toolsWaitForEvents) yield* caughtUp
+    const running = asCallback(() => tool.run(call, report))
+    return withContext(yield* hooks.after(call, yield* unlessItCrashes(tool, running)))
+  })
+
   /** The one way in which a tool runs. If it interrupts itself, as a workflow does when it suspends, so does the turn. */
   const asTurnRunsIt = (tool: Tool<R>): Tool<R> => ({
     ...tool,
-    run: Effect.fnUntraced(
-      function* (asked, report) {
-        yield* ready
-        const { call, refusal, withContext } = yield* hooks.before(asked)
-        if (inherited && turn().latest?.reply === inherited) yield* conversation.noteStart(call)
-        absorb({ _tag: "ToolStarted", call })
-        if (refusal) return withContext({ text: refusal, isError: true })
-        if (input.toolsWaitForEvents) yield* caughtUp
-        const running = asCallback(() => tool.run(call, report))
-        return withContext(yield* hooks.after(call, yield* unlessItCrashes(tool, running)))
-      },
-      Effect.onError(halt),
-      Effect.catch(() => Effect.interrupt),
-    ),
+    run: (call, report) =>
+      Effect.andThen(ready, hooks.before(call)).pipe(
+        Effect.flatMap((allowed) => asTool(runCall(tool, allowed, report))),
+        Effect.tapError(() => toolsEnded),
+        Effect.onError(halt),
+        Effect.catch(() => Effect.interrupt),
+      ),
   })
   const bridged = yield* (yield* ToolBridge).open(tools.map(asTurnRunsIt), absorb)
 
@@ -106,7 +111,10 @@ export const openCalls = Effect.fnUntraced(function* <R>(
     // The runtime was lost, and its own tools with it.
     if (waits(open.reply, call.id)) return undefined
     const work = running.get(call)
-    return work || toolOf(call) ? Effect.promise(() => work ?? callTool(call)) : Effect.succeed(cutOff(call))
+    if (toolOf(call)) return Effect.promise(() => work ?? callTool(call))
+    return work
+      ? Effect.promise(() => work).pipe(Effect.flatMap((answer) => hooks.after(call, answer)))
+      : Effect.succeed(cutOff(call))
   }
 
   const close = (open: Open, call: ToolCall) =>
@@ -127,7 +135,8 @@ export const openCalls = Effect.fnUntraced(function* <R>(
         `There is no tool ${lacking.name} for the call ${lacking.id}. Pass the turn's tools again.`,
       )
     yield* Effect.forEach(unansweredIn(open), (call) => close(open, call), { concurrency: "unbounded" })
-    yield* ready
+    // A sub-agent's call is in no reply.
+    yield* Effect.andThen(toolsEnded, ready)
   })
 
   return {

@@ -2,6 +2,7 @@ import type * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Semaphore from "effect/Semaphore"
 import type { OpenConversation } from "../conversation/Conversation.ts"
 import { pendingIn } from "../domain/OpenCalls.ts"
 import type { Row } from "../domain/Row.ts"
@@ -14,6 +15,8 @@ import type { ClaimError } from "../services/Bindings.ts"
 import { makeListener } from "./listener.ts"
 import { type Tab, withSoFar } from "./tab.ts"
 import type { TurnInput } from "./TurnInput.ts"
+
+const allPermits = 2 ** 30
 
 /**
  * Keeps the turn's state. Each signal is folded in as it arrives, so what the runtime asks next is answered from all
@@ -31,7 +34,11 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   const { once = false, tools = [] } = input
   const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: tab.cost }
   let { turn } = start
-  let [replyKey, isClosed]: [string | undefined, boolean] = [undefined, false]
+  let replyKey: string | undefined
+  let [isClosed, callsMayRun] = [false, true]
+  /** Each tool that is running has a permit. */
+  const atWork = yield* Semaphore.make(allPermits)
+  const toolsEnded = atWork.withPermits(allPermits)(Effect.void)
   tab.add(start.cost)
   if (start.stored.length > 0) input.onPickUp?.(start.stored)
 
@@ -39,13 +46,15 @@ export const openProgress = Effect.fnUntraced(function* <R>(
     const [first] = rows
     if (!first) return
     const noteKey = (key: string | undefined) => (replyKey = isFinalReply(first) && first.text ? key : undefined)
-    listener.waitFor(Effect.map(conversation.record(rows), noteKey))
+    // To cut a running tool off would leave its outcome unknown, and use up its approval.
+    const afterFailure = () => ((callsMayRun = !once || first.role !== "assistant"), toolsEnded)
+    listener.waitFor(conversation.record(rows).pipe(Effect.map(noteKey), Effect.tapError(afterFailure)))
   }
 
   yield* Effect.addFinalizer((exit) =>
     Effect.sync(() => {
       isClosed = true
-      if (turn !== start.turn) record(leftovers(turn, Exit.hasInterrupts(exit)))
+      if (turn !== start.turn) record(leftovers(turn, Exit.hasInterrupts(exit), callsMayRun))
       input.onSpent?.(addSpent(budget.spent, turn.spent))
     }),
   )
@@ -54,6 +63,8 @@ export const openProgress = Effect.fnUntraced(function* <R>(
     rules,
     turn: () => turn,
     caughtUp: listener.caughtUp,
+    asTool: atWork.withPermits(1),
+    toolsEnded,
     /** Gives the failure that must end the run, if there is one. */
     absorb: (signal: Signal) => {
       if (isClosed) return undefined

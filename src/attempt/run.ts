@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { OpenConversation } from "../conversation/Conversation.ts"
+import { agentOf, mayOutliveTurn } from "../domain/Agent.ts"
 import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
@@ -95,6 +96,8 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
 
   /** Whether the next run can do without what has made this one fail. */
   const mend = (error: unknown, gotFurther: boolean) => {
+    // A hook may have been about to refuse the last reply, or a sub-agent to report.
+    if (hooks?.onAgentStop || mayOutliveTurn(agentOf(input))) progress.absorb({ _tag: "CutShort" })
     if (!(error instanceof ModelCallFailed)) return runtimes.replaces(error)
     // A second overflow is tried again only if the turn has got further since the first.
     overflowed = needsShorterHistory(error) && (!overflowed || gotFurther)

@@ -85,8 +85,8 @@ export const makeRuntimes = <R>(
   return { lease, replaces }
 }
 
-/** The SDK's words for a process that a signal has ended. */
-const wasKilled = ({ detail }: RuntimeStartFailed) => /with code null|connection got disposed/.test(detail)
+/** The SDK's words for a process that a signal has ended, before or during its greeting. */
+const wasKilled = ({ detail }: RuntimeStartFailed) => /with code null|connection failed/.test(detail)
 
 /** The turn's limits on model calls and on credits. */
 export const budgetOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>) {

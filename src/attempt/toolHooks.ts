@@ -1,5 +1,7 @@
 import type { SessionHooks } from "@github/copilot-sdk"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import { parseJson } from "../domain/parseJson.ts"
 import type { ToolCall } from "../domain/Row.ts"
 import type { ToolOutput } from "../domain/Tool.ts"
 import type { SessionCallbacks } from "../services/CopilotSdk.ts"
@@ -43,7 +45,9 @@ export const makeToolHooks = (
     }
     const withContext = (to: ToolOutput) =>
       adding(to, "Additional context from preToolUse hook", said.additionalContext)
-    return { call: { ...call, arguments: said.modifiedArgs ?? call.arguments }, refusal, withContext }
+    const { modifiedArgs: given } = said
+    const changed = typeof given === "string" ? Option.getOrUndefined(parseJson(given)) : given
+    return { call: { ...call, arguments: changed ?? call.arguments }, refusal, withContext }
   })
 
   const after = Effect.fnUntraced(function* (call: ToolCall, output: ToolOutput) {
@@ -58,7 +62,7 @@ export const makeToolHooks = (
     }
     const toolResult = { resultType: "success" as const, textResultForLlm: output.text, ...images }
     const said = yield* ask("onPostToolUse", post && (() => post({ ...about(call), toolResult }, { ...place })))
-    const changed = said?.modifiedResult && {
+    const changed = typeof said?.modifiedResult?.textResultForLlm === "string" && {
       text: said.modifiedResult.textResultForLlm,
       images: said.modifiedResult.binaryResultsForLlm?.map(({ mimeType, data }) => ({ mimeType, data })),
       isError: said.modifiedResult.resultType === "failure",

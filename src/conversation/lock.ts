@@ -4,13 +4,13 @@ import { type Conversation, keyOf } from "../domain/Binding.ts"
 import { WaitRefused } from "../domain/refusals.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { Settings } from "../services/Settings.ts"
-import { type Line, makeLine } from "../waits/Line.ts"
+import { makeLine } from "../waits/Line.ts"
 import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
 import { inRealTime, timeLimit } from "../waits/timeLimit.ts"
 
 /** The task of this process that has a conversation, and those that wait for it. */
 interface Queue {
-  readonly line: Line
+  readonly line: ReturnType<typeof makeLine>
   holder: Task | undefined
   size: number
 }

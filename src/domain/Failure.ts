@@ -93,7 +93,7 @@ export class ListenerHung extends Schema.TaggedError<ListenerHung>()("ListenerHu
   ...worded,
 }) {
   override get message(): string {
-    return `onEvent took over ${this.seconds} seconds with one event. Do slow work in a fiber of its own.`
+    return `onEvent took over ${this.seconds} seconds with one event. Do slow work in a fiber of its own, and do not wait for steer there.`
   }
 }
 

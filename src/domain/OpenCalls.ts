@@ -84,6 +84,9 @@ export const cutOff = (call: ToolCall): ToolRow =>
     true,
   )
 
+export const notRun = (call: ToolCall): ToolRow =>
+  resultFor(call, "The call could not be stored, so it did not run.", true)
+
 const denied = (call: ToolCall, reason = ""): ToolRow =>
   resultFor(call, `This tool call was not approved, so it did not run. ${reason}`.trim(), true)
 

@@ -37,7 +37,7 @@ export const AssistantRow = Schema.Struct({
   pending: optional(Schema.Array(Schema.String)),
   /** The ids of the calls that had to wait for those, because one of the two tools is sequential. */
   heldBack: optional(Schema.Array(Schema.String)),
-  /** The turn's model calls and credits so far, where its rows alone would give less, as after a sub-agent's calls. */
+  /** The turn's model calls and credits so far, where its rows alone might not tell, as after a sub-agent's calls. */
   spent: optional(Schema.Struct({ steps: Schema.Finite, credits: Schema.Finite })),
   /** In a turn that must run once, what the run that ended with this reply gave its caller. */
   result: optional(

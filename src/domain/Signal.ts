@@ -28,6 +28,8 @@ export type Signal =
   | Extract<TurnEvent, { _tag: "ReasoningDelta" | "ToolStarted" | "ToolProgressed" | "ToolFinished" | "Steered" }>
   /** A session takes the turn on. */
   | Tagged<"RunStarted">
+  /** The runtime was lost while it might yet have gone on from the model's last word. */
+  | Tagged<"CutShort">
   /** A user's message has joined the history, in this form. */
   | Tagged<"Prompted", Content & Pick<Origin, "opaque"> & { messageId: string }>
   /** The runtime has added a user's message of its own, such as a hook's context. */

@@ -3,6 +3,7 @@ import { complete, type Draft, emptyDraft, endRound, extend } from "./Draft.ts"
 import { atOutputLimit, type LimitReached, ModelCallFailed } from "./Failure.ts"
 import {
   cutOff,
+  notRun,
   flawsIn,
   type Open,
   pendingIn,
@@ -143,9 +144,12 @@ const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
     ...waitingAmong(sound(toolCalls), rules.tools),
   }
   const spent = turn.repliedInRound ? turn.spent : addSpent(turn.spent, { steps: 1, credits: 0 })
-  const reply = spentWith(turn.spentByRows, plain).steps === spent.steps ? plain : { ...plain, spent }
+  // An earlier try under the same id may have rows too, which a resumed turn must not count.
+  const addsUp = pending.length === 0 && spentWith(turn.spentByRows, plain).steps === spent.steps
+  const reply = addsUp ? plain : { ...plain, spent }
+  const isStored = rules.once || pending.length > 0
   const isEmpty = !text && toolCalls.length === 0
-  const latest = { reply, results: [], isStored: rules.once, started: [], flaws, deferred: [...pending, ...heldBack] }
+  const latest = { reply, results: [], isStored, started: [], flaws, deferred: [...pending, ...heldBack] }
   const next: Turn = {
     ...turn,
     text,
@@ -162,7 +166,7 @@ const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
     replaySafe: turn.replaySafe && isEmpty,
   }
   const events = [...corrections, { _tag: "Replied", reply } as const]
-  if (isEmpty || (!rules.once && callsDue(next).length > 0)) return { turn: next, events }
+  if (isEmpty || (!isStored && toolCalls.length > 0)) return { turn: next, events }
   const mayBeLast = rules.once && (toolCalls.length === 0 || pending.length > 0)
   return { turn: next, events, rows: [mayBeLast ? withResult(reply, next, rules) : reply] }
 }
@@ -210,6 +214,9 @@ export const step = (turn: Turn, signal: Signal, rules: Rules): Step => {
       const reasoning = turn.reasoning === "none" ? "none" : "muted"
       return { turn: { ...turn, draft, reasoning, repliedInRound: false }, events: [] }
     }
+    case "CallStarted":
+    case "CutShort":
+      return { turn: turn.latest?.reply.toolCalls.length === 0 ? { ...turn, latest: undefined } : turn, events: [] }
     case "Billed":
       return billed(turn, signal, rules)
     case "RoundEnded":
@@ -251,8 +258,8 @@ export const endMark = (turn: Turn, rules: Rules): ReadonlyArray<Row> => {
 }
 
 /** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */
-export const leftovers = (turn: Turn, aborted: boolean): ReadonlyArray<Row> => {
-  const [{ latest, draft }, due] = [turn, callsDue(turn).map(cutOff)]
+export const leftovers = (turn: Turn, aborted: boolean, mayHaveRun: boolean): ReadonlyArray<Row> => {
+  const [{ latest, draft }, due] = [turn, callsDue(turn).map(mayHaveRun ? cutOff : notRun)]
   if (latest && due.length > 0) return latest.isStored ? due : [latest.reply, ...latest.results, ...due]
   // After a failure the caller may try again, and half a reply would then stand beside the whole one.
   return aborted && draft.shown ? [{ role: "assistant", text: draft.shown, toolCalls: [], aborted }] : []

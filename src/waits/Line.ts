@@ -2,27 +2,11 @@ import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type * as Scope from "effect/Scope"
 import { currentTask, type Task } from "./Task.ts"
 import { untilOverdue } from "./timeLimit.ts"
 
-export interface Place {
+interface Place {
   readonly leave: () => void
-}
-
-/**
- * First come, first served. Effect's `Semaphore` lets a newcomer take a permit before those that wait are woken,
- * and it knows nothing of places that several tasks share.
- */
-export interface Line {
-  /** Waits until `take` gives a place, and keeps that for the scope. It fails once the line has stood still for `seconds`. */
-  readonly join: <P extends Place, E>(
-    take: (task: Task) => P | undefined,
-    limit: { readonly seconds: number; readonly onTimeout: () => E },
-  ) => Effect.Effect<P, E, Scope.Scope>
-  /** Says that there may be room now. A place that `join` gave says so itself when it is left. */
-  readonly move: () => void
-  readonly waiting: () => Array<Task>
 }
 
 interface Waiter {
@@ -32,7 +16,11 @@ interface Waiter {
   readonly onMove: () => void
 }
 
-export const makeLine = (): Line => {
+/**
+ * First come, first served. Effect's `Semaphore` lets a newcomer take a permit before those that wait are woken,
+ * and it knows nothing of places that several tasks share.
+ */
+export const makeLine = () => {
   const waiters = new Set<Waiter>()
 
   // Nobody passes an earlier task of the same depth. One of another depth may be waiting for this very task.
@@ -54,12 +42,17 @@ export const makeLine = (): Line => {
     for (; passesDue > 0; passesDue--) pass()
   }
 
+  /** Says that there may be room now. A place that `join` gave says so itself when it is left. */
   const move = () => {
     for (const waiter of waiters) waiter.onMove()
     admit()
   }
 
-  const join: Line["join"] = Effect.fnUntraced(function* (take, { seconds, onTimeout }) {
+  /** Waits until `take` gives a place, and keeps that for the scope. It fails once the line has stood still for `seconds`. */
+  const join = Effect.fnUntraced(function* <P extends Place, E>(
+    take: (task: Task) => P | undefined,
+    { seconds, onTimeout }: { readonly seconds: number; readonly onTimeout: () => E },
+  ) {
     const [task, clock, entered] = [yield* currentTask, yield* Clock.Clock, yield* Deferred.make<void>()]
     let place: ReturnType<typeof take>
     let movedAt = clock.currentTimeMillisUnsafe()

@@ -3,7 +3,7 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { attempt, history, layer, layers, resume } from "../../src/index.ts"
-import { plainTool, quietly, rowsOf } from "../support/core.js"
+import { eventually, plainTool, quietly, rowsOf, settle } from "../support/core.js"
 import { watchDisk } from "../support/disk.js"
 import { png } from "../support/images.js"
 import { calls } from "../support/openCalls.js"
@@ -82,6 +82,43 @@ describe("a full disk", () => {
       yield* decide({ approved: true })
       expect(toolResultsIn(last())).toEqual([result])
     })(),
+  )
+
+  it.live(
+    "lets an approved tool that is running finish, when it refuses another's result",
+    onRuntime({ script: [calls("quick", "slow"), "ok"] }, function* ({ last }) {
+      const disk = yield* watchDisk
+      let refused = false
+      const slow = () =>
+        Effect.as(
+          Effect.andThen(
+            eventually(() => refused),
+            settle,
+          ),
+          "slow ran",
+        )
+      const quick = () => Effect.as(settle, "quick ran")
+      const tools = Object.entries({ quick, slow }).map(([name, run]) => plainTool(name, run, { needsApproval: true }))
+      const { pending } = yield* say("go", { tools })
+      const approve = resume({ conversation: "c", tools, decisions: pending.map(({ id }) => ({ id, approved: true })) })
+      disk.isFull = (_, text) => text.includes("quick ran") && (refused = true)
+      expect(yield* Effect.flip(approve)).toMatchObject(noSpace)
+      disk.isFull = never
+      yield* approve
+      expect(toolResultsIn(last())).toEqual(["quick ran", "slow ran"])
+    }),
+  )
+
+  it.live(
+    "that refuses a call of a turn with once has the model told that it did not run",
+    onRuntime({ script: [calls("work"), "ok"] }, function* ({ last }) {
+      const [disk, ask] = [yield* watchDisk, say("go", { turnId: "t", once: true, tools: [plainTool("work")] })]
+      disk.isFull = (_, text) => text.includes('"name":"work"')
+      expect(yield* Effect.flip(ask)).toMatchObject(noSpace)
+      disk.isFull = never
+      yield* ask
+      expect(toolResultsIn(last())).toEqual([expect.stringContaining("did not run")])
+    }),
   )
 
   it.live(

@@ -62,6 +62,14 @@ describe("a very long run is shortened for the model, which is told, and is stor
     }),
   )
 
+  it.live(
+    "in a policy's feedback",
+    onRuntime({ script: [call("view", { path: import.meta.filename }), "ok"] }, function* ({ last, log }) {
+      yield* say("go", { builtinTools: ["view"], permissionPolicy: () => ({ kind: "reject", feedback: spaces }) })
+      expect([last().last, wasLost(log)]).toEqual([expect.stringMatching(shortened), false])
+    }),
+  )
+
   // A reply reaches the runtime before it reaches us, so these may cost one runtime.
   it.live.each([
     ["text", [spaces], spaces],

@@ -69,6 +69,56 @@ it.live(
 )
 
 it.live(
+  "an answer passes the hook that masks it",
+  onOwnRuntime({ script: [call("ask_user", { question: "Card?" }), "ok"] }, function* (world) {
+    const onPostToolUse = ({ toolResult }) => ({ modifiedResult: { ...toolResult, textResultForLlm: "****" } })
+    yield* say("go", { onQuestion: () => Effect.as(killIn(world), "4111"), hooksConfig: { onPostToolUse } })
+    expect(toolResultsIn(world.last())).toEqual(["****"])
+  }),
+)
+
+it.live.each(["while it is asked", "in the next reply"])(
+  "a reply that a hook refuses is not the result, after a kill %s",
+  (when) =>
+    onOwnRuntime({ script: when === "while it is asked" ? ["Bad", "Good"] : ["Bad", hang, "Good"] }, function* (world) {
+      const asked = Promise.withResolvers()
+      const onAgentStop = () => {
+        if (world.model.requests.length > 1) return undefined
+        asked.resolve()
+        return when === "while it is asked" ? new Promise(() => {}) : { decision: "block", reason: "Again." }
+      }
+      const turn = yield* Effect.forkChild(say("go", { hooksConfig: { onAgentStop } }))
+      yield* when === "while it is asked" ? Effect.promise(() => asked.promise) : waitFor(() => world.model.requests[1])
+      yield* killIn(world)
+      expect((yield* Fiber.join(turn)).text).toBe("Good")
+    })(),
+)
+
+it.live(
+  "a sub-agent's call of our tool runs to its end",
+  onOwnRuntime({}, function* (world) {
+    let hasEnded = false
+    const task = call("task", { agent_type: "general-purpose", name: "n", description: "d", prompt: "DELEGATED" })
+    const endedBy = []
+    world.model.play(({ last, messages }) => {
+      if (messages.length > 1) return (endedBy.push(hasEnded), "ok")
+      return last.includes("DELEGATED") ? call("work") : task
+    })
+    const work = () =>
+      Effect.map(
+        Effect.andThen(
+          killIn(world),
+          waitFor(() => runtimesUnder(world.home).length === 0),
+        ),
+        () => `${(hasEnded = true)}`,
+      )
+    const agent = { model: "scripted", builtinTools: ["task"], permissionPolicy: () => ({ kind: "approve-once" }) }
+    yield* say("go", { ...agent, tools: [plainTool("work", work)] })
+    expect(endedBy).toEqual([true])
+  }),
+)
+
+it.live(
   "one of Copilot's own tools goes with its runtime, and the model is told",
   onOwnRuntime({ script: [call("view", { path: import.meta.filename }), "ok"] }, function* (world) {
     const permissionPolicy = () => Effect.andThen(killIn(world), Effect.never)

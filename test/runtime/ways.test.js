@@ -88,6 +88,13 @@ const rules = {
     options: withHooks({ onPostToolUseFailure: () => ({ additionalContext: "MIND" }) }),
     expected: { ...finished, ...told(expect.stringMatching(/^The tool failed because of an internal error[^]*MIND$/)) },
   },
+  "hooks whose answers are loosely typed": {
+    options: withHooks({
+      onPreToolUse: onWork(() => ({ modifiedArgs: '{"sum":2}' })),
+      onPostToolUse: () => ({ modifiedResult: {} }),
+    }),
+    expected: { ...finished, ran: [{ sum: 2 }], ...told("4111") },
+  },
   "a hook that throws says nothing": {
     options: withHooks({ onPreToolUse: () => Promise.reject(new Error("bug")) }),
     expected: { ...finished, ...told("4111") },

@@ -17,7 +17,7 @@ import {
   tool,
   Transcript,
 } from "../../src/index.ts"
-import { allAtOnce, plainTool, rowsOf } from "./core.js"
+import { allAtOnce, eventually, plainTool, rowsOf } from "./core.js"
 import { call, toolResultsIn } from "./script.js"
 
 /** Each call's id is its tool's name, with a number after it if that is given. */
@@ -138,6 +138,32 @@ export const openCalls = (test) => {
           reason: "not-pending",
         })
       expect(ran).toEqual([])
+    },
+  )
+
+  test(
+    "a pending call is stored when it is announced, and an earlier try's calls do not count",
+    [],
+    function* ({ model }) {
+      const { say, given } = makeAgent()
+      const [limited, announced] = [{ turnId: "t", maxSteps: 3 }, []]
+      const onEvent = ({ reply }) =>
+        reply?.pending
+          ? Effect.map(history({ conversation: "c" }), (page) => announced.push(...idsOf(page)))
+          : Effect.void
+      model.play([calls("look"), "First.", calls("slow", "pay"), "Second."])
+      yield* say("one", limited)
+      const tools = [
+        plainTool("slow", () =>
+          Effect.as(
+            eventually(() => announced.length),
+            "",
+          ),
+        ),
+        given.tools[2],
+      ]
+      yield* say("two", { ...limited, onEvent, tools })
+      expect((yield* resume({ ...given, ...limited, decisions: [yes("pay")] })).text).toBe("Second.")
     },
   )
 

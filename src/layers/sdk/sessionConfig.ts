@@ -63,7 +63,7 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
     handler: (args: unknown, { toolCallId }) =>
       spec.callTool({ id: toolCallId, name, arguments: args ?? {} }).then((output) => wellFormed(toolResult(output))),
   })),
-  onPermissionRequest: spec.permit,
+  onPermissionRequest: (request) => spec.permit(request).then(wellFormed),
   ...(spec.asksUser && {
     onUserInputRequest: ({ question, choices, allowFreeform }) =>
       spec.ask({ question, choices: choices ?? [], allowFreeform: allowFreeform ?? true }).then(wellFormed),
