@@ -11,7 +11,7 @@ export class HomeNotWritable extends Schema.TaggedError<HomeNotWritable>()("Home
   ...worded,
 }) {
   override get message(): string {
-    return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, or choose another copilotHome.`
+    return `Cannot write to copilotHome ${this.home} (${String(this.cause)}). Fix its permissions, free some space, or choose another copilotHome.`
   }
 }
 
