@@ -94,7 +94,7 @@ const makeHeld = Effect.fnUntraced(function* (
 
 export type Held = Effect.Success<ReturnType<typeof makeHeld>>
 
-export type Holding = Bindings | Lifetime | SentMessages | Settings | Transcript | TranscriptMirror
+export type Holding = Exclude<Effect.Services<ReturnType<typeof hold>>, Scope.Scope>
 
 /** A store that only one call was given may be gone by then, so its rows are only saved in the binding. */
 const payAtClose = (ref: Conversation, usedStore: WeakRef<Transcript["Service"]>) =>
@@ -110,7 +110,11 @@ const payAtClose = (ref: Conversation, usedStore: WeakRef<Transcript["Service"]>
 export const hold: (
   ref: Conversation,
   history?: { readonly epoch: string | undefined },
-) => Effect.Effect<Held, ClaimError | WaitRefused, Holding | Scope.Scope> = Effect.fnUntraced(function* (ref, history) {
+) => Effect.Effect<
+  Held,
+  ClaimError | WaitRefused,
+  Bindings | Lifetime | Scope.Scope | SentMessages | Settings | Transcript | TranscriptMirror
+> = Effect.fnUntraced(function* (ref, history) {
   const [claim, transcript, lifetime] = [yield* lock(ref), yield* Transcript, yield* Lifetime]
   const { epoch } = history ?? claim.get()
   if (epoch !== claim.get().epoch) claim.update((binding) => ({ ...binding, epoch, summary: undefined }))
