@@ -8,7 +8,7 @@ import { layer } from "../../src/index.ts"
 import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
 import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { startModelServer } from "../../src/testing/index.ts"
-import { onStillClock } from "../support/clock.js"
+import { letClockRun, onStillClock } from "../support/clock.js"
 import { loggingTo } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { scratch, until } from "../support/system.js"
@@ -104,7 +104,10 @@ const sharedWorld = Effect.fnUntraced(function* (script = ["ok"], settings = {})
 })
 
 const inApp = (world, body, stillClock) => {
-  const test = Effect.scoped(Effect.flatMap(world, (made) => made.app(Effect.gen(() => body(made)))))
+  const test = Effect.scopedWith((scope) => {
+    const afterBody = Effect.ensuring(stillClock ? letClockRun(scope) : Effect.void)
+    return Effect.scoped(Effect.flatMap(world, (made) => made.app(afterBody(Effect.gen(() => body(made))))))
+  })
   return stillClock ? onStillClock(test) : test
 }
 

@@ -4,6 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Scope from "effect/Scope"
 import { setTimeout as sleep } from "node:timers/promises"
 import { settle } from "./core.js"
 import { until } from "./system.js"
@@ -34,6 +35,16 @@ const makeClock = () => {
 }
 
 export const onStillClock = (effect) => Effect.suspend(() => Effect.provideService(effect, Clock.Clock, makeClock()))
+
+/** Lets the clock run for the scope. A clean-up that gives up on a real runtime after seconds would otherwise never end. */
+export const letClockRun = (scope) =>
+  Effect.clockWith((clock) => {
+    const ticking = setInterval(() => clock.move(250), 250)
+    return Scope.addFinalizer(
+      scope,
+      Effect.sync(() => clearInterval(ticking)),
+    )
+  })
 
 /** Moves the clock at one go, as a process finds it that has been blocked. */
 export const jump = (millis) => Effect.clockWith((clock) => Effect.sync(() => clock.move(millis)))
