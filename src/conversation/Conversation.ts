@@ -7,7 +7,7 @@ import type { Row } from "../domain/Row.ts"
 import { afresh, type Start, startOf } from "../domain/Start.ts"
 import type { NewSummary, SessionView } from "../services/Sessions.ts"
 import { Transcript } from "../services/Transcript.ts"
-import { type Held, hold, type Holding, holdNowhere } from "./Held.ts"
+import { type Held, hold, holdNowhere, servicesToHold } from "./Held.ts"
 import { historyOf } from "./history.ts"
 import { openJournal, type Opening } from "./journal.ts"
 import { entriesOf, lastTurnOf, newestOf, unlessHung, unlessWriteHangs } from "./read.ts"
@@ -35,7 +35,7 @@ const basisOf = (held: Held) => digest(held.get().epoch, held.get().summary?.ent
 const summarize = (held: Held, { summary, basis }: NewSummary) => basisOf(held) === basis && held.set({ summary })
 
 const viewOf = Effect.fnUntraced(function* (held: Held) {
-  const services = yield* Effect.context<Holding>()
+  const services = yield* servicesToHold
   const summarizeLater = (made: NewSummary) =>
     Effect.map(hold(held.ref), (later) => summarize(later, made)).pipe(
       Effect.scoped,

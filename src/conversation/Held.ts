@@ -94,7 +94,10 @@ const makeHeld = Effect.fnUntraced(function* (
 
 export type Held = Effect.Success<ReturnType<typeof makeHeld>>
 
-export type Holding = Exclude<Effect.Services<ReturnType<typeof hold>>, Scope.Scope>
+/** The services that `hold` needs. Their union has no name, because an app's declarations could not refer to it. */
+export const servicesToHold = Effect.context<
+  Bindings | Lifetime | SentMessages | Settings | Transcript | TranscriptMirror
+>()
 
 /** A store that only one call was given may be gone by then, so its rows are only saved in the binding. */
 const payAtClose = (ref: Conversation, usedStore: WeakRef<Transcript["Service"]>) =>
@@ -119,7 +122,7 @@ export const hold: (
   const { epoch } = history ?? claim.get()
   if (epoch !== claim.get().epoch) claim.update((binding) => ({ ...binding, epoch, summary: undefined }))
 
-  const services = yield* Effect.context<Holding>()
+  const services = yield* servicesToHold
   yield* Effect.addFinalizer(() =>
     Effect.sync(() => {
       if (claim.get().unwritten.length === 0) return lifetime.atClose(keyOf(ref), undefined)
