@@ -54,8 +54,8 @@ export const openCalls = Effect.fnUntraced(function* <R>(
     absorb({ _tag: "ToolStarted", call })
     if (refusal) return withContext({ text: refusal, isError: true })
     if (input.toolsWaitForEvents) yield* caughtUp
-    const running = asCallback(() => tool.run(call, report))
-    return withContext(yield* hooks.after(call, yield* unlessItCrashes(tool, running)))
+    const handling = asCallback(() => tool.run(call, report))
+    return withContext(yield* hooks.after(call, yield* unlessItCrashes(tool, handling)))
   })
 
   /** The one way in which a tool runs. If it interrupts itself, as a workflow does when it suspends, so does the turn. */

@@ -6,7 +6,6 @@ import type { Decision } from "../domain/OpenCalls.ts"
 import type { Row } from "../domain/Row.ts"
 import { afresh, type Start, startOf } from "../domain/Start.ts"
 import type { NewSummary, SessionView } from "../services/Sessions.ts"
-import { Transcript } from "../services/Transcript.ts"
 import { type Held, hold, holdNowhere, servicesToHold } from "./Held.ts"
 import { historyOf } from "./history.ts"
 import { openJournal, type Opening } from "./journal.ts"
@@ -54,7 +53,7 @@ const viewOf = Effect.fnUntraced(function* (held: Held) {
 })
 
 /** Looks up what has become of a turn that must run once. */
-const pickUp = Effect.fnUntraced(function* ({ ref, payOwed }: Held, { turnId, decisions }: Ask) {
+const pickUp = Effect.fnUntraced(function* ({ ref, transcript, payOwed }: Held, { turnId, decisions }: Ask) {
   yield* payOwed
   const named = turnId === undefined ? undefined : yield* entriesOf(ref, { turnId })
   // Most turns are new, and for those it does not matter how the conversation ends.
@@ -64,7 +63,7 @@ const pickUp = Effect.fnUntraced(function* ({ ref, payOwed }: Held, { turnId, de
   if (start._tag === "RequestRefused") return yield* start
   // The model would go on from a reply that was stopped halfway, and the caller get only its second half.
   if (start._tag === "Continue" && newest?.row.role === "assistant" && newest.row.aborted)
-    yield* unlessWriteHangs((yield* Transcript).truncate(ref, newest.id))
+    yield* unlessWriteHangs(transcript.truncate(ref, newest.id))
   return start
 })
 

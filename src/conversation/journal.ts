@@ -156,7 +156,7 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
       ),
     hasStarted: ({ id }: ToolCall) => get().started?.includes(startMark(replyId, id)) ?? false,
     /** Some servers number each reply's calls from 0. A decision that is sent twice would then approve the next call too. */
-    idFor: ({ id }: ToolCall) => (asked.has(id) ? `${id}_${suffix}` : id),
+    idFor: (id: string) => (asked.has(id) ? `${id}_${suffix}` : id),
 
     /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
     history: (goesOn: boolean) =>

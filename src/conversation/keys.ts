@@ -2,7 +2,7 @@ import type * as Clock from "effect/Clock"
 import { randomUUID } from "node:crypto"
 import { shortDigest } from "../domain/digest.ts"
 import { imagesOf } from "../domain/Message.ts"
-import { type KeyedRow, keyer, nameOfRow, type Row } from "../domain/Row.ts"
+import { type KeyedRow, keyer, nameOfRow, type Row, type UserRow } from "../domain/Row.ts"
 import { isFinalReply } from "../domain/Start.ts"
 
 /** A key names a row by its text alone. This tells two apart that differ only in their images. */
@@ -32,8 +32,8 @@ export const makeKeys = (conversation: string, turnId: string, clock: Clock.Cloc
   return {
     afresh,
     /** `earlier` has the rows of the turn's earlier runs. */
-    prompt: (prompt: Row, earlier: ReadonlyArray<{ readonly row: Row }>) => {
-      const twin = earlier.find(({ row }) => nameOfRow(row) === nameOfRow(prompt))
+    prompt: (prompt: UserRow, earlier: ReadonlyArray<{ readonly row: Row }>) => {
+      const twin = earlier.find(({ row }) => row.role === "user" && row.text === prompt.text)
       if (twin && contentOf(twin.row) !== contentOf(prompt)) afresh(contentOf(prompt))
       return one(prompt)
     },

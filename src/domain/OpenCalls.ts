@@ -52,8 +52,8 @@ export const flawsIn = ({ toolCalls, broken }: Reply, tools: ReadonlyArray<ToolR
   return flaws
 }
 
-/** Which of a reply's calls must not start yet. Undefined if all may. */
-export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<ToolRules>): Waiting | undefined => {
+/** Which of a reply's calls must not start yet. */
+export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<ToolRules>) => {
   const [pending, heldBack] = [new Array<string>(), new Array<string>()]
   let behindSequential = false
   for (const { id, name } of calls) {
@@ -63,7 +63,7 @@ export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArra
     else continue
     behindSequential ||= tool.sequential ?? false
   }
-  return pending.length === 0 ? undefined : { pending, ...(heldBack.length > 0 && { heldBack }) }
+  return { pending, heldBack }
 }
 
 export const waits = ({ pending, heldBack }: Waiting, id: string): boolean =>

@@ -24,7 +24,7 @@ export interface Rules extends Budget {
   readonly once: boolean
   readonly tools: ReadonlyArray<ToolRules>
   /** The id under which a call waits for its decision. */
-  readonly idFor: (call: ToolCall) => string
+  readonly idFor: (callId: string) => string
   readonly cost: () => Cost
 }
 
@@ -124,13 +124,17 @@ const withResult = (reply: AssistantRow, { finishReason, usage }: Turn, rules: R
   result: { finishReason, usage, cost: rules.cost() },
 })
 
+/** A round counts as one step: at its first reply, or at its end if it has none. */
+const spentWithRound = ({ spent, repliedInRound }: Turn): Spent =>
+  repliedInRound ? spent : addSpent(spent, { steps: 1, credits: 0 })
+
 const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const flaws = flawsIn(message, rules.tools)
-  const sound = (calls: ReadonlyArray<ToolCall>) => calls.filter(({ id }) => !flaws.has(id))
-  const { pending = [], heldBack = [] } = waitingAmong(sound(message.toolCalls), rules.tools) ?? {}
+  const sound = message.toolCalls.filter(({ id }) => !flaws.has(id))
+  const { pending, heldBack } = waitingAmong(sound, rules.tools)
   const toolCalls = message.toolCalls.map((call) =>
-    pending.includes(call.id) ? { ...call, id: rules.idFor(call) } : call,
+    pending.includes(call.id) ? { ...call, id: rules.idFor(call.id) } : call,
   )
   const { model, lastCall: usage, credits } = turn
   const plain: AssistantRow = {
@@ -141,9 +145,10 @@ const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
     model,
     usage,
     ...(credits !== undefined && { credits }),
-    ...waitingAmong(sound(toolCalls), rules.tools),
+    ...(pending.length > 0 && { pending: pending.map(rules.idFor) }),
+    ...(heldBack.length > 0 && { heldBack }),
   }
-  const spent = turn.repliedInRound ? turn.spent : addSpent(turn.spent, { steps: 1, credits: 0 })
+  const spent = spentWithRound(turn)
   // An earlier try under the same id may have rows too, which a resumed turn must not count.
   const addsUp = pending.length === 0 && spentWith(turn.spentByRows, plain).steps === spent.steps
   const reply = addsUp ? plain : { ...plain, spent }
@@ -189,7 +194,7 @@ const billed = (turn: Turn, signal: Extract<Signal, { _tag: "Billed" }>, rules: 
 
 /** The turn fails when the model still asks for tools in its last allowed call. Those tools have run. */
 const roundEnded = (turn: Turn, rules: Rules): Step => {
-  const spent = turn.repliedInRound ? turn.spent : addSpent(turn.spent, { steps: 1, credits: 0 })
+  const spent = spentWithRound(turn)
   // The runtime also calls the model again for a steering message, and for a reply at the output limit.
   const counted = turn.repliedInRound && !isOver(turn) ? spent : { steps: spent.steps - 1, credits: -Infinity }
   const next = { ...turn, draft: endRound(turn.draft), spent, repliedInRound: false }

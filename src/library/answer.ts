@@ -89,8 +89,9 @@ const ask = Effect.fnUntraced(function* <A, OutputR, R>(
   for (let left = repairs; ; left--) {
     const last = yield* startTurn({ ...request, spent, onSpent: (soFar) => (spent = soFar) }).pipe(
       Effect.mapError((error) => {
-        const cost = addCost(before?.cost ?? noCost, ("cost" in error && error.cost) || noCost)
-        return before ? withSoFar(error, { cost, replaySafe: false }) : error
+        if (!before) return error
+        const cost = addCost(before.cost, ("cost" in error && error.cost) || noCost)
+        return withSoFar(error, { cost, replaySafe: false })
       }),
     )
     const { text, pending } = last
