@@ -6,12 +6,12 @@ import * as Fiber from "effect/Fiber"
 import { randomUUID } from "node:crypto"
 import { readdirSync, rmSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
-import { attempt, ClientPool, layer } from "../src/index.ts"
+import { attempt, layer } from "../src/index.ts"
 import { layer as realSdk } from "../src/layers/CopilotSdk.ts"
 import { fileOf } from "../src/layers/shared/files.ts"
 import { CopilotSdk } from "../src/services/CopilotSdk.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
-import { plainTool, quietly, rowsOf, user } from "../test/support/core.js"
+import { plainTool, quietly, rowsOf, user, watchingLeases } from "../test/support/core.js"
 import { residentKilobytes, runtimesUnder } from "../test/support/linux.js"
 import { conversationIn } from "../test/support/script.js"
 import { scratch } from "../test/support/system.js"
@@ -111,11 +111,8 @@ const takeTurn = Effect.fnUntraced(function* (n) {
     tools,
     credential: user(turn.token),
   }
-  const pool = yield* ClientPool
-  const lease = (...given) =>
-    Effect.tap(pool.lease(...given), ({ runtime }) => Effect.sync(() => turn.runtimes.push(runtime)))
   const fiber = yield* attempt({ ...input, ...fault.input?.(turn) }).pipe(
-    Effect.provideService(ClientPool, { ...pool, lease }),
+    watchingLeases((runtime) => turn.runtimes.push(runtime)),
     Effect.forkChild,
   )
   const strike = Effect.andThen(

@@ -15,15 +15,11 @@ import { makeWorld, onOwnRuntime, onRuntime, waitFor } from "./world.js"
 
 const say = (prompt, more) => attempt({ conversation: "c", prompt, ...more })
 
-/** Shows each child process before it is spawned, until the returned function is called or the scope ends. */
+/** Shows each child process before it is spawned, until the scope ends. */
 const onSpawn = (listener) => {
   const hear = ({ process: child }) => listener(child)
-  const stop = () => unsubscribe("child_process", hear)
   subscribe("child_process", hear)
-  return Effect.as(
-    Effect.addFinalizer(() => Effect.sync(stop)),
-    stop,
-  )
+  return Effect.addFinalizer(() => Effect.sync(() => unsubscribe("child_process", hear)))
 }
 
 describe("a runtime", () => {

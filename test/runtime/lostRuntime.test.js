@@ -3,8 +3,8 @@ import { expect, it } from "@effect/vitest"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { attempt, ClientPool } from "../../src/index.ts"
-import { allAtOnce, plainTool, rowsOf } from "../support/core.js"
+import { attempt } from "../../src/index.ts"
+import { allAtOnce, plainTool, rowsOf, watchingLeases } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { onOwnRuntime, waitFor } from "./world.js"
@@ -141,13 +141,12 @@ it.live(
 it.live(
   "a turn that keeps killing runtimes fails after five, and its neighbours lose two and go on",
   onOwnRuntime({}, function* ({ model, home }) {
-    const [pool, neighbours, released] = [yield* ClientPool, ["n1", "n2", "n3"], Promise.withResolvers()]
+    const [neighbours, released] = [["n1", "n2", "n3"], Promise.withResolvers()]
     const asked = (prompt) => model.requests.filter(({ last }) => last.endsWith(prompt)).length
     model.play(() => released.promise.then(() => "ok"))
     let runtime
-    const lease = (...given) => Effect.tap(pool.lease(...given), (leased) => Effect.sync(() => ({ runtime } = leased)))
     const others = yield* Effect.forkChild(allAtOnce(neighbours, (name) => say(name, { conversation: name })))
-    const poison = yield* Effect.forkChild(Effect.provideService(say("poison"), ClientPool, { ...pool, lease }))
+    const poison = yield* Effect.forkChild(say("poison").pipe(watchingLeases((leased) => (runtime = leased))))
     for (const round of [1, 2, 3, 4, 5]) {
       yield* waitFor(() => asked("poison") === round && neighbours.every((name) => asked(name) === Math.min(round, 3)))
       yield* runtime.kill

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Logger from "effect/Logger"
 import * as Redacted from "effect/Redacted"
-import { Auth, Transcript } from "../../src/index.ts"
+import { Auth, ClientPool, Transcript } from "../../src/index.ts"
 
 export const user = (token) => ({ gitHubToken: Redacted.make(token), profileId: "user", profileVersion: token })
 
@@ -26,6 +26,13 @@ export const rowsOf = (id) =>
     const { entries } = yield* (yield* Transcript).read(yield* conversationOf(id))
     return entries.map(({ row }) => `${row.role}: ${row.text}`.trim())
   })
+
+/** Tells `onRuntime` of each runtime that an effect leases. */
+export const watchingLeases = (onRuntime) =>
+  Effect.updateService(ClientPool, (pool) => ({
+    ...pool,
+    lease: (...given) => Effect.tap(pool.lease(...given), ({ runtime }) => Effect.sync(() => onRuntime(runtime))),
+  }))
 
 /** Lets fibers and promises run until `check` holds. It takes no time from any clock. */
 export const eventually = (check) =>

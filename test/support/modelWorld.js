@@ -6,18 +6,10 @@ import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { expect } from "vitest"
-import {
-  attempt,
-  Bindings,
-  ClientPool,
-  HomeNotWritable,
-  layer,
-  MirrorWriteFailed,
-  Transcript,
-} from "../../src/index.ts"
+import { attempt, Bindings, HomeNotWritable, layer, MirrorWriteFailed, Transcript } from "../../src/index.ts"
 import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { Lifetime } from "../../src/services/Lifetime.ts"
-import { plainTool, user } from "./core.js"
+import { plainTool, user, watchingLeases } from "./core.js"
 import { conversationIn, occurrences } from "./script.js"
 
 /** In a script, the next unique word. It is drawn when the model says it, which keeps the words in order. */
@@ -118,10 +110,8 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
       counts[turn.hit ? "hit" : "blameless"]++
     }
 
-    turn.run = Effect.flatMap(Effect.all([ClientPool, Lifetime]), ([pool, lifetime]) => {
+    turn.run = Effect.flatMap(Lifetime, (lifetime) => {
       const expected = [...chat.known, prompt]
-      const lease = (...given) =>
-        Effect.tap(pool.lease(...given), ({ runtime }) => Effect.sync(() => (turn.runtime = runtime)))
       return way({
         ...input,
         conversation: chat.id,
@@ -130,7 +120,7 @@ export const makeWorld = Effect.fnUntraced(function* ({ model, sdk, stores, sett
         prompt,
         tools,
       }).pipe(
-        Effect.provideService(ClientPool, { ...pool, lease }),
+        watchingLeases((runtime) => (turn.runtime = runtime)),
         Effect.onExit((exit) => Effect.sync(() => judge(exit, expected, lifetime))),
       )
     }).pipe(

@@ -6,7 +6,6 @@ import * as Effect from "effect/Effect"
  */
 export const observe = (sdk, before = () => Effect.void) => {
   const seen = { starts: [], running: new Set(), sessions: new Map(), created: [] }
-  const specs = new WeakMap()
   const step = (name, effect, spec) =>
     Effect.andThen(
       Effect.suspend(() => before(name, spec)),
@@ -17,7 +16,6 @@ export const observe = (sdk, before = () => Effect.void) => {
     Effect.gen(function* () {
       const runtime = yield* step("start", sdk.start(spec), spec)
       seen.starts.push(spec)
-      specs.set(runtime, spec)
       seen.running.add(runtime)
       yield* Effect.addFinalizer(() => Effect.sync(() => seen.running.delete(runtime)))
 
@@ -47,7 +45,6 @@ export const observe = (sdk, before = () => Effect.void) => {
   return {
     ...seen,
     service: { start },
-    specOf: (runtime) => specs.get(runtime),
     openSessions: () => [...seen.sessions.values()].filter((runtime) => runtime.isAlive()).length,
   }
 }

@@ -5,9 +5,9 @@ import * as Toolkit from "effect/ai/Toolkit"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { answerWithUsage, attempt, ClientPool, layer, resume } from "../../src/index.ts"
+import { answerWithUsage, attempt, layer, resume } from "../../src/index.ts"
 import { CopilotLanguageModel } from "../../src/library/ai.ts"
-import { eventually, plainTool } from "./core.js"
+import { eventually, plainTool, watchingLeases } from "./core.js"
 import { call } from "./script.js"
 
 const lead = call("lead")
@@ -17,10 +17,9 @@ const once = { ...inChat, turnId: "t", once: true }
 
 /** Runs `turn`, which is given the way to kill its first runtime. */
 const mortal = Effect.fnUntraced(function* (turn) {
-  const [pool, leased] = [yield* ClientPool, yield* Deferred.make()]
-  const lease = (...given) => Effect.tap(pool.lease(...given), ({ runtime }) => Deferred.succeed(leased, runtime))
+  const leased = yield* Deferred.make()
   const kill = Effect.flatMap(Deferred.await(leased), (runtime) => runtime.kill)
-  return yield* Effect.provideService(turn(kill), ClientPool, { ...pool, lease })
+  return yield* turn(kill).pipe(watchingLeases((runtime) => Deferred.doneUnsafe(leased, Effect.succeed(runtime))))
 })
 
 const secondCall = (model) => eventually(() => model.requests.length === 2)
