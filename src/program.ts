@@ -4,6 +4,7 @@ import { tellResult } from "./attempt/listener.ts"
 import { openProgress } from "./attempt/progress.ts"
 import { makeRuns } from "./attempt/run.ts"
 import { budgetOf } from "./attempt/setup.ts"
+import { signIn } from "./attempt/signIn.ts"
 import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn } from "./attempt/telemetry.ts"
@@ -12,7 +13,6 @@ import * as Conversation from "./conversation/Conversation.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
 import { limitReached } from "./domain/Spent.ts"
 import { isOver } from "./domain/Turn.ts"
-import { Auth } from "./services/Auth.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
 const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
@@ -21,10 +21,10 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   const budget = yield* budgetOf(input)
 
   // Who pays, and where the state lives.
-  const identity = yield* (yield* Auth).resolve(input)
+  const account = yield* signIn(input)
 
   // Have the conversation to ourselves. Its transcript says whether the turn is new, goes on, or is over already.
-  const { conversation, start } = yield* Conversation.begin(identity.home, input)
+  const { conversation, start } = yield* Conversation.begin(account.home, input)
 
   // All that happens is folded into one state, which gives the rows to store and the events to publish.
   const progress = yield* openProgress(input, conversation, start, budget, tab)
@@ -32,9 +32,9 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
 
   // The tools are ours, and outlive any session or runtime.
   const calls = yield* openCalls(input, conversation, progress)
-  const runs = yield* makeRuns(input, { identity, tab, conversation, progress, calls })
+  const runs = yield* makeRuns(input, { account, tab, conversation, progress, calls })
 
-  // Every way into a turn is this loop: a prompt, a decision, a takeover, a full window and a lost runtime.
+  // Every way into a turn is this loop: a prompt, a decision, a takeover, a full window, a new token, a lost runtime.
   const loop = Effect.gen(function* () {
     do {
       yield* calls.finish

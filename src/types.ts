@@ -4,6 +4,7 @@ export type { SubscriptionInput } from "./attempt/account.ts"
 export type { Agent, AgentInput, McpServer } from "./domain/Agent.ts"
 export type {
   AccountInput,
+  AppAccount,
   AttemptInput,
   CompactInput,
   CompactionNotice,
@@ -14,7 +15,7 @@ export type { Conversation, Cursor } from "./domain/Binding.ts"
 export type { CallReport, Charge, Cost } from "./domain/Charge.ts"
 export type { Endpoint, Wire } from "./domain/Endpoint.ts"
 export type { EndpointRefusal, FailureReport } from "./domain/Failure.ts"
-export type { Credential, CredentialInput, Identity } from "./domain/Identity.ts"
+export type { AppCredential, Credential, CredentialInput, GetToken, Identity } from "./domain/Identity.ts"
 export type { Message, Origin } from "./domain/Message.ts"
 export type { AccountModel, ContextTier, ListedModel, Prices } from "./domain/Model.ts"
 export type { Waiting } from "./domain/OpenCalls.ts"
@@ -32,7 +33,7 @@ export type { Window } from "./domain/Window.ts"
 export type { SettingsOptions } from "./layers/Settings.ts"
 export type { AnswerInput, Answered } from "./library/answer.ts"
 export type { Input, MessagesInput, Needs, Requires, ResumeInput } from "./library/attempt.ts"
-export type { EntryInput, ListInput, ResetInput } from "./library/conversations.ts"
+export type { EntryInput, EraseInput, ListInput, ResetInput } from "./library/conversations.ts"
 export type { ToolContext, ToolOptions } from "./library/tool.ts"
 export type { Claim, ClaimError } from "./services/Bindings.ts"
 export type { Route } from "./services/ByokProxy.ts"

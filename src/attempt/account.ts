@@ -1,15 +1,17 @@
 import * as Effect from "effect/Effect"
-import type { AccountInput } from "../domain/Attempt.ts"
+import type { AppAccount } from "../domain/Attempt.ts"
+import { explainRefusal } from "../domain/failure/refusedAccount.ts"
 import { type HomeInput, type Identity, sessionToken } from "../domain/Identity.ts"
 import { type ListedModel, withAuto } from "../domain/Model.ts"
 import type { Quota } from "../domain/Quota.ts"
-import { Auth, explainRefusal } from "../services/Auth.ts"
+import { Auth } from "../services/Auth.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import type { Runtime, RuntimeLost, SdkRefused } from "../services/CopilotSdk.ts"
 import { Lifetime } from "../services/Lifetime.ts"
 import { unlessStalled } from "../waits/timeLimit.ts"
+import { signIn } from "./signIn.ts"
 
-export type SubscriptionInput = Omit<AccountInput, "endpoint">
+export type SubscriptionInput<R = never> = Omit<AppAccount<R>, "endpoint">
 
 /** For work on stored conversations, which needs no credential. */
 export const homeOf = Effect.fnUntraced(function* (input: HomeInput) {
@@ -17,26 +19,27 @@ export const homeOf = Effect.fnUntraced(function* (input: HomeInput) {
 })
 
 /** The runtime that an attempt with this input would use. Leasing it ahead of time spares the attempt its start. */
-export const leaseRuntime = Effect.fnUntraced(function* (input: AccountInput) {
-  const identity = yield* (yield* Auth).resolve(input)
+export const leaseRuntime = Effect.fnUntraced(function* (input: AppAccount) {
+  const identity = (yield* signIn(input)).identity()
   const { runtime } = yield* (yield* ClientPool).lease(identity)
   return { identity, runtime }
 })
 
 /** A runtime asks GitHub about an account once in its life, so the question goes to a new one. */
 const ask = Effect.fnUntraced(
-  function* <A>(
-    input: SubscriptionInput,
+  function* <A, R>(
+    input: SubscriptionInput<R>,
     question: (runtime: Runtime, identity: Identity) => Effect.Effect<A, SdkRefused | RuntimeLost>,
   ) {
-    const identity = yield* (yield* Auth).resolve({ ...input, endpoint: undefined })
-    const runtime = yield* (yield* ClientPool).fresh(identity)
-    return yield* question(runtime, identity).pipe(
-      Effect.catchTag("SdkRefused", (refusal) => Effect.fail(explainRefusal(identity, refusal))),
-      unlessStalled,
-    )
+    const account = yield* signIn({ ...input, endpoint: undefined })
+    return yield* Effect.gen(function* () {
+      const identity = account.identity()
+      return yield* question(yield* (yield* ClientPool).fresh(identity), identity).pipe(
+        Effect.catchTag("SdkRefused", (refusal) => Effect.fail(explainRefusal(identity, refusal))),
+        unlessStalled,
+      )
+    }).pipe(Effect.scoped, account.withRenewal)
   },
-  Effect.scoped,
   (asking) => Effect.flatMap(Lifetime, (lifetime) => lifetime.within(asking)),
 )
 
@@ -57,7 +60,7 @@ const readWholeQuota = (runtime: Runtime, identity: Identity) =>
   )
 
 /** The account's plan, and how much of its allowance is used, as GitHub has it now. */
-export const quota = Effect.fn("quota")((input: SubscriptionInput = {}) => ask(input, readWholeQuota))
+export const quota = Effect.fn("quota")(<R = never>(input: SubscriptionInput<R> = {}) => ask(input, readWholeQuota))
 
 const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Identity) {
   const usable = (yield* runtime.models(sessionToken(identity))).map((model): ListedModel => ({
@@ -70,7 +73,7 @@ const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Iden
 })
 
 /** The account's models with their prices, as GitHub has them now. */
-export const models = Effect.fn("models")((input: SubscriptionInput = {}) => ask(input, listModels))
+export const models = Effect.fn("models")(<R = never>(input: SubscriptionInput<R> = {}) => ask(input, listModels))
 
 /** Both answers, for the price of one runtime. */
 export const quotaAndModels = Effect.fn("quotaAndModels")((input: SubscriptionInput) =>

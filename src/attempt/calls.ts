@@ -1,10 +1,11 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
+import { isDeepStrictEqual } from "node:util"
 import type { OpenConversation } from "../conversation/Conversation.ts"
 import { textLimitBytes } from "../domain/Limits.ts"
 import { clip } from "../domain/Message.ts"
-import { cutOff, type Open, planFor, unansweredIn, waits } from "../domain/OpenCalls.ts"
+import { cutOff, needsApproval, type Open, planFor, unansweredIn, waits } from "../domain/OpenCalls.ts"
 import { askPolicy, type PermissionPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
 import { malformed } from "../domain/refusals.ts"
@@ -85,8 +86,11 @@ export const openCalls = Effect.fnUntraced(function* <R>(
     // The runtime cannot leave a call open, so it is given a result that ends its run.
     if (deferred?.includes(call.id)) return { text: "This call waits for a decision.", endsTurn: true }
     // A sub-agent's call is in no reply of the turn, so it could never be resumed.
-    if (toolOf(call)?.needsApproval) return { text: "Only the main agent may call this tool.", isError: true }
-    return track(({ id }) => id === call.id, bridged(call))
+    const [tool, { id, name, arguments: given }] = [toolOf(call), call]
+    const isInReply = () => callsDue(turn()).some((due) => isDeepStrictEqual(due, { id, name, arguments: given }))
+    if (tool?.needsApproval && !isInReply() && needsApproval(tool, call))
+      return { text: "Only the main agent may make this call, which needs an approval.", isError: true }
+    return track((due) => due.id === id, bridged(call))
   }
 
   const ask: SessionCallbacks["ask"] = (question) => {

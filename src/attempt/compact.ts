@@ -1,34 +1,32 @@
 import * as Effect from "effect/Effect"
 import { openToSummarize } from "../conversation/Conversation.ts"
 import type { CompactInput } from "../domain/Attempt.ts"
-import { Auth } from "../services/Auth.ts"
 import { nothingToCompact, Sessions } from "../services/Sessions.ts"
 import { makeRuntimes } from "./setup.ts"
+import { signIn } from "./signIn.ts"
 import { type Tab, withTab } from "./tab.ts"
 import { runTask } from "./task.ts"
 
-const summarize = Effect.fnUntraced(function* (
-  { instructions, unlessJustCompacted = false, ...input }: CompactInput,
+const summarize = Effect.fnUntraced(function* <R>(
+  { instructions, unlessJustCompacted = false, ...input }: CompactInput<R>,
   tab: Tab,
 ) {
-  const identity = yield* (yield* Auth).resolve(input)
-  const { conversation, history, isEmpty } = yield* openToSummarize({ id: input.conversation, home: identity.home })
+  const account = yield* signIn(input)
+  const { conversation, history, isEmpty } = yield* openToSummarize({ id: input.conversation, home: account.home })
   if (isEmpty) return yield* nothingToCompact()
 
-  const [sessions, runtimes, { endpoint, onCompaction }] = [
-    yield* Sessions,
-    makeRuntimes(input, identity, tab, []),
-    input,
-  ]
-  const request = { conversation, identity, history, endpoint, onCompaction }
+  const [sessions, runtimes] = [yield* Sessions, makeRuntimes(input, account.identity, tab, [])]
+  const request = { conversation, history, endpoint: input.endpoint, onCompaction: input.onCompaction }
   return yield* runtimes.lease.pipe(
     Effect.flatMap((runtime) => sessions.compact({ ...request, ...runtime }, { instructions, unlessJustCompacted })),
     Effect.scoped,
     Effect.retry({ while: runtimes.replaces }),
+    account.withRenewal,
   )
 }, Effect.scoped)
 
-/** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */
-export const compact = Effect.fn("compact")((input: CompactInput) =>
-  withTab(input, (tab) => runTask(summarize(input, tab))).pipe(Effect.annotateLogs("conversation", input.conversation)),
-)
+export const compact = <R = never>(input: CompactInput<R>) =>
+  withTab(input, (tab) => runTask(summarize(input, tab))).pipe(
+    Effect.annotateLogs("conversation", input.conversation),
+    Effect.withSpan("compact"),
+  )

@@ -4,8 +4,7 @@ import { agentOf, mayOutliveTurn } from "../domain/Agent.ts"
 import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
-import type { Identity } from "../domain/Identity.ts"
-import { limitReached } from "../domain/Spent.ts"
+import { limitReached, type Spent } from "../domain/Spent.ts"
 import type { LeftOut } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
@@ -14,6 +13,7 @@ import { ToolBridge } from "../services/ToolBridge.ts"
 import type { Calls } from "./calls.ts"
 import type { Progress } from "./progress.ts"
 import { makeRuntimes } from "./setup.ts"
+import type { SignedIn } from "./signIn.ts"
 import { openSteering } from "./steering.ts"
 import type { Tab } from "./tab.ts"
 import { logRetry, traceparent } from "./telemetry.ts"
@@ -21,7 +21,7 @@ import type { TurnInput } from "./TurnInput.ts"
 import { watchRun } from "./watch.ts"
 
 interface Parts<R> {
-  readonly identity: Identity
+  readonly account: SignedIn<R>
   readonly tab: Tab
   readonly conversation: OpenConversation
   readonly progress: Progress<R>
@@ -30,20 +30,22 @@ interface Parts<R> {
 
 /** A run is one session's part in a turn. Most turns have one. */
 export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>) {
-  const { identity, tab, conversation, progress, calls } = parts
+  const { account, tab, conversation, progress, calls } = parts
   const { endpoint, hooksConfig: hooks, historyEpoch, onCompaction, onStart } = input
-  const runtimes = makeRuntimes(input, identity, tab, yield* (yield* ToolBridge).describe(input.tools ?? []))
+  const runtimes = makeRuntimes(input, account.identity, tab, yield* (yield* ToolBridge).describe(input.tools ?? []))
   const steering = yield* openSteering(progress, conversation.flush)
   const starting = Effect.suspend(() => onStart?.(steering.steer) ?? Effect.void).pipe(
     Effect.catchCause(logCrash("onStart")),
   )
   const started = yield* Effect.cached(onStart ? Effect.forkIn(starting, yield* Effect.scope) : Effect.void)
-  const always = { conversation, identity, endpoint, hooks, historyEpoch, onCompaction }
+  const always = { conversation, endpoint, hooks, historyEpoch, onCompaction }
 
   // What earlier runs of the turn have shown.
   let { format } = input
   let leftOut: LeftOut = { messages: 0, images: 0 }
   let [overflowed, forgotOrigins] = [false, false]
+  /** How far the turn had got when its token was last replaced. */
+  let renewedAt: Spent | undefined
 
   const run = Effect.fnUntraced(function* () {
     // A turn that is refused here, as for a mistyped model, has stored nothing.
@@ -107,15 +109,24 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     return overflowed
   }
 
+  /** A new token that is refused before the turn gets any further has not expired, and another would not help. */
+  const renew = (error: unknown) => {
+    const { spentByRows } = progress.turn()
+    if (spentByRows === renewedAt) return Effect.succeed(false)
+    return Effect.tap(account.renewAfter(error), (isNew) => Effect.sync(() => isNew && (renewedAt = spentByRows)))
+  }
+
   return {
     /** Calls the model until the turn is over, or must go on in another session. */
     next: Effect.suspend(() => {
       const before = progress.turn().spentByRows
       return run().pipe(
         Effect.map((end) => ((overflowed = false), end === "paused" ? "again" : "over")),
-        Effect.catchIf(
-          (error) => mend(error, progress.turn().spentByRows !== before),
-          (error) => Effect.as(logRetry(error), "again"),
+        Effect.catch((error) =>
+          Effect.flatMap(
+            mend(error, progress.turn().spentByRows !== before) ? Effect.succeed(true) : renew(error),
+            (isMended) => (isMended ? Effect.as(logRetry(error), "again") : Effect.fail(error)),
+          ),
         ),
       )
     }),

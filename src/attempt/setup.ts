@@ -3,7 +3,7 @@ import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import { agentOf } from "../domain/Agent.ts"
-import type { AttemptInput, ModelInput } from "../domain/Attempt.ts"
+import type { AttemptInput } from "../domain/Attempt.ts"
 import { wireOf } from "../domain/Endpoint.ts"
 import type { Identity } from "../domain/Identity.ts"
 import { isCreditLimit, isStepLimit, mostRuntimesLost, sharedRuntimesLost } from "../domain/Limits.ts"
@@ -19,11 +19,11 @@ import { Settings } from "../services/Settings.ts"
 import type { Tab } from "./tab.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
-export const modelOf = (input: ModelInput): string => input.model?.trim() || "auto"
+export const modelOf = (input: Pick<AttemptInput, "model">): string => input.model?.trim() || "auto"
 
 /** The session's config: the endpoint checked, or the model against the account and the effort against the model. */
 const sessionSetup = Effect.fnUntraced(function* <R>(
-  input: ModelInput & Partial<AttemptInput<R>>,
+  input: Partial<AttemptInput<R>>,
   runtime: Runtime,
   identity: Identity,
   tools: ReadonlyArray<ToolDefinition>,
@@ -56,8 +56,8 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
 
 /** Gives a turn a runtime for each of its runs, and another when that one is lost. */
 export const makeRuntimes = <R>(
-  input: ModelInput & Partial<AttemptInput<R>>,
-  identity: Identity,
+  input: Partial<AttemptInput<R>>,
+  currentIdentity: () => Identity,
   tab: Tab,
   tools: ReadonlyArray<ToolDefinition>,
 ) => {
@@ -67,12 +67,13 @@ export const makeRuntimes = <R>(
   const lease = Effect.gen(function* () {
     // The turn may be what kills them. On a runtime of its own it costs no other turn, and no other can cost it.
     const workload = { startsPrograms: agentOf(input) !== undefined, alone: lost >= sharedRuntimesLost }
+    const identity = currentIdentity()
     for (let mayChange = true; ; mayChange = false) {
       const scope = yield* Scope.fork(yield* Effect.scope)
       const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
       const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools))
       if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
-        return { lease, setup: yield* Effect.fromResult(setup), meter: yield* tab.meterFor(lease, identity) }
+        return { identity, lease, setup: yield* Effect.fromResult(setup), meter: yield* tab.meterFor(lease, identity) }
       yield* Scope.close(scope, Exit.void)
     }
   })
@@ -94,6 +95,8 @@ export const budgetOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>) {
   const maxSteps = input.maxSteps ?? settings.maxSteps
   const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn
   if (!isStepLimit(maxSteps)) return yield* malformed(`maxSteps is ${maxSteps}. Give a whole number from 1 up.`)
-  if (!isCreditLimit(maxCredits)) return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number above 0.`)
+  // A cap that an app works out from a user's budget may have run out, which is no mistake of the app's.
+  if (!(maxCredits <= 0 || isCreditLimit(maxCredits)))
+    return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number.`)
   return { maxSteps, maxCredits, spent: input.spent ?? nothingSpent } satisfies Budget
 })

@@ -37,12 +37,12 @@ export const withSoFar = <E extends object>(error: E, soFar: SoFar): E => {
 }
 
 /** Runs `work` with a tab. However it ends, `onCharge` has heard of each call, and a failure carries the cost. */
-export const withTab = Effect.fnUntraced(function* <A, E extends object, R>(
-  { onCharge, endpoint }: MeteredInput,
+export const withTab = Effect.fnUntraced(function* <A, E extends object, R, ChargeR>(
+  { onCharge, endpoint }: MeteredInput<ChargeR>,
   work: (tab: Tab) => Effect.Effect<A, E, R>,
 ) {
   // No scope owns these fibers: a call is paid for even if its turn has been stopped.
-  const fork = Effect.runForkWith(yield* Effect.context())
+  const fork = Effect.runForkWith(yield* Effect.context<ChargeR>())
   const telling = new Set<Fiber.Fiber<void>>()
   let cost = noCost
   const add = (more: Cost) => void (cost = addCost(cost, more))

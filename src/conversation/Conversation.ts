@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto"
 import type { Conversation } from "../domain/Binding.ts"
 import { digest } from "../domain/digest.ts"
 import type { Decision } from "../domain/OpenCalls.ts"
+import { RequestRefused } from "../domain/refusals.ts"
 import type { Row } from "../domain/Row.ts"
 import { afresh, type Start, startOf } from "../domain/Start.ts"
 import type { NewSummary, SessionView } from "../services/Sessions.ts"
@@ -53,12 +54,16 @@ const viewOf = Effect.fnUntraced(function* (held: Held) {
 })
 
 /** Looks up what has become of a turn that must run once. */
-const pickUp = Effect.fnUntraced(function* ({ ref, transcript, payOwed }: Held, { turnId, decisions }: Ask) {
+const pickUp = Effect.fnUntraced(function* ({ ref, transcript, payOwed }: Held, { turnId, decisions, owner }: Ask) {
   yield* payOwed
   const named = turnId === undefined ? undefined : yield* entriesOf(ref, { turnId })
   // Most turns are new, and for those it does not matter how the conversation ends.
   const newest = named?.length === 0 ? undefined : yield* newestOf(ref)
   const stored = named ?? (yield* lastTurnOf(ref, newest))
+  if (owner !== undefined && (stored[0]?.user ?? owner) !== owner) {
+    const message = "That turnId is of another user's turn. Give each prompt an id of its own."
+    return yield* new RequestRefused({ reason: "not-allowed", message })
+  }
   const start = startOf(stored, stored.at(-1)?.id === newest?.id, decisions)
   if (start._tag === "RequestRefused") return yield* start
   // The model would go on from a reply that was stopped halfway, and the caller get only its second half.

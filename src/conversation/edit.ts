@@ -2,11 +2,18 @@ import * as Effect from "effect/Effect"
 import { type Conversation, emptyBinding } from "../domain/Binding.ts"
 import { startMark } from "../domain/OpenCalls.ts"
 import { RequestRefused } from "../domain/refusals.ts"
-import { type Entry, type KeyedRow, keyer } from "../domain/Row.ts"
+import type { Entry, KeyedRow } from "../domain/Row.ts"
+import { keyer } from "../domain/rowKeys.ts"
+import { Bindings } from "../services/Bindings.ts"
+import { extrasOf } from "../services/OwnStore.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
+import { Settings } from "../services/Settings.ts"
+import { Transcript } from "../services/Transcript.ts"
+import { timeLimit } from "../waits/timeLimit.ts"
 import { hold } from "./Held.ts"
-import { entriesOf, unlessWriteHangs } from "./read.ts"
+import { busy, takenIn } from "./lock.ts"
+import { entriesOf, unlessHung, unlessWriteHangs } from "./read.ts"
 
 const refused = (reason: RequestRefused["reason"], message: string) => new RequestRefused({ reason, message })
 
@@ -17,15 +24,39 @@ export const indexOfEntry = (entry: string, all: ReadonlyArray<Entry>) => {
     : Effect.succeed(at)
 }
 
+/** A cluster's request that is answered after a deletion would leave its words behind, so those that are open come first. */
+const afterOpenRequests = Effect.fnUntraced(function* (ref: Conversation) {
+  const [transcript, { queueTimeoutSeconds: seconds }] = [yield* Transcript, yield* Settings]
+  yield* extrasOf(transcript)
+    .awaitRequests(ref)
+    .pipe(timeLimit(seconds, () => busy(seconds, "turn")))
+})
+
 /** Deletes all that we keep of a conversation beside its transcript, and then the transcript if that is ours. */
 export const forget = Effect.fnUntraced(function* (ref: Conversation, what: { readonly transcript: boolean }) {
+  if (what.transcript) yield* afterOpenRequests(ref)
   const { claim, transcript } = yield* hold(ref)
   const memory = yield* SentMessages
   memory.forget(ref)
-  claim.update(() => emptyBinding)
+  // A copy, because a damaged binding reads as the empty one itself, and would seem unchanged.
+  claim.update(() => ({ ...emptyBinding }))
   yield* (yield* Sessions).forget(ref)
-  if (what.transcript) yield* unlessWriteHangs(transcript.clear(ref))
+  if (!what.transcript) return
+  // Only the transcript tells whose a binding is, so a crash must not leave the binding alone.
+  yield* claim.save
+  yield* unlessWriteHangs(transcript.clear(ref))
+  yield* extrasOf(transcript).purge(ref)
 }, Effect.scoped)
+
+/** Deletes every conversation whose id has this prefix, and gives their ids. */
+export const erase = Effect.fnUntraced(function* (home: string, prefix: string) {
+  const [transcript, bindings] = [yield* Transcript, yield* Bindings]
+  const listed = yield* unlessHung(transcript.list(home, { prefix, after: undefined, limit: Number.MAX_SAFE_INTEGER }))
+  const traces = yield* Effect.forEach([transcript, bindings], (store) => extrasOf(store).traces(home, prefix))
+  const ids = [...new Set([...listed.map(({ id }) => id), ...traces.flat(), ...(yield* takenIn(home, prefix))])]
+  for (const id of ids) yield* forget({ id, home }, { transcript: true })
+  return ids.toSorted()
+})
 
 /** Takes the conversation for the scope, and splits its entries at `before`. */
 const holdAndSplit = Effect.fnUntraced(function* (
@@ -49,6 +80,7 @@ const startOfLastTry = (all: ReadonlyArray<Entry>) => {
 
 /** Gives the entries that it has removed. */
 export const rewind = Effect.fnUntraced(function* (ref: Conversation, before: string | undefined) {
+  yield* afterOpenRequests(ref)
   const { held, kept, rest } = yield* holdAndSplit(ref, before, startOfLastTry)
   const { summary, epoch, chosen, started, asked } = held.get()
   held.claim.update(() => ({ ...emptyBinding, summary, epoch, chosen, started, asked }))
@@ -56,6 +88,7 @@ export const rewind = Effect.fnUntraced(function* (ref: Conversation, before: st
   if (rest[0]) yield* unlessWriteHangs(held.transcript.truncate(ref, rest[0].id))
   // A summary whose last entry is removed is void from then on.
   if (!kept.some(({ id }) => id === summary?.entry)) held.set({ summary: undefined })
+  yield* extrasOf(held.transcript).purge(ref)
   return rest
 }, Effect.scoped)
 

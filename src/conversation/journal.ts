@@ -19,6 +19,8 @@ import { unlessHung } from "./read.ts"
 export interface Opening extends Prompt, Pick<AttemptInput, "conversation" | "turnId" | "once"> {
   /** If an earlier try of this turn has stored more than the prompt, go on from there, and do not send the prompt again. */
   readonly goesOnIfBegun?: boolean | undefined
+  /** It is stored with the prompt. With `once`, a turn that is another's is refused. */
+  readonly owner?: string | undefined
 }
 
 /** The ids of this many calls that have waited for a decision are remembered. */
@@ -39,7 +41,7 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
   const storePrompt = (earlier: ReadonlyArray<Pick<Entry, "row">>) => {
     begun = true
     set({ sessionId: undefined })
-    const keyed = keys.prompt(prompt, earlier)
+    const keyed = { ...keys.prompt(prompt, earlier), ...(ask.owner !== undefined && { user: ask.owner }) }
     return Effect.as(held.write([keyed], notes.filePrompt(keyed)), keyed.key)
   }
 

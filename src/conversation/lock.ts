@@ -1,6 +1,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { type Conversation, keyOf } from "../domain/Binding.ts"
+import { type Conversation, idsAmong, keyOf } from "../domain/Binding.ts"
 import { WaitRefused } from "../domain/refusals.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { Settings } from "../services/Settings.ts"
@@ -18,6 +18,10 @@ interface Queue {
 /** Two stores may each have a conversation of the same name. */
 const queuesByStore = new WeakMap<Bindings["Service"], Map<string, Queue>>()
 
+/** The conversations that this process has or waits for. One may have stored nothing yet. */
+export const takenIn = (home: string, prefix: string) =>
+  Effect.map(Bindings, (bindings) => idsAmong(queuesByStore.get(bindings)?.keys() ?? [], home, prefix))
+
 const circular = () =>
   new WaitRefused({
     reason: "circular",
@@ -26,7 +30,7 @@ const circular = () =>
       "Use another conversation, or make the call after that turn.",
   })
 
-const busy = (seconds: number, holder: string) =>
+export const busy = (seconds: number, holder: string) =>
   new WaitRefused({
     reason: "conversation-busy",
     message: `Another ${holder} has had this conversation for ${seconds} seconds. Stop that turn, or raise queueTimeoutSeconds.`,

@@ -2,7 +2,9 @@ import * as Effect from "effect/Effect"
 import type { Conversation } from "../domain/Binding.ts"
 import { openIn, pendingIn, startMark } from "../domain/OpenCalls.ts"
 import type { EntryQuery } from "../domain/queries.ts"
-import { type Entry, nameOfRow } from "../domain/Row.ts"
+import type { Entry } from "../domain/Row.ts"
+import { nameOfRow } from "../domain/rowKeys.ts"
+import { startOf } from "../domain/Start.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../services/Transcript.ts"
 import { appTimeoutSeconds, timeLimit } from "../waits/timeLimit.ts"
@@ -25,6 +27,19 @@ export const lastTurnOf = Effect.fnUntraced(function* (conversation: Conversatio
   const entries = last ? yield* entriesOf(conversation, { turnId: last.turnId }) : []
   const prompt = last?.turnId === undefined ? entries.findLastIndex(({ row }) => row.role === "user") : 0
   return entries.slice(Math.max(0, prompt))
+})
+
+/** What the transcript has of a turn that must run once: the result of its last run, or why there is none. */
+export const resultOf = Effect.fnUntraced(function* (conversation: Conversation, turnId: string) {
+  const stored = yield* entriesOf(conversation, { turnId })
+  if (stored.length === 0) return "unknown"
+  const [start, { pending }] = [
+    startOf(stored, false, undefined),
+    yield* tailOf(conversation, yield* entriesOf(conversation, { limit: 1 })),
+  ]
+  if (start._tag !== "Done") return "unfinished"
+  const own = pendingIn(openIn(stored.map(({ row }) => row))).filter((call) => pending.some(({ id }) => id === call.id))
+  return own.length > 0 ? { ...start.result, pending: own } : start.result
 })
 
 const isSameEntry = (a: Entry, b: Entry) =>

@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { AgentInput } from "./Agent.ts"
 import type { Charge } from "./Charge.ts"
 import type { Endpoint } from "./Endpoint.ts"
-import type { CredentialInput, HomeInput } from "./Identity.ts"
+import type { AppCredential, CredentialInput, HomeInput } from "./Identity.ts"
 import type { ContextTier, ReasoningEffort } from "./Model.ts"
 import type { EffectPolicy } from "./Permission.ts"
 import type { Question } from "./Question.ts"
@@ -25,9 +25,15 @@ export interface ModelInput extends AccountInput {
   readonly contextTier?: ContextTier | undefined
 }
 
-export interface MeteredInput extends ModelInput {
+/** An account whose token the app may have to be asked for. */
+export interface AppAccount<R = never> extends Omit<AccountInput, "credential"> {
+  readonly credential?: AppCredential<R> | undefined
+}
+
+export interface MeteredInput<ChargeR = never, TokenR = ChargeR>
+  extends Omit<ModelInput, "credential">, AppAccount<TokenR> {
   /** Hears of each model call, also in a turn that fails or is stopped. For a summary, that may be after the turn. */
-  readonly onCharge?: ((charge: Charge) => Effect.Effect<void>) | undefined
+  readonly onCharge?: ((charge: Charge) => Effect.Effect<void, never, ChargeR>) | undefined
 }
 
 export interface SteerMessage {
@@ -43,7 +49,7 @@ export type CompactionNotice =
   | { readonly _tag: "Started" }
   | { readonly _tag: "Finished"; readonly compaction: Compaction }
 
-export interface AttemptInput<R = never> extends MeteredInput, AgentInput {
+export interface AttemptInput<R = never, ChargeR = R, TokenR = R> extends MeteredInput<ChargeR, TokenR>, AgentInput {
   /** Turns with the same id are one conversation. Without it the turn stands alone and leaves nothing behind. */
   readonly conversation?: string | undefined
   /** Give a retry the same id, and its rows are not stored twice. */
@@ -90,7 +96,7 @@ export const promptWithContext = ({ prompt, context, images }: Prompt): UserRow 
   images,
 })
 
-export interface CompactInput extends MeteredInput {
+export interface CompactInput<ChargeR = never, TokenR = ChargeR> extends MeteredInput<ChargeR, TokenR> {
   readonly conversation: string
   /** What the summary should focus on. */
   readonly instructions?: string | undefined

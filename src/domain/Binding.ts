@@ -10,6 +10,10 @@ export interface Conversation {
 
 export const keyOf = ({ id, home }: Conversation): string => `${home}\0${id}`
 
+/** The ids with this prefix among the keys of a home's conversations. */
+export const idsAmong = (keys: Iterable<string>, home: string, prefix: string): Array<string> =>
+  [...keys].filter((key) => key.startsWith(keyOf({ id: prefix, home }))).map((key) => key.slice(home.length + 1))
+
 /** A place in a transcript. `revision` changes on a reset; `position` is the store's own business. */
 export const Cursor = Schema.Struct({ revision: Schema.String, position: Schema.String })
 export type Cursor = typeof Cursor.Type

@@ -1,3 +1,4 @@
+import type * as Effect from "effect/Effect"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import { join, resolve } from "node:path"
@@ -13,8 +14,20 @@ export interface CredentialInput {
   readonly profileVersion?: string | undefined
   /** A stored account. Its version is the token's fingerprint. */
   readonly profile?: { readonly id: string; readonly token: Redacted.Redacted | undefined } | undefined
+  /** If the credential names no other account, the environment's token pays, or else the logged-in user. */
+  readonly useEnvironment?: boolean | undefined
   /** A GitHub Enterprise host, such as `acme.ghe.com`. */
   readonly githubHost?: string | undefined
+}
+
+/** Gives a valid token. It is called for each turn, and again with a token that GitHub has `rejected`. */
+export type GetToken<R = never> = (ask: {
+  readonly rejected: Redacted.Redacted | undefined
+}) => Effect.Effect<Redacted.Redacted | undefined, unknown, R>
+
+/** A credential as an app gives it. A profile's token may be one that expires. */
+export interface AppCredential<R = never> extends Omit<CredentialInput, "profile"> {
+  readonly profile?: { readonly id: string; readonly token: Redacted.Redacted | GetToken<R> | undefined } | undefined
 }
 
 export interface HomeInput {
@@ -29,6 +42,8 @@ export type Credential =
       readonly token: Redacted.Redacted
       readonly profileId: string
       readonly profileVersion: string
+      /** The app will replace the token, and the profile's runtime is to outlast it. */
+      readonly expires?: boolean | undefined
     }
   | { readonly _tag: "LoggedInUser" }
   /** BYOK: GitHub plays no part. */
@@ -42,7 +57,11 @@ export interface Identity {
 
 export const tokenVariables = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]
 
-const reveal = (token: Redacted.Redacted | undefined) => (token ? Redacted.value(token).trim() : "")
+/** Empty for all that is no text in a `Redacted`, as when an app has wrapped a database's null. */
+const reveal = (token: unknown) => {
+  const value = Redacted.isRedacted(token) && Redacted.value(token)
+  return typeof value === "string" ? value.trim() : ""
+}
 
 const tokenOf = (token: string, profileId: string, profileVersion = digest(token)): Credential => ({
   _tag: "Token",
@@ -51,16 +70,25 @@ const tokenOf = (token: string, profileId: string, profileVersion = digest(token
   profileVersion,
 })
 
-/** The first source that applies wins. A source that is named but unusable is an error, never a fall-through. */
+const namesNobody =
+  "The credential has no token. Pass the user's. To have the environment's token pay, leave the credential out, " +
+  "or add useEnvironment: true."
+
+/**
+ * The first source that applies wins. A source that is named but unusable is an error, and so is a credential that names
+ * none: to fall through would bill the operator for a user's turn.
+ */
 export const chooseCredential = (
-  input: CredentialInput,
+  input: CredentialInput | null = { useEnvironment: true },
   environment: Environment,
 ): Result.Result<Credential, string> => {
+  if (!input) return Result.fail(namesNobody)
   if (input.useLoggedInUser) return Result.succeed({ _tag: "LoggedInUser" })
+  if ([input.gitHubToken, input.profile?.token].some((token) => typeof token === "string"))
+    return Result.fail("The token is a plain string. Wrap it with Redacted.make.")
 
   if (input.gitHubToken) {
-    if (!reveal(input.gitHubToken))
-      return Result.fail("gitHubToken is empty. Pass the user's token, or leave the field out.")
+    if (!reveal(input.gitHubToken)) return Result.fail("gitHubToken is empty. Pass the user's token.")
     const [id, version] = [input.profileId?.trim(), input.profileVersion?.trim()]
     return id && version
       ? Result.succeed(tokenOf(reveal(input.gitHubToken), id, version))
@@ -74,6 +102,7 @@ export const chooseCredential = (
       : Result.fail(`The auth profile "${id}" has no usable token. Sign in again, or repair its secret reference.`)
   }
 
+  if (!input.useEnvironment) return Result.fail(namesNobody)
   for (const name of tokenVariables) {
     const token = environment[name]?.trim()
     if (token) return Result.succeed(tokenOf(token, `env:${name}`))

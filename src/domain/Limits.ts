@@ -51,5 +51,8 @@ export const textLimitBytes = 4 * 2 ** 20
 /** Of one prompt or tool result, in base64. Providers refuse a request from about 30 MB. */
 export const imageLimitBytes = 32 * 2 ** 20
 
+/** The most characters of an id that an app chooses. It is a part of every row's key. */
+export const idLimit = 1024
+
 /** How many turns may run one inside another's tool. Each level has places of its own in the pools. */
 export const deepestNesting = 32

@@ -52,13 +52,19 @@ export const flawsIn = ({ toolCalls, broken }: Reply, tools: ReadonlyArray<ToolR
   return flaws
 }
 
+/** A rule that throws, or gives no boolean, has not let the call through. */
+export const needsApproval = ({ needsApproval: rule }: ToolRules, call: ToolCall): boolean =>
+  typeof rule === "function"
+    ? !Option.contains(Option.liftThrowable(rule)(call.arguments, call.id), false)
+    : Boolean(rule)
+
 /** Which of a reply's calls must not start yet. */
 export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<ToolRules>) => {
   const [pending, heldBack] = [new Array<string>(), new Array<string>()]
   let behindSequential = false
-  for (const { id, name } of calls) {
-    const tool = tools.find((each) => each.name === name)
-    if (tool?.needsApproval) pending.push(id)
+  for (const call of calls) {
+    const [{ id }, tool] = [call, tools.find(({ name }) => name === call.name)]
+    if (tool && needsApproval(tool, call)) pending.push(id)
     else if (tool && (behindSequential || (tool.sequential && pending.length > 0))) heldBack.push(id)
     else continue
     behindSequential ||= tool.sequential ?? false

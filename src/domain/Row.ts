@@ -1,6 +1,5 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "./Charge.ts"
-import { digest } from "./digest.ts"
 import { anyValue, optional } from "./fields.ts"
 import { Usage } from "./Usage.ts"
 
@@ -75,6 +74,8 @@ const source = {
   turnId: optional(Schema.String),
   /** In milliseconds since 1970. */
   at: optional(Schema.Finite),
+  /** On the prompt of a cluster's turn: whose turn it is. Empty if its caller named no user. */
+  user: optional(Schema.String),
 }
 
 /** A row on its way into the transcript. A store holds each key once. */
@@ -90,29 +91,3 @@ export const Entry = Schema.Struct({
   imagesLeftOut: optional(Schema.Finite),
 }).annotate({ identifier: "Entry" })
 export type Entry = typeof Entry.Type
-
-const contentOf = (row: Row) => {
-  if (row.role === "assistant") return [row.text, row.toolCalls]
-  return row.role === "tool" ? [row.text, row.callId] : [row.text]
-}
-
-/** The same for two rows that say the same. */
-export const nameOfRow = (row: Row): string => `${row.role}:${digest(row.role, contentOf(row)).slice(0, 16)}`
-
-/**
- * Keys the rows of one turn. A retry of the turn yields the same keys, and so no duplicates,
- * while the same words in another turn, or twice in one, get keys of their own.
- */
-export const keyer = (conversation: string, turn: string): ((row: Row) => KeyedRow) => {
-  const counts = new Map<string, number>()
-  return (row) => {
-    const name = nameOfRow(row)
-    const occurrence = counts.get(name) ?? 0
-    counts.set(name, occurrence + 1)
-    return { key: `copilot:${conversation}:${name}:${turn}:${occurrence}`, row }
-  }
-}
-
-/** Version 0.1.0 named a row's conversation and its turn only in its key. */
-export const partsOfKey = (key: string): { readonly conversation?: string; readonly turnId?: string } =>
-  /^copilot:(?<conversation>.*?):(?:user|assistant|tool):[\da-f]{16}:(?<turnId>.*):\d+$/s.exec(key)?.groups ?? {}

@@ -22,8 +22,11 @@ export interface ToolDefinition {
 export interface Tool<R = never> extends ToolDefinition {
   /** Wait for earlier calls, and hold back later ones. */
   readonly sequential?: boolean | undefined
-  /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. */
-  readonly needsApproval?: boolean | undefined
+  /**
+   * A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. A function decides for each
+   * call, and one that does not return false makes it wait.
+   */
+  readonly needsApproval?: boolean | ((given: unknown, callId: string) => boolean) | undefined
   /** What is wrong with a call's arguments. Nobody is asked to approve such a call, and the model is told at once. */
   readonly check?: ((given: unknown) => string | undefined) | undefined
   readonly run: (call: ToolCall, progress: (text: string) => void) => Effect.Effect<ToolOutput, never, R>

@@ -12,12 +12,18 @@ export const malformed = (message: string): InputInvalid => new InputInvalid({ r
 
 /** What was asked does not fit the conversation as it stands. Nothing has changed. */
 export class RequestRefused extends Schema.TaggedError<RequestRefused>()("RequestRefused", {
-  reason: Schema.Literals(["not-pending", "no-such-entry", "exists"]),
+  reason: Schema.Literals(["not-pending", "no-such-entry", "exists", "not-allowed"]),
   message: Schema.String,
 }) {}
 
 /** A call has waited too long for its place, or could never have got one. */
 export class WaitRefused extends Schema.TaggedError<WaitRefused>()("WaitRefused", {
   reason: Schema.Literals(["conversation-busy", "runtimes-busy", "sessions-busy", "circular", "too-deep"]),
+  message: Schema.String,
+}) {}
+
+/** There is no credential that could pay. */
+export class AuthIncomplete extends Schema.TaggedError<AuthIncomplete>()("AuthIncomplete", {
+  reason: Schema.Literals(["unusable", "signed-out"]),
   message: Schema.String,
 }) {}

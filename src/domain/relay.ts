@@ -1,7 +1,8 @@
 import { dropWhile } from "effect/Array"
 import { complete, type Draft, emptyDraft, extend } from "./Draft.ts"
 import type { Decision } from "./OpenCalls.ts"
-import { type Entry, nameOfRow, type Row } from "./Row.ts"
+import type { Entry, Row } from "./Row.ts"
+import { nameOfRow } from "./rowKeys.ts"
 import { isEndMark } from "./Start.ts"
 import type { TurnEvent } from "./TurnEvent.ts"
 

@@ -2,7 +2,8 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { digest } from "./digest.ts"
 import { parseJson } from "./parseJson.ts"
-import { type Entry, KeyedRow, partsOfKey } from "./Row.ts"
+import { type Entry, KeyedRow } from "./Row.ts"
+import { partsOfKey } from "./rowKeys.ts"
 
 /*
  * The lines of a transcript file: a header, then one line a group. A group starts with its newline, so one that a crash
@@ -46,11 +47,12 @@ export const entriesIn = (line: string): Array<Entry & { readonly key: string }>
   // A text that was edited by hand makes new entries, so that the model is sent it, and not what we remember.
   const written = group[0]?.sum
   const sum = written && sumOf(group)
-  return group.map(({ key, row, at, turnId = partsOfKey(key).turnId }) => ({
+  return group.map(({ key, row, at, user, turnId = partsOfKey(key).turnId }) => ({
     key,
     row,
     id: idOf(sum === written ? key : `${key} ${sum}`),
     ...(turnId !== undefined && { turnId }),
     ...(at !== undefined && { at }),
+    ...(user !== undefined && { user }),
   }))
 }

@@ -12,6 +12,7 @@ import {
   type Binding,
   bindingIn,
   type Conversation,
+  idsAmong,
   jsonOf,
   keyOf,
   onlyMovesSessionInMemory,
@@ -20,11 +21,13 @@ import {
   sessionsOnDiskIn,
 } from "../domain/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
+import { asOwn, type OwnStore } from "../services/OwnStore.ts"
 import { lockFile } from "./shared/fileLock.ts"
 import { fileOf, readIfPresent, syncFoldersOf } from "./shared/files.ts"
 import { deleteSessionFolder } from "./shared/sessionFolders.ts"
+import { tracesIn } from "./shared/traces.ts"
 
-interface Storage {
+interface Storage extends Pick<OwnStore, "isInHome" | "traces"> {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
   readonly read: (conversation: Conversation) => string | undefined
   readonly write: (conversation: Conversation, json: string | undefined, mustLast: boolean) => void
@@ -62,7 +65,7 @@ const make = (storage: Storage) => {
     }
   }
 
-  return Bindings.of({
+  const bindings = Bindings.of({
     peek: (conversation) => Effect.sync(() => load(conversation).binding),
 
     claim: Effect.fn("Bindings.claim")(function* (conversation) {
@@ -98,6 +101,9 @@ const make = (storage: Storage) => {
       }
     }),
   })
+  const traces: OwnStore["traces"] = (home, prefix) =>
+    Effect.map(storage.traces(home, prefix), (ids) => [...ids, ...idsAmong(unsaved.keys(), home, prefix)])
+  return asOwn(bindings, { isInHome: storage.isInHome, traces })
 }
 
 /** Version 0.1.0 kept each conversation's session on disk, as a second copy of the chat. */
@@ -112,6 +118,8 @@ const deleteNamedSessions = (home: string) =>
 
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
 const onDisk = Effect.map(Cache.make({ lookup: deleteNamedSessions, capacity: Infinity }), (cleaned): Storage => ({
+  isInHome: true,
+  traces: tracesIn("bindings", "json"),
   lock: (conversation) =>
     Effect.andThen(
       Effect.uninterruptible(Cache.get(cleaned, conversation.home)),
@@ -120,7 +128,7 @@ const onDisk = Effect.map(Cache.make({ lookup: deleteNamedSessions, capacity: In
   read: (conversation) => readIfPresent(fileOf(conversation, "bindings", "json")),
   write: (conversation, json, mustLast) => {
     const path = fileOf(conversation, "bindings", "json")
-    if (json === undefined) return rmSync(path, { force: true })
+    if (json === undefined) return [`${path}.new`, path].forEach((file) => rmSync(file, { force: true }))
     writeFileSync(`${path}.new`, json, { mode: 0o600, flush: mustLast })
     renameSync(`${path}.new`, path)
     if (mustLast) syncFoldersOf(path)
@@ -135,6 +143,8 @@ export const layerMemory: Layer.Layer<Bindings> = Layer.effect(
   Effect.map(RcMap.make({ lookup: (_key: string) => Semaphore.make(1) }), (locks) => {
     const stored = new Map<string, string>()
     return make({
+      isInHome: false,
+      traces: (home, prefix) => Effect.sync(() => idsAmong(stored.keys(), home, prefix)),
       lock: (conversation) => Effect.flatMap(RcMap.get(locks, keyOf(conversation)), (lock) => lock.takeScoped(1)),
       read: (conversation) => stored.get(keyOf(conversation)),
       write: (conversation, json) =>

@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as Semaphore from "effect/Semaphore"
 import { randomUUID } from "node:crypto"
+import { digest } from "../domain/digest.ts"
 import { type Identity, identityKey, sessionToken } from "../domain/Identity.ts"
 import { runtimes } from "../domain/metrics.ts"
 import { WaitRefused } from "../domain/refusals.ts"
@@ -55,11 +56,13 @@ const make = Effect.gen(function* () {
     ).pipe(Effect.tap(counted))
 
   const lease = Effect.fn("ClientPool.lease")(function* (identity: Identity, workload?: Workload) {
-    // Every session carries its own token, so a shared runtime needs none.
-    const shared = (settings.shareRuntime || workload?.startsPrograms) && identity.credential._tag === "Token"
-    const owner: Identity = shared ? { ...identity, credential: { _tag: "None" } } : identity
+    // Every session carries its own token, so a runtime that serves several tokens needs none.
+    const token = identity.credential._tag === "Token" ? identity.credential : undefined
+    const shared = token && (settings.shareRuntime || workload?.startsPrograms)
+    const owner: Identity = shared || token?.expires ? { ...identity, credential: { _tag: "None" } } : identity
+    const profile = token?.expires && !shared ? digest(token.profileId) : ""
     const { value, retain } = yield* (workload?.alone ? solitary : common).lease(
-      workload?.alone ? randomUUID() : `${identityKey(owner)} ${owner.home}`,
+      workload?.alone ? randomUUID() : `${identityKey(owner)}${profile} ${owner.home}`,
       Effect.map(start(owner), (runtime) => ({ runtime, turns: 0 })),
     )
     if (workload) value.turns++

@@ -2,25 +2,21 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
-import { appendFileSync, globSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import { dirname } from "node:path"
 import type { Conversation, Cursor } from "../domain/Binding.ts"
 import { mustBeSynced } from "../domain/OpenCalls.ts"
-import { type EntryQuery, listed, type ListQuery } from "../domain/queries.ts"
+import type { EntryQuery } from "../domain/queries.ts"
 import type { Entry, KeyedRow } from "../domain/Row.ts"
 import { groupLine, headerLine, idOf } from "../domain/transcriptFile.ts"
 import { makeWindow, type Window } from "../domain/Window.ts"
+import { asOwn } from "../services/OwnStore.ts"
 import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
 import { fileOf, syncFoldersOf } from "./shared/files.ts"
-import {
-  conversationIn,
-  forEachGroup,
-  groupsIn,
-  revisionOf,
-  sizeOf,
-  textAt,
-  unreadable,
-} from "./shared/transcriptLines.ts"
+import { tracesIn } from "./shared/traces.ts"
+import { indexedEntries, indexFilesOf } from "./shared/transcriptIndex.ts"
+import { forEachGroup, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
+import { listFiles } from "./shared/transcriptList.ts"
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
 
@@ -58,8 +54,14 @@ const since = Effect.fnUntraced(function* (path: string, { revision, position }:
   return next === "" || next === "\n" ? yield* pageOf(path, start, end, window) : undefined
 })
 
-const entries = Effect.fnUntraced(function* (path: string, { turnId, before, limit = Infinity }: EntryQuery) {
-  const { position } = yield* endOf(path)
+/** A shorter file is not worth an index. */
+const longBytes = 2 ** 16
+
+const entries = Effect.fnUntraced(function* (path: string, query: EntryQuery) {
+  const [{ position }, { turnId, before, limit = Infinity }] = [yield* endOf(path), query]
+  const wantsFew = turnId !== undefined || limit < Infinity
+  const indexed = wantsFew && Number(position) > longBytes ? yield* indexedEntries(path, query) : undefined
+  if (indexed) return indexed
   // Most lines are of other turns, and need not be decoded.
   const part = JSON.stringify(turnId ?? "").slice(1, -1)
   const found: Array<Entry> = []
@@ -109,23 +111,21 @@ const truncate = Effect.fnUntraced(
   Effect.catchTag("TranscriptUnreadable", ({ cause }) => new MirrorWriteFailed({ cause })),
 )
 
-const list = (home: string, query: ListQuery) => {
-  const folder = join(home, "transcripts")
-  const all = globSync("*.jsonl", { cwd: folder }).flatMap((name) => {
-    const at = statSync(join(folder, name), { throwIfNoEntry: false })?.mtime.getTime()
-    const id = at === undefined ? undefined : conversationIn(join(folder, name))
-    return at === undefined || id === undefined ? [] : { id, at }
-  })
-  return listed(all, query)
-}
+const clear = (path: string) =>
+  [`${path}.new`, ...indexFilesOf(path), path].forEach((file) => rmSync(file, { force: true }))
 
-/** Keeps each transcript in a file under its conversation's home. */
-export const layer: Layer.Layer<Transcript> = Layer.succeed(Transcript, {
+const store = Transcript.of({
   read: (conversation, window) => read(pathOf(conversation), window),
   since: (conversation, cursor, window) => since(pathOf(conversation), cursor, window),
   append: (conversation, group) => writing(() => append(conversation, group)),
-  clear: (conversation) => writing(() => rmSync(pathOf(conversation), { force: true })),
+  clear: (conversation) => writing(() => clear(pathOf(conversation))),
   entries: (conversation, query) => entries(pathOf(conversation), query),
   truncate,
-  list: (home, query) => Effect.try({ try: () => list(home, query), catch: unreadable }),
+  list: (home, query) => Effect.try({ try: () => listFiles(home, query), catch: unreadable }),
 })
+
+/** Keeps each transcript in a file under its conversation's home. */
+export const layer: Layer.Layer<Transcript> = Layer.succeed(
+  Transcript,
+  asOwn(store, { isInHome: true, traces: tracesIn("transcripts", "jsonl") }),
+)

@@ -1,35 +1,24 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
 import { withSoFar } from "../attempt/tab.ts"
-import { addCost, Cost, noCost } from "../domain/Charge.ts"
-import { worded } from "../domain/fields.ts"
+import { addCost, type Cost, noCost } from "../domain/Charge.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
 import type { Spent } from "../domain/Spent.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
-import { addUsage, Usage } from "../domain/Usage.ts"
+import { addUsage, type Usage } from "../domain/Usage.ts"
 import type { Copilot } from "../layers/graph.ts"
 import { type Input, type MessagesInput, type Requires, startTurn } from "./attempt.ts"
-import type { AttemptError } from "./errors.ts"
+import { AnswerInvalid, type AttemptError } from "./errors.ts"
 import { jsonSchemaOf, readerOf } from "./modelSchema.ts"
 import type { Request } from "./run.ts"
 
-export class AnswerInvalid extends Schema.TaggedError<AnswerInvalid>()("AnswerInvalid", {
-  text: Schema.String,
-  issues: Schema.String,
-  /** The sum over all tries. */
-  usage: Usage,
-  cost: Cost,
-  ...worded,
-}) {
-  override get message(): string {
-    return `The model's answer does not fit the schema (${this.issues}). Ask again, or describe the fields more fully.`
-  }
-}
-
-export type AnswerInput<R, T extends Tool<unknown>> = (Input<R, T> | MessagesInput<R, T>) & {
+export type AnswerInput<R, T extends Tool<unknown>, ChargeR = R, TokenR = R> = (
+  | Input<R, T, ChargeR, TokenR>
+  | MessagesInput<R, T, ChargeR, TokenR>
+) & {
   /** How often to tell the model what is wrong with its answer, and ask again. By default never. */
   readonly repairs?: number | undefined
 }
@@ -109,10 +98,10 @@ const ask = Effect.fnUntraced(function* <A, OutputR, R>(
 })
 
 /** One turn whose reply is a value of `output`, with the turn's usage and cost. */
-export function answerWithUsage<A, OutputR, R = never, T extends Tool<unknown> = never>(
+export function answerWithUsage<A, OutputR, R = never, T extends Tool<unknown> = never, ChargeR = R, TokenR = R>(
   output: Schema.Decoder<A, OutputR>,
-  input: AnswerInput<R, T>,
-): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, OutputR | Requires<R, T>>
+  input: AnswerInput<R, T, ChargeR, TokenR>,
+): Effect.Effect<Answered<A>, AttemptError | AnswerInvalid, OutputR | Requires<R | ChargeR | TokenR, T>>
 export function answerWithUsage<A, OutputR, R>(
   output: Schema.Decoder<A, OutputR>,
   input: Request<R>,
@@ -121,8 +110,8 @@ export function answerWithUsage<A, OutputR, R>(
 }
 
 /** One turn whose reply is a value of `output`. */
-export const answer = <A, OutputR, R = never, T extends Tool<unknown> = never>(
+export const answer = <A, OutputR, R = never, T extends Tool<unknown> = never, ChargeR = R, TokenR = R>(
   output: Schema.Decoder<A, OutputR>,
-  input: AnswerInput<R, T>,
-): Effect.Effect<A, AttemptError | AnswerInvalid, OutputR | Requires<R, T>> =>
-  Effect.map(answerWithUsage<A, OutputR, R, T>(output, input), ({ value }) => value)
+  input: AnswerInput<R, T, ChargeR, TokenR>,
+): Effect.Effect<A, AttemptError | AnswerInvalid, OutputR | Requires<R | ChargeR | TokenR, T>> =>
+  Effect.map(answerWithUsage<A, OutputR, R, T, ChargeR, TokenR>(output, input), ({ value }) => value)

@@ -1,28 +1,18 @@
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
-import { homeOf } from "../attempt/account.ts"
+import { compact as summarize } from "../attempt/compact.ts"
 import { runTask } from "../attempt/task.ts"
 import * as Edit from "../conversation/edit.ts"
 import { entriesOf, tailOf, unlessHung } from "../conversation/read.ts"
+import type { CompactInput } from "../domain/Attempt.ts"
 import type { Conversation } from "../domain/Binding.ts"
-import { optional } from "../domain/fields.ts"
+import type { HistoryPage } from "../domain/HistoryPage.ts"
 import type { HomeInput } from "../domain/Identity.ts"
 import type { ListedConversation } from "../domain/queries.ts"
 import { malformed } from "../domain/refusals.ts"
-import { Entry, ToolCall } from "../domain/Row.ts"
+import type { Entry } from "../domain/Row.ts"
 import { isEndMark } from "../domain/Start.ts"
 import { Transcript } from "../services/Transcript.ts"
-
-/** One page of a conversation. */
-export const HistoryPage = Schema.Struct({
-  /** Oldest first. */
-  entries: Schema.Array(Entry),
-  /** Pass it as `before` for the page of older entries. Absent on the last page. */
-  next: optional(Schema.String),
-  /** The calls that wait for a decision. */
-  pending: Schema.Array(ToolCall),
-}).annotate({ identifier: "HistoryPage" })
-export type HistoryPage = typeof HistoryPage.Type
+import { admitConversation, flawInId, flawInIds, storeHomeOf } from "./admit.ts"
 
 export interface ResetInput extends HomeInput {
   readonly conversation: string
@@ -41,8 +31,10 @@ export interface ListInput extends HomeInput {
   readonly limit?: number | undefined
 }
 
-const conversationOf = (input: ResetInput) =>
-  Effect.map(homeOf(input), (home): Conversation => ({ id: input.conversation, home }))
+export interface EraseInput extends HomeInput {
+  /** How the ids start. End a user's name with its separator, as in `ann/`, or `anna/` goes too. */
+  readonly prefix: string
+}
 
 const pageSize = (limit = 100) =>
   limit === Infinity || (Number.isInteger(limit) && limit > 0)
@@ -72,10 +64,11 @@ export const readHistoryPage = Effect.fnUntraced(function* (
 
 /** The newest `limit` entries, by default 100. It does not wait for a running turn. */
 export const history = Effect.fn("history")(function* (input: EntryInput & { readonly limit?: number | undefined }) {
-  return yield* readHistoryPage(yield* conversationOf(input), input)
+  return yield* readHistoryPage(yield* admitConversation(input), input)
 })
 
 export const conversationsIn = Effect.fnUntraced(function* (home: string, input: Omit<ListInput, keyof HomeInput>) {
+  yield* flawInIds({ prefix: input.prefix }) ?? Effect.void
   const [limit, transcript] = [yield* pageSize(input.limit), yield* Transcript]
   const query = { prefix: input.prefix ?? "", after: input.after, limit: Math.min(limit + 1, Number.MAX_SAFE_INTEGER) }
   const found = yield* unlessHung(transcript.list(home, query))
@@ -84,20 +77,45 @@ export const conversationsIn = Effect.fnUntraced(function* (home: string, input:
 
 /** A home's conversations, the one that was last written to first. */
 export const conversations = Effect.fn("conversations")(function* (input: ListInput = {}) {
-  return yield* conversationsIn(yield* homeOf(input), input)
+  return yield* conversationsIn(yield* storeHomeOf(input), input)
 })
+
+/** The changes to a conversation that has been admitted. A cluster's client makes the same. */
+export const edits = {
+  reset: (conversation: Conversation) => runTask(Edit.forget(conversation, { transcript: true })),
+  rewind: (conversation: Conversation, before: string | undefined) =>
+    runTask(Effect.map(Edit.rewind(conversation, before), withoutEndMarks)),
+  fork: Effect.fnUntraced(function* (conversation: Conversation, before: string | undefined, to: string) {
+    yield* flawInId("to", to) ?? Effect.void
+    yield* Edit.fork(conversation, before, to)
+  }, runTask),
+  erase: Effect.fnUntraced(function* (home: string, prefix: string) {
+    yield* flawInId("prefix", prefix) ?? Effect.void
+    if (!prefix.trim()) return yield* malformed("prefix is empty, which would erase everyone. Give how the ids start.")
+    return yield* Edit.erase(home, prefix)
+  }, runTask),
+}
 
 /** Deletes a conversation: its transcript, its summary and its session. */
 export const reset = Effect.fn("reset")(function* (input: ResetInput) {
-  yield* Edit.forget(yield* conversationOf(input), { transcript: true })
-}, runTask)
+  yield* edits.reset(yield* admitConversation(input))
+})
+
+/** Resets every conversation whose id starts with `prefix`, and gives their ids. */
+export const erase = Effect.fn("erase")(function* (input: EraseInput) {
+  return yield* edits.erase(yield* storeHomeOf(input), input.prefix)
+})
 
 /** Removes the entry `before` and all after it, by default the last turn. Gives the entries that it removed. */
 export const rewind = Effect.fn("rewind")(function* (input: EntryInput) {
-  return withoutEndMarks(yield* Edit.rewind(yield* conversationOf(input), input.before))
-}, runTask)
+  return yield* edits.rewind(yield* admitConversation(input), input.before)
+})
 
 /** Copies a conversation to the new one `to`: all of it, or what lies before an entry. */
 export const fork = Effect.fn("fork")(function* (input: EntryInput & { readonly to: string }) {
-  yield* Edit.fork(yield* conversationOf(input), input.before, input.to)
-}, runTask)
+  yield* edits.fork(yield* admitConversation(input), input.before, input.to)
+})
+
+/** Has the model summarize the conversation. Later turns start from the summary, and the transcript stays whole. */
+export const compact = <ChargeR = never, TokenR = ChargeR>(input: CompactInput<ChargeR, TokenR>) =>
+  Effect.andThen(admitConversation(input), summarize<ChargeR | TokenR>(input))

@@ -1,7 +1,9 @@
 import * as Schema from "effect/Schema"
+import { Cost } from "../domain/Charge.ts"
 import { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
-import { InputInvalid, RequestRefused, WaitRefused } from "../domain/refusals.ts"
-import { AuthIncomplete } from "../services/Auth.ts"
+import { worded } from "../domain/fields.ts"
+import { AuthIncomplete, InputInvalid, RequestRefused, WaitRefused } from "../domain/refusals.ts"
+import { Usage } from "../domain/Usage.ts"
 import { ClaimLost, DatabaseUnavailable, HomeNotWritable } from "../services/Bindings.ts"
 import { EndpointRefused } from "../services/ByokProxy.ts"
 import { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../services/CopilotSdk.ts"
@@ -39,3 +41,32 @@ export const ConversationError = Schema.Union([...AttemptError.members, RequestR
   identifier: "ConversationError",
 })
 export type ConversationError = typeof ConversationError.Type
+
+export class AnswerInvalid extends Schema.TaggedError<AnswerInvalid>()("AnswerInvalid", {
+  text: Schema.String,
+  issues: Schema.String,
+  /** The sum over all tries. */
+  usage: Usage,
+  cost: Cost,
+  ...worded,
+}) {
+  override get message(): string {
+    return `The model's answer does not fit the schema (${this.issues}). Ask again, or describe the fields more fully.`
+  }
+}
+
+/** `stop` has ended the turn, or one of its own tools or listeners has interrupted itself. */
+export class TurnStopped extends Schema.TaggedError<TurnStopped>()("TurnStopped", {}) {
+  override get message(): string {
+    return "The turn was stopped. To go on with it, ask again with the same turnId."
+  }
+}
+
+/** No runner has taken the request. If it was stored, it runs once one does. */
+export class ClusterUnavailable extends Schema.TaggedError<ClusterUnavailable>()("ClusterUnavailable", {
+  message: Schema.String,
+}) {}
+
+/** Every way in which a turn on a cluster can fail. */
+export const ClusterError = Schema.Union([ConversationError, TurnStopped, ClusterUnavailable])
+export type ClusterError = typeof ClusterError.Type

@@ -10,6 +10,7 @@ import { malformed } from "../domain/refusals.ts"
 import { Row } from "../domain/Row.ts"
 import type { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
 import { attempt } from "../program.ts"
+import { admitConversation, flawInIds } from "./admit.ts"
 import { readAttachments } from "./attachments.ts"
 import { describeIssues } from "./issues.ts"
 
@@ -49,6 +50,10 @@ const decodeDecisions = Schema.decodeUnknownEffect(Schema.Array(Decision))
 
 const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
   yield* flawOf(request) ?? unknownTool(request) ?? Effect.void
+  const { conversation, turnId, spent } = request
+  // A repair's id is longer than the one that its first try was given.
+  if (!spent) yield* flawInIds({ turnId }) ?? Effect.void
+  if (conversation !== undefined) yield* admitConversation({ ...request, conversation })
   const messages = yield* decodeMessages(request.messages).pipe(
     Effect.mapError((error) => malformed(`messages has what is no Row (${describeIssues(error)}). Mend it.`)),
   )

@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -39,8 +40,8 @@ export interface ToolOptions<A, R, SchemaR, Result = unknown, Failure = unknown>
   readonly failure?: Schema.Codec<Failure, unknown, unknown> | undefined
   /** Wait for earlier calls, and hold back later ones. */
   readonly sequential?: boolean | undefined
-  /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. */
-  readonly needsApproval?: boolean | undefined
+  /** A call does not run. The turn ends with it in `pending`, and `resume` takes the decision. A function picks the calls. */
+  readonly needsApproval?: boolean | ((parameters: NoInfer<A>) => boolean) | undefined
   /** The model reads a string as it is, and any other result as JSON. */
   readonly handler: (parameters: A, call: ToolContext) => Effect.Effect<NoInfer<Result>, NoInfer<Failure>, R>
 }
@@ -48,6 +49,21 @@ export interface ToolOptions<A, R, SchemaR, Result = unknown, Failure = unknown>
 /** A value that does not fit its own schema is the program's fault, and so a defect. */
 const encoded = <A>(schema: Schema.Codec<A, unknown, unknown>, value: A) =>
   Effect.orDie(Schema.encodeEffect(schema)(value))
+
+/**
+ * A rule on the decoded arguments. Whether a call waits is decided before the runtime's callback returns, so this throws
+ * if the Schema or the rule has to wait or needs a service. The call then waits.
+ */
+export const ruleOn = <A, R>(
+  parameters: Schema.Decoder<A, R>,
+  rule: (parameters: A, callId: string) => boolean | Effect.Effect<boolean>,
+) => {
+  const [decode, run] = [readerOf(parameters), Effect.runSyncWith(Context.makeUnsafe<R>(new Map()))]
+  return (given: unknown, callId: string): boolean => {
+    const verdict = rule(run(decode(given)), callId)
+    return Effect.isEffect(verdict) ? run(verdict) : verdict
+  }
+}
 
 const invalid = (issues: string) => `Invalid arguments. ${issues}`
 
@@ -57,6 +73,7 @@ export const tool = <A, R = never, SchemaR = never, Result = unknown, Failure = 
   result,
   failure,
   handler,
+  needsApproval: rule,
   ...rest
 }: ToolOptions<A, R, SchemaR, Result, Failure>): Tool<R | SchemaR> => {
   const [decode, issuesIn] = [readerOf(parameters), checkerOf(parameters)]
@@ -76,5 +93,6 @@ export const tool = <A, R = never, SchemaR = never, Result = unknown, Failure = 
     return images.length > 0 ? { ...output, images } : output
   })
   const check = (given: unknown) => UndefinedOr.map(issuesIn(given), invalid)
-  return { ...rest, parameters: jsonSchemaOf(parameters), check, run }
+  const needsApproval = typeof rule === "function" ? ruleOn(parameters, rule) : rule
+  return { ...rest, parameters: jsonSchemaOf(parameters), needsApproval, check, run }
 }

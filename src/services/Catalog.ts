@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { ModelCallFailed } from "../domain/Failure.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { AccountModel } from "../domain/Model.ts"
-import type { AuthIncomplete } from "./Auth.ts"
+import type { AuthIncomplete } from "../domain/refusals.ts"
 import type { Runtime, RuntimeLost } from "./CopilotSdk.ts"
 
 /** The models of an account. Asked for one that the account lacks, the runtime would silently use another. */

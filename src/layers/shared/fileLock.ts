@@ -1,10 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
-import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs"
-import { dirname } from "node:path"
+import { existsSync, rmSync, statSync } from "node:fs"
 import { DatabaseSync } from "node:sqlite"
 import { inRealTime } from "../../waits/timeLimit.ts"
-import { codeOf } from "./files.ts"
+import { createIfAbsent } from "./files.ts"
 
 // The system releases a file lock when its process dies, so none is ever stale. Node has such locks only in SQLite.
 // The file stays empty, and so a full disk leaves nothing half written.
@@ -17,19 +16,9 @@ const identityOf = (path: string) => {
   return stats && `${stats.ino} ${stats.birthtimeNs}`
 }
 
-const create = (path: string) => {
-  try {
-    // An existing file must not be opened: to close it would release this process's lock on it.
-    writeFileSync(path, "", { flag: "wx", mode: 0o600 })
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
-    else if (codeOf(error) !== "EEXIST") throw error
-  }
-}
-
 /** Undefined if someone else has the lock. */
 const tryLock = (path: string): DatabaseSync | undefined => {
-  create(path)
+  createIfAbsent(path)
   const file = identityOf(path)
   if (!file) return tryLock(path)
   const lock = new DatabaseSync(path)

@@ -1,4 +1,4 @@
-import { closeSync, fsyncSync, openSync, readFileSync } from "node:fs"
+import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import type { Conversation } from "../../domain/Binding.ts"
 import { shortDigest } from "../../domain/digest.ts"
@@ -27,5 +27,16 @@ export const readIfPresent = (path: string): string | undefined => {
   } catch (error) {
     if (codeOf(error) === "ENOENT") return undefined
     throw error
+  }
+}
+
+/** For a file that SQLite is to open, which would make it readable by all. If its folder was missing, ask again. */
+export const createIfAbsent = (path: string): void => {
+  try {
+    // An existing file must not be opened: to close it would release this process's lock on it.
+    writeFileSync(path, "", { flag: "wx", mode: 0o600 })
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
+    else if (codeOf(error) !== "EEXIST") throw error
   }
 }

@@ -2,22 +2,25 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs"
-import { partsOfKey } from "../../domain/Row.ts"
+import { partsOfKey } from "../../domain/rowKeys.ts"
 import { decodeHeader, entriesIn, headerBytes, transcriptVersion } from "../../domain/transcriptFile.ts"
 import { TranscriptUnreadable } from "../../services/Transcript.ts"
 
 export const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size ?? 0
 
-/** The decoder drops the byte order mark that an editor may have added. */
-export const textAt = (path: string, position: number, length: number) => {
+export const bytesAt = (path: string, position: number, length: number) => {
   const file = openSync(path, "r")
   try {
     const buffer = Buffer.allocUnsafe(length)
-    return new TextDecoder().decode(buffer.subarray(0, readSync(file, buffer, { position })))
+    return buffer.subarray(0, readSync(file, buffer, { position }))
   } finally {
     closeSync(file)
   }
 }
+
+/** The decoder drops the byte order mark that an editor may have added. */
+export const textAt = (path: string, position: number, length: number) =>
+  new TextDecoder().decode(bytesAt(path, position, length))
 
 const notATranscript = (path: string) =>
   new Error(`${path} has a line that is not a transcript's JSON. Repair or move that file, or reset the conversation.`)

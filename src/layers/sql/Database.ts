@@ -1,19 +1,40 @@
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
+import { homedir } from "node:os"
 import type { Conversation } from "../../domain/Binding.ts"
 import { shortDigest } from "../../domain/digest.ts"
+import { chooseHome } from "../../domain/Identity.ts"
 import { ClaimLost } from "../../services/Bindings.ts"
+import { isSqlite, unlessConnectionIsTaken, withoutTransaction } from "./callersTransaction.ts"
 import { migrate } from "./migrations.ts"
-import { guardedClient, patiently } from "./statements.ts"
+import { guardedClient, patientlyOn } from "./statements.ts"
+
+/** A name, or the home under whose path version 0.2 stored conversations when it was given no name. */
+export type Namespace = string | { readonly home: string }
+
+const isText = Schema.is(Schema.String.check(Schema.isPattern(/\S/)))
+
+export const flawInNamespace = (namespace: Namespace): string | undefined =>
+  isText(Predicate.hasProperty(namespace, "home") ? namespace.home : namespace)
+    ? undefined
+    : 'The SQL stores need a namespace, such as your app\'s name. What was stored without one opens with namespace: { home }, where home is the copilotHome that the app had, by default "~/.openclaw/agents/main/copilot".'
 
 /** What the two stores share: the client, the conversations' keys, and the claims that this process has. */
-export const openDatabase = Effect.fnUntraced(function* (namespace: string | undefined) {
+export const openDatabase = Effect.fnUntraced(function* (given: Namespace) {
   const sql = yield* guardedClient
-  yield* migrate(sql)
+  const patiently = patientlyOn(sql)
+  yield* unlessConnectionIsTaken(sql)
+  yield* withoutTransaction(sql)(migrate(sql))
+  // Otherwise SQLite leaves the bytes of a deleted row in its file.
+  if (isSqlite(sql)) yield* patiently(sql`PRAGMA secure_delete = ON`)
 
-  const name = namespace?.trim().toLowerCase()
-  const namespaceOf = (home: string) => shortDigest(name ? { name } : { home })
-  const keyOf = ({ home, id }: Conversation) => shortDigest(namespaceOf(home), id)
+  const name = typeof given === "string" ? given.trim().toLowerCase() : undefined
+  const namespace = shortDigest(
+    typeof given === "string" ? { name } : { home: chooseHome({ copilotHome: given.home }, homedir()) },
+  )
+  const keyOf = ({ id }: Conversation) => shortDigest(namespace, id)
 
   /** The token of each claim that this process has open. It may have expired, and another process may hold the row. */
   const tokens = new Map<string, string>()
@@ -29,8 +50,8 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
   /** The columns of a new conversation, and their values. */
   const columns = sql.literal("conversation, namespace, id, id_bytes, revision")
   const valuesOf = (conversation: Conversation) => {
-    const { home, id } = conversation
-    return sql`${keyOf(conversation)}, ${namespaceOf(home)}, ${JSON.stringify(id)}, ${Buffer.from(id)}, ${randomUUID()}`
+    const { id } = conversation
+    return sql`${keyOf(conversation)}, ${namespace}, ${JSON.stringify(id)}, ${Buffer.from(id)}, ${randomUUID()}`
   }
 
   /** Nothing is left of a conversation that has no entry, no binding and no holder. */
@@ -62,9 +83,9 @@ export const openDatabase = Effect.fnUntraced(function* (namespace: string | und
         sql.withTransaction,
         patiently,
       )
-    })
+    }).pipe((changing) => Effect.andThen(unlessConnectionIsTaken(sql), changing))
 
-  return { sql, now, namespaceOf, keyOf, tokens, columns, valuesOf, deleteIfEmpty, write }
+  return { sql, patiently, now, name, namespace, keyOf, tokens, columns, valuesOf, deleteIfEmpty, write }
 })
 
 export type Database = Effect.Success<ReturnType<typeof openDatabase>>

@@ -9,21 +9,22 @@ import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain
 import { Bindings, type Claim, ClaimLost } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
+import { unlessConnectionIsTaken } from "./callersTransaction.ts"
 import type { Database } from "./Database.ts"
 import { readLong, unlessLong } from "./longTexts.ts"
-import { explain, patiently, rowsOf, unavailable } from "./statements.ts"
+import { explain, rowsOf, unavailable } from "./statements.ts"
 
 const bindingRows = rowsOf(Schema.Struct({ binding: Schema.NullOr(Schema.String) }))
 
 /** A binding's JSON from a row that `unlessLong` has selected. The rows that it owes may have images. */
-const wholeJson = ({ sql }: Database, key: string, json: string | null | undefined) =>
+const wholeJson = ({ sql, patiently }: Database, key: string, json: string | null | undefined) =>
   json === ""
     ? patiently(readLong(sql, "copilot_conversations", "binding", sql`conversation = ${key}`))
     : Effect.succeed(json ?? undefined)
 
 /** The statements of one claim. The row names its holder by a token, so one that has lost it changes nothing. */
 const leaseOf = (database: Database, conversation: Conversation, millis: number) => {
-  const { sql, now } = database
+  const { sql, patiently, now } = database
   const [key, token] = [database.keyOf(conversation), randomUUID()]
   const isOurs = sql`conversation = ${key} AND holder = ${token}`
   const until = sql`${now} + ${millis}`
@@ -70,7 +71,7 @@ const leaseOf = (database: Database, conversation: Conversation, millis: number)
 
 /** A claim is a lease: its holder renews it, and `seconds` after the last renewal another process may take it. */
 export const makeBindings = Effect.fnUntraced(function* (database: Database, seconds: number) {
-  const { sql, tokens } = database
+  const { sql, patiently, tokens } = database
   const layerScope = yield* Effect.scope
   /** Releases that the database has not taken yet. Their bindings may owe rows that are nowhere else. */
   const unreleased = new Map<string, Effect.Effect<void, unknown>>()
@@ -88,6 +89,7 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
 
   const claim = Effect.fn("Bindings.claim")(function* (conversation: Conversation) {
     const { key, token, acquire, renew, release } = leaseOf(database, conversation, seconds * 1000)
+    yield* Effect.mapError(unlessConnectionIsTaken(sql), unavailable)
     yield* Effect.mapError(unreleased.get(key) ?? Effect.void, unavailable)
 
     let [binding, stored, durable] = [emptyBinding, emptyBinding, false]

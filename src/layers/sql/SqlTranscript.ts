@@ -6,13 +6,13 @@ import type { EntryQuery, ListQuery } from "../../domain/queries.ts"
 import type { KeyedRow } from "../../domain/Row.ts"
 import { idOf } from "../../domain/transcriptFile.ts"
 import type { Window } from "../../domain/Window.ts"
+import { asOwn } from "../../services/OwnStore.ts"
 import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
+import { isSqlite } from "./callersTransaction.ts"
+import { requestsIn } from "./clusterRequests.ts"
 import type { Database } from "./Database.ts"
 import { hashIn, insert, lastPlace, placeOf, select, selectWindow } from "./entryRows.ts"
-import { explain, patiently, rowsOf } from "./statements.ts"
-
-const reading = <A, E>(work: Effect.Effect<A, E>) =>
-  Effect.mapError(patiently(work), (error) => new TranscriptUnreadable({ cause: explain(error) }))
+import { explain, rowsOf, unavailable } from "./statements.ts"
 
 const writing = Effect.mapError((error) => new MirrorWriteFailed({ cause: explain(error) }))
 
@@ -22,7 +22,10 @@ const endRows = rowsOf(
 const listedRows = rowsOf(Schema.Struct({ id: Schema.fromJsonString(Schema.String), at: Schema.Number }))
 
 export const makeTranscript = (database: Database): Transcript["Service"] => {
-  const { sql, keyOf, write } = database
+  const { sql, patiently, namespace, keyOf, write } = database
+
+  const reading = <A, E>(work: Effect.Effect<A, E>) =>
+    Effect.mapError(patiently(work), (error) => new TranscriptUnreadable({ cause: explain(error) }))
 
   const endOf = (key: string, window: Window | undefined) =>
     endRows(sql`
@@ -89,22 +92,37 @@ export const makeTranscript = (database: Database): Transcript["Service"] => {
       ]),
     ).pipe(Effect.asVoid, writing)
 
-  const list = Effect.fn("Transcript.list")((home: string, { prefix, after, limit }: ListQuery) => {
-    // The index has the first 256 bytes of an id, and no UTF-8 has the byte 255.
+  /** The index has the first 256 bytes of an id, and no UTF-8 has the byte 255. */
+  const hasPrefix = (prefix: string) => {
     const bytes = Buffer.from(prefix)
     const [from, to] = [bytes.subarray(0, 256), Buffer.concat([bytes.subarray(0, 256), Buffer.of(255)])]
-    const hasPrefix = sql`
-      substr(id_bytes, 1, 256) BETWEEN ${from} AND ${to} AND substr(id_bytes, 1, ${bytes.length}) = ${bytes}`
+    return sql`substr(id_bytes, 1, 256) BETWEEN ${from} AND ${to} AND substr(id_bytes, 1, ${bytes.length}) = ${bytes}`
+  }
+
+  const list = Effect.fn("Transcript.list")((_home: string, { prefix, after, limit }: ListQuery) => {
     const isLater =
       after && sql`written_at <= ${after.at} AND (written_at < ${after.at} OR id_bytes > ${Buffer.from(after.id)})`
     return sql`
       SELECT id, written_at AS at FROM copilot_conversations
-      WHERE namespace = ${database.namespaceOf(home)} AND written_at IS NOT NULL
-        AND ${sql.and([...(prefix ? [hasPrefix] : []), ...(isLater ? [isLater] : [])])}
+      WHERE namespace = ${namespace} AND written_at IS NOT NULL
+        AND ${sql.and([...(prefix ? [hasPrefix(prefix)] : []), ...(isLater ? [isLater] : [])])}
       ORDER BY written_at DESC, id_bytes LIMIT ${limit}`.pipe(listedRows, reading)
   })
 
-  return {
+  const requests = requestsIn(database)
+
+  const traces = Effect.fnUntraced(function* (_home: string, prefix: string) {
+    const rows = yield* listedRows(sql`
+      SELECT id, 0 AS at FROM copilot_conversations WHERE namespace = ${namespace} AND ${hasPrefix(prefix)}`)
+    return [...rows.map(({ id }) => id), ...(yield* requests.conversations(prefix))]
+  }, reading)
+
+  /** SQLite's log keeps the old pages until it is emptied. */
+  const emptyLog = isSqlite(sql) ? patiently(sql`PRAGMA wal_checkpoint(TRUNCATE)`) : Effect.void
+  const purge = (conversation: Conversation) =>
+    Effect.andThen(requests.blank(conversation), emptyLog).pipe(Effect.asVoid, Effect.mapError(unavailable))
+
+  const transcript = Transcript.of({
     read,
     since,
     entries,
@@ -112,5 +130,6 @@ export const makeTranscript = (database: Database): Transcript["Service"] => {
     list,
     clear: Effect.fn("Transcript.clear")((conversation: Conversation) => removeFrom(conversation)),
     truncate: Effect.fn("Transcript.truncate")(removeFrom),
-  }
+  })
+  return asOwn(transcript, { traces, purge, awaitRequests: requests.awaitOpen })
 }

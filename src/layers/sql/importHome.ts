@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { MigrationError } from "effect/sql/Migrator"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
@@ -10,25 +11,26 @@ import { type Binding, bindingIn, type Conversation, emptyBinding, jsonOf } from
 import { chooseHome } from "../../domain/Identity.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { type InputInvalid, malformed } from "../../domain/refusals.ts"
-import { partsOfKey } from "../../domain/Row.ts"
-import { headerBytes } from "../../domain/transcriptFile.ts"
+import { partsOfKey } from "../../domain/rowKeys.ts"
+import { headerBytes, idOf } from "../../domain/transcriptFile.ts"
 import { fileOf, readIfPresent } from "../shared/files.ts"
 import { conversationIn, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "../shared/transcriptLines.ts"
-import { type Database, openDatabase } from "./Database.ts"
-import { insert } from "./entryRows.ts"
-import { patiently } from "./statements.ts"
+import { type Database, flawInNamespace, type Namespace, openDatabase } from "./Database.ts"
+import { hashIn, insert } from "./entryRows.ts"
+import { readLong, unlessLong } from "./longTexts.ts"
+import { rowsOf } from "./statements.ts"
 
 export interface ImportInput {
   /** The folder that has `transcripts` and `bindings` in it. */
   readonly copilotHome: string
   /** That of the layer that is to read them, or the name of a cluster's agent. */
-  readonly namespace?: string | undefined
+  readonly namespace: Namespace
 }
 
 export interface Imported {
-  /** The ids of the conversations that were copied. */
+  /** The ids of the conversations that were copied, or have gained rows. */
   readonly imported: ReadonlyArray<string>
-  /** Those that the database already had. They are left as they are. */
+  /** Those of which the database had every row. They are left as they are. */
   readonly skipped: ReadonlyArray<string>
   /** The files of which nothing was copied. */
   readonly failed: ReadonlyArray<{ readonly file: string; readonly message: string }>
@@ -59,9 +61,12 @@ const conversationAt = (home: string, path: string): Conversation | undefined =>
   throw new Error(`${path} does not say which conversation it holds.`)
 }
 
-/** All of the conversation or none of it. False if the database has it already. */
+const knownRows = rowsOf(Schema.Struct({ isUnused: Schema.Number, binding: Schema.NullOr(Schema.String) }))
+const idRows = rowsOf(Schema.Struct({ id: Schema.String }))
+
+/** All that the database lacks of the conversation, or none of it. False if it lacks nothing. */
 const copy = Effect.fnUntraced(function* (database: Database, conversation: Conversation) {
-  const { sql } = database
+  const [{ sql, now }, key] = [database, database.keyOf(conversation)]
   const path = fileOf(conversation, "transcripts", "jsonl")
   const [binding, stats] = yield* Effect.try({
     try: () => {
@@ -70,15 +75,43 @@ const copy = Effect.fnUntraced(function* (database: Database, conversation: Conv
     },
     catch: unreadable,
   })
-  const added = yield* sql`
-    INSERT INTO copilot_conversations (${database.columns}, written_at, binding)
-    VALUES (${database.valuesOf(conversation)}, ${stats?.mtime.getTime() ?? null}, ${jsonOf(portable(binding)) ?? null})
-    ON CONFLICT (conversation) DO NOTHING RETURNING revision`
-  if (added.length === 0) return false
-  yield* Stream.runForEach(groupsIn(path, 0, stats?.size ?? 0), ({ entries }) =>
+  const [writtenAt, groups] = [stats?.mtime.getTime() ?? null, groupsIn(path, 0, stats?.size ?? 0)]
+  const withOwed = (ids: ReadonlyArray<string>, { unwritten }: Binding) => [
+    ...new Set([...ids, ...unwritten.flat().map((owed) => hashIn(key, idOf(owed.key)))]),
+  ]
+
+  // This locks the conversation's row. An import sets `written_at` to its file's time, and every later write to its own.
+  const [known] = yield* knownRows(sql`
+    INSERT INTO copilot_conversations AS old (${database.columns}) VALUES (${database.valuesOf(conversation)})
+    ON CONFLICT (conversation) DO UPDATE SET revision = old.revision
+    RETURNING ${unlessLong(sql, "binding")},
+      CASE WHEN held_until < ${now} AND COALESCE(written_at, 0) <= ${writtenAt ?? 0} THEN 1 ELSE 0 END AS "isUnused"`)
+  const json =
+    known?.binding === ""
+      ? yield* readLong(sql, "copilot_conversations", "binding", sql`conversation = ${key}`)
+      : known?.binding
+  const stored = yield* idRows(sql`SELECT id FROM copilot_entries WHERE conversation = ${key} ORDER BY place`)
+  const inDatabase = withOwed(
+    stored.map(({ id }) => id),
+    bindingIn(json ?? undefined).binding,
+  )
+  if (inDatabase.length > 0 || !known?.isUnused) {
+    const ids = yield* Stream.runCollect(Stream.map(groups, ({ entries }) => entries.map(({ id }) => hashIn(key, id))))
+    const inFile = withOwed(ids.flat(), binding)
+    if (new Set(inFile).isSubsetOf(new Set(inDatabase))) return false
+    if (!known?.isUnused || inDatabase.some((id, index) => id !== inFile[index]))
+      return yield* unreadable(
+        `${path} has rows that the database lacks, and there the conversation has been used or changed. To keep both, import the file under another namespace.`,
+      )
+  }
+
+  yield* sql`
+    UPDATE copilot_conversations SET written_at = ${writtenAt}, binding = ${jsonOf(portable(binding)) ?? null}
+    WHERE conversation = ${key}`
+  yield* Stream.runForEach(groups, ({ entries }) =>
     insert(
       sql,
-      database.keyOf(conversation),
+      key,
       entries.map(({ key: _, ...entry }) => entry),
     ),
   )
@@ -91,6 +124,8 @@ export const importHome = ({
   namespace,
 }: ImportInput): Effect.Effect<Imported, InputInvalid | MigrationError | SqlError, SqlClient> =>
   Effect.gen(function* () {
+    const flaw = flawInNamespace(namespace)
+    if (flaw) return yield* malformed(flaw)
     const home = chooseHome({ copilotHome }, homedir())
     if (!["transcripts", "bindings"].some((folder) => existsSync(join(home, folder)))) {
       return yield* malformed(
@@ -113,9 +148,10 @@ export const importHome = ({
         const conversation = yield* Effect.try({ try: () => conversationAt(home, file), catch: unreadable })
         if (!conversation || done.has(conversation.id)) return
         done.add(conversation.id)
-        const isNew = yield* patiently(database.sql.withTransaction(copy(database, conversation)))
+        const isNew = yield* database.patiently(database.sql.withTransaction(copy(database, conversation)))
         report[isNew ? "imported" : "skipped"].push(conversation.id)
       }).pipe(
+        Effect.catchTag("SchemaError", Effect.die),
         Effect.catchTag("TranscriptUnreadable", ({ cause }) =>
           Effect.sync(() => report.failed.push({ file, message: messageOf(cause) })),
         ),

@@ -9,6 +9,7 @@ import { ClaimLost, DatabaseUnavailable } from "../../services/Bindings.ts"
 import { unawaitedOnInterrupt } from "../../waits/bounded.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { codeOf } from "../shared/files.ts"
+import { besideCaller, inTransaction } from "./callersTransaction.ts"
 
 // How a statement is run, so that neither a restart of the database nor a frozen process holds anyone up.
 
@@ -42,15 +43,18 @@ const retrySchedule = Schedule.min([Schedule.exponential("25 millis"), Schedule.
 )
 
 /** Retries after a transient failure. The work must be safe to do twice, since only a commit's answer may be lost. */
-export const patiently = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | SqlError, R> =>
-  work.pipe(
-    // `effect/sql` makes a defect of a rollback that fails.
-    Effect.catchDefect((defect) => (defect instanceof SqlError ? Effect.fail(defect) : Effect.die(defect))),
-    Effect.retry({ while: isTransient, schedule: retrySchedule }),
-    inRealTime,
-    // A commit cannot be interrupted, and would hold up its caller for as long as the server is silent.
-    unawaitedOnInterrupt,
-  )
+export const patientlyOn =
+  (sql: SqlClient) =>
+  <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E | SqlError, R> =>
+    work.pipe(
+      // `effect/sql` makes a defect of a rollback that fails.
+      Effect.catchDefect((defect) => (defect instanceof SqlError ? Effect.fail(defect) : Effect.die(defect))),
+      Effect.retry({ while: isTransient, schedule: retrySchedule }),
+      // A commit cannot be interrupted, and would hold up its caller for as long as the server is silent.
+      unawaitedOnInterrupt,
+      besideCaller(sql),
+      inRealTime,
+    )
 
 /**
  * The app's client, without its changes to columns' names. A process that freezes inside a transaction would keep its
@@ -73,6 +77,7 @@ export const rowsOf = <A, I>(schema: Schema.Codec<A, I>) =>
 /** A `SqlError` says only that a statement failed, and a `SchemaError` would quote the chat. */
 export const explain = (error: unknown): string => {
   if (error instanceof ClaimLost) return error.message
+  if (error instanceof SqlError && error.reason.operation === inTransaction) return error.message
   if (!(error instanceof SqlError)) return "a stored row is damaged. Restore it, or reset the conversation."
   if (isRowTooLarge(error)) return `a stored row is larger than the database's client may read. ${raiseRowLimit}`
   const cause = error.reason.cause ?? error

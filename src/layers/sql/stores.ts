@@ -10,13 +10,13 @@ import { Limits } from "../../domain/Limits.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { invalidSetting } from "../Settings.ts"
-import { openDatabase } from "./Database.ts"
+import { flawInNamespace, type Namespace, openDatabase } from "./Database.ts"
 import { makeBindings } from "./SqlBindings.ts"
 import { makeTranscript } from "./SqlTranscript.ts"
 
 export interface StoreOptions {
-  /** Conversations are stored under this name. By default it is their home's path, which machines may not share. */
-  readonly namespace?: string | undefined
+  /** Conversations are stored under this name, and kept apart from those under any other. */
+  readonly namespace: Namespace
   /** How long a conversation stays with a process that has died or frozen: 15 by default. */
   readonly claimSeconds?: number | undefined
 }
@@ -32,10 +32,13 @@ export const checkSeconds = (name: string, seconds: number): Effect.Effect<numbe
 
 /** `Transcript` and `Bindings` in the app's PostgreSQL or SQLite database. It creates and migrates its tables. */
 export const layer = (
-  options: StoreOptions = {},
+  options: StoreOptions,
 ): Layer.Layer<Transcript | Bindings, Config.ConfigError | MigrationError | SqlError, SqlClient> =>
   Layer.effectContext(
     Effect.gen(function* () {
+      // A program in JavaScript may give no options at all.
+      const flaw = flawInNamespace(options?.namespace)
+      if (flaw) return yield* Effect.fail(invalidSetting(flaw))
       const seconds = yield* checkSeconds("claimSeconds", options.claimSeconds ?? defaultClaimSeconds)
       const database = yield* openDatabase(options.namespace)
       const bindings = yield* makeBindings(database, seconds)

@@ -8,7 +8,7 @@ import * as UndefinedOr from "effect/UndefinedOr"
 import type { Tool, ToolDefinition, ToolOutput } from "../../domain/Tool.ts"
 import { ToolSchemaInvalid } from "../../services/ToolBridge.ts"
 import { checkerOf, jsonSchemaOf } from "../modelSchema.ts"
-import { failureOf, textOf } from "../tool.ts"
+import { failureOf, ruleOn, textOf } from "../tool.ts"
 import { contentOfOutput } from "./prompt.ts"
 
 type Outcome = Omit<AiTool.HandlerResult<AiTool.Any>, "result"> & { readonly result: unknown }
@@ -39,6 +39,17 @@ const outputOf = ({ result, encodedResult, modelOutput, isFailure }: Outcome): T
   isError: isFailure,
 })
 
+/** We do not have the messages in `effect/ai`'s form. A rule that reads them throws, and so its call waits. */
+const contextFor = (toolCallId: string): AiTool.NeedsApprovalContext => ({
+  toolCallId,
+  get messages(): never {
+    throw new Error("A rule for approvals cannot read the messages.")
+  },
+})
+
+const approvalOf = ({ needsApproval: rule, parametersSchema }: AiTool.Any): Tool["needsApproval"] =>
+  typeof rule === "function" ? ruleOn(parametersSchema, (given, id) => rule(given, contextFor(id))) : rule
+
 const toolOf = <R>(toolkit: Handled<R>, tool: AiTool.Any, definition: ToolDefinition): Tool<R> => {
   const issuesIn = checkerOf(tool.parametersSchema)
   const check = (given: unknown) =>
@@ -60,8 +71,7 @@ const toolOf = <R>(toolkit: Handled<R>, tool: AiTool.Any, definition: ToolDefini
 
   return {
     ...definition,
-    // A turn decides by the tool and not by the call, so a rule that is a function makes every call wait.
-    needsApproval: hasNoHandler || Boolean(tool.needsApproval),
+    needsApproval: hasNoHandler || approvalOf(tool),
     check,
     run: (call, progress) =>
       Effect.suspend(() => {

@@ -1,6 +1,6 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { AccountInput } from "../../domain/Attempt.ts"
+import type { AttemptInput } from "../../domain/Attempt.ts"
 import type { HomeInput } from "../../domain/Identity.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { Input } from "../attempt.ts"
@@ -11,7 +11,18 @@ export class CurrentTurn extends Context.Service<
   { readonly conversation: string; readonly user: string | undefined }
 >()("copilot/CurrentTurn") {}
 
-export type Account = Pick<AccountInput, "credential" | "endpoint">
+/** What `account` may set for a turn, in the place of the agent's own. */
+export const accountFields = ["model", "reasoningEffort", "contextTier", "maxSteps", "maxCreditsPerTurn"] as const
+
+/** Who pays for a turn, and for which model and how much. It must have a `credential` or an `endpoint`. */
+export type Account<R = never> = Pick<AttemptInput<R>, "credential" | "endpoint" | (typeof accountFields)[number]>
+
+/** What a user wants to do to a turn that is another's. */
+export interface Access {
+  readonly action: "decide" | "steer" | "stop" | "follow"
+  readonly user: string | undefined
+  readonly turn: CurrentTurn["Service"]
+}
 
 /** The fields that the caller or the runner sets for each turn, so an agent cannot set them. */
 type OfEachTurn =
@@ -26,12 +37,22 @@ type OfEachTurn =
   | "onStart"
 
 /** The part of a turn's input that is the same for all of an agent's turns. It never leaves the runner. */
-export type AgentOptions<R = never, T extends Tool<unknown> = never, AccountR = never> = Omit<
-  Input<R, T>,
-  OfEachTurn | keyof HomeInput
-> & {
+export type AgentOptions<
+  R = never,
+  T extends Tool<unknown> = never,
+  AccountR = never,
+  ChargeR = R,
+  TokenR = R,
+  AllowR = never,
+> = Omit<Input<R, T, ChargeR, TokenR>, OfEachTurn | keyof HomeInput> & {
   /** Finds who pays for a turn. Without it, the agent's own `credential` or `endpoint` does, or the runner's token. */
   readonly account?:
-    | ((turn: CurrentTurn["Service"]) => Effect.Effect<Account | undefined, unknown, AccountR>)
+    | ((turn: CurrentTurn["Service"]) => Effect.Effect<Account<TokenR> | undefined, unknown, AccountR>)
     | undefined
+  /** Lets a user at another's turn. Without it, nobody is. */
+  readonly allow?: ((access: Access) => boolean | Effect.Effect<boolean, unknown, AllowR>) | undefined
+  /** How long a finished request stays in the cluster's tables: a day by default. */
+  readonly retentionSeconds?: number | undefined
 }
+
+export type HostedAgent<R> = AgentOptions<R, Tool<R>, R, R, R, R> & { readonly copilotHome: string }

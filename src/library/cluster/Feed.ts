@@ -12,6 +12,8 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
   let events: Array<TurnEvent> = []
   /** The turn was over before this run, which only gives its last reply again. */
   let isReplay = false
+  /** How many of the events came before the decisions. */
+  let earlier = 0
   const runningCalls = new Set<string>()
 
   const add = (...more: ReadonlyArray<TurnEvent>) => {
@@ -19,12 +21,19 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
     onChange()
   }
 
-  const countRead = (offset: Offset) => (offset.run === run ? offset.count : 0)
+  const readerFrom = (start: () => number) => {
+    const countRead = (offset: Offset) => start() + (offset.run === run ? offset.count : 0)
+    return {
+      after: (offset: Offset) => ({ run, events: events.slice(countRead(offset)) }),
+      hasEventsAfter: (offset: Offset) => events.length > countRead(offset),
+    }
+  }
 
   const startRun = () => {
     run = randomUUID()
     events = []
     isReplay = false
+    earlier = 0
     runningCalls.clear()
   }
 
@@ -32,7 +41,9 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
     startRun,
     pickUp: (stored: ReadonlyArray<Entry>) => {
       isReplay = isFinalReply(stored.at(-1)?.row)
-      add(...retell(stored, decisions))
+      const whole = retell(stored)
+      earlier = whole.length - retell(stored, decisions).length
+      add(...whole)
     },
     publish: (event: TurnEvent) => {
       if (event._tag === "Replied")
@@ -41,12 +52,13 @@ export const makeFeed = (decisions: ReadonlyArray<Decision> | undefined, onChang
       if (event._tag === "ToolFinished") runningCalls.delete(event.result.callId)
       if (!isReplay || event._tag === "Finished") add(event)
     },
-    after: (offset: Offset) => ({ run, events: events.slice(countRead(offset)) }),
-    hasEventsAfter: (offset: Offset) => events.length > countRead(offset),
+    /** For the caller who has asked for this run: what its prompt or its decisions have led to. */
+    asked: readerFrom(() => earlier),
+    whole: readerFrom(() => 0),
     hasSteered: (steerId: string) =>
       events.some((event) => event._tag === "Steered" && event.message.steerId === steerId),
     toolIsRunning: () => runningCalls.size > 0,
   }
 }
 
-export type Feed = ReturnType<typeof makeFeed>
+export type FeedReader = ReturnType<typeof makeFeed>["whole"]

@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Steer, SteerMessage } from "../../domain/Attempt.ts"
 import type { TurnResult } from "../../domain/TurnEvent.ts"
-import type { ConversationError } from "../errors.ts"
+import { type ConversationError, TurnStopped } from "../errors.ts"
 import { makeFeed } from "./Feed.ts"
-import { type TurnRequest, TurnStopped } from "./protocol.ts"
+import type { TurnRequest } from "./protocol.ts"
 
 const deferred = <A, E = never>() => Deferred.makeUnsafe<A, E>()
 

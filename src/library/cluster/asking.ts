@@ -12,7 +12,8 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as RpcClient from "effect/rpc/RpcClient"
 import { messageOf } from "../../domain/messageOf.ts"
-import { ClusterUnavailable, followMillis } from "./protocol.ts"
+import { ClusterUnavailable } from "../errors.ts"
+import { followMillis } from "./protocol.ts"
 
 type Undelivered = AlreadyProcessingMessage | EntityNotAssignedToRunner | MailboxFull | PersistenceError
 

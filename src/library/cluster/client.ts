@@ -1,7 +1,7 @@
 import type { Sharding } from "effect/cluster/Sharding"
 import type { ConfigError } from "effect/Config"
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
+import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type { MigrationError } from "effect/sql/Migrator"
 import { SqlClient } from "effect/sql/SqlClient"
@@ -10,21 +10,24 @@ import type * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { entriesOf, newestOf } from "../../conversation/read.ts"
 import { folderFor } from "../../domain/Identity.ts"
-import type { ListedConversation } from "../../domain/queries.ts"
-import { InputInvalid, malformed, RequestRefused } from "../../domain/refusals.ts"
+import { InputInvalid, RequestRefused } from "../../domain/refusals.ts"
 import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
-import { raiseRowLimit, rowLimitOf } from "../../layers/sql/statements.ts"
+import { unlessConnectionIsTaken, withoutTransaction } from "../../layers/sql/callersTransaction.ts"
+import { entityIdOf } from "../../layers/sql/clusterRequests.ts"
+import { rowLimitOf, unavailable } from "../../layers/sql/statements.ts"
 import { checkSeconds } from "../../layers/sql/stores.ts"
-import type { TranscriptUnreadable } from "../../services/Transcript.ts"
-import { conversationsIn, type HistoryPage, type ListInput, readHistoryPage } from "../conversations.ts"
-import { describeIssues } from "../issues.ts"
+import { checkConversation } from "../admit.ts"
+import type { ClusterError } from "../errors.ts"
 import { askLiveRunner, untilAnswered } from "./asking.ts"
 import { followTurn } from "./follow.ts"
 import * as Protocol from "./protocol.ts"
+import { checked, tooLargeToRead } from "./requests.ts"
+import { storedAs, type StoredConversations, storedConversations } from "./stored.ts"
 import { storesOf } from "./stores.ts"
 
+export type FollowInput = typeof Protocol.FollowInput.Type
 export type PromptInput = typeof Protocol.PromptInput.Type
 export type ResumeInput = typeof Protocol.ResumeInput.Type
 export type SteerInput = typeof Protocol.SteerInput.Type
@@ -35,117 +38,94 @@ export interface ClientOptions {
   readonly waitSeconds?: number | undefined
 }
 
-type Refusal = Protocol.ClusterUnavailable | InputInvalid
-
-/** An agent's conversations, from any node. A turn goes on if its caller leaves, and only `stop` ends it. */
-export interface Client {
-  readonly attempt: (input: PromptInput) => Effect.Effect<TurnResult, Protocol.ClusterError>
+/**
+ * An agent's conversations, from any node. A turn goes on if its caller leaves, and only `stop` ends it. Only the `user`
+ * who has sent its prompt may resume, follow, steer or stop it, unless the agent's `allow` lets others.
+ */
+export interface Client extends StoredConversations {
+  readonly attempt: (input: PromptInput) => Effect.Effect<TurnResult, ClusterError>
   /** The last event is `Finished`. With the `turnId` of an earlier call, it follows that turn from its start. */
-  readonly stream: (input: PromptInput) => Stream.Stream<TurnEvent, Protocol.ClusterError>
+  readonly stream: (input: PromptInput) => Stream.Stream<TurnEvent, ClusterError>
   /** Stores the request, and gives its `turnId` without waiting for the turn. */
-  readonly send: (input: PromptInput) => Effect.Effect<string, Protocol.ClusterError>
-  readonly resume: (input: ResumeInput) => Effect.Effect<TurnResult, Protocol.ClusterError>
-  readonly streamResume: (input: ResumeInput) => Stream.Stream<TurnEvent, Protocol.ClusterError>
-  /** Stops one turn, or without a `turnId` the running one and all that wait. False if there was none. */
-  readonly stop: (input: StopInput) => Effect.Effect<boolean, Refusal>
+  readonly send: (input: PromptInput) => Effect.Effect<string, ClusterError>
+  /** A turn's events from its start, whether it waits, runs or is over. It never starts one. */
+  readonly follow: (input: FollowInput) => Stream.Stream<TurnEvent, ClusterError>
+  readonly resume: (input: ResumeInput) => Effect.Effect<TurnResult, ClusterError>
+  readonly streamResume: (input: ResumeInput) => Stream.Stream<TurnEvent, ClusterError>
+  /** Stops one turn, or without a `turnId` all of the user's that run or wait. False if there was none. */
+  readonly stop: (input: StopInput) => Effect.Effect<boolean, ClusterError>
   /** True once the model has the message. False if no turn is running, or it ended first. */
-  readonly steer: (input: SteerInput) => Effect.Effect<boolean, Refusal>
-  /** This and `conversations` read the database, and need no runner. */
-  readonly history: (input: {
-    readonly conversation: string
-    readonly before?: string | undefined
-    readonly limit?: number | undefined
-  }) => Effect.Effect<HistoryPage, InputInvalid | RequestRefused | TranscriptUnreadable>
-  readonly conversations: (
-    input?: Pick<ListInput, "prefix" | "after" | "limit">,
-  ) => Effect.Effect<
-    { readonly conversations: ReadonlyArray<ListedConversation>; readonly next: ListedConversation | undefined },
-    InputInvalid | TranscriptUnreadable
-  >
+  readonly steer: (input: SteerInput) => Effect.Effect<boolean, ClusterError>
 }
-
-/** A field such as `credential` is refused. To drop it would run the turn on another account than the caller meant. */
-const checked = <A, I>(schema: Schema.Codec<A, I>, input: A, onExcessProperty: "error" | "ignore" = "error") =>
-  Schema.decodeEffect(Schema.toType(schema))(input, { onExcessProperty }).pipe(
-    Effect.mapError((error) =>
-      malformed(`Mend the request: ${describeIssues(error)}. All else is set on the runner's agent.`),
-    ),
-  )
-
-const checkedPrompt = (input: PromptInput) =>
-  checked(Protocol.PromptInput, input).pipe(
-    Effect.tap((valid) => oversizedPrompt(valid) ?? Effect.void),
-    Effect.map((valid) => ({ ...valid, turnId: valid.turnId ?? randomUUID() })),
-  )
-
-/** A stored request that a runner cannot read would hold up all of that runner's other requests. */
-const readableWithin =
-  (rowLimit: number) =>
-  <A>(input: A): Effect.Effect<A, InputInvalid> => {
-    // 2 kB are left for the row's other columns.
-    if (rowLimit >= 2 ** 30 || Buffer.byteLength(JSON.stringify(input)) + 2048 < rowLimit) return Effect.succeed(input)
-    const message = `The request is larger than the database's client may read. ${raiseRowLimit}`
-    return Effect.fail(new InputInvalid({ reason: "too-large", message }))
-  }
-
-const page = { limit: Schema.optional(Schema.Number) }
-const HistoryInput = Schema.Struct({ ...page, conversation: Schema.String, before: Schema.optional(Schema.String) })
-const ConversationsInput = Schema.Struct({
-  ...page,
-  prefix: Schema.optional(Schema.String),
-  after: Schema.optional(Schema.Struct({ id: Schema.String, at: Schema.Number })),
-})
 
 export const client = (
   agent: string,
   options: ClientOptions = {},
 ): Effect.Effect<Client, ConfigError | MigrationError | SqlError, Scope.Scope | Sharding | SqlClient> =>
   Effect.gen(function* () {
-    const answerTo = untilAnswered(folderFor(agent), yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60))
-    const entities = yield* Protocol.entityOf(agent).client
-    const withStores = Effect.provide(yield* storesOf(agent))
-    const readable = readableWithin(rowLimitOf(yield* SqlClient))
-    const promptOf = (input: PromptInput) => Effect.flatMap(checkedPrompt(input), readable)
-    const entityOf = ({ conversation }: StopInput) => entities(Protocol.entityIdOf(conversation))
-    // The stores find a conversation by the agent's namespace, and ignore its home.
-    const storedAs = ({ conversation: id }: StopInput) => ({ id, home: "" })
+    const waitSeconds = yield* checkSeconds("waitSeconds", options.waitSeconds ?? 60)
+    const [sql, entities, stores] = [yield* SqlClient, yield* Protocol.entityOf(agent).client, yield* storesOf(agent)]
+    const withStores = Effect.provide(stores)
+    const entityOf = ({ conversation }: StopInput) => entities(entityIdOf(conversation))
 
-    const run = (input: Protocol.TurnRequest, ask = randomUUID()) =>
-      answerTo(entityOf(input).Run({ ask, input }), entityOf(input).Has({ ask }))
+    const untilAnswer = untilAnswered(folderFor(agent), waitSeconds)
+    /** A request that was stored in the caller's transaction would reach no runner until that has ended. */
+    const answerTo: typeof untilAnswer = (send, has) => withoutTransaction(sql)(untilAnswer(send, has))
+
+    const admit = Effect.fnUntraced(function* <A extends StopInput>(input: A) {
+      yield* tooLargeToRead(input, rowLimitOf(sql)) ?? Effect.void
+      yield* Effect.mapError(unlessConnectionIsTaken(sql), unavailable)
+      yield* withStores(checkConversation(storedAs(input)))
+      return input
+    })
+
+    const promptOf = Effect.fnUntraced(function* (given: PromptInput) {
+      const input = yield* checked(Protocol.PromptInput, given)
+      yield* oversizedPrompt(input) ?? Effect.void
+      return yield* admit({ ...input, turnId: input.turnId ?? randomUUID() })
+    })
+
+    /** It waits for a database that is down for as long as a prompt would. */
+    const lastTurnId = (input: ResumeInput) =>
+      withStores(newestOf(storedAs(input))).pipe(
+        Effect.retry(Schedule.upTo(Schedule.spaced("250 millis"), { duration: waitSeconds * 1000 })),
+        Effect.map((newest) => newest?.turnId),
+      )
 
     /** Fills in the `turnId` now, because another turn may be the last by the time the request is run or stopped. */
     const resumptionOf = Effect.fnUntraced(function* (given: ResumeInput) {
-      const input = yield* checked(Protocol.ResumeInput, given)
-      const turnId = input.turnId ?? (yield* withStores(newestOf(storedAs(input))))?.turnId
-      if (turnId !== undefined) return yield* readable({ ...input, turnId })
-      return yield* new RequestRefused({
-        reason: "not-pending",
-        message: "The conversation has no turn to resume. Check its id.",
-      })
+      const input = yield* Effect.flatMap(checked(Protocol.ResumeInput, given), admit)
+      const turnId = input.turnId ?? (yield* lastTurnId(input))
+      if (turnId !== undefined) return { ...input, turnId }
+      const message = "The conversation has no turn to resume. Check its id."
+      return yield* new RequestRefused({ reason: "not-pending", message })
     })
 
-    const storedEvents = (input: Protocol.TurnRequest) =>
-      withStores(
-        Effect.map(entriesOf(storedAs(input), { turnId: input.turnId }), (turn) => retell(turn, input.decisions)),
-      )
+    const run = (input: Protocol.TurnRequest, ask: string = randomUUID()) =>
+      answerTo(entityOf(input).Run({ ask, input }), entityOf(input).Has({ ask }))
 
-    const follow = (request: Effect.Effect<Protocol.TurnRequest, Protocol.ClusterError>) =>
+    const join = (input: FollowInput, ask: string) =>
+      answerTo(entityOf(input).Join({ ask, input }), entityOf(input).Has({ ask }))
+
+    const eventsOf = (request: Effect.Effect<Protocol.TurnRequest, ClusterError>, answer: typeof join) =>
       followTurn(
         Effect.map(request, (input) => {
-          const ask = randomUUID()
+          const [ask, entries] = [randomUUID(), entriesOf(storedAs(input), { turnId: input.turnId })]
           return {
-            answer: run(input, ask),
+            answer: answer(input, ask),
             pull: (after, wait) => askLiveRunner(entityOf(input).Follow({ ask, after, wait })),
-            stored: storedEvents(input),
+            stored: withStores(Effect.map(entries, (turn) => retell(turn, input.decisions))),
           }
         }),
       )
 
     return {
+      ...(yield* storedConversations(stores)),
       attempt: (input) => Effect.flatMap(promptOf(input), (valid) => run(valid)),
-      stream: (input) => follow(promptOf(input)),
+      stream: (input) => eventsOf(promptOf(input), run),
+      follow: (input) => eventsOf(Effect.flatMap(checked(Protocol.FollowInput, input), admit), join),
       resume: (input) => Effect.flatMap(resumptionOf(input), (valid) => run(valid)),
-      streamResume: (input) => follow(resumptionOf(input)),
+      streamResume: (input) => eventsOf(resumptionOf(input), run),
 
       send: Effect.fnUntraced(function* (given) {
         const [input, ask] = [yield* promptOf(given), randomUUID()]
@@ -154,7 +134,7 @@ export const client = (
       }),
 
       stop: Effect.fnUntraced(function* (given) {
-        const [input, ask] = [yield* Effect.flatMap(checked(Protocol.StopInput, given), readable), randomUUID()]
+        const [input, ask] = [yield* Effect.flatMap(checked(Protocol.StopInput, given), admit), randomUUID()]
         return yield* answerTo(entityOf(input).Stop({ ask, input }), entityOf(input).Has({ ask }))
       }),
 
@@ -163,16 +143,9 @@ export const client = (
         const excess = excessOf(input)
         if (excess)
           return yield* new InputInvalid({ reason: "too-large", message: `The message has ${excess}. Send less.` })
-        yield* readable(input)
+        yield* admit(input)
         const ask = randomUUID()
         return yield* answerTo(entityOf(input).Steer({ ask, input }), entityOf(input).Has({ ask }))
       }),
-
-      history: (input) =>
-        withStores(
-          Effect.flatMap(checked(HistoryInput, input, "ignore"), (valid) => readHistoryPage(storedAs(valid), valid)),
-        ),
-      conversations: (input = {}) =>
-        withStores(Effect.flatMap(checked(ConversationsInput, input, "ignore"), (valid) => conversationsIn("", valid))),
     } satisfies Client
   })

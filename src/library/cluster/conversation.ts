@@ -9,11 +9,22 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Schedule from "effect/Schedule"
 import { isDeepStrictEqual } from "node:util"
-import { lastTurnOf, newestOf } from "../../conversation/read.ts"
-import type { Feed } from "./Feed.ts"
+import { lastTurnOf, newestOf, resultOf } from "../../conversation/read.ts"
+import { RequestRefused } from "../../domain/refusals.ts"
+import { TurnStopped } from "../errors.ts"
+import { checkAccess, isSameUser, mayAccess, notAllowed, turnOf } from "./access.ts"
+import type { Access, HostedAgent } from "./Agent.ts"
+import type { FeedReader } from "./Feed.ts"
 import { type Job, makeJob, makeWatch } from "./Job.ts"
-import { followMillis, type Offset, type SteerInput, type TurnRequest } from "./protocol.ts"
-import { type HostedAgent, takeTurn } from "./turn.ts"
+import {
+  type FollowInput,
+  followMillis,
+  type Offset,
+  type SteerInput,
+  type StopInput,
+  type TurnRequest,
+} from "./protocol.ts"
+import { takeTurn } from "./turn.ts"
 
 /** A caller that is behind by more than this gets the rest of a turn from the transcript. */
 const keepFeedFor = "10 seconds"
@@ -26,7 +37,7 @@ const forAMinute = Schedule.min([Schedule.exponential("5 millis"), Schedule.spac
 const abandon = Effect.failCause(Cause.annotate(Cause.interrupt(), Abandon.annotation))
 
 const asksTheSame = (a: TurnRequest, b: TurnRequest) =>
-  a.turnId === b.turnId && isDeepStrictEqual(a.decisions, b.decisions)
+  a.turnId === b.turnId && isSameUser(a.user, b.user) && isDeepStrictEqual(a.decisions, b.decisions)
 
 /** One conversation on the runner that has it now. Its turns run one at a time, in the order they were stored. */
 export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>) {
@@ -35,7 +46,9 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
   const inBackground = <A, E>(work: Effect.Effect<A, E>) => Effect.forkIn(work, scope)
   const watch = makeWatch()
   const jobs = new Set<Job>()
-  const feeds = new Map<string, Feed>()
+  /** The jobs that are open or have just ended, oldest first. */
+  const recent = new Set<Job>()
+  const feeds = new Map<string, FeedReader>()
   const openAsks = new Set<string>()
 
   /**
@@ -87,29 +100,82 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
       Effect.onExit((exit) => (job.end(exit), settle(job, request, exit))),
     )
 
-  const run = (ask: string, input: TurnRequest, request: Snowflake) => {
-    const earlier = [...jobs]
-    const same = earlier.find((job) => job.isOpen() && asksTheSame(job.input, input))
-    const job = same ?? makeJob(input, watch)
-    jobs.add(job)
-    feeds.set(ask, job.feed)
-    const forget = Effect.sync(() => feeds.get(ask) === job.feed && feeds.delete(ask))
+  const soon = (forget: () => void) => inBackground(Effect.delay(Effect.sync(forget), keepFeedFor))
+
+  /** Lets the caller of `ask` pull the events, from now until a while after `outcome`. */
+  const feeding = <A, E, Needs>(ask: string, feed: FeedReader, outcome: Effect.Effect<A, E, Needs>) => {
+    feeds.set(ask, feed)
     return Effect.ensuring(
-      same ? same.outcome : work(job, earlier, request),
-      inBackground(Effect.delay(forget, keepFeedFor)),
+      outcome,
+      soon(() => feeds.get(ask) === feed && feeds.delete(ask)),
     )
   }
 
-  const stop = (turnId: string | undefined) => {
+  const run = (ask: string, input: TurnRequest, request: Snowflake) => {
+    const earlier = [...jobs]
+    const same = earlier.find((job) => job.isOpen() && asksTheSame(job.input, input))
+    if (same) return feeding(ask, same.feed.asked, same.outcome)
+    const job = makeJob(input, watch)
+    for (const set of [jobs, recent]) set.add(job)
+    return feeding(
+      ask,
+      job.feed.asked,
+      Effect.ensuring(
+        work(job, earlier, request),
+        soon(() => recent.delete(job)),
+      ),
+    )
+  }
+
+  /** A prompt's job does nothing unless the turn is its caller's, so that caller needs no lookup. */
+  const isOwn = ({ input }: Job, user: string | undefined) => !input.decisions && isSameUser(input.user, user)
+
+  const mayActOn = (job: Job, action: Access["action"], user: string | undefined) =>
+    isOwn(job, user)
+      ? Effect.succeed(true)
+      : Effect.flatMap(turnOf(agent, job.input), (turn) => mayAccess(agent, { action, user, turn }))
+
+  const join = (ask: string, input: typeof FollowInput.Type) => {
+    const ofTurn = [...recent].filter((job) => job.input.turnId === input.turnId)
+    return Effect.gen(function* () {
+      const turn = yield* turnOf(agent, ofTurn[0]?.input ?? input)
+      yield* checkAccess(agent, { action: "follow", user: input.user, turn })
+      // A request that was refused, such as another user's under this id, says nothing of the turn.
+      const outcomeOf = (job: Job) => Effect.catchTag(job.outcome, "RequestRefused", () => Effect.undefined)
+      const own = ofTurn.filter((job) => job.input.decisions ?? isSameUser(job.input.user, turn.user))
+      for (const job of own.filter(({ isOpen }) => isOpen())) {
+        const result = yield* feeding(ask, job.feed.whole, outcomeOf(job))
+        if (result) return result
+      }
+      const stored = yield* resultOf({ id: input.conversation, home: agent.copilotHome }, input.turnId)
+      if (typeof stored === "object") return stored
+      // The turn may have failed just before its follower came.
+      for (const job of own.toReversed()) yield* outcomeOf(job)
+      const message = "The conversation has no such turn. Check the ids."
+      return yield* stored === "unfinished"
+        ? new TurnStopped()
+        : new RequestRefused({ reason: "no-such-entry", message })
+    })
+  }
+
+  const wasStopped = (job: Job) =>
+    job.outcome.pipe(
+      Effect.match({ onSuccess: () => false, onFailure: ({ _tag }) => _tag === "TurnStopped" }),
+      Effect.catchDefect(() => Effect.succeed(false)),
+      Effect.tap(Deferred.await(job.settled)),
+    )
+
+  /** It stops those of the turns that the user may, and is refused if there are only others. */
+  const stop = ({ turnId, user }: typeof StopInput.Type) => {
     const named = [...jobs].filter(({ input }) => turnId === undefined || input.turnId === turnId)
-    for (const job of named) job.stop()
-    const wasStopped = (job: Job) =>
-      job.outcome.pipe(
-        Effect.match({ onSuccess: () => false, onFailure: ({ _tag }) => _tag === "TurnStopped" }),
-        Effect.catchDefect(() => Effect.succeed(false)),
-        Effect.tap(Deferred.await(job.settled)),
-      )
-    return Effect.map(Effect.forEach(named, wasStopped), (each) => each.includes(true))
+    // At once, so that after a takeover the turn does not go on meanwhile.
+    for (const job of named) if (isOwn(job, user)) job.stop()
+    return Effect.gen(function* () {
+      const allowed = yield* Effect.filter(named, (job) => mayActOn(job, "stop", user))
+      if (allowed.length === 0 && named.some(({ isOpen }) => isOpen())) return yield* notAllowed("stop")
+      for (const job of allowed) job.stop()
+      return (yield* Effect.forEach(allowed, wasStopped)).includes(true)
+    })
   }
 
   /** A runner may have died after the model got the message, and before the answer was stored. */
@@ -121,9 +187,10 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     )
   }
 
-  const steer = (ask: string, { conversation, text, images, steerId = ask }: typeof SteerInput.Type) => {
+  const steer = (ask: string, { conversation, user, text, images, steerId = ask }: typeof SteerInput.Type) => {
     const job = [...jobs].find(({ isOpen }) => isOpen())
     return Effect.gen(function* () {
+      if (job && !(yield* mayActOn(job, "steer", user))) return yield* notAllowed("steer")
       if (job && (yield* job.steer({ text, images, steerId }))) return true
       if (job && Exit.hasInterrupts(yield* Effect.exit(job.outcome))) return yield* handOver()
       return yield* wasSteered(conversation, steerId)
@@ -140,5 +207,5 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
     return Effect.map(wait ? Effect.timeoutOption(news, followMillis) : Effect.void, batch)
   }
 
-  return { answering, run, stop, steer, follow, has: (ask: string) => Effect.sync(() => openAsks.has(ask)) }
+  return { answering, run, join, stop, steer, follow, has: (ask: string) => Effect.sync(() => openAsks.has(ask)) }
 })

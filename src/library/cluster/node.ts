@@ -11,14 +11,17 @@ import type { ConfigError } from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import type * as Redacted from "effect/Redacted"
 import * as Schedule from "effect/Schedule"
 import type { SocketServerError } from "effect/socket/SocketServer"
-import type { SqlClient } from "effect/sql/SqlClient"
+import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { invalidSetting } from "../../layers/Settings.ts"
+import { unlessConnectionIsTaken, withoutTransaction } from "../../layers/sql/callersTransaction.ts"
 import { checkSeconds, defaultClaimSeconds } from "../../layers/sql/stores.ts"
 import { layer as messages } from "./messages.ts"
-import { connections, listener } from "./sockets.ts"
+import { checkKey, keyFrom } from "./secret.ts"
+import { connections, type Key, listener } from "./sockets.ts"
 
 // `effect/cluster`'s own transport and SQL storage, with the settings that a conversation needs.
 
@@ -32,7 +35,12 @@ export interface NodeOptions {
   readonly sharding?: Partial<typeof ShardingConfig.ShardingConfig.Service> | undefined
 }
 
-export interface RunnerOptions extends NodeOptions {
+export interface SocketOptions extends NodeOptions {
+  /** What every runner and client of the cluster shares. By default `COPILOT_EFFECT_CLUSTER_SECRET`, and there must be one. */
+  readonly secret?: Redacted.Redacted | undefined
+}
+
+export interface RunnerOptions extends SocketOptions {
   /** Where the other nodes reach this runner. It listens there too. */
   readonly host: string
   readonly port: number
@@ -58,7 +66,15 @@ const withConfig = <A, E, R>(
         ...sharding,
       }
       // Effect builds a layer once for an app, so two nodes in one process would share their parts.
-      return node.pipe(Layer.provideMerge(messages), Layer.provideMerge(ShardingConfig.layer(config)), Layer.fresh)
+      const whole = node.pipe(
+        Layer.provideMerge(messages),
+        Layer.provideMerge(ShardingConfig.layer(config)),
+        Layer.fresh,
+      )
+      // A node's fibers outlive a transaction in which the app has built it.
+      const building = (sql: SqlClient) =>
+        Effect.andThen(unlessConnectionIsTaken(sql), withoutTransaction(sql)(Layer.build(whole)))
+      return Layer.effectContext(Effect.flatMap(SqlClient, building))
     }),
   )
 
@@ -76,6 +92,17 @@ const withRetriedLockChecks = (storage: RunnerStorage.RunnerStorage["Service"]):
 
 const runners = Layer.effect(RunnerStorage.RunnerStorage, Effect.map(SqlRunnerStorage.make({}), withRetriedLockChecks))
 
+/** The key is checked first, so that a runner with a wrong one takes no conversation. */
+const onSockets = <A, E, R>({ secret }: SocketOptions, node: (key: Key) => Layer.Layer<A, E, R>) =>
+  Layer.unwrap(
+    Effect.map(keyFrom(secret), (key) =>
+      Layer.provide(node(key), [
+        connections(key),
+        Layer.tap(runners, (storage) => Effect.provide(checkKey(key), storage)),
+      ]),
+    ),
+  )
+
 /** Joins the cluster of this database as a runner. */
 export const layerRunner = (
   options: RunnerOptions,
@@ -86,19 +113,25 @@ export const layerRunner = (
     return Layer.unwrap(Effect.fail(invalidSetting(message)))
   }
   const address = RunnerAddress.make(host, port)
-  const node = SocketRunner.layer.pipe(
-    Layer.provide([listener(address), Layer.provide(RunnerHealth.layerPing, Runners.layerRpc)]),
-    Layer.provide([connections, runners]),
+  const node = onSockets(options, (key) =>
+    Layer.provide(SocketRunner.layer, [
+      listener(address, key),
+      Layer.provide(RunnerHealth.layerPing, Runners.layerRpc),
+    ]),
   )
   return withConfig(options, Option.some(address), node)
 }
 
 /** Reaches the runners of this database, and runs no conversation itself. */
-export const layerClient = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError | SqlError, SqlClient> =>
-  withConfig(options, Option.none(), Layer.provide(SocketRunner.layerClientOnly, [connections, runners]))
+export const layerClient = (options: SocketOptions = {}): Layer.Layer<Node, ConfigError | SqlError, SqlClient> =>
+  withConfig(
+    options,
+    Option.none(),
+    onSockets(options, () => SocketRunner.layerClientOnly),
+  )
 
 /** A whole cluster in this one process, with no socket. */
-export const layerSingle = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError, SqlClient> =>
+export const layerSingle = (options: NodeOptions = {}): Layer.Layer<Node, ConfigError | SqlError, SqlClient> =>
   withConfig(
     options,
     ShardingConfig.defaults.runnerAddress,

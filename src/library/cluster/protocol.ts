@@ -2,31 +2,17 @@ import * as ClusterSchema from "effect/cluster/ClusterSchema"
 import * as Entity from "effect/cluster/Entity"
 import * as Rpc from "effect/rpc/Rpc"
 import * as Schema from "effect/Schema"
-import { shortDigest } from "../../domain/digest.ts"
 import { optional } from "../../domain/fields.ts"
-import { folderFor } from "../../domain/Identity.ts"
 import { Decision } from "../../domain/OpenCalls.ts"
 import { Image } from "../../domain/Row.ts"
 import { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
-import { ConversationError } from "../errors.ts"
+import { entityTypeOf } from "../../layers/sql/clusterRequests.ts"
+import { ConversationError, TurnStopped } from "../errors.ts"
 
 // What nodes send each other. Requests wait in the database across an upgrade, so only add optional fields.
 
-/** `stop` has ended the turn, or one of its own tools or listeners has interrupted itself. */
-export class TurnStopped extends Schema.TaggedError<TurnStopped>()("TurnStopped", {}) {
-  override get message(): string {
-    return "The turn was stopped. To go on with it, ask again with the same turnId."
-  }
-}
-
-/** No runner has taken the request. If it was stored, it runs once one does. */
-export class ClusterUnavailable extends Schema.TaggedError<ClusterUnavailable>()("ClusterUnavailable", {
-  message: Schema.String,
-}) {}
-
-/** Every way in which a turn on a cluster can fail. */
-export const ClusterError = Schema.Union([ConversationError, TurnStopped, ClusterUnavailable])
-export type ClusterError = typeof ClusterError.Type
+/** The most that a runner reads of one message. A prompt within its limits is less, even as JSON. */
+export const largestMessageBytes = 64 * 2 ** 20
 
 const text = Schema.String
 const images = optional(Schema.Array(Image))
@@ -34,8 +20,15 @@ const images = optional(Schema.Array(Image))
 const turn = { conversation: text, turnId: optional(text), user: optional(text) }
 export const PromptInput = Schema.Struct({ ...turn, prompt: text, images, context: optional(text) })
 export const ResumeInput = Schema.Struct({ ...turn, decisions: Schema.Array(Decision) })
-export const SteerInput = Schema.Struct({ conversation: text, text, images, steerId: optional(text) })
-export const StopInput = Schema.Struct({ conversation: text, turnId: optional(text) })
+export const SteerInput = Schema.Struct({
+  conversation: text,
+  user: optional(text),
+  text,
+  images,
+  steerId: optional(text),
+})
+export const StopInput = Schema.Struct(turn)
+export const FollowInput = Schema.Struct({ ...turn, turnId: text })
 
 /** With a prompt, or with decisions. */
 const TurnRequest = Schema.Struct({
@@ -52,18 +45,17 @@ const stored = <Input extends Schema.Top>(input: Input) => ({
   primaryKey: ({ ask }: { readonly ask: string }) => ask,
 })
 
-const Run = Rpc.make("Run", {
-  ...stored(TurnRequest),
-  success: TurnResult,
-  error: Schema.Union([ConversationError, TurnStopped]),
-}).annotate(ClusterSchema.Persisted, true)
+const ofTurn = { success: TurnResult, error: Schema.Union([ConversationError, TurnStopped]) }
+const yesOrNo = { success: Schema.Boolean, error: ConversationError }
 
-const Steer = Rpc.make("Steer", { ...stored(SteerInput), success: Schema.Boolean }).annotate(
-  ClusterSchema.Persisted,
-  true,
-)
+const Run = Rpc.make("Run", { ...stored(TurnRequest), ...ofTurn }).annotate(ClusterSchema.Persisted, true)
 
-const Stop = Rpc.make("Stop", { ...stored(StopInput), success: Schema.Boolean }).annotate(ClusterSchema.Persisted, true)
+/** Waits for a turn that another call has asked for. It is stored, so that no runner gets it ahead of that call. */
+const Join = Rpc.make("Join", { ...stored(FollowInput), ...ofTurn }).annotate(ClusterSchema.Persisted, true)
+
+const Steer = Rpc.make("Steer", { ...stored(SteerInput), ...yesOrNo }).annotate(ClusterSchema.Persisted, true)
+
+const Stop = Rpc.make("Stop", { ...stored(StopInput), ...yesOrNo }).annotate(ClusterSchema.Persisted, true)
 
 /** How far a caller has read in the events of one run. */
 const Offset = Schema.Struct({ run: text, count: Schema.Number })
@@ -86,10 +78,7 @@ const Has = Rpc.make("Has", { payload: { ask: text }, success: Schema.Boolean })
 
 /** With `Uninterruptible`, a turn goes on when its caller leaves, and an interruption is never stored as an answer. */
 export const entityOf = (agent: string) =>
-  Entity.make(`copilot:${folderFor(agent)}`, [Run, Steer, Stop, Follow, Has]).annotateRpcs(
+  Entity.make(entityTypeOf(agent), [Run, Join, Steer, Stop, Follow, Has]).annotateRpcs(
     ClusterSchema.Uninterruptible,
     true,
   )
-
-/** The cluster's own column takes neither a long id nor a NUL. */
-export const entityIdOf = (conversation: string): string => shortDigest(conversation)

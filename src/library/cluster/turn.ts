@@ -1,56 +1,42 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { SqlError } from "effect/sql/SqlError"
-import { chooseCredential } from "../../domain/Identity.ts"
-import type { Tool } from "../../domain/Tool.ts"
+import * as Struct from "effect/Struct"
+import { askApp } from "../../attempt/signIn.ts"
+import { AuthIncomplete } from "../../domain/refusals.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
 import { unavailable } from "../../layers/sql/statements.ts"
-import { AuthIncomplete } from "../../services/Auth.ts"
 import { logWarning } from "../../services/log.ts"
-import { appTimeoutSeconds, timeLimit } from "../../waits/timeLimit.ts"
-import type { ConversationError } from "../errors.ts"
+import { type ConversationError, TurnStopped } from "../errors.ts"
 import { type Request, resumeTurn, runTurn } from "../run.ts"
-import { type Account, type AgentOptions, CurrentTurn } from "./Agent.ts"
+import { checkAccess, turnOf } from "./access.ts"
+import { type Account, accountFields, CurrentTurn, type HostedAgent } from "./Agent.ts"
 import type { Job } from "./Job.ts"
-import { TurnStopped } from "./protocol.ts"
 
-export type HostedAgent<R> = AgentOptions<R, Tool<R>, R> & { readonly copilotHome: string }
-
-const noAccount = (user: string | undefined, why: string) => {
-  const whose = user === undefined ? "a turn with no user" : `the user ${JSON.stringify(user)}`
-  return new AuthIncomplete({ reason: "unusable", message: `For ${whose}, the agent's account function ${why}` })
-}
-
-/**
- * An account that names no payer would fall through to the runner's own token. An app that reads the account from a
- * database may give null for either field.
- */
-const namesPayer = ({ credential, endpoint }: Account) =>
-  Boolean(endpoint || credential?.useLoggedInUser) ||
-  Result.getOrUndefined(chooseCredential(credential ?? {}, {}))?._tag !== "LoggedInUser"
-
-/** The app's own error may quote a secret, so only its name is passed on. */
-const accountFailure = (user: string | undefined, error: unknown) => {
-  if (error instanceof AuthIncomplete) return error
-  if (error instanceof SqlError) return unavailable(error)
-  const name = Predicate.hasProperty(error, "_tag") ? String(error._tag) : "an error"
-  return noAccount(user, `failed with ${name}. To say why, have it fail with AuthIncomplete.`)
-}
-
-const findAccount = <R>({ account, credential, endpoint }: HostedAgent<R>, turn: CurrentTurn["Service"]) =>
-  account
-    ? Effect.suspend(() => account(turn)).pipe(
-        timeLimit(appTimeoutSeconds, () => noAccount(turn.user, `took over ${appTimeoutSeconds} seconds.`)),
-        Effect.catchCause((cause) => Effect.fail(accountFailure(turn.user, Cause.squash(cause)))),
-        Effect.flatMap((found) =>
-          found && namesPayer(found)
-            ? Effect.succeed({ credential: found.credential ?? undefined, endpoint: found.endpoint ?? undefined })
-            : noAccount(turn.user, "gave neither a credential nor an endpoint. Check the turn's user."),
-        ),
-      )
-    : Effect.succeed({ credential, endpoint })
+const findAccount = Effect.fnUntraced(function* <R>({ account }: HostedAgent<R>, turn: CurrentTurn["Service"]) {
+  if (!account) return {}
+  const whose = turn.user === undefined ? "a turn with no user" : `the user ${JSON.stringify(turn.user)}`
+  const who = `For ${whose}, the agent's account function`
+  // A database that fails is tried again, whoever has asked it.
+  const found = yield* askApp(who, () =>
+    Effect.catchIf(account(turn), (error) => error instanceof SqlError, Effect.succeed),
+  )
+  if (found instanceof SqlError) return yield* unavailable(found)
+  // An app that reads the account from a database may give null for any field.
+  const { credential, endpoint } = found ?? {}
+  if (!found || !(credential || endpoint)) {
+    const message = `${who} gave neither a credential nor an endpoint. Check the turn's user.`
+    return yield* new AuthIncomplete({ reason: "unusable", message })
+  }
+  const chosen = accountFields.filter((field) => found[field] !== undefined && found[field] !== null)
+  const given: Account<R> = {
+    ...Struct.pick(found, chosen),
+    credential: credential ?? undefined,
+    endpoint: endpoint ?? undefined,
+  }
+  return given
+})
 
 /** The store failed, and not the turn itself. */
 const mishaps = new Set<ConversationError["_tag"]>([
@@ -61,17 +47,20 @@ const mishaps = new Set<ConversationError["_tag"]>([
   "TranscriptUnreadable",
 ])
 
-/** One run of the turn, from whatever the transcript has of it. */
-const runOnce = <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) => {
-  const turn = { conversation: input.conversation, user: input.user }
+/** One run of the turn, from whatever the transcript has of it. It runs as its own user, whoever has decided on its calls. */
+const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, feed, onStart }: Job) {
+  const { conversation, user, decisions } = input
+  feed.startRun()
+  const turn = decisions ? yield* turnOf(agent, input) : { conversation, user }
+  yield* checkAccess(agent, { action: "decide", user, turn })
   const onEvent = (event: TurnEvent) =>
     Effect.suspend(() => (feed.publish(event), agent.onEvent?.(event) ?? Effect.void))
-  feed.startRun()
-  return Effect.flatMap(findAccount(agent, turn), (account) => {
-    const request: Request<R> = { ...agent, ...account, ...input, once: true, onEvent, onPickUp: feed.pickUp, onStart }
-    return request.decisions ? resumeTurn(request) : runTurn(request)
+  const ofRun = { owner: turn.user ?? "", once: true, onEvent, onPickUp: feed.pickUp, onStart }
+  return yield* Effect.flatMap(findAccount(agent, turn), (account) => {
+    const request: Request<R> = { ...agent, ...account, ...input, ...ofRun }
+    return decisions ? resumeTurn(request) : runTurn(request)
   }).pipe(Effect.provideService(CurrentTurn, turn))
-}
+})
 
 const mostRuns = 5
 

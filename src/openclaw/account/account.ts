@@ -73,6 +73,7 @@ const credentialOf = Effect.fnUntraced(function* (
     profileId: params.profileId,
     profileVersion: params.profileVersion,
     profile: id ? { id, token: secret(token) } : undefined,
+    useEnvironment: true,
     githubHost: yield* githubHostOf(params.config, profilePays ? githubDomain : undefined),
   } satisfies CredentialInput
 })

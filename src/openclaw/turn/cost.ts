@@ -13,7 +13,7 @@ import { all } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** Gives the turn's account with an `onCharge` that books each model call under `kind`, by default the turn's own. */
-export type Metered = (kind?: Kind) => MeteredInput
+export type Metered = (kind?: Kind) => ModelInput & Pick<MeteredInput, "onCharge">
 
 /** Refuses a background turn that would spend the reserve. Any other turn has its model calls written to the ledger. */
 export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
