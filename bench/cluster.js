@@ -48,8 +48,8 @@ export const clusterTurns = withPostgres(async (model, postgres) => {
   const cluster = await startCluster(postgres.url, model)
   await cluster.addRunner()
   await using onFiles = library(model)
-  await using onPostgres = library(model, Layer.provide(Sql.layer(), postgresAt(postgres.url)))
-  await using onSqlite = library(model, Layer.provide(Sql.layer(), sqlite))
+  await using onPostgres = library(model, Layer.provide(Sql.layer({ namespace: "bench" }), postgresAt(postgres.url)))
+  await using onSqlite = library(model, Layer.provide(Sql.layer({ namespace: "bench" }), sqlite))
 
   const inOneProcess = Effect.gen(function* () {
     yield* Layer.build(Cluster.agent("worker", { model: "scripted", instructions: "Work." }))

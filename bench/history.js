@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
-import { Transcript } from "../src/index.ts"
+import { attempt, history, Transcript } from "../src/index.ts"
 import { png } from "../test/support/images.js"
 import { prose } from "../test/support/script.js"
 import { alternate, report, timed } from "./measure.js"
@@ -17,7 +17,11 @@ const fill = (side, id, turns, imagesOf = () => undefined) =>
   side.run(
     Effect.gen(function* () {
       for (let turn = 0; turn < turns; turn++) {
-        const group = turnOf(turn, imagesOf(turn)).map((row, index) => ({ key: `${turn}:${index}`, row }))
+        const group = turnOf(turn, imagesOf(turn)).map((row, index) => ({
+          key: `${turn}:${index}`,
+          turnId: `${turn}`,
+          row,
+        }))
         yield* (yield* Transcript).append({ id, home: side.home }, group)
       }
     }),
@@ -39,6 +43,30 @@ export const rebuild = async (model) => {
   const times = await alternate({ ...(await sidesAt(200)), ...(await sidesAt(800)) }, { rounds: 15 })
   report("Turn that rebuilds 200 earlier turns", times["rebuilt 200"], ["warm", times["warm 200"]], { atMost: 3.5 })
   report("Turn that rebuilds 800", times["rebuilt 800"], ["200", times["rebuilt 200"]], { atMost: 4 })
+}
+
+/** Each call has a process's usual state: the file was read before, and so it has its index. */
+export const longFiles = async (model) => {
+  await using ours = library(model)
+  const sidesAt = async (rows) => {
+    const conversation = `${rows} rows`
+    const turn = { conversation, turnId: "repeated", once: true, prompt: "hello", model: "scripted" }
+    await ours.run(attempt(turn))
+    await fill(ours, conversation, rows / 2 - 1)
+    const page = (before) => ours.run(history({ conversation, before }))
+    const first = await timed(100, async () => (await page()).entries.length)
+    console.error(`The first page of ${rows} rows, which builds the index, took ${Math.round(first)} ms`)
+    const before = (await ours.run(history({ conversation, limit: rows / 2 }))).next
+    return {
+      [`page ${rows}`]: () => timed(100, async () => (await page()).entries.length),
+      [`older ${rows}`]: () => timed(100, async () => (await page(before)).entries.length),
+      [`once ${rows}`]: () => timed("ok", async () => (await ours.run(attempt(turn))).text),
+    }
+  }
+  const times = await alternate({ ...(await sidesAt(1000)), ...(await sidesAt(100_000)) }, { rounds: 200, warmUp: 50 })
+  const measures = { page: "Newest page of history", older: "A page from its middle", once: "A repeated once" }
+  for (const [side, name] of Object.entries(measures))
+    report(`${name}, at 100,000 rows`, times[`${side} 100000`], ["1,000", times[`${side} 1000`]], { atMost: 1.5 })
 }
 
 /** Takes one turn in a process of its own, and gives that process's peak memory in MB. */

@@ -2,7 +2,7 @@
 import { cpus } from "node:os"
 import { clusterCapacity, clusterTurns, takeover } from "./cluster.js"
 import { gateway, installation, registration } from "./gateway.js"
-import { largeTranscript, rebuild } from "./history.js"
+import { largeTranscript, longFiles, rebuild } from "./history.js"
 import { crowd, ownTime, turns } from "./library.js"
 import { header } from "./measure.js"
 import { startModel } from "./model.js"
@@ -12,6 +12,7 @@ const parts = {
   ownTime,
   crowd,
   rebuild,
+  longFiles,
   largeTranscript,
   clusterTurns,
   takeover,

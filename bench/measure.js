@@ -19,7 +19,7 @@ export const timed = async (expected, turn) => {
   const reply = await turn()
   const millis = performance.now() - start
   if (reply !== expected)
-    throw new Error(`Expected ${expected.slice(0, 40)}, but the turn gave ${String(reply).slice(0, 200)}`)
+    throw new Error(`Expected ${String(expected).slice(0, 40)}, but the turn gave ${String(reply).slice(0, 200)}`)
   return millis
 }
 

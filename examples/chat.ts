@@ -33,4 +33,4 @@ const chat = Effect.gen(function* () {
   for (let line = yield* ask; line !== undefined; line = yield* ask) if (line.trim()) yield* reply(line)
 })
 
-await Effect.runPromise(Effect.provide(chat, Copilot.layer())).finally(() => terminal.close())
+await Effect.runPromise(Effect.provide(chat, Copilot.layer({ copilotHome: "chats" }))).finally(() => terminal.close())

@@ -1,6 +1,7 @@
 // `npm run start:cluster [folder]`: the example's two runners and its client, with a scripted model.
 // The runner that has the turn is killed in mid-reply.
 import { spawn } from "node:child_process"
+import { randomUUID } from "node:crypto"
 import { once } from "node:events"
 import { rmSync } from "node:fs"
 import { join } from "node:path"
@@ -16,8 +17,10 @@ const model = await startModelServer([
   { text: ["I ", "have ", "booked ", "your ", "hotel ", "in ", "Oslo."], pauseMillis: 100 },
 ])
 
+const shared = { ...model.environment, COPILOT_EFFECT_CLUSTER_SECRET: randomUUID() }
+
 const start = (file, more) => {
-  const env = { PATH: process.env.PATH, HOME: home, DATABASE: join(home, "chats.db"), ...model.environment, ...more }
+  const env = { PATH: process.env.PATH, HOME: home, DATABASE: join(home, "chats.db"), ...shared, ...more }
   const child = spawn(process.execPath, [join(examples, file)], { env, stdio: ["ignore", "pipe", "inherit"] })
   return { child, exited: once(child, "exit") }
 }

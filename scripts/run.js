@@ -47,6 +47,10 @@ const tasks = {
     build()
     exec("node", ["scripts/clusterDemo.js"])
   }),
+  startSupport: withoutHost(() => {
+    build()
+    exec("node", ["scripts/supportDemo.js"])
+  }),
   pack: withoutHost(() => {
     exec("tsdown")
     console.log(`Wrote ${packPlugin(root)}`)

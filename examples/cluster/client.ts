@@ -1,4 +1,4 @@
-// Sends one prompt to the cluster, and prints the reply as it comes.
+// Sends one prompt to the cluster, and prints the reply as it comes. It needs the runners' secret.
 import { NodeRuntime } from "@effect/platform-node"
 import { Effect, Layer, Stream } from "effect"
 import * as Cluster from "openclaw-copilot-effect/cluster"

@@ -1,4 +1,4 @@
-// A runner. Start as many as you like, each with a PORT of its own.
+// A runner. Start as many as you like, each with a PORT of its own and the same COPILOT_EFFECT_CLUSTER_SECRET.
 import { NodeRuntime } from "@effect/platform-node"
 import { Config, Console, Effect, Layer, Schema } from "effect"
 import * as Copilot from "openclaw-copilot-effect"

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { type Conversation, idsAmong, keyOf } from "../domain/Binding.ts"
 import { WaitRefused } from "../domain/refusals.ts"
 import { Bindings } from "../services/Bindings.ts"
+import { extrasOf } from "../services/OwnStore.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeLine } from "../waits/Line.ts"
 import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
@@ -56,6 +57,7 @@ const queueOf = (queues: Map<string, Queue>, key: string) =>
 /** Takes a conversation for the scope: after the earlier callers of this process, and then from other processes. */
 export const lock = Effect.fnUntraced(function* (conversation: Conversation) {
   const [bindings, task, seconds] = [yield* Bindings, yield* currentTask, (yield* Settings).queueTimeoutSeconds]
+  yield* extrasOf(bindings).mayClaim
   const queues = queuesByStore.get(bindings) ?? new Map<string, Queue>()
   queuesByStore.set(bindings, queues)
   const queue = yield* queueOf(queues, keyOf(conversation))

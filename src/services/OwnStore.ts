@@ -8,6 +8,8 @@ import type { TranscriptUnreadable } from "./Transcript.ts"
 export interface OwnStore {
   /** It keeps its files in the conversation's home. */
   readonly isInHome: boolean
+  /** Fails if this caller could never be given a claim, and so must not wait for one. */
+  readonly mayClaim: Effect.Effect<void, DatabaseUnavailable>
   /** The ids with this prefix of which it has anything at all, such as what a crash has left. */
   readonly traces: (home: string, prefix: string) => Effect.Effect<ReadonlyArray<string>, TranscriptUnreadable>
   /** Waits for the requests that a cluster has stored for the conversation so far. */
@@ -21,6 +23,7 @@ const own = Symbol.for("copilot/OwnStore")
 
 const foreign: OwnStore = {
   isInHome: false,
+  mayClaim: Effect.void,
   traces: () => Effect.succeed([]),
   awaitRequests: () => Effect.void,
   purge: () => Effect.void,

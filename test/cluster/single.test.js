@@ -1,83 +1,25 @@
 // The whole cluster in this process, on SQLite.
-import { expect, it } from "@effect/vitest"
+import { expect } from "@effect/vitest"
 import { Sharding } from "effect/cluster/Sharding"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as RpcClient from "effect/rpc/RpcClient"
-import * as Scope from "effect/Scope"
-import { SqlClient } from "effect/sql/SqlClient"
 import * as Stream from "effect/Stream"
 import * as Copilot from "../../src/index.ts"
 import * as Cluster from "../../src/library/cluster.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { Settings } from "../../src/services/Settings.ts"
-import { layerInProcess, layerRuntime, ScriptedModel } from "../../src/testing/index.ts"
+import { layerRuntime } from "../../src/testing/index.ts"
 import { waitFor } from "../runtime/world.js"
-import { shownBy } from "../support/cluster.js"
-import { allAtOnce, loggingTo, plainTool, settle, user } from "../support/core.js"
+import { secret, shownBy } from "../support/cluster.js"
+import { allAtOnce, plainTool, user } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn } from "../support/script.js"
-import { databases } from "./databases.js"
+import { c, hang, makeGate, steersAreRead, tagsOf, testOn, watch } from "./single.js"
 
-const c = { conversation: "c" }
-const hang = { text: ["Half"], ending: "hang" }
-const tagsOf = (events) => events.map(({ _tag }) => _tag).filter((tag) => !/ModelCalled|TextDelta/.test(tag))
-
-/** `start` starts the app, or starts it again, on the test's database. */
-const test = (name, body) =>
-  it.live(name, () => {
-    const log = []
-    return Effect.gen(function* () {
-      const connect = yield* Effect.promise(databases.SQLite)
-      const start = Effect.fnUntraced(function* (
-        script,
-        agent = {},
-        { copilot = layerInProcess, name = "helper", waitSeconds, sharding } = {},
-      ) {
-        const scope = yield* Effect.acquireRelease(Scope.make(), (made) => Scope.close(made, Exit.void))
-        const app = Layer.provideMerge(
-          Cluster.agent(name, agent),
-          Layer.merge(Cluster.layerSingle({ sharding }), copilot(script)),
-        )
-        const services = yield* Layer.buildWithScope(Layer.provideMerge(app, connect()), scope)
-        const client = yield* Cluster.client(" Helper", { waitSeconds }).pipe(
-          Scope.provide(scope),
-          Effect.provide(services),
-        )
-        const texts = Effect.map(client.history(c), ({ entries }) => entries.map(({ row }) => row.text))
-        const [model, sql] = [Context.get(services, ScriptedModel), Context.get(services, SqlClient)]
-        return { client, model, sql, texts, services, close: Scope.close(scope, Exit.void) }
-      })
-      yield* Effect.gen(() => body(start, log))
-    }).pipe(loggingTo(log))
-  })
-
-/** Follows a stream in the background. */
-const watch = Effect.fnUntraced(function* (stream) {
-  const events = []
-  const fiber = yield* Effect.forkChild(Stream.runForEach(stream, (event) => Effect.sync(() => events.push(event))))
-  return { events, fiber, shows: (text) => waitFor(() => shownBy(events).includes(text)) }
-})
-
-const steersAreRead = (sql, count) =>
-  waitFor(
-    async () =>
-      (await Effect.runPromise(sql`SELECT tag FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
-        .length === count,
-  ).pipe(Effect.andThen(settle))
-
-/** A tool that waits to be let go. */
-const makeGate = Effect.map(Latch.make(), (latch) => {
-  const runs = []
-  const tool = plainTool("work", () =>
-    Effect.map(Cluster.CurrentTurn, (turn) => runs.push(turn)).pipe(Effect.andThen(latch.await), Effect.as("done")),
-  )
-  return { tool, runs, entered: waitFor(() => runs.length > 0), open: latch.open }
-})
+const test = testOn("SQLite")
 
 test("on the real runtime, a turn streams, is steered, and runs on its user's account, which no table holds", function* (start) {
   const gate = yield* makeGate
@@ -88,7 +30,7 @@ test("on the real runtime, a turn streams, is steered, and runs on its user's ac
   const { events, fiber } = yield* RpcClient.withHeaders(watch(turn), { authorization: "token-of-a-caller" })
   yield* gate.entered
   const steering = yield* Effect.forkChild(
-    allAtOnce([1, 2], () => client.steer({ ...c, text: "Be brief.", steerId: "s" })),
+    allAtOnce([1, 2], () => client.steer({ ...c, user: "ann", text: "Be brief.", steerId: "s" })),
   )
   yield* Effect.andThen(steersAreRead(sql, 2), gate.open)
   expect(yield* Fiber.join(steering)).toEqual([true, true])
@@ -231,7 +173,6 @@ test("a user with no account is refused, and never served on the runner's own to
   const accounts = {
     none: Effect.void,
     nulls: Effect.succeed({ credential: null, endpoint: null }),
-    empty: Effect.succeed({ credential: { gitHubToken: undefined } }),
     broken: Effect.fail(new Error("SECRET")),
   }
   const { client, model, sql } = yield* start(["ok"], { account: (turn) => accounts[turn.user] })
@@ -312,7 +253,7 @@ test("a request with a credential, a wrong field or too much text is refused bef
 
 test("a caller reads the failure that a runner of 0.2 stores for it", function* (start) {
   const { services, sql } = yield* start(["ok"], {}, { sharding: { assignedShardGroups: [] } })
-  const node = yield* Effect.provide(Layer.build(Cluster.layerClient()), services)
+  const node = yield* Effect.provide(Layer.build(Cluster.layerClient({ secret })), services)
   const client = yield* Effect.provide(Cluster.client("helper"), Context.merge(services, node))
   const asking = yield* Effect.forkChild(Effect.flip(client.attempt({ ...c, prompt: "hi" })))
   yield* waitFor(async () => (await Effect.runPromise(sql`SELECT tag FROM cluster_messages`)).length > 0)

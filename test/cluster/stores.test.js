@@ -6,14 +6,15 @@ import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import { snakeToCamel } from "effect/String"
 import { randomBytes } from "node:crypto"
-import { appendFileSync, cpSync, globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { appendFileSync, cpSync, globSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { isDeepStrictEqual } from "node:util"
 import * as Copilot from "../../src/index.ts"
-import { patiently } from "../../src/layers/sql/statements.ts"
+import { patientlyOn } from "../../src/layers/sql/statements.ts"
 import * as Cluster from "../../src/library/cluster.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { bindingsSuite, layerInProcess, ScriptedModel, transcriptSuite } from "../../src/testing/index.ts"
+import { secret } from "../support/cluster.js"
 import { allAtOnce, plainTool, quietly, rowsOf } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
 import { root, until } from "../support/system.js"
@@ -31,7 +32,7 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
       Effect.gen(function* () {
         const connect = yield* Effect.promise(create)
         const open = Effect.fnUntraced(function* (options, client = connect()) {
-          const stores = yield* Layer.build(Layer.provideMerge(Sql.layer(options), client))
+          const stores = yield* Layer.build(Layer.provideMerge(Sql.layer({ namespace: "tests", ...options }), client))
           const [sql, transcript, bindings] = [SqlClient, Transcript, Bindings].map((tag) => Context.get(stores, tag))
           const app = (script, settings) =>
             Layer.provide(layerInProcess(script, settings), Layer.succeedContext(stores))
@@ -44,7 +45,15 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
   for (const { name, run } of [...transcriptSuite, ...bindingsSuite])
     test(name, function* ({ open, connect }) {
       // Many apps have their client rename columns.
-      yield* Effect.provide(run, (yield* open({}, connect({ transformResultNames: snakeToCamel }))).stores)
+      const client = connect({ transformResultNames: snakeToCamel })
+      // The suite wants two homes kept apart, which in SQL are two namespaces.
+      const [one, other] = [yield* open({}, client), yield* open({ namespace: "other" }, client)]
+      const byHome =
+        (method) =>
+        (where, ...rest) =>
+          ((where.home ?? where).endsWith("other") ? other : one).transcript[method](where, ...rest)
+      const transcript = Object.fromEntries(Object.keys(one.transcript).map((method) => [method, byHome(method)]))
+      yield* Effect.provide(run, Context.add(one.stores, Transcript, transcript))
     })
 
   test("processes that start at once migrate once, and an older release refuses a newer one's tables", function* ({
@@ -228,11 +237,48 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     expect(fromSql.map(([, sent]) => sent).join()).toMatch(/only reply[^]*idle reply[^]*owed reply[^]*RELEASED-SUMMARY/)
   })
 
+  test("the stores need a namespace, and what was stored under a home's path opens by that path", function* ({ open }) {
+    for (const namespace of [undefined, " ", 7, {}, { home: "" }])
+      expect(String(yield* Effect.flip(open({ namespace })))).toMatch(
+        /namespace: \{ home \}.*~\/\.openclaw\/agents\/main\/copilot/,
+      )
+    const { transcript, sql } = yield* open({ namespace: { home: " /old/home/" } })
+    yield* transcript.append(chat, [said("kept")])
+    // Version 0.2.0 stored the conversation "chat" of the home /old/home under this key.
+    expect(yield* sql`SELECT conversation FROM copilot_conversations`).toEqual([
+      { conversation: "9cd55d3827c9edb43f9d9509ae9b911e" },
+    ])
+  })
+
+  test("a second import adds what a file has gained, and names one whose conversation has gone another way", function* ({
+    open,
+  }) {
+    const [copilotHome, { stores, transcript }] = [scratchFolder(), yield* open()]
+    const importing = Effect.provide(Sql.importHome({ copilotHome, namespace: "tests" }), stores)
+    const files = Context.get(yield* Layer.build(Copilot.layers.fileTranscript), Transcript)
+    const ids = ["ahead", "forked", "grown", "rewound", "same"]
+    const at = (id) => ({ id, home: copilotHome })
+    for (const id of ids) yield* files.append(at(id), [said("a"), said("b")])
+    for (const path of globSync(join(copilotHome, "transcripts/*"))) utimesSync(path, 1000, 1000)
+    yield* importing
+
+    for (const id of ["ahead", "forked"]) yield* transcript.append(at(id), [said("in the database")])
+    for (const id of ["forked", "grown"]) yield* files.append(at(id), [said("in the file")])
+    yield* transcript.truncate(at("rewound"), (yield* transcript.read(at("rewound"))).entries[1].id)
+    const { imported, skipped, failed } = yield* importing
+    expect([imported, skipped.toSorted()]).toEqual([["grown"], ["ahead", "same"]])
+    expect(failed.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining("another namespace")))
+    expect(
+      yield* Effect.forEach(ids, (id) => Effect.map(transcript.read(at(id)), (page) => textsOf(page).join())),
+    ).toEqual(["a,b,in the database", "a,b,in the database", "a,b,in the file", "a", "a,b"])
+    expect((yield* importing).imported).toEqual([])
+  })
+
   test("an import names the files that it cannot read, takes nothing of them, and takes the rest", function* ({
     open,
   }) {
     const [copilotHome, { stores, transcript }] = [scratchFolder(), yield* open()]
-    const importing = Effect.provide(Sql.importHome({ copilotHome }), stores)
+    const importing = Effect.provide(Sql.importHome({ copilotHome, namespace: "tests" }), stores)
     expect((yield* Effect.flip(importing)).message).toContain("has no folder named transcripts")
 
     const files = Context.get(yield* Layer.build(Copilot.layers.fileTranscript), Transcript)
@@ -262,7 +308,9 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
 it.live("a PgClient with its default limit reads entries and bindings of any size", () =>
   Effect.gen(function* () {
     const connect = yield* Effect.promise(databases.PostgreSQL)
-    const services = yield* Layer.build(Layer.provide(Sql.layer(), connect({ maxMessageSize: undefined })))
+    const services = yield* Layer.build(
+      Layer.provide(Sql.layer({ namespace: "tests" }), connect({ maxMessageSize: undefined })),
+    )
     const [transcript, bindings] = [Transcript, Bindings].map((tag) => Context.get(services, tag))
     const images = [{ mimeType: "image/png", data: randomBytes(13 * 2 ** 20).toString("base64") }]
     const group = [said("Look.", { images }), { ...said("😀é\u0001".repeat(1.5e6)), key: "long" }]
@@ -286,7 +334,7 @@ it.live("a PgClient with its default limit reads entries and bindings of any siz
 it.live("a cluster's client refuses a request that its PgClient could not read, and names the setting", () =>
   Effect.gen(function* () {
     const connect = yield* Effect.promise(databases.PostgreSQL)
-    const parts = Layer.merge(Sql.layer(), Cluster.layerClient())
+    const parts = Layer.merge(Sql.layer({ namespace: "tests" }), Cluster.layerClient({ secret }))
     const services = yield* Layer.build(Layer.provideMerge(parts, connect({ maxMessageSize: undefined })))
     const sql = Context.get(services, SqlClient)
     const images = [{ mimeType: "image/png", data: "A".repeat(16 * 2 ** 20) }]
@@ -303,9 +351,9 @@ it.live("a cluster's client refuses a request that its PgClient could not read, 
 )
 
 /** Whether a statement that fails once is tried again. */
-const isRetried = (failing) => {
+const isRetried = (sql, failing) => {
   let tries = 0
-  return Effect.isSuccess(patiently(Effect.suspend(() => (tries++ === 0 ? failing : Effect.void))))
+  return Effect.isSuccess(patientlyOn(sql)(Effect.suspend(() => (tries++ === 0 ? failing : Effect.void))))
 }
 
 const clientOf = (layer) => Effect.map(Layer.build(layer), (services) => Context.get(services, SqlClient))
@@ -318,12 +366,14 @@ it.live("a statement is tried again only after a failure that passes by itself",
       ["08006", "25P03", "40P01", "53300", "57P01", "57P03"],
       ["23505", "42P01", "53100", "55P03", "57014"],
     ]
-    expect(yield* Effect.filter([...passing, ...lasting], (state) => isRetried(raise(state)))).toEqual(passing)
+    expect(yield* Effect.filter([...passing, ...lasting], (state) => isRetried(postgres, raise(state)))).toEqual(
+      passing,
+    )
 
     const connect = yield* Effect.promise(databases.SQLite)
     const [writer, other] = [yield* clientOf(connect()), yield* clientOf(connect({ busyTimeout: 0 }))]
     yield* writer`BEGIN IMMEDIATE`
-    expect(yield* isRetried(other`BEGIN IMMEDIATE`)).toBe(true)
-    expect(yield* isRetried(other`SELECT * FROM nothing_here`)).toBe(false)
+    expect(yield* isRetried(other, other`BEGIN IMMEDIATE`)).toBe(true)
+    expect(yield* isRetried(other, other`SELECT * FROM nothing_here`)).toBe(false)
   }),
 )

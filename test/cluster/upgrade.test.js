@@ -12,10 +12,12 @@ import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, inject, it } from "vitest"
 import { findPostgres } from "../../scripts/postgres.js"
 import * as Copilot from "../../src/index.ts"
+import { entityIdOf } from "../../src/layers/sql/clusterRequests.ts"
 import * as Cluster from "../../src/library/cluster.ts"
-import { entityIdOf, entityOf } from "../../src/library/cluster/protocol.ts"
+import { entityOf } from "../../src/library/cluster/protocol.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { startModelServer } from "../../src/testing/index.ts"
+import { secret } from "../support/cluster.js"
 import { createDatabase, postgresAt } from "../support/postgres.js"
 import { freePort, scratch, until } from "../support/system.js"
 import { asJson, fixture, messagesIn, recorded, textsOf, travelAgent } from "../support/upgrade.js"
@@ -32,7 +34,7 @@ const copies = {
     const options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
     const psql = join(realpathSync(join(findPostgres(), "postgres")), "../psql")
     execFileSync(psql, [...options, "--file", fixture("postgres.sql"), url])
-    return { database: () => postgresAt(url), node: () => Cluster.layerRunner({ host: "127.0.0.1", port }) }
+    return { database: () => postgresAt(url), node: () => Cluster.layerRunner({ host: "127.0.0.1", port, secret }) }
   },
 }
 

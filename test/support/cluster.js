@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
+import * as Redacted from "effect/Redacted"
 import * as Scope from "effect/Scope"
 import { SqlClient } from "effect/sql/SqlClient"
 import { fork } from "node:child_process"
@@ -11,12 +12,14 @@ import * as Cluster from "../../src/library/cluster.ts"
 import { postgresAt } from "./postgres.js"
 import { freePort, readOrEmpty, scratch, until } from "./system.js"
 
+export const secret = Redacted.make("made-up-secret-of-the-cluster")
+
 /** A client in this process, and a way to add runners. Each has a process and a home of its own, as on another machine. */
 export const startCluster = async (url, model, { takeoverSeconds, waitSeconds, onLog = () => {} } = {}) => {
   const folder = scratch("cluster")
   const toolLog = join(folder, "tools.jsonl")
   const runners = []
-  const app = ManagedRuntime.make(Layer.provideMerge(Cluster.layerClient({ takeoverSeconds }), postgresAt(url)))
+  const app = ManagedRuntime.make(Layer.provideMerge(Cluster.layerClient({ takeoverSeconds, secret }), postgresAt(url)))
   const query = (text) => app.runPromise(Effect.flatMap(SqlClient, (sql) => sql.unsafe(text)))
   const isLive = ({ child }) => child.exitCode === null && child.signalCode === null
 
@@ -25,7 +28,12 @@ export const startCluster = async (url, model, { takeoverSeconds, waitSeconds, o
     const home = join(folder, String(port))
     const settings = JSON.stringify({ url, port, takeoverSeconds, toolLog, copilotHome: home })
     const child = fork(join(import.meta.dirname, "runnerProcess.js"), [settings], {
-      env: { PATH: process.env.PATH, HOME: folder, ...model.environment },
+      env: {
+        PATH: process.env.PATH,
+        HOME: folder,
+        COPILOT_EFFECT_CLUSTER_SECRET: ` ${Redacted.value(secret)}\n`,
+        ...model.environment,
+      },
       execArgv: ["--expose-gc"],
       silent: true,
     })

@@ -26,11 +26,15 @@ describe("the credential", () => {
     ["LoggedInUser", { useLoggedInUser: true, ...explicit, ...profile }, variables],
     ["given explicit", { ...explicit, ...profile }, variables],
     ["stored profile", profile, variables],
-    ["env:OPENCLAW_GITHUB_TOKEN a", {}, variables],
-    ["env:COPILOT_GITHUB_TOKEN b", {}, { ...variables, OPENCLAW_GITHUB_TOKEN: "" }],
-    ["env:GH_TOKEN c", {}, { COPILOT_GITHUB_TOKEN: "  ", GH_TOKEN: " c\n", GITHUB_TOKEN: "d" }],
-    ["env:GITHUB_TOKEN d", {}, { GITHUB_TOKEN: "d" }],
-    ["LoggedInUser", {}, {}],
+    ["env:OPENCLAW_GITHUB_TOKEN a", undefined, variables],
+    [
+      "env:COPILOT_GITHUB_TOKEN b",
+      { useEnvironment: true, gitHubToken: undefined },
+      { ...variables, OPENCLAW_GITHUB_TOKEN: "" },
+    ],
+    ["env:GH_TOKEN c", undefined, { COPILOT_GITHUB_TOKEN: "  ", GH_TOKEN: " c\n", GITHUB_TOKEN: "d" }],
+    ["env:GITHUB_TOKEN d", undefined, { GITHUB_TOKEN: "d" }],
+    ["LoggedInUser", undefined, {}],
   ])("is the first source that applies: %s", ([expected, credential, environment]) =>
     Effect.map(resolve({ credential }, environment), (identity) => expect(winner(identity)).toBe(expected)),
   )
@@ -40,6 +44,12 @@ describe("the credential", () => {
     [{ ...explicit, gitHubToken: Redacted.make(" ") }, "gitHubToken is empty"],
     [{ ...explicit, profileVersion: " " }, "needs profileId and profileVersion"],
     [{ profile: { id: "stored", token: undefined } }, '"stored" has no usable token'],
+    [{ profile: { id: "stored", token: Redacted.make(null) } }, '"stored" has no usable token'],
+    [{ ...explicit, gitHubToken: Redacted.make(undefined) }, "gitHubToken is empty"],
+    [{ ...explicit, gitHubToken: "plain" }, "Redacted.make"],
+    ...[{}, null, "", { useLoggedInUser: false }, { githubHost: "acme.ghe.com" }, { profile: undefined }]
+      .concat([undefined, null].map((gitHubToken) => ({ ...explicit, gitHubToken })))
+      .map((credential) => [credential, "The credential has no token"]),
   ])("never falls through from a source that is unusable (%#)", ([credential, message]) =>
     Effect.map(Effect.flip(resolve({ credential }, variables)), (error) =>
       expect(error).toMatchObject({ _tag: "AuthIncomplete", message: expect.stringContaining(message) }),

@@ -189,6 +189,7 @@ it("exports just this", async () => {
     "./ai": import("../../src/library/ai.ts"),
     "./sql": import("../../src/library/sql.ts"),
     "./cluster": import("../../src/library/cluster.ts"),
+    "./schemas": import("../../src/library/schemas.ts"),
     "./testing": import("../../src/testing/index.ts"),
     "./openclaw": import("../../src/openclaw/index.ts"),
   }

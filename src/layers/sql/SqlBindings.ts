@@ -8,6 +8,7 @@ import { randomUUID } from "node:crypto"
 import { bindingIn, type Conversation, emptyBinding, jsonOf } from "../../domain/Binding.ts"
 import { Bindings, type Claim, ClaimLost } from "../../services/Bindings.ts"
 import { logWarning } from "../../services/log.ts"
+import { asOwn } from "../../services/OwnStore.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { unlessConnectionIsTaken } from "./callersTransaction.ts"
 import type { Database } from "./Database.ts"
@@ -87,9 +88,11 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
       yield* logWarning("The database does not answer. A conversation's binding will be saved once it does.")
   }, inRealTime)
 
+  const mayClaim = Effect.mapError(unlessConnectionIsTaken(sql), unavailable)
+
   const claim = Effect.fn("Bindings.claim")(function* (conversation: Conversation) {
     const { key, token, acquire, renew, release } = leaseOf(database, conversation, seconds * 1000)
-    yield* Effect.mapError(unlessConnectionIsTaken(sql), unavailable)
+    yield* mayClaim
     yield* Effect.mapError(unreleased.get(key) ?? Effect.void, unavailable)
 
     let [binding, stored, durable] = [emptyBinding, emptyBinding, false]
@@ -143,5 +146,5 @@ export const makeBindings = Effect.fnUntraced(function* (database: Database, sec
     Effect.catch((error) => Effect.as(logWarning(`Could not read a binding: ${explain(error)}`), emptyBinding)),
   )
 
-  return Bindings.of({ claim, peek })
+  return asOwn(Bindings.of({ claim, peek }), { mayClaim })
 })

@@ -37,7 +37,7 @@ export function agent<
 ): Layer.Layer<
   never,
   Failure,
-  Services | Exclude<NoInfer<R | AccountR | ChargeR | TokenR | AllowR> | Needs<NoInfer<T>>, CurrentTurn>
+  Services | NoInfer<Exclude<R | AccountR | ChargeR | TokenR | AllowR | Needs<T>, CurrentTurn>>
 >
 export function agent<R>(
   name: string,
