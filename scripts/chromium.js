@@ -1,4 +1,4 @@
-// Chromium, for the test of the Control UI. Run as a script, this gets one if there is none.
+// Chromium, for the tests of pages. Run as a script, this gets one if there is none.
 import { existsSync, globSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs"
 import { delimiter, join } from "node:path"
 import { exec, fail, root } from "./shell.js"
@@ -34,7 +34,7 @@ const unpackDebianChromium = () => {
 
 if (import.meta.main && !findChromium()) {
   if (!existsSync("/etc/os-release") || !/^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8")))
-    fail("The test of the Control UI needs Chromium. Put it on the PATH, or name it in CHROMIUM, and run this again.")
+    fail("The tests of pages need Chromium. Put it on the PATH, or name it in CHROMIUM, and run this again.")
   console.log("Getting Debian's Chromium into .cache/chromium…")
   unpackDebianChromium()
 }

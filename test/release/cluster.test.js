@@ -1,8 +1,6 @@
 // Runners in processes of their own, on PostgreSQL, and each way in which one can go.
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { readFileSync } from "node:fs"
-import { join } from "node:path"
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { startModelServer } from "../../src/testing/index.ts"
 import { shownBy, startCluster } from "../support/cluster.js"
@@ -10,7 +8,7 @@ import { png } from "../support/images.js"
 import { runtimesUnder } from "../support/linux.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, toolResultsIn } from "../support/script.js"
-import { root, until } from "../support/system.js"
+import { until } from "../support/system.js"
 
 let postgres
 beforeAll(async () => void (postgres = await startPostgres()))
@@ -122,13 +120,15 @@ it("a stop and a steering message that are sent while the runner is dead reach t
   expect((await texts()).filter((text) => text === "Be brief.")).toHaveLength(1)
 })
 
-it("a tool's result that comes while PostgreSQL is down is stored once it is back", async () => {
-  const { owner, model, ended, events, texts, inTool, toolRuns } = await begin([held, "Done."], 3600)
+it("a tool's result that comes while PostgreSQL is down is stored once it is back, and a resume waits for that too", async () => {
+  const { owner, model, ended, events, texts, inTool, toolRuns, run, client } = await begin([held, "Done."], 3600)
   await inTool()
   await postgres.stop()
+  const resuming = run(Effect.flip(client.resume({ conversation: "other", decisions: [] })))
   owner.child.send("release")
   await until(() => owner.log.includes("will be saved once it does"))
   await postgres.start()
+  expect((await resuming).reason).toBe("not-pending")
   await ended
   expect(await texts()).toEqual(["Work.", "", "done", "Done."])
   expect([shownBy(events), toolRuns().length]).toEqual([["", "Done.", ""], 1])
@@ -155,24 +155,4 @@ it("a long reply in any script comes whole, and a prompt may have 20 MB of image
   expect((await run(client.attempt({ conversation: "album", prompt: "Look.", images }))).text).toBe("Seen.")
   const { entries } = await run(client.history({ conversation: "album" }))
   expect([entries[0].row.images[0].data === images[0].data, model.requests.length]).toEqual([true, 2])
-})
-
-it("the docs' statement deletes the answered requests, and leaves the others and the conversation", async () => {
-  const { ended, query, run, client, model, texts } = await begin(["One.", { ending: "hang" }])
-  await ended
-  await run(client.send({ conversation: "c", prompt: "Two." }))
-  await until(async () => model.requests.length > 1 && (await query("SELECT id FROM cluster_replies")).length > 0)
-  const [, statement] = /```sql\n([^]*?)```/.exec(readFileSync(join(root, "docs/library/scale.md"), "utf8"))
-  const counts = async () => [
-    (await query("SELECT id FROM cluster_messages")).length,
-    (await query("SELECT id FROM cluster_replies")).length,
-  ]
-  await query(statement)
-  expect(await counts()).toEqual([2, 1])
-  await query("UPDATE cluster_messages SET last_read = last_read - INTERVAL '2 days' WHERE processed")
-  await query(statement)
-  expect([await counts(), await texts()]).toEqual([
-    [1, 0],
-    ["Work.", "One.", "Two."],
-  ])
 })

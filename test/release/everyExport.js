@@ -10,6 +10,7 @@ const entries = {
   "/ai": ["src/library/ai.ts"],
   "/sql": ["src/library/sql.ts", "src/library/sql.ts"],
   "/cluster": ["src/library/cluster.ts", "src/library/cluster.ts"],
+  "/schemas": ["src/library/schemas.ts"],
   "/testing": ["src/testing/index.ts", "src/testing/index.ts"],
 }
 

@@ -3,12 +3,14 @@ import { once } from "node:events"
 import { cpSync, existsSync, globSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
+import { startSupport } from "../../scripts/support.js"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { runtimesUnder } from "../support/linux.js"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
 import { call, conversationIn, occurrences, toolResultsIn } from "../support/script.js"
-import { freePort, root, scratch, until } from "../support/system.js"
+import { filesHolding, freePort, root, scratch, until } from "../support/system.js"
+import { openPage } from "./browser.js"
 import { everyExport } from "./everyExport.js"
 import { onThisMachine, pages, playAlong, programOf, unusedIn } from "./pages.js"
 
@@ -111,18 +113,18 @@ describe("in that project", () => {
 
   const codeOf = (name) => readFileSync(join(project, name), "utf8").replaceAll(/^\s*(\/\/|\/\*).*|"[^"\n]*"/gm, "")
 
-  const launch = (file, env) => {
-    const child = spawn(process.execPath, [file], { cwd: project, env: { ...environment(), ...env } })
+  const launch = (...args) => {
+    const child = spawn(process.execPath, args, { cwd: project, env: environment() })
     let output = ""
     child.stdout.on("data", (chunk) => (output += chunk))
     onTestFinished(() => void child.kill("SIGKILL"))
     const exited = once(child, "exit")
-    return { child, exited, printed: (text) => until(() => output.includes(text)) }
+    return { child, exited, printed: (text) => until(() => output.includes(text) && output) }
   }
 
   it("a missing service, a wrong tool argument and an unhandled error do not compile, and the examples do", async () => {
     cpSync(join(import.meta.dirname, "types.ts"), join(project, "types.ts"))
-    const examples = ["chat.ts", "server.ts", "review.ts", "rules-server.ts", "cluster/runner.ts", "cluster/client.ts"]
+    const examples = globSync("**/*.ts", { cwd: join(root, "examples"), exclude: ["*.test.ts"] })
     expect(await typeCheck(project, "types.ts", "agent.test.ts", ...examples)).toBe("")
     for (const name of examples) expect(codeOf(name)).not.toMatch(/(?<!\*) as |\bany\b|\w!\W/)
   })
@@ -162,6 +164,7 @@ describe("in that project", () => {
         const env = {
           ...environment(),
           TOKEN_ann: "made-up",
+          COPILOT_EFFECT_CLUSTER_SECRET: "made-up-secret-of-the-cluster",
           ...(code.includes("DATABASE_URL") && { DATABASE_URL: await createDatabase(postgres.url) }),
         }
         for (const [id] of code.matchAll(/gpt-[\d.]+/g)) model.addModel({ id })
@@ -241,66 +244,79 @@ describe("in that project", () => {
     expect(await exited).toEqual([0, null])
   })
 
-  it("the chat backend keeps users apart, regenerates, takes an approval after a restart, and aborts on a disconnect", async () => {
-    const port = await freePort()
-    const start = async () => {
-      const server = launch("server.ts", { PORT: port })
-      await server.printed("Listening")
+  it("the support backend's page streams a reply through a reload, shows an approval after a restart, and keeps users apart", async () => {
+    const [folder, lines] = [join(home, "support"), []]
+    const start = async (token) => {
+      const given = { example: join(project, "support"), home: folder, model, token }
+      const server = await startSupport({ ...given, onLine: (line) => lines.push(line) })
+      onTestFinished(() => void server.child.kill("SIGKILL"))
       return server
     }
-    const ask = async (token, path, body, method = "POST", signal) => {
-      const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" }
-      const response = await fetch(`http://127.0.0.1:${port}/chats/${path}`, {
-        method,
-        headers,
-        signal,
-        ...(body && { body: JSON.stringify(body) }),
-      })
-      return { status: response.status, ...(response.status !== 401 && (await response.json())) }
+    const [ann, bob] = [await openPage(), await openPage()]
+    const shown = (page) => page.locator("main p").allTextContents()
+    const shows = (page, ...texts) => expect.poll(() => shown(page), { timeout: 60_000 }).toEqual(texts)
+    const say = async (page, text) => {
+      await page.getByLabel("Message").fill(text)
+      await page.getByRole("button", { name: "Send" }).click()
     }
-    const historyOf = (token) => ask(token, "trip", undefined, "GET")
 
-    const first = await start()
-    model.play(["Hello.", "Hi.", "Good day.", call("book", { city: "Oslo", nights: 7 }), "It is booked."])
-    for (const token of ["alice", "bob", "alice"]) await ask(token, "trip", { prompt: "hi", id: "1" })
-    expect(model.requests.slice(-2).map(({ headers }) => headers.authorization)).toEqual(["Bearer alice", "Bearer bob"])
-    expect(runtimesUnder(home)).toHaveLength(1)
-    expect((await ask("alice", "trip/regenerate")).text).toBe("Good day.")
-    const { pending } = await ask("alice", "trip", { prompt: "Book Oslo." })
-    first.child.kill("SIGKILL")
+    const [first, reloaded, before] = [await start("first"), Promise.withResolvers(), model.requests.length]
+    const slow = { text: ["One ", "moment."], beforeDelta: async (index) => index > 0 && reloaded.promise }
+    const refund = (amount) => call("refund", { amount })
+    model.play([slow, refund(20), "Paid.", refund(250), "Paid too."])
+    await Promise.all([ann.goto(first.links.ann), bob.goto(first.links.bob)])
+    await say(ann, "ANN-WORD")
+    await shows(ann, "ANN-WORD", "One ")
+    await ann.reload()
+    await shows(ann, "ANN-WORD", "One ")
+    reloaded.resolve()
+    await shows(ann, "ANN-WORD", "One moment.")
+
+    const bobs = ["BOB-WORD", "Refunded 20.", "Paid."]
+    await say(bob, bobs[0])
+    await shows(bob, ...bobs)
+    const [anns, card] = [["ANN-WORD", "One moment.", "Refund 250."], 'refund {"amount":250} ApproveDeny']
+    await say(ann, anns[2])
+    await shows(ann, ...anns, card)
+    first.child.kill("SIGTERM")
     await first.exited
 
-    const second = await start()
-    expect((await historyOf("alice")).pending).toEqual(pending)
-    const decisions = [{ id: pending[0].id, approved: true }]
-    expect(await ask("bob", "trip/decisions", decisions)).toMatchObject({
-      status: 409,
-      _tag: "RequestRefused",
-      message: expect.stringContaining("does not wait"),
-    })
-    expect((await ask("alice", "trip/decisions", decisions)).text).toBe("It is booked.")
-    await second.printed("Booked 7 nights in Oslo")
-    expect((await historyOf("alice")).entries.map(({ row }) => row.text)).toEqual([
-      "hi",
-      "Good day.",
-      "Book Oslo.",
-      "",
-      "Booked.",
-      "It is booked.",
+    // Each user now has another token and another session.
+    const second = await start("second")
+    await Promise.all([ann.goto(second.links.ann), bob.goto(second.links.bob)])
+    await Promise.all([shows(ann, ...anns, card), shows(bob, ...bobs)])
+    await ann.getByRole("button", { name: "Approve" }).click()
+    await shows(ann, ...anns, "Refunded 250.", "Paid too.")
+    expect(lines.join().match(/Refunded \d+ to \w+/g)).toEqual(["Refunded 20 to bob", "Refunded 250 to ann"])
+    expect(model.requests.slice(before).map(({ headers }) => headers.authorization.slice(7))).toEqual([
+      "first-ann",
+      "first-bob",
+      "first-bob",
+      "first-ann",
+      "second-ann",
     ])
-    expect((await ask("", "trip", { prompt: "hi" })).status).toBe(401)
 
-    model.play([{ text: "Half", ending: "hang" }])
-    const [hangUp, before] = [new AbortController(), model.requests.length]
-    const leaving = ask("bob", "trip", { prompt: "And then?" }, "POST", hangUp.signal)
-    await until(() => model.requests.length > before)
-    hangUp.abort()
-    await expect(leaving).rejects.toThrow("aborted")
-    await until(() => model.requests.at(-1).signal.aborted)
-
+    await ann.getByRole("button", { name: "Erase my chats" }).click()
+    await shows(ann)
+    expect([filesHolding(folder, "ANN-WORD"), filesHolding(folder, "BOB-WORD").length]).toEqual([[], 1])
+    await bob.goto("about:blank")
+    await bob.goto(second.links.bob.replace(/#.*/, new URL(first.links.bob).hash))
+    await shows(bob, "Sign in.")
     second.child.kill("SIGTERM")
-    expect(await second.exited).toEqual([stoppedBySignal, null])
-    expect(runtimesUnder(home)).toEqual([])
+    expect([await second.exited, runtimesUnder(folder)]).toEqual([[stoppedBySignal, null], []])
+  })
+
+  it("one command starts the support backend with a model that bills, and Ctrl-C stops it", async () => {
+    const { child, printed, exited } = launch(join(root, "scripts/supportDemo.js"), join(project, "support"))
+    const [, link] = /bob: (.*)/.exec(await printed("bob: "))
+    const page = await openPage()
+    await page.goto(link)
+    await page.getByLabel("Message").fill("Please refund 20")
+    await page.keyboard.press("Enter")
+    await page.getByText("Is there anything else?").waitFor()
+    child.kill("SIGINT")
+    expect(await exited).toEqual([0, null])
+    expect(await printed("Refunded 20 to bob")).not.toMatch(/WARN(?!.*No healthy runners)|ERROR/)
   })
 
   it("one command starts the cluster's runners and its client, whose reply outlives the runner that began it", async () => {

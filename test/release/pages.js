@@ -36,7 +36,7 @@ export const programOf = (code) => {
       const { Effect, Layer, Stream } = await import("effect")
       const { attempt, layer } = await import("openclaw-copilot-effect")
       const effectOf = (value) => {
-        if (Effect.isEffect(value)) return Effect.provide(value, layer())
+        if (Effect.isEffect(value)) return Effect.provide(value, layer({ copilotHome: "chats" }))
         if (Stream.isStream(value)) return effectOf(Stream.runDrain(value))
         if (Layer.isLayer(value)) return Effect.provide(attempt({ conversation: "layer", prompt: "Hello" }), value)
         return effectOf(value(...Array(value.length).fill("${sample}"))).pipe(

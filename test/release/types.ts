@@ -80,3 +80,17 @@ export const noOven: Layer.Layer<never, unknown, Cluster.Node | Copilot.Copilot 
 export const noClock: Layer.Layer<never, unknown, Cluster.Node | Copilot.Copilot | SqlClient | Oven> = baker
 // @ts-expect-error A caller sends no credential.
 Effect.map(Cluster.client("baker"), ({ attempt }) => attempt({ conversation: "", prompt: "", credential: {} }))
+
+const paid = Copilot.attempt({
+  prompt: "",
+  credential: { profile: { id: "", token: ({ rejected }) => Effect.as(Oven, rejected) } },
+  onCharge: () => Effect.asVoid(Clock),
+})
+export const paidFor: Effect.Effect<unknown, unknown, Copilot.Copilot | Oven | Clock> = paid
+// @ts-expect-error The token function's service is missing.
+export const noToken: Effect.Effect<unknown, unknown, Copilot.Copilot | Clock> = paid
+// @ts-expect-error The service of onCharge is missing.
+export const noCharge: Effect.Effect<unknown, unknown, Copilot.Copilot | Oven> = paid
+
+// @ts-expect-error A rule gets the decoded arguments.
+Copilot.tool({ ...counted, needsApproval: ({ hours }) => hours > 1, handler: () => Effect.succeed(1) })

@@ -1,30 +1,16 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { chromium } from "playwright-core"
-import { expect, it, onTestFinished } from "vitest"
-import { findChromium } from "../../scripts/chromium.js"
+import { expect, it } from "vitest"
 import { useOwnLab } from "../host/lab.js"
 import { gatewayToken } from "../support/openclaw.js"
 import { call, hiddenCall, toolResultsIn } from "../support/script.js"
 import { until } from "../support/system.js"
+import { openPage } from "./browser.js"
 
 const lab = await useOwnLab()
 
 // An agent's first turn waits while the host builds every agent's model catalog, for minutes on a slow machine.
 const patience = 400_000
-
-const openPage = async () => {
-  const args = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-  ]
-  const browser = await chromium.launch({ ...findChromium(), args })
-  onTestFinished(() => browser.close())
-  return browser.newPage({ reducedMotion: "reduce", viewport: { width: 1100, height: 900 } })
-}
 
 /**
  * Gives a way to wait until the page has loaded its chat and gone quiet. On any runtime, a message typed while the

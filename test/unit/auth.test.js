@@ -118,10 +118,10 @@ describe("the home", () => {
 it.effect.each([
   [explicit, "github.com"],
   [profile, "github.com"],
-  [{ githubHost: " GitHub.com/" }, "github.com"],
+  [{ useEnvironment: true, githubHost: " GitHub.com/" }, "github.com"],
   [{ ...profile, githubHost: "acme.ghe.com" }, "acme.ghe.com"],
   [{ ...profile, useLoggedInUser: true }, undefined],
-  [{}, undefined],
+  [undefined, undefined],
 ])("GH_HOST serves only for the environment's token and a login: %#", ([credential, host]) =>
   Effect.map(resolve({ credential }, { ...variables, GH_HOST: "other.ghe.com" }), ({ githubHost }) =>
     expect(githubHost).toBe(host),
