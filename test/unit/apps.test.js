@@ -23,7 +23,7 @@ const usesOf = (input) => [
   Stream.runDrain(Copilot.stream({ ...input, prompt: "Hi." })),
   Copilot.answer(Schema.String, { ...input, prompt: "Hi." }),
   Copilot.resume({ ...input, decisions: [] }),
-  ...["history", "reset", "rewind", "compact"].map((name) => Copilot[name](input)),
+  ...[Copilot.history, Copilot.reset, Copilot.rewind, Copilot.compact].map((use) => use(input)),
   Copilot.fork({ ...input, to: "copy" }),
 ]
 

@@ -48,7 +48,7 @@ const changes = {
   "it is saved with a BOM and CRLF": ({ edit }) => edit((text) => `\uFEFF${text.replaceAll("\n", "\r\n")}\r\n`),
   "it is cut short": ({ edit }) => edit((text) => text.slice(0, text.length * 0.7)),
   "its index is damaged": ({ index }) => writeFileSync(index, "x".repeat(9000)),
-  "its index cannot be written": ({ index }) => void (rmSync(index), mkdirSync(index)),
+  "its index cannot be written": ({ index }) => (rmSync(index), mkdirSync(index)),
 }
 
 it.live.each(Object.keys(changes))(
