@@ -18,13 +18,16 @@ import { isOver } from "./domain/Turn.ts"
 const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   // What is past a limit is refused before it costs anything.
   yield* oversizedPrompt(input) ?? Effect.void
-  const budget = yield* budgetOf(input)
+  const limits = yield* budgetOf(input)
 
   // Who pays, and where the state lives.
   const account = yield* signIn(input)
 
   // Have the conversation to ourselves. Its transcript says whether the turn is new, goes on, or is over already.
   const { conversation, start } = yield* Conversation.begin(account.home, input)
+
+  // An app has taken what the turn was billed before off the credits that are left.
+  const budget = { ...limits, creditsLeft: limits.creditsLeft + start.turn.spent.credits }
 
   // All that happens is folded into one state, which gives the rows to store and the events to publish.
   const progress = yield* openProgress(input, conversation, start, budget, tab)

@@ -22,7 +22,7 @@ export const Support = Cluster.agent("support", {
     const users = yield* Users
     const { model, credits } = yield* users.byName(user)
     const profile = { id: user, token: () => users.tokenOf(user) }
-    return { credential: { profile }, model, maxCreditsPerTurn: credits }
+    return { credential: { profile }, model, creditsLeft: credits }
   }),
   onCharge: Effect.fn(function* ({ billed }) {
     const { user = "" } = yield* Cluster.CurrentTurn

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import { agentOf } from "../domain/Agent.ts"
@@ -95,8 +96,9 @@ export const budgetOf = Effect.fnUntraced(function* <R>(input: TurnInput<R>) {
   const maxSteps = input.maxSteps ?? settings.maxSteps
   const maxCredits = input.maxCreditsPerTurn ?? settings.maxCreditsPerTurn
   if (!isStepLimit(maxSteps)) return yield* malformed(`maxSteps is ${maxSteps}. Give a whole number from 1 up.`)
-  // A cap that an app works out from a user's budget may have run out, which is no mistake of the app's.
-  if (!(maxCredits <= 0 || isCreditLimit(maxCredits)))
-    return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number.`)
-  return { maxSteps, maxCredits, spent: input.spent ?? nothingSpent } satisfies Budget
+  if (!isCreditLimit(maxCredits)) return yield* malformed(`maxCreditsPerTurn is ${maxCredits}. Give a number above 0.`)
+  const creditsLeft = input.creditsLeft ?? Infinity
+  if (!Predicate.isNumber(creditsLeft) || Number.isNaN(creditsLeft))
+    return yield* malformed("creditsLeft is no number. Give one, or leave it out.")
+  return { maxSteps, maxCredits, creditsLeft, spent: input.spent ?? nothingSpent } satisfies Budget
 })

@@ -88,6 +88,7 @@ export const rewind = Effect.fnUntraced(function* (ref: Conversation, before: st
   if (rest[0]) yield* unlessWriteHangs(held.transcript.truncate(ref, rest[0].id))
   // A summary whose last entry is removed is void from then on.
   if (!kept.some(({ id }) => id === summary?.entry)) held.set({ summary: undefined })
+  yield* held.claim.save
   yield* extrasOf(held.transcript).purge(ref)
   return rest
 }, Effect.scoped)

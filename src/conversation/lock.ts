@@ -1,13 +1,13 @@
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { type Conversation, idsAmong, keyOf } from "../domain/Binding.ts"
 import { WaitRefused } from "../domain/refusals.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { extrasOf } from "../services/OwnStore.ts"
 import { Settings } from "../services/Settings.ts"
+import { circular, letCallerReturn } from "../waits/circular.ts"
 import { makeLine } from "../waits/Line.ts"
-import { currentTask, deepen, isSurelyAwaited, type Task, waitsFor } from "../waits/Task.ts"
-import { inRealTime, timeLimit } from "../waits/timeLimit.ts"
+import { currentTask, deepen, type Task, waitsFor } from "../waits/Task.ts"
+import { timeLimit } from "../waits/timeLimit.ts"
 
 /** The task of this process that has a conversation, and those that wait for it. */
 interface Queue {
@@ -23,25 +23,11 @@ const queuesByStore = new WeakMap<Bindings["Service"], Map<string, Queue>>()
 export const takenIn = (home: string, prefix: string) =>
   Effect.map(Bindings, (bindings) => idsAmong(queuesByStore.get(bindings)?.keys() ?? [], home, prefix))
 
-const circular = () =>
-  new WaitRefused({
-    reason: "circular",
-    message:
-      "The turn that has this conversation is waiting for the tool or listener that made this call, so neither could end. " +
-      "Use another conversation, or make the call after that turn.",
-  })
-
 export const busy = (seconds: number, holder: string) =>
   new WaitRefused({
     reason: "conversation-busy",
     message: `Another ${holder} has had this conversation for ${seconds} seconds. Stop that turn, or raise queueTimeoutSeconds.`,
   })
-
-/** A tool may fork its conversation's next turn and return. It gets a second of real time to do so, even on a `TestClock`. */
-const letCallerReturn = Effect.fnUntraced(function* ({ caller }: Task) {
-  if (!caller || (yield* isSurelyAwaited)) return
-  yield* Deferred.await(caller.returned).pipe(Effect.timeoutOption("1 second"), inRealTime)
-})
 
 const queueOf = (queues: Map<string, Queue>, key: string) =>
   Effect.acquireRelease(

@@ -71,6 +71,8 @@ export interface AttemptInput<R = never, ChargeR = R, TokenR = R> extends Metere
   readonly maxSteps?: number | undefined
   /** Once the turn has been billed this many credits, it makes no further call for a tool's result. */
   readonly maxCreditsPerTurn?: number | undefined
+  /** What is left of a budget now. Unlike the cap, it does not count what the turn was billed before this call. */
+  readonly creditsLeft?: number | undefined
   readonly reasoningEffort?: ReasoningEffort | undefined
   /** Change it to say that the transcript now reads differently, and must be carried in afresh. */
   readonly historyEpoch?: string | undefined

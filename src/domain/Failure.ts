@@ -62,7 +62,7 @@ export const atOutputLimit = (detail: string): ModelCallFailed =>
 /** The caller's own cap has ended the turn. */
 export class LimitReached extends Schema.TaggedError<LimitReached>()("LimitReached", {
   ...soFar,
-  limit: Schema.Literals(["maxSteps", "maxCreditsPerTurn"]),
+  limit: Schema.Literals(["maxSteps", "maxCreditsPerTurn", "creditsLeft"]),
   /** The model calls or the credits that the turn has used. */
   used: Schema.Finite,
   ...worded,
@@ -72,6 +72,8 @@ export class LimitReached extends Schema.TaggedError<LimitReached>()("LimitReach
   }
 
   override get message(): string {
+    if (this.limit === "creditsLeft")
+      return "The turn was stopped, because its budget is used up. Add to the budget, and ask again."
     return `The turn was stopped: ${this.detail}. It may be in a loop. If not, raise ${this.limit}.`
   }
 }

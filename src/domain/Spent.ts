@@ -15,14 +15,20 @@ export const spentWith = (before: Spent, { spent, credits = 0 }: AssistantRow): 
 export interface Budget {
   readonly maxSteps: number
   readonly maxCredits: number
+  /** What the user's budget had at the turn's start. */
+  readonly creditsLeft: number
   /** By earlier tries that are not among this turn's rows, such as the answer that it is to repair. */
   readonly spent: Spent
 }
 
 /** Why a turn that has spent `own` may not call the model again, if it may not. */
-export const limitReached = ({ maxSteps, maxCredits, spent }: Budget, own: Spent): LimitReached | undefined => {
+export const limitReached = (
+  { maxSteps, maxCredits, creditsLeft, spent }: Budget,
+  own: Spent,
+): LimitReached | undefined => {
   const { steps, credits } = addSpent(spent, own)
   const reached = (limit: LimitReached["limit"], used: number) => new LimitReached({ limit, used, replaySafe: true })
   if (steps >= maxSteps) return reached("maxSteps", maxSteps)
-  return credits >= maxCredits ? reached("maxCreditsPerTurn", Number(credits.toFixed(4))) : undefined
+  const limit = credits >= maxCredits ? "maxCreditsPerTurn" : credits >= creditsLeft && "creditsLeft"
+  return limit ? reached(limit, Number(credits.toFixed(4))) : undefined
 }

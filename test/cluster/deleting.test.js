@@ -13,7 +13,7 @@ import { outcomeOf, plainTool, user } from "../support/core.js"
 import { call, conversationIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
 import { databases } from "./databases.js"
-import { c, makeGate, steersAreRead, testOn } from "./single.js"
+import { c, makeGate, requestsAreRead, testOn } from "./single.js"
 
 /** Every row of every table, as text. */
 const dump = Effect.fnUntraced(
@@ -62,7 +62,7 @@ describe.each(Object.keys(databases))("on %s", (database) => {
     yield* gate.entered
     yield* client.send({ ...busy, prompt: names.ann })
     yield* Effect.forkChild(client.steer({ ...busy, text: names.ann }))
-    yield* steersAreRead(sql, 1)
+    yield* requestsAreRead(sql, 1)
     const erasing = yield* Effect.forkChild(client.erase({ prefix: "ann/" }), { startImmediately: true })
     yield* gate.open
     expect(yield* Fiber.join(erasing)).toEqual(
@@ -123,3 +123,38 @@ testOn("SQLite")(
     expect(model.requests).toHaveLength(1)
   },
 )
+
+testOn("SQLite")("a rewind takes a summary of the removed turn out of the database's file", function* (start) {
+  const { client, sql, services } = yield* start(echo)
+  for (const prompt of ["FIRST", "SECOND"]) yield* client.attempt({ ...c, prompt })
+  const summarizing = Effect.gen(function* () {
+    const claim = yield* (yield* Copilot.Bindings).claim({ id: "c", home: "" })
+    const entry = (yield* client.history(c)).entries.at(-1).id
+    claim.update((binding) => ({ ...binding, summary: { text: "About SECOND", entry } }))
+  })
+  yield* summarizing.pipe(Effect.scoped, Effect.provide(Sql.layer({ namespace: "helper" })), Effect.provide(services))
+  yield* client.rewind(c)
+  expect(filesHolding(dirname((yield* sql`PRAGMA database_list`)[0].file), "SECOND")).toEqual([])
+})
+
+testOn("SQLite")("the error of a turn that has been erased is not told again", function* (start) {
+  const { client, sql } = yield* start([{ error: { status: 400, message: "No: ANNS-WORD" } }])
+  const turn = { ...c, turnId: "1" }
+  expect((yield* Effect.flip(client.attempt({ ...turn, prompt: "ANNS-WORD" }))).message).toContain("ANNS-WORD")
+  yield* client.reset(c)
+  expect((yield* Effect.flip(Stream.runDrain(client.follow(turn)))).reason).toBe("no-such-entry")
+  expect(yield* dump(sql)).not.toContain("ANNS-WORD")
+})
+
+testOn("SQLite")("a tool cannot wait for its own conversation to be erased, but may start that", function* (start) {
+  const seen = {}
+  const forget = Effect.gen(function* () {
+    seen.awaited = yield* Effect.flip(client.erase({ prefix: "c" }))
+    seen.started = yield* Effect.forkDetach(client.erase({ prefix: "c" }))
+    return "soon"
+  })
+  const { client, sql } = yield* start([call("forget"), "Goodbye."], { tools: [plainTool("forget", () => forget)] })
+  expect((yield* client.attempt({ ...c, prompt: "Forget me." })).text).toBe("Goodbye.")
+  expect([seen.awaited.reason, yield* Fiber.join(seen.started)]).toEqual(["circular", ["c"]])
+  expect(yield* dump(sql)).not.toMatch(/Forget me|Goodbye/)
+})

@@ -55,10 +55,10 @@ export const watch = Effect.fnUntraced(function* (stream) {
   return { events, fiber, shows: (text) => waitFor(() => shownBy(events).includes(text)) }
 })
 
-export const steersAreRead = (sql, count) =>
+export const requestsAreRead = (sql, count, tag = "Steer") =>
   waitFor(
     async () =>
-      (await Effect.runPromise(sql`SELECT tag FROM cluster_messages WHERE tag = 'Steer' AND last_read IS NOT NULL`))
+      (await Effect.runPromise(sql`SELECT tag FROM cluster_messages WHERE tag = ${tag} AND last_read IS NOT NULL`))
         .length === count,
   ).pipe(Effect.andThen(settle))
 

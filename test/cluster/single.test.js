@@ -17,7 +17,7 @@ import { secret, shownBy } from "../support/cluster.js"
 import { allAtOnce, plainTool, user } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
 import { call, conversationIn } from "../support/script.js"
-import { c, hang, makeGate, steersAreRead, tagsOf, testOn, watch } from "./single.js"
+import { c, hang, makeGate, requestsAreRead, tagsOf, testOn, watch } from "./single.js"
 
 const test = testOn("SQLite")
 
@@ -32,7 +32,7 @@ test("on the real runtime, a turn streams, is steered, and runs on its user's ac
   const steering = yield* Effect.forkChild(
     allAtOnce([1, 2], () => client.steer({ ...c, user: "ann", text: "Be brief.", steerId: "s" })),
   )
-  yield* Effect.andThen(steersAreRead(sql, 2), gate.open)
+  yield* Effect.andThen(requestsAreRead(sql, 2), gate.open)
   expect(yield* Fiber.join(steering)).toEqual([true, true])
   yield* Fiber.join(fiber)
 
@@ -212,7 +212,7 @@ test("calls are approved one at a time, and the resumed turn is steered and stop
   const { events, fiber, shows } = yield* watch(client.streamResume(approve(pending[1])))
   yield* gate.entered
   const steering = yield* Effect.forkChild(client.steer(message))
-  yield* Effect.andThen(steersAreRead(sql, 2), gate.open)
+  yield* Effect.andThen(requestsAreRead(sql, 2), gate.open)
   expect(yield* Fiber.join(steering)).toBe(true)
   yield* shows("Half")
   expect(yield* client.stop({ ...c, turnId: "1" })).toBe(true)

@@ -60,8 +60,8 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     open,
   }) {
     const [{ sql }] = yield* allAtOnce([1, 2, 3, 4], () => open())
-    expect(yield* sql`SELECT name FROM copilot_migrations`).toEqual([{ name: "conversations" }])
-    yield* sql`INSERT INTO copilot_migrations (migration_id, name) VALUES (2, 'later')`
+    expect(yield* sql`SELECT name FROM copilot_migrations`).toEqual([{ name: "conversations" }, { name: "users" }])
+    yield* sql`INSERT INTO copilot_migrations (migration_id, name) VALUES (3, 'later')`
     expect((yield* Effect.flip(open())).message).toContain("Upgrade openclaw-copilot-effect")
     expect(String(yield* Effect.flip(open({ claimSeconds: 0 })))).toContain("claimSeconds must be")
   })
@@ -265,6 +265,8 @@ describe.each(Object.entries(databases))("on %s", (_, create) => {
     for (const id of ["ahead", "forked"]) yield* transcript.append(at(id), [said("in the database")])
     for (const id of ["forked", "grown"]) yield* files.append(at(id), [said("in the file")])
     yield* transcript.truncate(at("rewound"), (yield* transcript.read(at("rewound"))).entries[1].id)
+    yield* files.append(at("rewound"), [said("in the file")])
+    for (const path of globSync(join(copilotHome, "transcripts/*"))) utimesSync(path, 4e9, 4e9)
     const { imported, skipped, failed } = yield* importing
     expect([imported, skipped.toSorted()]).toEqual([["grown"], ["ahead", "same"]])
     expect(failed.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining("another namespace")))

@@ -6,6 +6,7 @@ import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import * as Copilot from "../../src/index.ts"
+import * as Cluster from "../../src/library/cluster.ts"
 import * as Sql from "../../src/library/sql.ts"
 import { layerInProcess, ScriptedModel } from "../../src/testing/index.ts"
 import { waitFor } from "../runtime/world.js"
@@ -63,8 +64,10 @@ it.live(
     "PostgreSQL",
     ["ok"],
     function* (sql) {
-      const { message } = yield* Effect.flip(sql.withTransaction(Copilot.history(c)))
-      expect(message).toContain("raise maxConnections")
+      const client = yield* Effect.provide(Cluster.client("helper"), yield* Layer.build(Cluster.layerSingle()))
+      const calls = [Copilot.history(c), client.send({ ...c, prompt: "Hi." })]
+      for (const { message } of yield* sql.withTransaction(allAtOnce(calls, Effect.flip)))
+        expect(message).toContain("raise maxConnections")
     },
     { maxConnections: 1 },
   ),

@@ -38,6 +38,9 @@ const copies = {
   },
 }
 
+/** The prompt of a turn that may go on has gained its user. */
+const withoutUsers = (page) => JSON.parse(JSON.stringify(page, (name, value) => (name === "user" ? undefined : value)))
+
 describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) => {
   const { histories, finished, failed } = recorded(`${name}.json`)
   const runs = []
@@ -91,7 +94,7 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
     await open(Layer.provide(Copilot.layer({ copilotHome: home }), Sql.layer({ namespace: "travel" })))
     const { conversations } = await run(Copilot.conversations())
     const pages = await run(Effect.forEach(conversations, ({ id }) => Copilot.history({ conversation: id })))
-    expect(asJson(Object.fromEntries(conversations.map(({ id }, at) => [id, pages[at]])))).toEqual(histories)
+    expect(withoutUsers(Object.fromEntries(conversations.map(({ id }, at) => [id, pages[at]])))).toEqual(histories)
   })
 
   it("runs the requests that waited, unasked, once and in order, and no other", async () => {
@@ -122,7 +125,7 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
   it("gives each finished turn's result as 0.2.0 did, with no model call", async () => {
     for (const [conversation, { input, repeated }] of Object.entries(finished)) {
       expect(asJson(await run(ask(input)))).toEqual(repeated)
-      expect(asJson(await run(travel.history({ conversation })))).toEqual(histories[conversation])
+      expect(withoutUsers(await run(travel.history({ conversation })))).toEqual(histories[conversation])
     }
     expect(work()).toEqual(none)
   })
@@ -133,8 +136,9 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
     expect(work().requests).toEqual([[expect.stringContaining("Zoë asked about Bergen."), ...rest]])
   })
 
-  it("runs a pending call once, however often it is approved", async () => {
+  it("runs a pending call once, however often its own user approves it, and for no other", async () => {
     const approval = { conversation: "approval", user: "ann", decisions: [{ id: "book_Rome", approved: true }] }
+    expect((await errorOf(ask({ ...approval, user: "bob" }))).reason).toBe("not-allowed")
     for (let times = 0; times < 2; times++) expect((await run(ask(approval))).text).toBe("ok")
     expect(work()).toEqual({
       requests: [["user: Book Rome.", "assistant: [look] [book]", "tool: look Rome: done", "tool: book Rome: done"]],

@@ -11,7 +11,7 @@ import { layerInProcess, layerRuntime } from "../../src/testing/index.ts"
 import { shownBy } from "../support/cluster.js"
 import { allAtOnce, outcomeOf, plainTool, user } from "../support/core.js"
 import { call } from "../support/script.js"
-import { c, hang, makeGate, tagsOf, testOn, watch } from "./single.js"
+import { c, hang, makeGate, requestsAreRead, tagsOf, testOn, watch } from "./single.js"
 
 const test = testOn("SQLite")
 const [ann, bob] = ["ann", "bob"].map((name) => ({ ...c, user: name, turnId: "1" }))
@@ -140,7 +140,8 @@ test("an account gives its user's model and cap, and onCharge books with the app
       Effect.map(Budgets, (left) => ({
         credential: { profile: { id: user, token: () => Effect.succeed(Redacted.make(user)) } },
         model: models[user],
-        maxCreditsPerTurn: left[user],
+        creditsLeft: left[user],
+        maxCreditsPerTurn: 50,
       })),
     onCharge: ({ cost }) =>
       Effect.map(Effect.all([Budgets, Cluster.CurrentTurn]), ([left, { user }]) => (left[user] -= cost.nanoAiu / 1e9)),
@@ -152,11 +153,52 @@ test("an account gives its user's model and cap, and onCharge books with the app
 
   expect(yield* allAtOnce(["ann", "bob"], say)).toMatchObject([{ text: "Done." }, { _tag: "LimitReached", used: 4 }])
   expect(budgets).toEqual({ ann: 92, bob: -1 })
-  expect(yield* say("bob")).toMatchObject({ _tag: "LimitReached", used: 0 })
+  expect(yield* say("bob")).toMatchObject({ limit: "creditsLeft", message: expect.stringContaining("used up") })
   expect(model.requests.map((request) => request.model).toSorted()).toEqual([
     ...Array(2).fill("scripted"),
     ...Array(4).fill("scripted-reasoning"),
   ])
+})
+
+test("a resumed turn's budget is not charged again for what came before, while its cap counts all", function* (start) {
+  const left = { budget: 10, cap: 10 }
+  const agent = {
+    tools: [bookingAs([])],
+    account: (turn) =>
+      Effect.succeed({
+        credential: user("t"),
+        creditsLeft: left[turn.user],
+        maxCreditsPerTurn: turn.user === "cap" ? 5 : 50,
+      }),
+    onCharge: ({ cost }) => Effect.map(Cluster.CurrentTurn, (turn) => (left[turn.user] -= cost.nanoAiu / 1e9)),
+  }
+  const { client } = yield* start(
+    ({ last }) => (last.startsWith("booked") ? "Booked." : { ...call("book"), credits: 6 }),
+    agent,
+  )
+  const outcomes = yield* allAtOnce(Object.keys(left), (name) => {
+    const turn = { conversation: name, user: name }
+    return Effect.flatMap(client.attempt({ ...turn, prompt: "Book." }), ({ pending: [{ id }] }) =>
+      outcomeOf(client.resume({ ...turn, decisions: [{ id, approved: true }] })),
+    )
+  })
+  expect(outcomes).toMatchObject([{ text: "Booked." }, { limit: "maxCreditsPerTurn" }])
+})
+
+test("a turn's id that a user has asked for and given up does not let that user follow another's", function* (start) {
+  const gate = yield* makeGate
+  const { client, sql } = yield* start([call("work"), "Done.", "ANNS"], { tools: [gate.tool] })
+  yield* client.send({ ...ann, turnId: "0", prompt: "Work." })
+  yield* gate.entered
+  yield* client.send({ ...bob, prompt: "Bob's." })
+  yield* client.stop(bob)
+  for (const who of [ann, bob]) yield* client.send({ ...who, prompt: "Hi." })
+  const following = yield* Effect.forkChild(
+    allAtOnce([ann, bob], (who) => outcomeOf(Stream.runCollect(client.follow(who)))),
+  )
+  yield* Effect.andThen(requestsAreRead(sql, 2, "Join"), gate.open)
+  const [anns, bobs] = yield* Fiber.join(following)
+  expect([shownBy(anns), bobs.reason]).toEqual([["ANNS", ""], "not-allowed"])
 })
 
 test("an account whose credential is empty is refused, whatever the agent's own would pay", function* (start) {

@@ -14,6 +14,9 @@ import { guardedClient, patientlyOn } from "./statements.ts"
 /** A name, or the home under whose path version 0.2 stored conversations when it was given no name. */
 export type Namespace = string | { readonly home: string }
 
+/** How the revision starts once entries have been removed. An import must not bring those back. */
+export const cutMark = "cut:"
+
 const isText = Schema.is(Schema.String.check(Schema.isPattern(/\S/)))
 
 export const flawInNamespace = (namespace: Namespace): string | undefined =>

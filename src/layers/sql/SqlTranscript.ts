@@ -10,7 +10,7 @@ import { asOwn } from "../../services/OwnStore.ts"
 import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { isSqlite } from "./callersTransaction.ts"
 import { requestsIn } from "./clusterRequests.ts"
-import type { Database } from "./Database.ts"
+import { cutMark, type Database } from "./Database.ts"
 import { hashIn, insert, lastPlace, placeOf, select, selectWindow } from "./entryRows.ts"
 import { explain, rowsOf, unavailable } from "./statements.ts"
 
@@ -86,7 +86,7 @@ export const makeTranscript = (database: Database): Transcript["Service"] => {
           WHERE conversation = ${key} AND place >= ${entry === undefined ? 0 : placeOf(sql, key, entry)}`,
         sql`
           UPDATE copilot_conversations
-          SET revision = ${randomUUID()}, written_at = CASE WHEN ${lastPlace(sql, key)} > 0 THEN written_at END
+          SET revision = ${`${cutMark}${randomUUID()}`}, written_at = CASE WHEN ${lastPlace(sql, key)} > 0 THEN written_at END
           WHERE conversation = ${key}`,
         database.deleteIfEmpty(key),
       ]),

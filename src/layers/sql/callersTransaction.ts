@@ -51,3 +51,9 @@ export const besideCaller =
       if (!isIn) return withoutTransaction(sql)(work)
       return isSqlite(sql) ? work : timeLimit(8, () => refusal(noConnection))(withoutTransaction(sql)(work))
     })
+
+/** For work whose own statements have no time limit. It fails if the caller's transaction leaves them no connection. */
+export const unlessNoConnectionIsLeft = (sql: SqlClient): Effect.Effect<void, SqlError> =>
+  Effect.flatMap(isInTransaction(sql), (isIn) =>
+    isIn ? Effect.andThen(unlessConnectionIsTaken(sql), Effect.asVoid(besideCaller(sql)(sql`SELECT 1`))) : Effect.void,
+  )

@@ -1,4 +1,5 @@
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
@@ -7,8 +8,11 @@ import { shortDigest } from "../../domain/digest.ts"
 import { folderFor } from "../../domain/Identity.ts"
 import { parseJson } from "../../domain/parseJson.ts"
 import { RequestRefused, WaitRefused } from "../../domain/refusals.ts"
+import { circular, letCallerReturn } from "../../waits/circular.ts"
+import { currentTask } from "../../waits/Task.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
 import { isSqlite, unlessConnectionIsTaken } from "./callersTransaction.ts"
+import { hasClusterTables } from "./clusterTables.ts"
 import type { Database } from "./Database.ts"
 import { rowsOf, unavailable } from "./statements.ts"
 
@@ -18,6 +22,12 @@ export const entityTypeOf = (agent: string) => `copilot:${folderFor(agent)}` as 
 
 /** The cluster's own column takes neither a long id nor a NUL. */
 export const entityIdOf = (conversation: string): string => shortDigest(conversation)
+
+/** The entity whose request the current work is a part of. */
+export const Answering = Context.Reference("copilot/Answering", { defaultValue: () => "" })
+
+export const entityNameOf = (agent: string, conversation: string) =>
+  `${entityTypeOf(agent)} ${entityIdOf(conversation)}`
 
 const deleted = new RequestRefused({
   reason: "no-such-entry",
@@ -48,10 +58,7 @@ export const requestsIn = ({ sql, patiently, name = "", now, keyOf }: Database) 
   const ofAgent = sql`entity_type = ${entityTypeOf(name)}`
   const of = ({ id }: Conversation) => sql`${ofAgent} AND entity_id = ${entityIdOf(id)}`
 
-  const findTable = isSqlite(sql)
-    ? sql`SELECT name FROM sqlite_master WHERE name = 'cluster_replies'`
-    : sql`SELECT 1 WHERE to_regclass('cluster_replies') IS NOT NULL`
-  const hasCluster = name ? Effect.map(patiently(findTable), ({ length }) => length > 0) : Effect.succeed(false)
+  const hasCluster = name ? patiently(hasClusterTables(sql)) : Effect.succeed(false)
 
   const openOf = (conversation: Conversation) =>
     patiently(
@@ -71,6 +78,11 @@ export const requestsIn = ({ sql, patiently, name = "", now, keyOf }: Database) 
       yield* unlessConnectionIsTaken(sql)
       const awaited = (yield* hasCluster) ? yield* openOf(conversation) : []
       if (awaited.length === 0) return
+      if ((yield* Answering) === entityNameOf(name, conversation.id)) {
+        const task = yield* currentTask
+        yield* letCallerReturn(task)
+        if (task.caller?.running) return yield* circular()
+      }
       let lastSignOfLife = yield* Clock.currentTimeMillis
       while ((yield* openOf(conversation)).some((id) => awaited.includes(id))) {
         const time = yield* Effect.delay(Clock.currentTimeMillis, "100 millis")

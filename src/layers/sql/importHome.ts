@@ -15,7 +15,7 @@ import { partsOfKey } from "../../domain/rowKeys.ts"
 import { headerBytes, idOf } from "../../domain/transcriptFile.ts"
 import { fileOf, readIfPresent } from "../shared/files.ts"
 import { conversationIn, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "../shared/transcriptLines.ts"
-import { type Database, flawInNamespace, type Namespace, openDatabase } from "./Database.ts"
+import { cutMark, type Database, flawInNamespace, type Namespace, openDatabase } from "./Database.ts"
 import { hashIn, insert } from "./entryRows.ts"
 import { readLong, unlessLong } from "./longTexts.ts"
 import { rowsOf } from "./statements.ts"
@@ -85,7 +85,8 @@ const copy = Effect.fnUntraced(function* (database: Database, conversation: Conv
     INSERT INTO copilot_conversations AS old (${database.columns}) VALUES (${database.valuesOf(conversation)})
     ON CONFLICT (conversation) DO UPDATE SET revision = old.revision
     RETURNING ${unlessLong(sql, "binding")},
-      CASE WHEN held_until < ${now} AND COALESCE(written_at, 0) <= ${writtenAt ?? 0} THEN 1 ELSE 0 END AS "isUnused"`)
+      CASE WHEN held_until < ${now} AND revision NOT LIKE ${`${cutMark}%`}
+        AND COALESCE(written_at, 0) <= ${writtenAt ?? 0} THEN 1 ELSE 0 END AS "isUnused"`)
   const json =
     known?.binding === ""
       ? yield* readLong(sql, "copilot_conversations", "binding", sql`conversation = ${key}`)

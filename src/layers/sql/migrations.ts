@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Migrator from "effect/sql/Migrator"
 import { SqlClient } from "effect/sql/SqlClient"
+import { copyUsersFromRequests } from "./turnUsers.ts"
 
 /*
  * A released migration never changes: add another. Text from outside is stored as JSON or as a hash, because PostgreSQL
@@ -40,6 +41,7 @@ const migrations = {
       )`
     yield* sql`CREATE INDEX copilot_entries_by_turn ON copilot_entries (turn, place)`
   }),
+  "2_users": copyUsersFromRequests,
 }
 
 const refused = (message: string) => new Migrator.MigrationError({ kind: "BadState", message })

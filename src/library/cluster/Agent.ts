@@ -12,7 +12,14 @@ export class CurrentTurn extends Context.Service<
 >()("copilot/CurrentTurn") {}
 
 /** What `account` may set for a turn, in the place of the agent's own. */
-export const accountFields = ["model", "reasoningEffort", "contextTier", "maxSteps", "maxCreditsPerTurn"] as const
+export const accountFields = [
+  "model",
+  "reasoningEffort",
+  "contextTier",
+  "maxSteps",
+  "maxCreditsPerTurn",
+  "creditsLeft",
+] as const
 
 /** Who pays for a turn, and for which model and how much. It must have a `credential` or an `endpoint`. */
 export type Account<R = never> = Pick<AttemptInput<R>, "credential" | "endpoint" | (typeof accountFields)[number]>
@@ -55,4 +62,7 @@ export type AgentOptions<
   readonly retentionSeconds?: number | undefined
 }
 
-export type HostedAgent<R> = AgentOptions<R, Tool<R>, R, R, R, R> & { readonly copilotHome: string }
+export type HostedAgent<R> = AgentOptions<R, Tool<R>, R, R, R, R> & {
+  readonly name: string
+  readonly copilotHome: string
+}

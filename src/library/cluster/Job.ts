@@ -53,6 +53,7 @@ export const makeJob = (input: TurnRequest, { until, notify }: ReturnType<typeof
     /** Completes once the outcome can no longer be lost, and the next turn may start. */
     settled: deferred<void>(),
     isOpen,
+    hasBegun: () => steerRun !== undefined,
     onStart: (steer: Steer) => Effect.sync(() => ((steerRun = steer), notify())),
     stop: () => Deferred.doneUnsafe(stopping, Exit.fail(new TurnStopped())),
     end: (exit: Outcome) => {

@@ -14,7 +14,7 @@ import { InputInvalid, RequestRefused } from "../../domain/refusals.ts"
 import { retell } from "../../domain/relay.ts"
 import { excessOf, oversizedPrompt } from "../../domain/sizes.ts"
 import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
-import { unlessConnectionIsTaken, withoutTransaction } from "../../layers/sql/callersTransaction.ts"
+import { unlessNoConnectionIsLeft, withoutTransaction } from "../../layers/sql/callersTransaction.ts"
 import { entityIdOf } from "../../layers/sql/clusterRequests.ts"
 import { rowLimitOf, unavailable } from "../../layers/sql/statements.ts"
 import { checkSeconds } from "../../layers/sql/stores.ts"
@@ -74,7 +74,7 @@ export const client = (
 
     const admit = Effect.fnUntraced(function* <A extends StopInput>(input: A) {
       yield* tooLargeToRead(input, rowLimitOf(sql)) ?? Effect.void
-      yield* Effect.mapError(unlessConnectionIsTaken(sql), unavailable)
+      yield* Effect.mapError(unlessNoConnectionIsLeft(sql), unavailable)
       yield* withStores(checkConversation(storedAs(input)))
       return input
     })

@@ -135,26 +135,29 @@ export const openConversation = Effect.fnUntraced(function* <R>(agent: HostedAge
       ? Effect.succeed(true)
       : Effect.flatMap(turnOf(agent, job.input), (turn) => mayAccess(agent, { action, user, turn }))
 
-  const join = (ask: string, input: typeof FollowInput.Type) => {
-    const ofTurn = [...recent].filter((job) => job.input.turnId === input.turnId)
+  const join = (ask: string, { conversation, turnId, user }: typeof FollowInput.Type) => {
+    const ofTurn = [...recent].filter(({ input }) => input.turnId === turnId)
+    // Until a prompt is stored, several users may have asked for this id. So each job is checked when its time has come.
+    const outcomeOf = Effect.fnUntraced(function* (job: Job) {
+      const turn = yield* turnOf(agent, job.input)
+      yield* checkAccess(agent, { action: "follow", user, turn })
+      if (!job.input.decisions && !isSameUser(job.input.user, turn.user)) return undefined
+      // A request that was refused says nothing of the turn.
+      return yield* Effect.catchTag(feeding(ask, job.feed.whole, job.outcome), "RequestRefused", () => Effect.undefined)
+    })
     return Effect.gen(function* () {
-      const turn = yield* turnOf(agent, ofTurn[0]?.input ?? input)
-      yield* checkAccess(agent, { action: "follow", user: input.user, turn })
-      // A request that was refused, such as another user's under this id, says nothing of the turn.
-      const outcomeOf = (job: Job) => Effect.catchTag(job.outcome, "RequestRefused", () => Effect.undefined)
-      const own = ofTurn.filter((job) => job.input.decisions ?? isSameUser(job.input.user, turn.user))
-      for (const job of own.filter(({ isOpen }) => isOpen())) {
-        const result = yield* feeding(ask, job.feed.whole, outcomeOf(job))
+      for (const job of ofTurn.filter(({ isOpen }) => isOpen())) {
+        const result = yield* outcomeOf(job)
         if (result) return result
       }
-      const stored = yield* resultOf({ id: input.conversation, home: agent.copilotHome }, input.turnId)
+      const stored = yield* resultOf({ id: conversation, home: agent.copilotHome }, turnId)
+      yield* checkAccess(agent, { action: "follow", user, turn: yield* turnOf(agent, { conversation, turnId, user }) })
       if (typeof stored === "object") return stored
-      // The turn may have failed just before its follower came.
-      for (const job of own.toReversed()) yield* outcomeOf(job)
+      // It may have failed just before its follower came. If its rows have been deleted since, so is its error.
+      for (const job of ofTurn.toReversed()) if (stored === "unfinished" || !job.hasBegun()) yield* outcomeOf(job)
+      if (stored === "unfinished") return yield* new TurnStopped()
       const message = "The conversation has no such turn. Check the ids."
-      return yield* stored === "unfinished"
-        ? new TurnStopped()
-        : new RequestRefused({ reason: "no-such-entry", message })
+      return yield* new RequestRefused({ reason: "no-such-entry", message })
     })
   }
 

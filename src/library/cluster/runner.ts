@@ -41,7 +41,7 @@ export function agent<
 >
 export function agent<R>(
   name: string,
-  options: Omit<HostedAgent<R>, "copilotHome">,
+  options: Omit<HostedAgent<R>, "name" | "copilotHome">,
 ): Layer.Layer<never, Failure, Services | Exclude<R, CurrentTurn>> {
   return Layer.unwrap(
     Effect.gen(function* () {
@@ -53,7 +53,7 @@ export function agent<R>(
       const services = Context.merge(yield* Effect.context<Copilot | Exclude<R, CurrentTurn>>(), yield* storesOf(name))
       const entity = entityOf(name)
       const handlers = Effect.map(
-        openConversation({ ...options, copilotHome }),
+        openConversation({ ...options, name, copilotHome }),
         ({ answering, run, join: joinTurn, steer, stop, follow, has }) =>
           entity.of({
             Run: ({ payload: { ask, input }, requestId }) =>

@@ -6,6 +6,7 @@ import * as Struct from "effect/Struct"
 import { askApp } from "../../attempt/signIn.ts"
 import { AuthIncomplete } from "../../domain/refusals.ts"
 import type { TurnEvent } from "../../domain/TurnEvent.ts"
+import { Answering, entityNameOf } from "../../layers/sql/clusterRequests.ts"
 import { unavailable } from "../../layers/sql/statements.ts"
 import { logWarning } from "../../services/log.ts"
 import { type ConversationError, TurnStopped } from "../errors.ts"
@@ -59,7 +60,10 @@ const runOnce = Effect.fnUntraced(function* <R>(agent: HostedAgent<R>, { input, 
   return yield* Effect.flatMap(findAccount(agent, turn), (account) => {
     const request: Request<R> = { ...agent, ...account, ...input, ...ofRun }
     return decisions ? resumeTurn(request) : runTurn(request)
-  }).pipe(Effect.provideService(CurrentTurn, turn))
+  }).pipe(
+    Effect.provideService(CurrentTurn, turn),
+    Effect.provideService(Answering, entityNameOf(agent.name, conversation)),
+  )
 })
 
 const mostRuns = 5
