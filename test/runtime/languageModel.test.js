@@ -323,7 +323,7 @@ withProductionModels((test) => {
     "in a turn, a Toolkit's tool that may need approval waits for it, unless its arguments do not fit",
     [],
     function* ({ model, last }) {
-      for (const needsApproval of [true, ({ euros }) => euros > 100]) {
+      for (const needsApproval of [true, ({ euros }) => euros > 1]) {
         const { paid, kit, provided } = paying(needsApproval)
         model.play([call("pay", { euros: "NaN" }), call("pay", { euros: 5 }), "Done."])
         const turn = { conversation: typeof needsApproval, model: "gpt-5", tools: yield* provided(fromToolkit(kit)) }

@@ -53,7 +53,7 @@ it.live(
   "a GitHub Enterprise host reaches the runtime, however it is typed",
   onOwnRuntime({}, function* ({ home }) {
     for (const githubHost of ["acme.ghe.com", " https://Acme.ghe.com/ "])
-      yield* say("go", { credential: { githubHost } })
+      yield* say("go", { credential: { githubHost, useEnvironment: true } })
     expect(runtimesUnder(home).map(({ env }) => env.COPILOT_GH_HOST)).toEqual(["acme.ghe.com"])
   }),
 )
