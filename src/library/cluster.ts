@@ -14,5 +14,5 @@ export type {
   SteerInput,
   StopInput,
 } from "./cluster/client.ts"
-export type { StoredConversations } from "./cluster/stored.ts"
+export type { EntryInput, StoredConversations } from "./cluster/stored.ts"
 export type { Node, NodeOptions, RunnerOptions, SocketOptions } from "./cluster/node.ts"

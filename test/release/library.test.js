@@ -159,6 +159,8 @@ describe("in that project", () => {
       async ([, { name, code }]) => {
         const folder = join(project, name)
         mkdirSync(folder)
+        // A page that imports a home needs one that has been used.
+        if (code.includes("importHome")) mkdirSync(join(folder, "transcripts"))
         const local = onThisMachine(code, { modelUrl: model.url, port: await freePort(), folder })
         writeFileSync(join(folder, "page.ts"), programOf(local))
         const env = {

@@ -14,7 +14,7 @@ import { conversationsIn, edits, type ListInput, readHistoryPage } from "../conv
 import type { ConversationError } from "../errors.ts"
 import { describeIssues } from "../issues.ts"
 
-interface EntryInput {
+export interface EntryInput {
   readonly conversation: string
   /** An entry's id. */
   readonly before?: string | undefined
