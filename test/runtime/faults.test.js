@@ -6,6 +6,8 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { attempt, stream } from "../../src/index.ts"
+import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
+import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { joinAfterSilence, onStillClock, pass, untilAsleep } from "../support/clock.js"
 import { plainTool, rowsOf } from "../support/core.js"
 import { runtimesUnder } from "../support/linux.js"
@@ -98,6 +100,31 @@ describe("a runtime", () => {
     }).pipe(onStillClock),
   )
 })
+
+it.live("a failed turn's session is disconnected only once the runtime has answered its abort", () =>
+  Effect.gen(function* () {
+    const { app } = yield* makeWorld([{ error: { status: 400 } }])
+    const order = []
+    const noting = (name, request) =>
+      Effect.andThen(
+        Effect.sync(() => order.push(name)),
+        Effect.tap(request, () => Effect.sync(() => order.push(`${name} answered`))),
+      )
+    const watched = (session) => ({
+      ...session,
+      abort: noting("abort", session.abort),
+      disconnect: noting("disconnect", session.disconnect),
+    })
+    const sdk = yield* Effect.provide(CopilotSdk, realSdk)
+    const start = (spec) =>
+      Effect.map(sdk.start(spec), (runtime) => ({
+        ...runtime,
+        create: (given) => Effect.map(runtime.create(given), watched),
+      }))
+    yield* Effect.provideService(app(Effect.flip(say("apple"))), CopilotSdk, { start })
+    expect(order).toEqual(["abort", "abort answered", "disconnect", "disconnect answered"])
+  }).pipe(Effect.scoped),
+)
 
 describe("a failed model call is typed by what to do about it", () => {
   it.live.each([

@@ -84,11 +84,13 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
   )
 
 /**
- * The runtime answers an abort only when a running hook has returned, so that answer is not waited for.
+ * Now and then the runtime never answers a disconnect that overtakes an abort, so the abort is waited for. While a hook
+ * runs it is not, since the runtime answers it only when the hook has returned.
  * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
  */
-const closeSession = (runtime: Runtime, sdk: SdkSession) =>
+const closeSession = (runtime: Runtime, sdk: SdkSession, isInHook: boolean) =>
   Effect.forkChild(Effect.ignore(sdk.abort), { startImmediately: true }).pipe(
+    Effect.flatMap((aborting) => (isInHook ? Effect.void : Effect.timeoutOption(Fiber.await(aborting), "2 seconds"))),
     Effect.andThen(sdk.disconnect),
     Effect.raceFirst(runtime.lost),
     Effect.forkDetach,
@@ -108,6 +110,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   /** The runtime calls back while the session is still opening. */
   let opened: LiveSession | undefined
   const holder = () => opened?.holder
+  const runningHooks = new Set<Promise<unknown>>()
 
   const events = makeEventReader({
     model,
@@ -126,7 +129,10 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     ...setup,
     id,
     hooks:
-      hooks && watchedHooks(hooks, setup.tools, (name, error) => holder()?.log?.(logCrash(name)(Cause.die(error)))),
+      hooks &&
+      watchedHooks(hooks, setup.tools, runningHooks, (name, error) =>
+        holder()?.log?.(logCrash(name)(Cause.die(error))),
+      ),
     token: sessionToken(identity),
     provider: route?.provider,
     onEvent: events.take,
@@ -143,7 +149,7 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
 
   const close = Effect.suspend(() => {
     if (opened) opened.holder = undefined
-    return runtime.isAlive() ? closeSession(runtime, opened?.sdk ?? sdk) : Effect.void
+    return runtime.isAlive() ? closeSession(runtime, opened?.sdk ?? sdk, runningHooks.size > 0) : Effect.void
   })
   const sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }

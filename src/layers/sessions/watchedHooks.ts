@@ -10,12 +10,15 @@ import { wellFormed } from "../sdk/wellFormed.ts"
 export const watchedHooks = (
   hooks: SessionHooks,
   tools: ReadonlyArray<ToolDefinition>,
+  running: Set<Promise<unknown>>,
   onThrow: (hook: string, error: unknown) => void,
 ): SessionHooks => {
   const watched = (name: string, hook: Function) => async (input: unknown, invocation: unknown) => {
     const tool = name !== "onPreMcpToolCall" && Predicate.hasProperty(input, "toolName") && input.toolName
     if (tools.some((own) => own.name === tool)) return undefined
-    return Promise.try(() => hook(input, invocation)).then(wellFormed, (error) => onThrow(name, error))
+    const call = Promise.try(() => hook(input, invocation)).then(wellFormed, (error) => onThrow(name, error))
+    running.add(call)
+    return call.finally(() => running.delete(call))
   }
   return Object.fromEntries(Object.entries(hooks).map(([name, hook]) => [name, hook && watched(name, hook)]))
 }
