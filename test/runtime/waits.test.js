@@ -9,7 +9,7 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { attempt, compact, layers, reset, stream } from "../../src/index.ts"
 import { onBoth } from "../support/both.js"
-import { joinAfterSilence, pass } from "../support/clock.js"
+import { joinAfterSilence, pass, untilAsleep } from "../support/clock.js"
 import { allAtOnce, eventually, makeBarrier, plainTool, quietly, rowsOf, settle, user } from "../support/core.js"
 import { call, isSummaryRequest, toolResultsIn } from "../support/script.js"
 
@@ -150,7 +150,8 @@ onBoth((test, makeLayer) => {
     "a slow listener is not taken for a silent model",
     [{ text: Array(40).fill("."), usage: { input: 1, output: 1 } }],
     function* () {
-      const onEvent = ({ _tag }) => pass(_tag === "Replied" ? 2000 : 50)
+      // Until the run's watchdog has gone, a moved clock would make a slow runtime look silent, and rightly so.
+      const onEvent = ({ _tag }) => Effect.andThen(untilAsleep(1000, false), pass(_tag === "Replied" ? 2000 : 50))
       expect((yield* say("c", "hi", { onEvent })).text).toBe(".".repeat(40))
     },
     { stallTimeoutSeconds: 1, stillClock: true },
