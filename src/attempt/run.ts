@@ -3,7 +3,7 @@ import type { OpenConversation } from "../conversation/Conversation.ts"
 import { agentOf, mayOutliveTurn } from "../domain/Agent.ts"
 import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
-import { needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
+import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { limitReached, type Spent } from "../domain/Spent.ts"
 import type { LeftOut } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
@@ -43,7 +43,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
   // What earlier runs of the turn have shown.
   let { format } = input
   let leftOut: LeftOut = { messages: 0, images: 0 }
-  let [overflowed, forgotOrigins] = [false, false]
+  let [overflowed, forgotOrigins, wasNearWindow, guessedOverflow] = [false, false, false, false]
   /** How far the turn had got when its token was last replaced. */
   let renewedAt: Spent | undefined
 
@@ -59,7 +59,13 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     const session = yield* (yield* Sessions).hold({ ...always, ...runtime, ...beginning, ...told, overflowed })
     const watch = yield* watchRun(session, progress, steering)
     const callbacks = calls.forSession(session.id)
-    yield* Effect.addFinalizer(() => Effect.sync(() => (steering.sendTo(undefined), (leftOut = session.leftOut()))))
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        steering.sendTo(undefined)
+        leftOut = session.leftOut()
+        wasNearWindow = session.isNearWindow()
+      }),
+    )
     progress.absorb({ _tag: "RunStarted" })
     conversation.startRun(!goesOn)
     const holder: Holder = {
@@ -106,6 +112,8 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     if (refusesOrigin(error) && !forgotOrigins) return (conversation.forgetOrigins(), (forgotOrigins = true))
     // A wire takes only some schemas, and some servers none. The prompt asks for the format as well.
     if (format && error.reason === "rejected" && error.status) return ((format = undefined), true)
+    // Servers keep finding new words for an overflow.
+    if (isUnplaced(error) && wasNearWindow && !guessedOverflow) guessedOverflow = overflowed = true
     return overflowed
   }
 

@@ -23,9 +23,7 @@ export const askApp = <A, R>(who: string, call: () => Effect.Effect<A, unknown, 
   )
 }
 
-/** When GitHub refuses to choose a model for `auto`, the runtime does not pass on why. */
-const isRejection = (error: unknown) =>
-  error instanceof ModelCallFailed && (error.reason === "auth" || error.detail.includes("Auto-mode unavailable"))
+const isRejection = (error: unknown) => error instanceof ModelCallFailed && error.reason === "auth"
 
 /** Finds who pays and where the state lives, and keeps a token that expires up to date. */
 export const signIn = Effect.fnUntraced(function* <R>(input: AppAccount<R>) {

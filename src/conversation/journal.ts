@@ -174,7 +174,8 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
     /** Leaves the model's opaque reasoning out of every later history, for a provider that has refused it. */
     forgetOrigins: () => [memory, notes].forEach((each) => each.forgetOrigins()),
     /** Names the session that has seen all of the turn, if the next turn may use it. */
-    bind: ({ sessionId, chosen = get().chosen }: Pick<Binding, "sessionId" | "chosen">) => set({ sessionId, chosen }),
+    bind: ({ chosen = get().chosen, ...rest }: Pick<Binding, "sessionId" | "chosen" | "refusedImages">) =>
+      set({ ...rest, chosen }),
     /** Waits for every write so far. */
     flush: held.flush,
   }

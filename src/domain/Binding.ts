@@ -41,6 +41,8 @@ export const Binding = Schema.Struct({
   /** The session that the last turn ended well on. */
   sessionId: Schema.optional(Schema.String),
   chosen: Schema.optional(Chosen),
+  /** The digests of large images that a model has refused. A rebuild does not scale them down for it again. */
+  refusedImages: Schema.optional(Schema.Array(Schema.String)),
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),

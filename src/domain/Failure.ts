@@ -108,9 +108,12 @@ export interface FailureReport {
   /** The server's error as it came, without secrets. */
   readonly body?: string | undefined
   readonly retryAfterSeconds?: number | undefined
+  /** What to do, if whoever reports it knows. */
+  readonly advice?: string | undefined
 }
 
-/** Why the last request to a BYOK endpoint failed, as the proxy saw it. */
-export interface EndpointRefusal extends Pick<FailureReport, "message" | "statusCode" | "body"> {
-  readonly retryAfterSeconds: number | undefined
+/** Why a request to GitHub or to a BYOK endpoint failed, as the wire saw it. */
+export interface EndpointRefusal extends FailureReport {
+  /** The runtime may mend this by itself, as by renewing the token of `auto`'s choice. */
+  readonly mayPass?: boolean | undefined
 }

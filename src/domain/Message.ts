@@ -41,6 +41,7 @@ export const imageNotes = {
   blind: "\n[An image is left out here, because this model cannot see images.]",
   huge: "\n[An image is left out here, because it is too large. Ask for a smaller one.]",
   crowded: "\n[An image is left out here, to make room for newer ones.]",
+  refused: "[An image is left out here, because the model takes only so many, and not every type or size.]",
 }
 
 /** Puts a note in the place of each image. */

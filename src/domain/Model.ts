@@ -50,8 +50,10 @@ export interface Prices {
   readonly output: number
 }
 
-export const findModel = <Model extends AccountModel>(models: ReadonlyArray<Model>, typed: string): Model | undefined =>
-  models.find((model) => model.id.toLowerCase() === typed.toLowerCase())
+export const findModel = <Model extends Pick<AccountModel, "id">>(
+  models: ReadonlyArray<Model>,
+  typed: string,
+): Model | undefined => models.find((model) => model.id.toLowerCase() === typed.toLowerCase())
 
 /** The model with the limit and the prices of a tier. */
 export const inTier = <Model extends Pick<AccountModel, "longContext">>(

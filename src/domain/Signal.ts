@@ -55,11 +55,8 @@ export type Signal =
   | Tagged<"ImagesRemoved", { count: number }>
   /** One HTTP attempt failed. The runtime may try again. */
   | Tagged<"CallFailed", { report: FailureReport }>
-  /** How long a rate limit lasts that the runtime will not sit out. */
-  | Tagged<"WaitStated", { seconds: number }>
   | Tagged<"CompactionEnded", { compaction: Compaction | undefined; calledModel: boolean }>
-  /** With `statesWait` the runtime also sends `WaitStated`: mostly before this signal, but sometimes after it. */
-  | Tagged<"Failed", { report: FailureReport; statesWait?: boolean | undefined }>
+  | Tagged<"Failed", { report: FailureReport }>
   /** With `full` the turn is not over: the run was paused, because its next model call would not fit. */
   | Tagged<"Idle", { full?: boolean }>
 

@@ -35,7 +35,6 @@ const WireMessage = Schema.Struct({
   role: maybeText,
   apiCallId: maybeText,
   content: json,
-  refusal: maybeText,
   tool_calls: maybeOr(
     Schema.Array(Schema.Struct({ id: text, function: maybe(Schema.Struct({ arguments: json })) })),
     [],
@@ -92,9 +91,6 @@ const decoders: Decoders = {
       cost: count,
       initiator: maybeText,
       finishReason: maybeText,
-      apiEndpoint: maybeText,
-      apiCallId: maybeText,
-      isByok: Schema.optional(Schema.Boolean),
       maxPromptTokens: maybeNumber,
       copilotUsage: maybe(Schema.Struct({ totalNanoAiu: maybeNumber })),
       quotaSnapshots: json,
@@ -105,13 +101,11 @@ const decoders: Decoders = {
       // `cost` is the model's multiplier on every call, but only a call that the user started is charged.
       const premiumRequests = data.initiator === "user" ? data.cost : 0
       const nanoAiu = data.copilotUsage?.totalNanoAiu
-      // The runtime takes a Responses stream that fails after a whole item for finished. Only its usage is missing.
-      const brokeOff = data.apiEndpoint === "/responses" && !data.isByok && data.apiCallId && inputTokens + output === 0
       const { maxPromptTokens: promptLimit, quotaSnapshots } = data
       return {
         _tag: "Billed",
         millis: data.duration,
-        finishReason: brokeOff ? "error" : data.finishReason,
+        finishReason: data.finishReason,
         call: { model, usage, premiumRequests, nanoAiu, promptLimit, quotaSnapshots },
       }
     },
@@ -179,25 +173,9 @@ const decoders: Decoders = {
     Schema.Struct({ statusCode: maybeNumber, errorCode: maybeText, errorMessage: maybeText }),
     ({ statusCode, errorCode, errorMessage }) => callFailed(statusCode, errorCode, errorMessage),
   ),
-  "auto_mode_switch.requested": from(Schema.Struct({ retryAfterSeconds: maybeNumber }), ({ retryAfterSeconds }) =>
-    retryAfterSeconds ? { _tag: "WaitStated", seconds: retryAfterSeconds } : undefined,
-  ),
-  // The runtime takes these two for an empty reply. On BYOK the proxy has dealt with them.
-  "model.model_call_success": from(
-    Schema.Struct({ responseChunk: maybe(Schema.Struct({ error: json })) }),
-    ({ responseChunk }) => {
-      const body = responseChunk?.error ? JSON.stringify(responseChunk) : undefined
-      return body ? { _tag: "Failed", report: { statusCode: 200, body, message: quoteError(body) } } : undefined
-    },
-  ),
   "model.message": from(
     Schema.Struct({ source: maybeText, chunkIndex: count, message: WireMessage }),
-    ({
-      source,
-      chunkIndex,
-      message: { role, apiCallId, content, refusal, tool_calls: calls, reasoningBlocks, ...wire },
-    }) => {
-      if (refusal) return { _tag: "Failed", report: { message: `the model refused: ${refusal}`, body: "refusal" } }
+    ({ source, chunkIndex, message: { role, apiCallId, content, tool_calls: calls, reasoningBlocks, ...wire } }) => {
       const text = typeof content === "string" ? content : undefined
       if (role === "user" && source && text !== undefined) return { _tag: "Added", text }
       if (role !== "assistant") return undefined
@@ -212,6 +190,8 @@ const decoders: Decoders = {
     ({ warningType: errorCode, message }) => {
       const [, removed] = /^Removed (\d+) image/.exec(message ?? "") ?? []
       if (removed) return { _tag: "ImagesRemoved", count: Number(removed) }
+      // The runtime would go on with no images at all.
+      if (errorCode === "image_error") return { _tag: "Failed", report: { message: "the model refused an image" } }
       const report = { errorCode, message: "the instructions and the tools leave no room for the turn" }
       return errorCode === "compaction_static_context_blocked" ? { _tag: "Failed", report } : undefined
     },
@@ -256,11 +236,9 @@ const decoders: Decoders = {
       errorType: maybeText,
       errorCode: maybeText,
       statusCode: maybeNumber,
-      eligibleForAutoSwitch: maybe(Schema.Boolean),
     }),
     // The runtime takes a reply without text for an error. After a tool has sent the answer, it is none.
-    ({ eligibleForAutoSwitch: statesWait, ...report }) =>
-      report.message.startsWith("No response was returned") ? undefined : { _tag: "Failed", report, statesWait },
+    (report) => (report.message.startsWith("No response was returned") ? undefined : { _tag: "Failed", report }),
   ),
   "session.idle": always({ _tag: "Idle" }),
 }

@@ -39,27 +39,37 @@ export const hasLongRuns = (data: unknown): boolean =>
     ? withShortRuns(data) !== data
     : Predicate.isObjectKeyword(data) && Object.values(data).some(hasLongRuns)
 
-const jpegPixels = (file: Buffer) => {
+type Sides = readonly [number, number]
+
+const jpegSides = (file: Buffer): Sides => {
   for (let at = 2; ; at += file.readUInt8(at + 1) === 0xff ? 1 : 2 + file.readUInt16BE(at + 2)) {
     const marker = file.readUInt8(at + 1)
     if (marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker))
-      return file.readUInt16BE(at + 5) * file.readUInt16BE(at + 7)
+      return [file.readUInt16BE(at + 5), file.readUInt16BE(at + 7)]
   }
 }
 
-/** By the file's header. None for a format that is not known, or a header that is cut short. */
-const pixelsIn = Option.liftThrowable((file: Buffer): number => {
+/** By the file's header. Zero for a format that is not known, or a header that is cut short. */
+const readSides = Option.liftThrowable((file: Buffer): Sides => {
   const has = (text: string, at: number) => file.toString("latin1", at, at + text.length) === text
   const bits = (at: number, shift: number, length: number) => (file.readUInt32LE(at) >>> shift) % 2 ** length
-  if (has("PNG", 1)) return file.readUInt32BE(16) * file.readUInt32BE(20)
-  if (has("GIF", 0)) return bits(6, 0, 16) * bits(6, 16, 16)
-  if (has("WEBPVP8X", 8)) return (bits(24, 0, 24) + 1) * (bits(26, 8, 24) + 1)
-  if (has("WEBPVP8L", 8)) return (bits(21, 0, 14) + 1) * (bits(21, 14, 14) + 1)
-  if (has("WEBPVP8 ", 8)) return bits(26, 0, 14) * bits(26, 16, 14)
-  return has("\xff\xd8", 0) ? jpegPixels(file) : 0
+  if (has("PNG", 1)) return [file.readUInt32BE(16), file.readUInt32BE(20)]
+  if (has("GIF", 0)) return [bits(6, 0, 16), bits(6, 16, 16)]
+  if (has("WEBPVP8X", 8)) return [bits(24, 0, 24) + 1, bits(26, 8, 24) + 1]
+  if (has("WEBPVP8L", 8)) return [bits(21, 0, 14) + 1, bits(21, 14, 14) + 1]
+  if (has("WEBPVP8 ", 8)) return [bits(26, 0, 14), bits(26, 16, 14)]
+  return has("\xff\xd8", 0) ? jpegSides(file) : [0, 0]
 })
 
-/** The runtime scales down an image with more pixels than this, which takes it about a second for 20 million. */
+const sidesOf = (file: Buffer) => Option.getOrElse(readSides(file), (): Sides => [0, 0])
+
+/** The runtime scales such an image down. */
+export const isLarge = ({ data }: Image): boolean => {
+  const file = Buffer.from(data, "base64")
+  return file.length > 3 * 2 ** 20 || Math.max(...sidesOf(file)) > 2000
+}
+
+/** To scale an image down takes the runtime about a second for 20 million pixels. This many count as none. */
 const pixelsAsTheyAre = 2048 ** 2
 
 /** A 48-megapixel photo fits, and so do ten of 12 megapixels in one message. */
@@ -74,7 +84,8 @@ export const withoutHugeImages = <
   const { text, images: all = [] } = message
   const images = all.filter(({ data }) => {
     const file = Buffer.from(data, "base64")
-    const pixels = Option.getOrElse(pixelsIn(file), () => 0)
+    const [width, height] = sidesOf(file)
+    const pixels = width * height
     // The runtime may read a file that is no picture as text.
     if (pixels === 0) return !hasLongRuns(file.toString())
     return pixels <= pixelsAsTheyAre || (pixels <= Math.min(left, pixelsOfOne) && (left -= pixels) >= 0)

@@ -1,5 +1,6 @@
 import { join } from "node:path"
 import type { Environment } from "./Identity.ts"
+import { proxySetting } from "./proxy.ts"
 
 const allowed = [
   /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|TEMP|TMP|XDG_CONFIG_HOME)$/,
@@ -13,13 +14,17 @@ const allowed = [
 /** Credentials, and settings that would give the runtime a model endpoint, instructions or skills of its own. */
 const denied = /TOKEN|KEY$|SECRET|PASSWORD|HEADERS|^COPILOT_(PROVIDER_|EFFECT_|\w+_DIRS$)/
 
-/** The runtime would send its BYOK requests, which are for our proxy on 127.0.0.1, to the company's proxy. */
-const loopbackBypass = (environment: Environment): Environment => {
-  const proxied = environment["http_proxy"] || environment["HTTP_PROXY"]
-  const listed = (environment["no_proxy"] || environment["NO_PROXY"] || "").trim()
-  if (!proxied || listed === "*") return {}
+const proxies = (environment: Environment): Environment => {
+  const [forAll, listed] = [proxySetting(environment, "ALL_PROXY"), proxySetting(environment, "NO_PROXY")]
+  const forHttp = proxySetting(environment, "HTTP_PROXY")
+  const hasOwn = forHttp ?? proxySetting(environment, "HTTPS_PROXY")
   const hosts = listed ? `${listed},127.0.0.1` : "127.0.0.1"
-  return { NO_PROXY: hosts, no_proxy: hosts }
+  return {
+    // The runtime does not read ALL_PROXY.
+    ...(!hasOwn && /^https?:/i.test(forAll ?? "") && { HTTPS_PROXY: forAll }),
+    // It would send its BYOK requests, which are for our proxy on 127.0.0.1, to the company's proxy.
+    ...(forHttp && listed !== "*" && { NO_PROXY: hosts, no_proxy: hosts }),
+  }
 }
 
 /** All that a runtime process is told. The rest of our environment is full of other people's secrets. */
@@ -34,7 +39,7 @@ export const runtimeEnvironment = (
       return allowed.some((pattern) => pattern.test(name)) && !denied.test(name)
     }),
   ),
-  ...loopbackBypass(environment),
+  ...proxies(environment),
   // The runtime caches the account's details here. By default all agents would share the user's cache.
   XDG_CACHE_HOME: join(home, "cache"),
   // A rebuilt session would otherwise lose the model's opaque reasoning, and with it the provider's prompt cache.

@@ -7,13 +7,21 @@ import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
-import { createServer, type RequestListener, validateHeaderName, validateHeaderValue } from "node:http"
-import { type Endpoint, headersOf, targetOf, wireOf, wirePaths } from "../domain/Endpoint.ts"
-import type { EndpointRefusal } from "../domain/Failure.ts"
+import {
+  createServer,
+  type IncomingMessage,
+  type RequestListener,
+  validateHeaderName,
+  validateHeaderValue,
+} from "node:http"
+import { text } from "node:stream/consumers"
+import { type Endpoint, headersOf, secretsOf, targetOf, wireOf, wirePaths } from "../domain/Endpoint.ts"
+import type { Json } from "../domain/wire/Dialect.ts"
+import { adaptRequest } from "../domain/wire/request.ts"
 import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
-import { bounded } from "../waits/bounded.ts"
-import { forward, refuse, type Upstream, type Watcher } from "./proxy/forward.ts"
+import { forward, pick, Refusal } from "./wire/forward.ts"
+import { refuse, socketOutlet } from "./wire/Outlet.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
 
@@ -38,13 +46,43 @@ const checkHeaders = (endpoint: Endpoint) =>
     ),
   )
 
+const requestLimitMiB = 64
+
+// Node reads no more than the declared length, so checking that is enough, and quick.
+const readBody = (request: IncomingMessage) => {
+  const length = Number(request.headers["content-length"])
+  if (Number.isNaN(length)) return new Refusal({ status: 411, message: "The request must declare its length." })
+  if (length > requestLimitMiB * 2 ** 20) {
+    return new Refusal({
+      status: 413,
+      message: `The request is over ${requestLimitMiB} MiB. Send fewer or smaller images.`,
+    })
+  }
+  return Effect.tryPromise({
+    try: () => text(request),
+    catch: () => new Refusal({ status: 400, message: "The request was cut short." }),
+  })
+}
+
+const callTo = (endpoint: Endpoint, request: IncomingMessage) => ({
+  text: readBody(request),
+  adapt: (body: Json) => adaptRequest(endpoint, body),
+  headers: {
+    ...pick(request.headers, /^(accept|user-agent|anthropic-.*|traceparent|tracestate)$/),
+    ...headersOf(endpoint),
+  },
+  secrets: () => secretsOf(endpoint),
+  passedDown: /^(content-type|retry-after(-ms)?)$/,
+  redirectFix: "Set baseUrl to where it leads.",
+})
+
 const make = Effect.gen(function* () {
   const scope = yield* Effect.scope
   const routes = new Map<string, RequestListener>()
 
   const origin = yield* listen((request, response) => {
     const route = routes.get(request.headers.authorization ?? "")
-    return route ? route(request, response) : refuse(response, 401, "There is no such route.")
+    return route ? route(request, response) : refuse(socketOutlet(response), 401, "There is no such route.")
   }).pipe(Scope.provide(scope), Effect.uninterruptible, Effect.cached)
 
   const open = Effect.fn("ByokProxy.open")(function* (first: Endpoint) {
@@ -55,44 +93,31 @@ const make = Effect.gen(function* () {
     )
     const wire = wireOf(first)
     const token = randomBytes(32).toString("base64url")
-    const upstreams: Array<Upstream> = []
-    const inFlight = yield* FiberSet.make()
-    const fork = yield* FiberSet.runtime(inFlight)()
-    let lastRefusal: EndpointRefusal | undefined
-    let listener: (() => void) | undefined
-    const watcher: Watcher = { onRefusal: (refusal) => (lastRefusal = refusal), onBytes: () => listener?.() }
+    let held: RequestListener | undefined
 
     const serve: RequestListener = (request, response) => {
-      const upstream = upstreams.at(-1)
-      if (!upstream) return refuse(response, 403, "No turn holds this route.")
+      if (!held) return refuse(socketOutlet(response), 403, "No turn holds this route.")
       // The upstream URL is ours alone, so no request can choose another.
       if (request.method !== "POST" || request.url?.split("?")[0] !== wirePaths[wire])
-        return refuse(response, 404, "There is no such path.")
-      const fiber = fork(forward(upstream, request, response, watcher))
-      response.once("close", () => response.writableEnded || fiber.interruptUnsafe())
+        return refuse(socketOutlet(response), 404, "There is no such path.")
+      held(request, response)
     }
     yield* Effect.acquireRelease(
       Effect.sync(() => routes.set(`Bearer ${token}`, serve)),
       () => Effect.sync(() => routes.delete(`Bearer ${token}`)),
     )
 
-    return {
-      provider: { wire, baseUrl: yield* origin, token: Redacted.make(token) },
-      lastRefusal: () => lastRefusal,
-      onBytes: (next) => void (listener = next),
-      hold: (endpoint) =>
-        Effect.acquireRelease(
-          Effect.map(EndpointClient, (clients) => ({ endpoint, url, client: clients.for(endpoint) })).pipe(
-            Effect.tap((upstream) => Effect.sync(() => upstreams.push(upstream))),
-          ),
-          (upstream) => {
-            upstreams.splice(upstreams.indexOf(upstream), 1)
-            return Effect.flatMap(FiberSet.size(inFlight), (requests) =>
-              upstreams.length === 0 && requests > 0 ? bounded(FiberSet.clear(inFlight)) : Effect.void,
-            )
-          },
-        ),
-    } satisfies Route
+    const hold: Route["hold"] = Effect.fnUntraced(function* (endpoint, sender) {
+      const client = (yield* EndpointClient).for(endpoint)
+      const fork = yield* FiberSet.makeRuntime()
+      held = (request, response) => {
+        const fiber = fork(forward({ ...callTo(endpoint, request), wire, url, client }, sender, socketOutlet(response)))
+        response.once("close", () => response.writableEnded || fiber.interruptUnsafe())
+      }
+      yield* Effect.addFinalizer(() => Effect.sync(() => (held = undefined)))
+    }, Effect.uninterruptible)
+
+    return { provider: { wire, baseUrl: yield* origin, token: Redacted.make(token) }, hold } satisfies Route
   })
 
   return ByokProxy.of({ open })

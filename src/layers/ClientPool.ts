@@ -45,13 +45,14 @@ const make = Effect.gen(function* () {
 
   const counted = Effect.acquireRelease(Metric.update(runtimes, 1), () => Metric.update(runtimes, -1))
 
-  const start = (owner: Identity) =>
+  const start = (owner: Identity, callsGitHub: boolean) =>
     Effect.suspend(() =>
       sdk.start({
         home: owner.home,
         environment: runtimeEnvironment(settings.environment, owner.home, owner.githubHost),
         token: sessionToken(owner),
         useLoggedInUser: owner.credential._tag === "LoggedInUser",
+        callsGitHub,
       }),
     ).pipe(Effect.tap(counted))
 
@@ -61,9 +62,10 @@ const make = Effect.gen(function* () {
     const shared = token && (settings.shareRuntime || workload?.startsPrograms)
     const owner: Identity = shared || token?.expires ? { ...identity, credential: { _tag: "None" } } : identity
     const profile = token?.expires && !shared ? digest(token.profileId) : ""
+    const callsGitHub = identity.credential._tag !== "None"
     const { value, retain } = yield* (workload?.alone ? solitary : common).lease(
-      workload?.alone ? randomUUID() : `${identityKey(owner)}${profile} ${owner.home}`,
-      Effect.map(start(owner), (runtime) => ({ runtime, turns: 0 })),
+      workload?.alone ? randomUUID() : `${identityKey(owner)}${profile} ${callsGitHub} ${owner.home}`,
+      Effect.map(start(owner, callsGitHub), (runtime) => ({ runtime, turns: 0 })),
     )
     if (workload) value.turns++
     return { runtime: value.runtime, retain }
@@ -73,7 +75,7 @@ const make = Effect.gen(function* () {
   const freshOnes = yield* Semaphore.make(mostFresh)
   const fresh = Effect.fn("ClientPool.fresh")(function* (identity: Identity) {
     yield* freshOnes.takeScoped(1)
-    return yield* start(identity)
+    return yield* start(identity, true)
   })
 
   return ClientPool.of({ lease, fresh })

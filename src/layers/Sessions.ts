@@ -14,7 +14,8 @@ import { ByokProxy } from "../services/ByokProxy.ts"
 import { type HeldSession, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeCompactor } from "./sessions/compaction.ts"
-import { ceilingOf, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
+import { ceilingOf, isNear, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
+import { ModelLessons } from "./sessions/ModelLessons.ts"
 import { rebuild } from "./sessions/rebuild.ts"
 import { awaitSummary, closeSession, closeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
@@ -51,7 +52,9 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
 
 const make = Effect.gen(function* () {
   const settings = yield* Settings
-  const withServices = Effect.provide(Context.make(ByokProxy, yield* ByokProxy).pipe(Context.add(Settings, settings)))
+  const withServices = Effect.provide(
+    Context.pick(ByokProxy, ModelLessons, Settings)(yield* Effect.context<ByokProxy | ModelLessons | Settings>()),
+  )
   const slots = yield* makeLeases<Slot, never>({
     capacity: settings.maxLiveSessions,
     idleSeconds: settings.idleTimeoutSeconds,
@@ -65,13 +68,14 @@ const make = Effect.gen(function* () {
   })
   const compactor = yield* makeCompactor
   const newSlot = Effect.acquireRelease(
-    Effect.sync((): Slot => ({})),
+    Effect.sync((): Slot => ({ scaled: new Map() })),
     closeSlot,
   )
 
-  const hold = Effect.fn("Sessions.hold")(function* (request: TurnRequest) {
-    const { conversation, setup, history } = request
+  const hold = Effect.fn("Sessions.hold")(function* (given: TurnRequest) {
+    const { conversation, setup, history } = given
     const { value: slot, retain } = yield* slots.lease(keyOf(conversation.ref), newSlot)
+    const request = { ...given, scaled: slot.scaled }
     // A turn that does not end well leaves its session in a state that we cannot know, with events still to come.
     let settled = false
     yield* Effect.addFinalizer(() => (settled ? Effect.void : closeSession(slot)))
@@ -95,11 +99,16 @@ const make = Effect.gen(function* () {
       return {
         sessionId: settled ? live.id : undefined,
         chosen: setup.model === "auto" ? live.gauge.chosen() : undefined,
+        refusedImages: live.refusedImages(),
       }
     }
-    const leftOutNow = () => ({ ...leftOut, images: leftOut.images + live.imagesWithheld + live.gauge.imagesRemoved() })
+    const leftOutNow = () => ({
+      ...leftOut,
+      images: leftOut.images + live.imagesWithheld + live.gauge.imagesRemoved() + live.imagesRefused(),
+    })
+    const isNearWindow = () => isNear(marksOf(request), live.gauge.counted())
     const { id, missed: unknown, lastRefusal } = live
-    return { ...session, id, unknown, lastRefusal, leftOut: leftOutNow, settle } satisfies HeldSession
+    return { ...session, id, unknown, lastRefusal, leftOut: leftOutNow, isNearWindow, settle } satisfies HeldSession
   }, withServices)
 
   const compact: Sessions["Service"]["compact"] = Effect.fn("Sessions.compact")(
@@ -111,7 +120,11 @@ const make = Effect.gen(function* () {
 
       const history = yield* request.history
       const last = slot.settled?.setup
-      const asInTurns = last?.model === request.setup.model ? { ...request, setup: last } : request
+      const asInTurns = {
+        ...request,
+        scaled: slot.scaled,
+        setup: last?.model === request.setup.model ? last : request.setup,
+      }
       const { limit } = marksOf(asInTurns)
       const { made } = yield* compactor.compact(asInTurns, history, coverableOnRequest(history), {
         limit,
@@ -129,4 +142,7 @@ const make = Effect.gen(function* () {
   return Sessions.of({ hold, compact, forget })
 })
 
-export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.effect(Sessions, make)
+export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.provide(
+  Layer.effect(Sessions, make),
+  ModelLessons.layer,
+)

@@ -3,10 +3,10 @@ import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { Endpoint } from "../domain/Endpoint.ts"
-import type { EndpointRefusal } from "../domain/Failure.ts"
 import { worded } from "../domain/fields.ts"
 import type { Provider } from "./CopilotSdk.ts"
 import type { EndpointClient } from "./EndpointClient.ts"
+import type { Sender } from "./Sender.ts"
 
 export class EndpointRefused extends Schema.TaggedError<EndpointRefused>()("EndpointRefused", {
   why: Schema.String,
@@ -19,11 +19,8 @@ export class EndpointRefused extends Schema.TaggedError<EndpointRefused>()("Endp
 
 export interface Route {
   readonly provider: Provider
-  /** Forwards requests for as long as the scope lasts. When the last hold ends, so do requests in flight. */
-  readonly hold: (endpoint: Endpoint) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
-  readonly lastRefusal: () => EndpointRefusal | undefined
-  /** Names who is told whenever the endpoint sends anything. The runtime reports no keep-alive. */
-  readonly onBytes: (listener: () => void) => void
+  /** Forwards requests for as long as the scope lasts. When it ends, so do requests in flight. */
+  readonly hold: (endpoint: Endpoint, sender: Sender) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
 }
 
 /** Stands between the runtime and a BYOK endpoint, so that the runtime never has the key. */

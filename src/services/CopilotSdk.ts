@@ -6,6 +6,7 @@ import type {
 } from "@github/copilot-sdk"
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -13,6 +14,7 @@ import type { Agent } from "../domain/Agent.ts"
 import { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { SdkEvent } from "../domain/events.ts"
+import type { FailureReport } from "../domain/Failure.ts"
 import { cause, optional, worded } from "../domain/fields.ts"
 import type { Environment } from "../domain/Identity.ts"
 import type { AccountModel, ContextTier, ListedModel, ReasoningEffort } from "../domain/Model.ts"
@@ -20,6 +22,7 @@ import type { Answer, Question } from "../domain/Question.ts"
 import type { Quota } from "../domain/Quota.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
 import type { ToolDefinition, ToolOutput } from "../domain/Tool.ts"
+import type { Sender } from "./Sender.ts"
 
 export class CopilotSdkMissing extends Schema.TaggedError<CopilotSdkMissing>()("CopilotSdkMissing", {
   missing: Schema.Literals(["sdk", "runtime"]),
@@ -58,7 +61,11 @@ export class RuntimeLost extends Schema.TaggedError<RuntimeLost>()("RuntimeLost"
 }
 
 /** The runtime is alive, and said no. */
-export class SdkRefused extends Schema.TaggedError<SdkRefused>()("SdkRefused", { message: Schema.String }) {}
+export class SdkRefused extends Schema.TaggedError<SdkRefused>()("SdkRefused", {
+  message: Schema.String,
+  /** The request to GitHub that had failed. */
+  report: optional(Schema.declare((value): value is FailureReport => Predicate.hasProperty(value, "message"))),
+}) {}
 
 type Call<A> = Effect.Effect<A, SdkRefused | RuntimeLost>
 
@@ -67,6 +74,8 @@ export interface RuntimeSpec {
   readonly environment: Environment
   readonly token: Redacted.Redacted | undefined
   readonly useLoggedInUser: boolean
+  /** Its sessions are on a subscription. Those on BYOK call the proxy, and would only be slowed by the SDK's handler. */
+  readonly callsGitHub: boolean
 }
 
 /** Where the runtime sends a BYOK session's requests: always our proxy. */
@@ -147,6 +156,8 @@ export interface SdkSession {
   readonly compact: (instructions: string | undefined) => Call<void>
   readonly events: Call<ReadonlyArray<SdkEvent>>
   readonly tokens: Call<Tokens | undefined>
+  /** Each tool's schema, as its MCP server or the runtime defines it. */
+  readonly toolSchemas: Call<ReadonlyMap<string, unknown>>
   /** Ends the session, and deletes what the runtime has kept of it. */
   readonly disconnect: Call<void>
 }
@@ -160,6 +171,8 @@ export interface Runtime {
   readonly models: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<AccountModel>>
   /** Those that GitHub lists now, which leaves out `auto`. */
   readonly currentModels: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>
+  /** Why the runtime leaves out a model that GitHub's last list has. Undefined if that lacks it too. */
+  readonly whyHidden: (token: Redacted.Redacted | undefined, id: string) => "retired" | "not-offered" | undefined
   /** It asks GitHub once in its life. */
   readonly quota: (token: Redacted.Redacted | undefined) => Call<Quota>
   /** As GitHub has it now, which `quota` gives from then on. */
@@ -167,6 +180,10 @@ export interface Runtime {
   /** Has later turns go to a new runtime, while those on this one finish. */
   readonly retire: () => void
   readonly isRetired: () => boolean
+  /** Lets a session call GitHub, for the scope. */
+  readonly connect: (sessionId: string, sender: Sender) => Effect.Effect<void, never, Scope.Scope>
+  /** A large image as the runtime sends it. */
+  readonly scaleDown: (image: Image) => Call<Image>
   readonly create: (spec: SessionSpec) => Call<SdkSession>
   /** Gives a live session a new config. */
   readonly resume: (spec: SessionSpec) => Call<SdkSession>

@@ -13,7 +13,7 @@ import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { Message } from "../domain/Message.ts"
 import type { WaitRefused } from "../domain/refusals.ts"
-import type { Row, UserRow } from "../domain/Row.ts"
+import type { Image, Row, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
 import type { EndpointRefused } from "./ByokProxy.ts"
@@ -39,7 +39,7 @@ export const nothingToCompact = (): SessionUnavailable =>
 export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   /** Undefined is a sign of life and no more. */
   readonly signal: (signal: Signal | undefined) => void
-  /** A BYOK endpoint has sent something, if only a keep-alive. */
+  /** The server has sent something, if only a keep-alive. */
   readonly keptAlive: () => void
   /** A message has joined the session's history, in this form. It comes ahead of its signal. */
   readonly sent: (message: Message) => void
@@ -61,7 +61,7 @@ export interface SessionView {
   readonly ref: Conversation
   /** False if nothing of it outlasts the turn. */
   readonly durable: boolean
-  readonly known: () => Pick<Binding, "summary" | "chosen">
+  readonly known: () => Pick<Binding, "summary" | "chosen" | "refusedImages">
   readonly basis: () => string
   /** To store a summary twice does no harm. */
   readonly summarize: (made: NewSummary) => void
@@ -79,6 +79,8 @@ export interface SessionRequest {
   readonly history: Effect.Effect<History, TranscriptUnreadable>
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
   readonly meter: Meter
+  /** The conversation's large images as the runtime sends them, by their digests. */
+  readonly scaled?: Map<string, Image> | undefined
 }
 
 /** Where a turn stands in its transcript when the model is first to be called. */
@@ -111,8 +113,10 @@ export interface HeldSession {
   readonly steer: (message: SteerMessage) => Sending
   readonly lastRefusal: () => EndpointRefusal | undefined
   readonly leftOut: () => LeftOut
+  /** Its last request was large enough to have been refused for its length. */
+  readonly isNearWindow: () => boolean
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
-  readonly settle: () => Pick<Binding, "sessionId" | "chosen">
+  readonly settle: () => Pick<Binding, "sessionId" | "chosen" | "refusedImages">
 }
 
 export type SessionError =

@@ -30,6 +30,7 @@ export const makeInProcessSdk = (
       compact: (instructions) => call(() => loop.compact(instructions)),
       events: call(() => Effect.sync(loop.events)),
       tokens: call(() => Effect.sync(loop.tokens)),
+      toolSchemas: call(() => Effect.succeed(new Map())),
       disconnect: call(() => Effect.map(loop.abort, () => void loops.delete(id))),
     })
 
@@ -59,6 +60,9 @@ export const makeInProcessSdk = (
       }),
       models,
       currentModels: models,
+      whyHidden: () => undefined,
+      connect: () => Effect.void,
+      scaleDown: Effect.succeed,
       quota,
       currentQuota: quota,
       retire: () => void (retired = true),

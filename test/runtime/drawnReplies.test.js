@@ -28,23 +28,11 @@ const cutInto = (whole, lengths) => {
   return pieces
 }
 
-/** GitHub gives each call an id of its own, and splits no character. A BYOK server may do anything. */
-const turnsFor = ({ payer }) => {
-  const deltas = (text) =>
-    tuple(text, sizes(9)).map(([whole, lengths]) =>
-      payer === "BYOK" ? cutInto(whole, lengths) : cutInto(Array.from(whole), lengths).map((piece) => piece.join("")),
-    )
+const drawTurns = () => {
+  const deltas = (text) => tuple(text, sizes(9)).map(([whole, lengths]) => cutInto(whole, lengths))
   const said = record({ text: deltas(words) })
   const thought = record({ reasoning: deltas(words) })
-  const ids = [
-    "call_0",
-    "functions.work:0",
-    "a|b c/é",
-    "__proto__",
-    "x".repeat(90),
-    "0",
-    ...(payer === "BYOK" ? [""] : []),
-  ]
+  const ids = ["call_0", "functions.work:0", "a|b c/é", "__proto__", "x".repeat(90), "0", ""]
   const call = record({
     id: constantFrom(...ids),
     name: constantFrom("work", "rest"),
@@ -52,9 +40,7 @@ const turnsFor = ({ payer }) => {
   })
   const including = (item, others) =>
     tuple(array(others, { maxLength: 3 }), item, array(others, { maxLength: 3 })).map((items) => items.flat())
-  const withCalls = including(call, oneof(said, thought, call)).map((items) =>
-    items.filter(({ id }, at) => payer === "BYOK" || !id || items.findIndex((other) => other.id === id) === at),
-  )
+  const withCalls = including(call, oneof(said, thought, call))
   const turn = record({
     responses: tuple(array(withCalls, { maxLength: 2 }), including(said, oneof(said, thought))),
     packets: sizes(400),
@@ -109,10 +95,6 @@ const check = Effect.fnUntraced(function* (open, { responses: [rounds, last], pa
   expect(rebuilt.slice(0, live.length)).toBe(live)
 })
 
-test(
-  `${turnsPerRoute} drawn turns are delivered, stored and run as they were sent`,
-  everyRoute,
-  function* (open, route) {
-    for (const turn of turnsFor(route)) yield* check(open, turn)
-  },
-)
+test(`${turnsPerRoute} drawn turns are delivered, stored and run as they were sent`, everyRoute, function* (open) {
+  for (const turn of drawTurns()) yield* check(open, turn)
+})

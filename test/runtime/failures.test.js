@@ -6,28 +6,13 @@ import { describe, expect } from "vitest"
 import { compact } from "../../src/index.ts"
 import { plainTool, rowsOf } from "../support/core.js"
 import { conversationIn, isSummaryRequest, prose, toolResultsIn } from "../support/script.js"
-import {
-  byok,
-  everyRoute,
-  failsInStream,
-  notOver,
-  over,
-  reply,
-  says,
-  status,
-  streamOf,
-  subscription,
-  useRudeServer,
-} from "./rude.js"
+import { everyRoute, failsInStream, notOver, over, reply, says, status, streamOf, useRudeServer } from "./rude.js"
 import { waitFor } from "./world.js"
 
 const test = useRudeServer()
 
 const http = (code, error, headers) => status(code, { error }, headers)
 const work = reply([{ reasoning: "I will work." }, { id: "w", name: "work", json: "{}" }])
-
-/** On GitHub's Responses wire, the runtime keeps an error that comes with status 200 to itself. */
-const seenInStream = [...byok, ...notOver("responses", subscription)]
 
 /** The turn fails after one request, for `reason` and in the server's `words`. */
 const failsAtOnce = (name, routes, answer, { words, ...expected }) =>
@@ -60,25 +45,21 @@ describe("a reply with nothing in it", () => {
 
 describe("status 200", () => {
   const words = 'Unexpected "endpoint" or method'
-  failsAtOnce("with an error body", seenInStream, http(200, { message: words }), { reason: "rejected", words })
-  failsAtOnce("with a bare message", byok, status(200, { code: 402, msg: "Top up." }), {
+  failsAtOnce("with an error body", everyRoute, http(200, { message: words }), { reason: "rejected", words })
+  failsAtOnce("with a bare message", everyRoute, status(200, { code: 402, msg: "Top up." }), {
     reason: "quota",
     words: "Top up.",
   })
-  failsAtOnce("with a web page", byok, status(200, "<!DOCTYPE html><style>p{}</style><h1>Sign in</h1>"), {
+  failsAtOnce("with a web page", everyRoute, status(200, "<!DOCTYPE html><style>p{}</style><h1>Sign in</h1>"), {
     reason: "rejected",
     words: "answered 200: Sign in",
-  })
-  failsAtOnce("with an error body", over("responses", subscription), http(200, { message: words }), {
-    reason: "transient",
-    words: "empty",
   })
 })
 
 describe("an error inside a stream", () => {
   const words = "You have used it all up."
   for (const [reason, code] of Object.entries({ quota: "insufficient_quota", "rate-limit": 429 })) {
-    failsAtOnce(`with the code ${code}`, seenInStream, failsInStream({ code, message: words }), { reason, words })
+    failsAtOnce(`with the code ${code}`, everyRoute, failsInStream({ code, message: words }), { reason, words })
   }
 
   for (const event of [
@@ -87,7 +68,7 @@ describe("an error inside a stream", () => {
   ]) {
     failsAtOnce(
       JSON.stringify(event),
-      over("completions", byok),
+      over("completions", everyRoute),
       streamOf(() => [event]),
       { reason: "quota", words: "Top up" },
     )
@@ -102,19 +83,19 @@ describe("an error inside a stream", () => {
     }
     failsInStream({ code: "insufficient_quota", message: words }, [{ text: "Half" }])(response, request)
   }
-  test("after text has gone out is not safe to replay", seenInStream, function* (open) {
+  test("after text has gone out is not safe to replay", everyRoute, function* (open) {
     const { promise: shown, resolve } = Promise.withResolvers()
     const chat = open((response, request) => late(response, { ...request, shown }))
     const error = yield* Effect.flip(chat.say("go", { onEvent: () => Effect.sync(resolve) }))
     expect([error.reason, error.replaySafe, chat.requests.length]).toEqual(["quota", false, 1])
   })
 
-  test("after a whole item is no finished reply", over("responses", subscription), function* (open) {
-    const chat = open(failsInStream({ message: words }, [{ text: "Half" }]))
-    expect([(yield* Effect.flip(chat.say())).reason, yield* rowsOf(chat.id)]).toEqual(["transient", ["user: go"]])
+  test("after a whole item is no finished reply", everyRoute, function* (open) {
+    const chat = open(failsInStream({ code: 402, message: words }, [{ text: "Half" }]))
+    expect([(yield* Effect.flip(chat.say())).reason, yield* rowsOf(chat.id)]).toEqual(["quota", ["user: go"]])
   })
 
-  test("that may pass is tried again", seenInStream, function* (open) {
+  test("that may pass is tried again", everyRoute, function* (open) {
     const chat = open(failsInStream({ code: "overloaded_error", message: "Busy." }, [{ text: "o" }]), says("ok"))
     expect([(yield* chat.say()).text, chat.deltas("TextDelta")]).toEqual(["ok", "ok"])
   })
@@ -134,10 +115,10 @@ describe("a refusal", () => {
       status: code,
     })
   }
-  failsAtOnce("of the key", byok, http(401, { message: "Expired." }), { reason: "auth", words: "Expired." })
+  failsAtOnce("of the key", everyRoute, http(401, { message: "Expired." }), { reason: "auth", words: "Expired." })
 
   const zipped = (response) => response.writeHead(402, { "content-encoding": "gzip" }).end(gzipSync("Pay up."))
-  failsAtOnce("in gzip", over("completions", byok), zipped, { reason: "quota", words: "Pay up." })
+  failsAtOnce("in gzip", over("completions", everyRoute), zipped, { reason: "quota", words: "Pay up." })
 
   for (const line of [
     "101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket",
@@ -146,7 +127,7 @@ describe("a refusal", () => {
     "999 No",
   ]) {
     const send = (response) => response.socket.end(`HTTP/1.1 ${line}\r\nContent-Length: 0\r\n\r\n`)
-    failsAtOnce(`with the status ${JSON.stringify(line)}`, byok, send, {
+    failsAtOnce(`with the status ${JSON.stringify(line)}`, everyRoute, send, {
       reason: "rejected",
       words: `status ${Number.parseInt(line, 10)}`,
     })
@@ -171,8 +152,8 @@ describe("an error that quotes a long request", () => {
   const error = { code: "invalid_prompt", message: "No." }
   const rejected = { reason: "rejected", words: ": No. (invalid_prompt)" }
   const failed = streamOf(() => [{ type: "response.failed", response: { instructions, error } }])
-  failsAtOnce("inside a stream", over("responses", byok), failed, rejected)
-  failsAtOnce("with status 422", over("completions", byok), status(422, { input: instructions, error }), rejected)
+  failsAtOnce("inside a stream", over("responses", everyRoute), failed, rejected)
+  failsAtOnce("with status 422", over("completions", everyRoute), status(422, { input: instructions, error }), rejected)
 })
 
 describe("a rate limit", () => {
@@ -190,7 +171,7 @@ describe("a rate limit", () => {
   const daily = "Limit of tokens per day (TPD) reached. Please try again in 2h3m4.5s."
   failsAtOnce("with the wait in words", everyRoute, http(429, { message: daily }), limited(daily, 7385))
 
-  test("with the wait as a date has it in seconds", over("messages", byok), function* (open) {
+  test("with the wait as a date has it in seconds", over("messages", everyRoute), function* (open) {
     const chat = open(http(429, { message: "Later." }, { "retry-after": new Date(Date.now() + 864e5).toUTCString() }))
     expect((yield* Effect.flip(chat.say())).retryAfterSeconds / 86_400).toBeCloseTo(1, 1)
   })
@@ -214,7 +195,7 @@ describe("an overflow", () => {
     [`400 "${tooMany}"`, everyRoute, http(400, { message: tooMany })],
     ['500 "Context size has been exceeded"', everyRoute, http(500, { message: "Context size has been exceeded." })],
     ["413", everyRoute, status(413, "<html><h1>Request Entity Too Large</h1></html>")],
-    ["an error in a stream", seenInStream, failsInStream({ code: "context_length_exceeded", message: "Too much." })],
+    ["an error in a stream", everyRoute, failsInStream({ code: "context_length_exceeded", message: "Too much." })],
   ]
   for (const [name, routes, refuse] of overflows) {
     test(`told as ${name} is mended by a summary`, routes, function* (open) {

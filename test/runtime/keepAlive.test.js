@@ -4,7 +4,7 @@ import { expect } from "vitest"
 import { compact } from "../../src/index.ts"
 import { pass } from "../support/clock.js"
 import { eventsOf, frameOf } from "../support/wires.js"
-import { byok, over, says, sse, useRudeServer } from "./rude.js"
+import { everyRoute, over, says, sse, useRudeServer } from "./rude.js"
 
 const test = useRudeServer({ stallTimeoutSeconds: 1, stillClock: true })
 
@@ -27,16 +27,16 @@ const keptAlive = Effect.fnUntraced(function* (chat, effect, ping, count) {
   return yield* Fiber.join(fiber)
 })
 
-test("keep-alives alone end a turn at ten times the stall limit", over("completions", byok), function* (open) {
+test("keep-alives alone end a turn at ten times the stall limit", over("completions", everyRoute), function* (open) {
   const chat = open()
   const { reason, detail } = yield* Effect.flip(keptAlive(chat, chat.say(), ": ping\n\n", Infinity))
   expect([reason, detail]).toEqual(["stalled", "it sent only keep-alives for 10 seconds"])
 })
 
 for (const [ping, routes] of [
-  [": PROCESSING\n\n", byok],
-  ["\n", over("completions", byok)],
-  [frameOf({ type: "ping" }), over("messages", byok)],
+  [": PROCESSING\n\n", everyRoute],
+  ["\n", over("completions", everyRoute)],
+  [frameOf({ type: "ping" }), over("messages", everyRoute)],
 ]) {
   test(`${JSON.stringify(ping)} carries a turn past the stall limit`, routes, function* (open) {
     const chat = open()
@@ -44,7 +44,7 @@ for (const [ping, routes] of [
   })
 }
 
-test("keep-alives carry a summary past the stall limit", over("completions", byok), function* (open) {
+test("keep-alives carry a summary past the stall limit", over("completions", everyRoute), function* (open) {
   const chat = open(says("ok"))
   yield* chat.say()
   expect((yield* keptAlive(chat, compact(chat.input), ": ping\n\n", 30)).summary).toBe("At last.")

@@ -7,10 +7,17 @@ import { once } from "node:events"
 import { createServer, request } from "node:http"
 import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
+import { makeMender } from "../../src/domain/wire/mender.ts"
 import { ByokProxy, layer } from "../../src/index.ts"
 import { EndpointClient } from "../../src/services/EndpointClient.ts"
 import { eventually } from "../support/core.js"
 import { waitFor } from "./world.js"
+
+const sender = {
+  begin: (sent) => Effect.sync(() => makeMender().begin(sent, new Map(), { images: {}, schemas: new Map() })),
+  onRefusal: () => undefined,
+  onBytes: () => undefined,
+}
 
 /** An open route to a loopback server that answers with `serve`. */
 const withRoute = (serve, body) => () =>
@@ -43,7 +50,7 @@ const withRoute = (serve, body) => () =>
         outgoing.on("error", () => undefined).write(sent)
         return (await once(outgoing, "response"))[0]
       })
-    yield* Effect.gen(() => body({ post, seen, endpoint, hold: hold(endpoint) }))
+    yield* Effect.gen(() => body({ post, seen, endpoint, hold: hold(endpoint, sender) }))
   }).pipe(Effect.scoped, Effect.provide(layer()))
 
 const answer = (response) => response.end("answer")
@@ -107,14 +114,13 @@ describe("the BYOK proxy", () => {
   )
 
   it.live(
-    "cancels upstream when the last hold ends",
+    "cancels upstream when the hold ends",
     withRoute(
       (response) => response.write("start"),
       function* ({ post, hold, seen }) {
         yield* Effect.scoped(
           Effect.gen(function* () {
-            yield* hold
-            yield* Effect.scoped(Effect.andThen(hold, post()))
+            yield* Effect.andThen(hold, post())
             expect(seen[0].destroyed).toBe(false)
           }),
         )

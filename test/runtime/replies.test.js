@@ -6,19 +6,7 @@ import { answer, compact } from "../../src/index.ts"
 import { outcomeOf, plainTool, rowsOf } from "../support/core.js"
 import { conversationIn, toolResultsIn } from "../support/script.js"
 import { eventsOf, frameOf } from "../support/wires.js"
-import {
-  byok,
-  everyRoute,
-  notOver,
-  over,
-  reply,
-  says,
-  sse,
-  status,
-  streamOf,
-  subscription,
-  useRudeServer,
-} from "./rude.js"
+import { everyRoute, notOver, over, reply, says, sse, status, streamOf, useRudeServer } from "./rude.js"
 
 const test = useRudeServer()
 
@@ -57,7 +45,7 @@ describe("a response of several items", () => {
     )
   })
 
-  test("goes to another model as one message", over("responses", byok), function* (open, { url }) {
+  test("goes to another model as one message", over("responses", everyRoute), function* (open, { url }) {
     const chat = open(reply([{ reasoning: "a" }, weatherIn("Oslo"), { reasoning: "b" }, weatherIn("Lima")]), says("ok"))
     yield* withWeather(chat)
     yield* chat.say("next", { endpoint: { api: "openai-completions", baseUrl: url, allowPrivateNetwork: true } })
@@ -76,17 +64,11 @@ describe("a response of several items", () => {
 describe("two calls with one id", () => {
   const twins = reply([weatherIn("Oslo", "same"), weatherIn("Lima", "same")])
 
-  test("each run once", byok, function* (open) {
+  test("each run once", everyRoute, function* (open) {
     const chat = open(twins, says("ok"))
     expect((yield* withWeather(chat)).ran).toEqual(["Lima", "Oslo"])
     expect(toolResultsIn(chat.requests[1]).toSorted()).toEqual(["Rain in Lima", "Rain in Oslo"])
     expect(yield* rowsOf(chat.id)).toEqual(bothCities)
-  })
-
-  test("fail the turn before either runs", subscription, function* (open) {
-    const chat = open(twins, says("ok"))
-    expect(yield* withWeather(chat)).toMatchObject({ outcome: { reason: "transient", replaySafe: true }, ran: [] })
-    expect(yield* rowsOf(chat.id)).toEqual(["user: go"])
   })
 })
 
@@ -135,7 +117,7 @@ describe("calls in the deltas of", () => {
     ),
   }
   for (const [who, deltas] of Object.entries(habits)) {
-    test(`${who} each run once`, over("completions", byok), function* (open) {
+    test(`${who} each run once`, over("completions", everyRoute), function* (open) {
       const events = [...deltas.map((call) => chunk({ tool_calls: [call] })), chunk({}, "stop"), "[DONE]"]
       const chat = open(
         streamOf(() => events),
@@ -147,7 +129,7 @@ describe("calls in the deltas of", () => {
   }
 })
 
-test("calls in a choice of their own are run", over("completions", byok), function* (open) {
+test("calls in a choice of their own are run", over("completions", everyRoute), function* (open) {
   const call = { id: "a", function: { name: "weather", arguments: '{"city":"Oslo"}' } }
   const choices = [{ content: "Let me look." }, { tool_calls: [call] }].map((message) => ({
     message,
@@ -158,7 +140,7 @@ test("calls in a choice of their own are run", over("completions", byok), functi
 })
 
 describe("reasoning between tags", () => {
-  test("is no part of the answer, and goes back to the model as it came", byok, function* (open) {
+  test("is no part of the answer, and goes back to the model as it came", everyRoute, function* (open) {
     const chat = open(says(["<thi", "nk>two and", " two</t", 'hink>\n\n{"n"', ":4}"]), says("ok"))
     expect(yield* answer(Schema.Struct({ n: Schema.Number }), { ...chat.input, prompt: "go" })).toEqual({ n: 4 })
     expect([chat.deltas("ReasoningDelta"), chat.deltas("TextDelta")]).toEqual(["two and two", '{"n":4}'])
@@ -167,7 +149,7 @@ describe("reasoning between tags", () => {
     expect(conversationIn(chat.requests[1])).toContain('<think>two and two</think>\n\n{"n":4}')
   })
 
-  test("is no part of a summary", over("completions", byok), function* (open) {
+  test("is no part of a summary", over("completions", everyRoute), function* (open) {
     const chat = open(says("ok"), says("<think>Let me see.</think>They said go."))
     yield* chat.say()
     expect((yield* compact({ ...chat.input, instructions: chat.id })).summary).toBe("They said go.")
@@ -186,7 +168,7 @@ describe("reasoning between tags", () => {
     ["<thin", undefined],
     ["  <b>Bold</b>", undefined],
   ]) {
-    test(`in ${JSON.stringify(sent)} leaves ${text ?? "all of it"}`, over("completions", byok), function* (open) {
+    test(`in ${JSON.stringify(sent)} leaves ${text ?? "all of it"}`, over("completions", everyRoute), function* (open) {
       expect((yield* open(says(Array.from(sent))).say()).text).toBe(text ?? sent)
     })
   }
@@ -195,15 +177,10 @@ describe("reasoning between tags", () => {
 describe("a reply that the model does not finish", () => {
   const refusal = reply([{ refusal: ["I cannot ", "help with that."] }])
 
-  test("has the words of its refusal", notOver("messages", byok), function* (open) {
+  test("has the words of its refusal", notOver("messages", everyRoute), function* (open) {
     const chat = open(refusal)
     expect((yield* chat.say()).text).toBe("I cannot help with that.")
     expect(chat.deltas("TextDelta")).toBe("I cannot help with that.")
-  })
-
-  test("fails with the words of its refusal", over("completions", subscription), function* (open) {
-    const { reason, message } = yield* Effect.flip(open(refusal).say())
-    expect([reason, message]).toEqual(["rejected", expect.stringContaining("I cannot help with that.")])
   })
 
   for (const items of [[], [{ text: "Half" }], [weatherIn("Oslo")]]) {
@@ -225,12 +202,12 @@ describe("a reply that the model does not finish", () => {
     })
   }
 
-  test("is tried again if its stream just ends", byok, function* (open) {
+  test("is tried again if its stream just ends", everyRoute, function* (open) {
     const early = streamOf((wire) => eventsOf(wire, [{ text: "o" }]).slice(0, wire === "responses" ? -1 : -3))
     expect((yield* open(early, says("ok")).say()).text).toBe("ok")
   })
 
-  test("fails if it ends in an error", [...byok, ...over("completions", subscription)], function* (open) {
+  test("fails if it ends in an error", everyRoute, function* (open) {
     const chat = open(reply([{ text: "Half" }], "error"))
     expect((yield* Effect.flip(chat.say())).reason).toBe("transient")
     expect(yield* rowsOf(chat.id)).toEqual(["user: go"])
@@ -267,6 +244,9 @@ describe("a reply is read", () => {
     "with a byte order mark, CRLF and no event names": sentAs(
       (frames) => `\ufeff${frames.replace(/^event: .*\n/gm, "").replaceAll("\n", "\r\n")}`,
     ),
+    "with lines that end in a bare CR": sentAs((frames) => frames.replaceAll("\n", "\r")),
+    "with a bare CR, from a connection that stays open": (response, request) =>
+      response.writeHead(200, sse).write(framesFor(request).join("").replaceAll("\n", "\r")),
     "with pings, and JSON over several lines": sentAs((frames) =>
       frames.replaceAll("\n\n", "\n\n: ping\n\ndata: ping\n\n").replace(/^data: \{/gm, "data: {\ndata: "),
     ),
@@ -285,13 +265,13 @@ describe("a reply is read", () => {
     },
   }
   for (const [how, send] of Object.entries(ways)) {
-    test(how, byok, function* (open) {
+    test(how, everyRoute, function* (open) {
       const chat = open(send)
       expect([(yield* chat.say()).text, chat.requests.length]).toEqual(["It is fine.", 1])
     })
   }
 
-  test("if [DONE] is all that ends it", over("completions", byok), function* (open) {
+  test("if [DONE] is all that ends it", over("completions", everyRoute), function* (open) {
     expect((yield* open(streamOf(() => [chunk({ content: "Fine." }), "[DONE]"])).say()).text).toBe("Fine.")
   })
 
@@ -300,14 +280,14 @@ describe("a reply is read", () => {
     ["repeats only its reasoning", 1, undefined],
     ["does not repeat it, and no item was done", 0, "response.output_item.done"],
   ]) {
-    test(`if its last event ${what}`, over("responses", byok), function* (open) {
+    test(`if its last event ${what}`, over("responses", everyRoute), function* (open) {
       const events = eventsOf("responses", [{ reasoning: "Hmm." }, { text: ["Fi", "ne."] }])
       events.at(-1).response.output.length = kept
       expect((yield* open(streamOf(() => events.filter(({ type }) => type !== dropped))).say()).text).toBe("Fine.")
     })
   }
 
-  test("only up to 32 MiB an event", over("completions", byok), function* (open) {
+  test("only up to 32 MiB an event", over("completions", everyRoute), function* (open) {
     const chat = open(sentAs(() => gzipSync(Buffer.alloc(2 ** 26, "data: ")), { "content-encoding": "gzip" }))
     expect([(yield* Effect.flip(chat.say())).message, chat.requests.length]).toEqual([
       expect.stringMatching(/32 MiB/),

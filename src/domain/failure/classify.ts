@@ -1,6 +1,7 @@
 import { type FailureReason, type FailureReport, ModelCallFailed } from "../Failure.ts"
 import { clip } from "../Message.ts"
 import { readErrorBody } from "./errorBody.ts"
+import { proxyLoginFix } from "./network.ts"
 import { waitInWords } from "./retryAfter.ts"
 
 interface Rule {
@@ -13,11 +14,45 @@ interface Rule {
 
 const shortenTheSetup = "Shorten the instructions, offer fewer tools, or use a model with a larger context window."
 
+/** GitHub's answers that hold for every model, and that no retry mends. */
+const accountRules: ReadonlyArray<Rule> = [
+  {
+    reason: "auth",
+    says: [/Personal Access Tokens?.{0,12}not supported|Copilot Requests\W* permission/i],
+    advice:
+      "Sign in through GitHub's device login, or make a fine-grained personal access token with the permission " +
+      '"Copilot Requests". A classic token (ghp_) cannot use Copilot.',
+  },
+  {
+    reason: "auth",
+    says: [
+      /not authorized to use this Copilot feature|policy to be enabled|denied by Copilot policy|models_forbidden/i,
+    ],
+    advice:
+      'An owner of the organization or enterprise must enable the policy "Copilot CLI" in its Copilot settings on ' +
+      "GitHub. If the account is in none, check that its Copilot plan is active.",
+  },
+  {
+    reason: "quota",
+    says: [/billing_not_configured/i],
+    advice:
+      "Choose who pays for the usage in the Copilot settings on GitHub, or have the organization's owner set up billing.",
+  },
+  {
+    reason: "rejected",
+    statuses: [466],
+    says: [/client_not_supported|\bHTTP 466\b/i],
+    advice: "GitHub no longer serves this version of the Copilot runtime. Update openclaw-copilot-effect.",
+  },
+  { reason: "rejected", statuses: [407], advice: proxyLoginFix },
+]
+
 /**
  * The first rule that holds decides. Servers disagree on statuses, so an exact code comes before a status,
  * and a status before words that other errors use too.
  */
 const rules: ReadonlyArray<Rule> = [
+  ...accountRules,
   { reason: "context-overflow", says: [/static_context_blocked/], advice: shortenTheSetup },
   { reason: "context-overflow", statuses: [413], says: [/request_too_large/] },
   {
@@ -36,6 +71,8 @@ const rules: ReadonlyArray<Rule> = [
     ],
   },
   { reason: "rate-limit", statuses: [429], says: [/rate.?limit(ed|_|error)|too_many_requests|throttling/i] },
+  // GitHub gives this status 401, though it is about the model's earlier reasoning.
+  { reason: "rejected", says: [/not belong to this connection/i] },
   { reason: "auth", statuses: [401], says: [/invalid_api_key|authentication_error|API key not valid/i] },
   {
     reason: "context-overflow",
@@ -46,7 +83,11 @@ const rules: ReadonlyArray<Rule> = [
       /range of input length|prompt exceeds max|inputs. tokens \+ .max_new_tokens|上下文.{0,4}(过长|超)/i,
     ],
   },
-  { reason: "rejected", says: [/(unsupported|unknown)_(parameter|value)/] },
+  {
+    reason: "rejected",
+    says: [/(unsupported|unknown)_(parameter|value)/],
+    advice: "Take that setting out, or change it.",
+  },
   {
     reason: "model-unavailable",
     statuses: [404],
@@ -93,7 +134,7 @@ export const classify = (report: FailureReport, now?: number): ModelCallFailed =
   const waits = reason === "rate-limit" || reason === "quota"
   return new ModelCallFailed({
     reason,
-    advice,
+    advice: report.advice ?? advice,
     status,
     detail: clip(message, longestDetail),
     retryAfterSeconds: report.retryAfterSeconds ?? (waits ? waitInWords(`${body} ${message}`, now) : undefined),
@@ -119,4 +160,9 @@ export const needsShorterHistory = ({ reason, advice }: ModelCallFailed): boolea
 
 /** The provider refused what it is sent only because it took it before: its own opaque reasoning, or an image. */
 export const refusesOrigin = ({ reason, detail }: ModelCallFailed): boolean =>
-  reason === "rejected" && /encrypted|signature|thinking.{0,40}block|reasoning.{0,3} item|image/i.test(detail)
+  reason === "rejected" &&
+  /encrypted|signature|thinking.{0,40}block|reasoning.{0,3} item|this connection|image/i.test(detail)
+
+/** The server has refused the request, in words that no rule knows. */
+export const isUnplaced = ({ reason, advice, status = 0 }: ModelCallFailed): boolean =>
+  reason === "rejected" && advice === undefined && status >= 400

@@ -1,4 +1,4 @@
-import type { ModelCallFailed } from "../Failure.ts"
+import type { FailureReport, ModelCallFailed } from "../Failure.ts"
 import { type Identity, tokenVariables } from "../Identity.ts"
 import { AuthIncomplete } from "../refusals.ts"
 import { classify } from "./classify.ts"
@@ -6,11 +6,11 @@ import { classify } from "./classify.ts"
 /** Why the runtime would not answer a question about an account. */
 export const explainRefusal = (
   { credential, home }: Identity,
-  { message }: { readonly message: string },
+  { message, report }: { readonly message: string; readonly report?: FailureReport | undefined },
 ): AuthIncomplete | ModelCallFailed =>
   credential._tag === "LoggedInUser" && /not authenticated/i.test(message)
     ? new AuthIncomplete({
         reason: "signed-out",
         message: `There is no GitHub credential. Set ${tokenVariables[1]}, or sign in with the Copilot CLI while COPILOT_HOME is ${home}.`,
       })
-    : classify({ message })
+    : classify(report ?? { message })

@@ -23,7 +23,7 @@ const isJson = (text: string) => text.trimEnd().endsWith("}") && parseJson(text)
  * Puts a completion's tool calls together. Servers leave the index out or give every call 0, repeat the id and the name
  * in each delta, start with `{}`, or end with the whole call once more. So a call is passed on only when it is whole.
  */
-export const makeCallGatherer = () => {
+export const makeCallGatherer = (toolNamed: (name: string) => string) => {
   const ownId = makeCallIds()
   const calls: Array<Call> = []
   let passedOn = 0
@@ -59,7 +59,7 @@ export const makeCallGatherer = () => {
         index: passedOn++,
         id: ownId(first.id),
         type: "function",
-        function: { name, arguments: json },
+        function: { name: toolNamed(name), arguments: json },
       }))
 
   return { add, take }

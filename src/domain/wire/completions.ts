@@ -22,8 +22,8 @@ const textOf = ({ content, refusal }: typeof Delta.Type) => {
   )
 }
 
-export const completions = (): Dialect => {
-  const calls = makeCallGatherer()
+export const completions = (toolNamed: (name: string) => string): Dialect => {
+  const calls = makeCallGatherer(toolNamed)
   let [spoke, finished] = [false, false]
 
   const choiceOf = (delta: Json, finish: string | null | undefined) => {
@@ -46,7 +46,16 @@ export const completions = (): Dialect => {
       const finish = chunk.choices.findLast(({ finish_reason }) => finish_reason)?.finish_reason
       return {
         ...chunk,
-        choices: [choiceOf({ ...deltas[0], refusal: undefined, content: content || undefined }, finish)],
+        choices: [
+          choiceOf(
+            {
+              ...deltas.reduceRight((later, each) => ({ ...later, ...each })),
+              refusal: undefined,
+              content: content || undefined,
+            },
+            finish,
+          ),
+        ],
       }
     },
     eventsOf: (body) => {

@@ -62,8 +62,8 @@ const makeParser = () => {
 }
 
 /** Reads an endpoint's answer line by line. The content decides whether it is a stream, because headers may lie. */
-export const makeReplyReader = (wire: Wire): ReplyReader => {
-  const dialect = { completions, responses, messages }[wire]()
+export const makeReplyReader = (wire: Wire, toolNamed: (name: string) => string): ReplyReader => {
+  const dialect = { completions, responses, messages }[wire](toolNamed)
   const parse = makeParser()
   let state: "new" | "streaming" | "done" = "new"
   let name = ""

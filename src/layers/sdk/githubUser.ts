@@ -1,14 +1,11 @@
-import * as Http from "node:http"
-import * as Https from "node:https"
-import { json } from "node:stream/consumers"
-import { getCACertificates } from "node:tls"
 import { type Environment, hostInEnvironment, isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
+import type { GitHubFetch } from "../wire/githubNetwork.ts"
 
 interface Lookup {
   readonly token: string
   /** The host of a login. A token has none, and goes to the one that the environment names. */
   readonly host: string | undefined
-  /** The runtime's, so that this request goes where its own would, and through the same proxy. */
+  /** The runtime's, so that this request goes where its own would. */
   readonly environment: Environment
   readonly signal: AbortSignal
 }
@@ -20,21 +17,16 @@ const apiOf = ({ host: ofLogin, environment }: Lookup) => {
 }
 
 /** GitHub's whole answer about a user. A runtime asks only once in its life, and drops what a seat has used. */
-export const fetchUser = async (lookup: Lookup): Promise<unknown> => {
-  const { token, environment, signal } = lookup
+export const fetchUser = async (fetch: GitHubFetch, lookup: Lookup): Promise<unknown> => {
+  const { token, signal } = lookup
   const url = new URL(`${apiOf(lookup)}/copilot_internal/user`)
-  const { get, Agent } = url.protocol === "http:" ? Http : Https
   const headers = {
     authorization: `Bearer ${token}`,
     accept: "application/json",
     "user-agent": "openclaw-copilot-effect",
   }
-  // The runtime trusts the system's CAs, which Node does not by default.
-  const agent = new Agent({ proxyEnv: environment, ca: [...getCACertificates(), ...getCACertificates("system")] })
-  const answer = await new Promise<Http.IncomingMessage>((resolve, reject) => {
-    get(url, { agent, headers, signal }, resolve).on("error", reject)
-  })
-  if (answer.statusCode === 200) return json(answer)
-  answer.destroy()
-  throw new Error(`GitHub answered with status ${answer.statusCode}.`)
+  const answer = await fetch(url, { method: "GET", headers, body: undefined, signal })
+  if (answer.status === 200) return answer.json()
+  await answer.body?.cancel()
+  throw new Error(`GitHub answered with status ${answer.status}.`)
 }

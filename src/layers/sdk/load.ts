@@ -5,7 +5,7 @@ import { homedir } from "node:os"
 import { join } from "node:path"
 import { CopilotSdkMissing } from "../../services/CopilotSdk.ts"
 
-export type SdkModule = Pick<typeof Sdk, "CopilotClient" | "RuntimeConnection">
+export type SdkModule = Pick<typeof Sdk, "CopilotClient" | "CopilotRequestHandler" | "RuntimeConnection">
 
 const attempt = (load: () => Promise<SdkModule>) =>
   Effect.tryPromise({ try: load, catch: (cause) => new CopilotSdkMissing({ missing: "sdk", cause }) })

@@ -2,6 +2,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { maybe } from "../../domain/maybe.ts"
 import { type AccountModel, type ListedModel, type Prices, withAuto } from "../../domain/Model.ts"
+import type { ListedImages } from "../../domain/wire/imageLimits.ts"
 
 const Tier = Schema.Struct({
   input_price: maybe(Schema.Number),
@@ -105,3 +106,41 @@ export const usableModels = ({ models }: { readonly models: ReadonlyArray<unknow
   withAuto(
     listedModels(models.length > 0 ? models : [{ id: "auto", name: "Auto" }]).filter(({ disabled }) => !disabled),
   )
+
+/** A model in GitHub's own answer, before the runtime has sifted that. */
+export interface GitHubModel {
+  readonly id: string
+  /** The plan may choose it. */
+  readonly inPicker: boolean
+  readonly images: ListedImages
+}
+
+const Vision = Schema.Struct({
+  max_prompt_images: maybe(Schema.Number),
+  max_prompt_image_size: maybe(Schema.Number),
+  supported_media_types: maybe(Schema.Array(Schema.String)),
+})
+const Entry = maybe(
+  Schema.Struct({
+    id: Schema.String,
+    model_picker_enabled: maybe(Schema.Boolean),
+    capabilities: maybe(Schema.Struct({ limits: maybe(Schema.Struct({ vision: maybe(Vision) })) })),
+  }),
+)
+const decodeAnswer = Schema.decodeUnknownOption(
+  Schema.fromJsonString(Schema.Struct({ data: maybe(Schema.Array(Entry)), selected_model: Entry })),
+)
+
+/** The models of a list, or the one that `auto` has chosen. */
+export const githubModels = (answer: string): Array<GitHubModel> =>
+  Option.toArray(decodeAnswer(answer))
+    .flatMap(({ data = [], selected_model }) => [...data, selected_model])
+    .flatMap((entry) => entry ?? [])
+    .map(({ id, model_picker_enabled: inPicker = true, capabilities }) => {
+      const {
+        max_prompt_images: count,
+        max_prompt_image_size: bytes,
+        supported_media_types: types,
+      } = capabilities?.limits?.vision ?? {}
+      return { id, inPicker, images: { count, bytes, types } }
+    })

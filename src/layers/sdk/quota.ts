@@ -2,6 +2,7 @@ import type { CopilotClient } from "@github/copilot-sdk"
 import { digest } from "../../domain/digest.ts"
 import type { Environment } from "../../domain/Identity.ts"
 import { type Quota, quotaOf } from "../../domain/Quota.ts"
+import type { GitHubFetch } from "../wire/githubNetwork.ts"
 import { fetchUser } from "./githubUser.ts"
 
 const accountsRemembered = 1000
@@ -11,7 +12,12 @@ interface Account {
 }
 
 /** Reads accounts' quotas. `environment` is the runtime's. */
-export const makeQuotaReader = ({ rpc }: CopilotClient, environment: Environment, onNewPlan: () => void) => {
+export const makeQuotaReader = (
+  { rpc }: CopilotClient,
+  environment: Environment,
+  fetch: GitHubFetch,
+  onNewPlan: () => void,
+) => {
   const known = new Map<string, Quota>()
   const remember = (account: Account, quota: Quota) => {
     if (known.size >= accountsRemembered) known.clear()
@@ -41,7 +47,7 @@ export const makeQuotaReader = ({ rpc }: CopilotClient, environment: Environment
     const before = await last(account)
     const { token, host } = account.gitHubToken ? { token: account.gitHubToken, host: undefined } : await loggedIn()
     if (!token) return before
-    const quota = quotaOf(await fetchUser({ token, host, environment, signal }))
+    const quota = quotaOf(await fetchUser(fetch, { token, host, environment, signal }))
     if (!quota.unit) return before
     if (quota.unit !== before.unit || quota.plan !== (before.plan ?? quota.plan)) onNewPlan()
     return remember(account, quota)

@@ -1,4 +1,10 @@
-import type { CopilotClient, CopilotSession, SessionEvent, SessionFsProvider } from "@github/copilot-sdk"
+import type {
+  CopilotClient,
+  CopilotSession,
+  SessionConfigBase,
+  SessionEvent,
+  SessionFsProvider,
+} from "@github/copilot-sdk"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -7,6 +13,7 @@ import { randomUUID } from "node:crypto"
 import { mayOutliveTurn } from "../../domain/Agent.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
+import { findModel } from "../../domain/Model.ts"
 import {
   type Runtime,
   RuntimeLost,
@@ -16,11 +23,14 @@ import {
   type SessionSpec,
 } from "../../services/CopilotSdk.ts"
 import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import type { GitHubWire } from "../wire/github.ts"
+import type { GitHubFetch } from "../wire/githubNetwork.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
 import { guardResults } from "./longResults.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { makeRepeatDetector } from "./repeats.ts"
+import { scaledBy, scalingConfig } from "./scaling.ts"
 import { bareConfig, responseFormatOf, sessionConfig } from "./sessionConfig.ts"
 import { sessionFiles, withRealFiles } from "./sessionFiles.ts"
 import { wellFormed } from "./wellFormed.ts"
@@ -33,7 +43,12 @@ const frozenAfterPings = 80
 const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
 
 /** A started client as a `Runtime`. It keeps its sessions' files in our memory. */
-export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home, environment }: RuntimeSpec) {
+export const watch = Effect.fnUntraced(function* (
+  client: CopilotClient,
+  { home, environment }: RuntimeSpec,
+  wire: GitHubWire,
+  fetch: GitHubFetch,
+) {
   const lost = yield* Deferred.make<void>()
   let [alive, retired] = [true, false]
 
@@ -68,7 +83,18 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
   const call = <A>(request: (signal: AbortSignal) => Promise<A>, token?: Redacted.Redacted) =>
     Effect.tryPromise({ try: request, catch: (error) => withoutToken(token, messageOf(error)) }).pipe(
       Effect.tapError(() => (alive ? Effect.promise(probe) : Effect.void)),
-      Effect.mapError((message) => (alive ? new SdkRefused({ message }) : new RuntimeLost({ replaySafe: true }))),
+      Effect.catch((message): Effect.Effect<never, SdkRefused | RuntimeLost> => {
+        if (!alive) return new RuntimeLost({ replaySafe: true })
+        const url = URL.parse(/error sending request for url \((\S+)\)/.exec(message)?.[1] ?? "")
+        const cause = url ? wire.whyUnreachable(url) : Effect.succeed(undefined)
+        return Effect.flatMap(cause, (report) => new SdkRefused({ message, report }))
+      }),
+    )
+
+  /** The runtime passes on only a part of GitHub's refusal. */
+  const listing = <A>(request: () => Promise<A>, token: Redacted.Redacted | undefined) =>
+    Effect.catchTag(call(request, token), "SdkRefused", ({ message, report }) =>
+      Effect.fail(new SdkRefused({ message, report: report ?? wire.listing(token)?.refusal })),
     )
 
   const files = new Map<string, SessionFsProvider>()
@@ -143,6 +169,10 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
         ? { fixed: counts.totalTokens - counts.conversationTokens, history: counts.conversationTokens }
         : undefined
     }),
+    toolSchemas: call(async () => {
+      const { tools } = await session.rpc.tools.getCurrentMetadata()
+      return new Map(tools?.map(({ name, input_schema: schema }) => [name, wellFormed(schema)]))
+    }),
     disconnect: call(async () => {
       if (mayOutliveTurn(agent)) await endBackgroundWork(session)
       await disconnect(session)
@@ -167,28 +197,46 @@ export const watch = Effect.fnUntraced(function* (client: CopilotClient, { home,
       return handleOf(session, spec)
     })
 
-  /** Only a session can ask past the runtime's cache, and what it learns stays its own. */
-  const currentModels = (token: Redacted.Redacted | undefined) => {
+  const withScratchSession = <A, E>(
+    given: SessionConfigBase,
+    token: Redacted.Redacted | undefined,
+    use: (session: CopilotSession) => Effect.Effect<A, E>,
+  ) => {
     const sessionId = randomUUID()
     const createSessionFsProvider = () => sessionFiles(sessionId, []).provider
-    const config = { ...bareConfig, ...asAccount(token), createSessionFsProvider, sessionId }
+    const config = { ...bareConfig, ...given, ...asAccount(token), createSessionFsProvider, sessionId }
     return Effect.acquireUseRelease(
       Effect.interruptible(opening(() => client.createSession(config), token)),
-      (session) => call(() => session.rpc.model.list({ skipCache: true }), token),
+      use,
       (session) => Effect.sync(() => void discard(Promise.resolve(session))),
-    ).pipe(Effect.map(({ list }) => listedModels(list)))
+    )
   }
+
+  /** Only a session can ask past the runtime's cache, and what it learns stays its own. */
+  const currentModels = (token: Redacted.Redacted | undefined) =>
+    withScratchSession({}, token, (session) => listing(() => session.rpc.model.list({ skipCache: true }), token)).pipe(
+      Effect.map(({ list }) => listedModels(list)),
+    )
 
   const retire = () => void (retired = true)
   // Another plan has other models, and this runtime would go on with its first list.
-  const quotas = makeQuotaReader(client, environment, retire)
+  const quotas = makeQuotaReader(client, environment, fetch, retire)
 
   const runtime: Runtime = {
     lost: Deferred.await(lost),
     isAlive: () => alive,
     kill: Effect.promise(kill),
-    models: (token) => call(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
+    models: (token) => listing(() => client.rpc.models.list(asAccount(token)), token).pipe(Effect.map(usableModels)),
     currentModels,
+    whyHidden: (token, id) => {
+      const listed = findModel(wire.listing(token)?.models ?? [], id)
+      return listed && (listed.inPicker ? "retired" : "not-offered")
+    },
+    connect: wire.hold,
+    scaleDown: (image) =>
+      withScratchSession(scalingConfig, undefined, (session) => call(() => scaledBy(session, image))).pipe(
+        Effect.raceFirst(Effect.andThen(Deferred.await(lost), new RuntimeLost({ replaySafe: true }))),
+      ),
     quota: (token) => call(() => quotas.last(asAccount(token)), token),
     currentQuota: (token) => call((signal) => quotas.current(asAccount(token), signal), token),
     retire,

@@ -49,7 +49,7 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
   // It would swap a large result for the path of a file that the model has no tool to read.
   largeOutput: { enabled: false },
   toolSearch: { enabled: false },
-  // Only with this handler does the runtime say how long a rate limit lasts. The model is the caller's choice.
+  // The model is the caller's choice.
   onAutoModeSwitchRequest: () => "no",
   // We decide when to summarize. The runtime would do so once in a session's life, and drop what its request cannot hold.
   infiniteSessions: { backgroundCompactionThreshold: 1, bufferExhaustionThreshold: 1 },

@@ -1,9 +1,11 @@
+import * as Cache from "effect/Cache"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
+import type { Binding } from "../../domain/Binding.ts"
 import { digest, shortDigest } from "../../domain/digest.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
 import { classify } from "../../domain/failure/classify.ts"
@@ -13,17 +15,21 @@ import { imagesOf, type Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
 import { holdsAll, seedEvents } from "../../domain/seed.ts"
+import { makeMender } from "../../domain/wire/mender.ts"
 import { forSession } from "../../domain/wire/request.ts"
 import { ByokProxy } from "../../services/ByokProxy.ts"
 import {
+  type Outgoing,
   type Runtime,
   type RuntimeLost,
   SdkRefused,
   type SdkSession,
+  type SessionSetup,
   type SessionSpec,
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
 import { logCrash } from "../../services/log.ts"
+import type { Sender } from "../../services/Sender.ts"
 import {
   type Holder,
   type Meter,
@@ -34,8 +40,11 @@ import {
 import type { Settings } from "../../services/Settings.ts"
 import { bounded } from "../../waits/bounded.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
+import { wellFormed } from "../sdk/wellFormed.ts"
 import { makeEventReader } from "./eventReader.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
+import { makeLargeImages } from "./largeImages.ts"
+import { ModelLessons } from "./ModelLessons.ts"
 import { watchedHooks } from "./watchedHooks.ts"
 
 export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
@@ -50,6 +59,11 @@ export interface LiveSession {
   readonly awaitsReply: boolean
   readonly gauge: Gauge
   readonly lastRefusal: () => EndpointRefusal | undefined
+  /** A new message as the runtime is to be given it. */
+  readonly fit: <A extends Pick<Outgoing, "images">>(message: A) => Effect.Effect<A, RuntimeLost>
+  /** How many of its images the model does not take. */
+  readonly imagesRefused: () => number
+  readonly refusedImages: () => Binding["refusedImages"]
   sdk: SdkSession
   /** Whom it reports to. */
   holder: Partial<Holder> | undefined
@@ -59,7 +73,7 @@ export interface LiveSession {
   imagesWithheld: number
   /** Of the images that it has. */
   imageWeight: number
-  /** Lets it reach the request's endpoint, for the scope. */
+  /** Lets it call the model, for the scope. */
   readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
   /** Gives it the request's config, unless it has that already. */
   readonly configure: (
@@ -68,9 +82,9 @@ export interface LiveSession {
 }
 
 /** GitHub is asked about the token when a session opens, so a refusal may be the account's and not the session's. */
-const explain = ({ message }: SdkRefused): Effect.Effect<never, ModelCallFailed | SessionUnavailable> => {
-  const failure = classify({ message })
-  return failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message })
+const explain = ({ message, report }: SdkRefused): Effect.Effect<never, ModelCallFailed | SessionUnavailable> => {
+  const failure = classify(report ?? { message })
+  return report || failure.reason === "auth" ? failure : new SessionUnavailable({ reason: "refused", detail: message })
 }
 
 /** A new token or key leaves this as it is, so that the model still gets its own reasoning back. */
@@ -102,11 +116,17 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const { runtime } = lease
   const id = randomUUID()
   const model = originOf(first)
-  const history = seed ? seedEvents(given, { model, vision: first.setup.vision }) : []
   const missed = seed ? [] : given
   const gauge = makeGauge(first.setup, given)
   const unsure = first.setup.vision === undefined
   const shown = given.filter(({ origin }) => seed && (!unsure || origin?.model === model)).map(withoutHugeImages)
+  const large = makeLargeImages(model, first)
+  const fitted = yield* Effect.forEach(seed ? given : [], (message) =>
+    "images" in message && (first.setup.vision ?? message.origin?.model === model)
+      ? large.fit(withoutHugeImages(message), false)
+      : Effect.succeed(message),
+  )
+  const history = seedEvents(fitted, { model, vision: first.setup.vision })
   /** The runtime calls back while the session is still opening. */
   let opened: LiveSession | undefined
   const holder = () => opened?.holder
@@ -115,7 +135,6 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   const events = makeEventReader({
     model,
     token: sessionToken(first.identity),
-    byok: endpoint !== undefined,
     gauge,
     // A prompt with a quoted history ahead of it is not worth remembering.
     remembers: missed.length === 0,
@@ -124,7 +143,19 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
-  route?.onBytes(() => holder()?.keptAlive?.())
+  const [mender, lessons] = [makeMender(), yield* ModelLessons]
+  let lastRefusal: EndpointRefusal | undefined
+  const senderFor = ({ tools, agent }: SessionSetup): Sender => ({
+    begin: Effect.fnUntraced(function* (request, url) {
+      // An MCP server may change its tools at any time.
+      const others = agent ? yield* Effect.orElseSucceed(live.sdk.toolSchemas, () => []) : []
+      const own = tools.map(({ name, parameters }) => [name, wellFormed(parameters)] as const)
+      const known = yield* Cache.get(lessons, `${url.origin} ${url.pathname} ${String(request.body["model"])}`)
+      return mender.begin(request, new Map<string, unknown>([...others, ...own]), known)
+    }),
+    onRefusal: (refusal) => void (lastRefusal = refusal),
+    onBytes: () => holder()?.keptAlive?.(),
+  })
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
@@ -164,7 +195,10 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     missed,
     awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
     gauge,
-    lastRefusal: () => route?.lastRefusal(),
+    lastRefusal: () => lastRefusal,
+    fit: (message) => large.fit(message, true),
+    imagesRefused: () => mender.leftOut().length,
+    refusedImages: () => large.refused(mender.leftOut()),
     sdk,
     holder: undefined,
     meter: undefined,
@@ -172,7 +206,9 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     imageWeight: 0,
     connect: ({ endpoint: current, conversation, setup }) => {
       const session = { cacheKey: shortDigest(conversation.ref), reasons: setup.reasoningEffort !== undefined }
-      return route && current ? route.hold(forSession(current, session)) : Effect.void
+      return route && current
+        ? route.hold(forSession(current, session), senderFor(setup))
+        : runtime.connect(id, senderFor(setup))
     },
     configure: Effect.fnUntraced(function* (request) {
       const wanted = { setup: digest(request.setup), hooks: request.hooks }

@@ -4,6 +4,7 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { Stamp } from "../../domain/Continuity.ts"
 import type { Message } from "../../domain/Message.ts"
+import type { Image } from "../../domain/Row.ts"
 import type { Compaction, LeftOut } from "../../domain/TurnEvent.ts"
 import type { NewSummary } from "../../services/Sessions.ts"
 import { type LiveSession, type OpenRequest, openSession } from "./LiveSession.ts"
@@ -20,6 +21,7 @@ export interface Slot {
   /** A summary that no turn has used yet. */
   summary?: Summarized | undefined
   summarizing?: Fiber.Fiber<unknown> | undefined
+  readonly scaled: Map<string, Image>
 }
 
 export const closeSession = (slot: Slot) =>
@@ -42,5 +44,6 @@ export const closeSlot = Effect.fnUntraced(function* (slot: Slot | undefined) {
   if (!slot) return
   if (slot.summarizing) yield* Fiber.interrupt(slot.summarizing)
   slot.summary = undefined
+  slot.scaled.clear()
   yield* closeSession(slot)
 })

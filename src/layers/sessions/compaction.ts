@@ -11,6 +11,7 @@ import { logCrash, logInfo, logWarning } from "../../services/log.ts"
 import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import { marksOf } from "./measure.ts"
+import type { ModelLessons } from "./ModelLessons.ts"
 import type { Slot } from "./Slot.ts"
 import { summarize, type SummaryOptions } from "./summarize.ts"
 
@@ -18,7 +19,7 @@ export const logFailedSummary = (error: { readonly _tag: string }): Effect.Effec
   logWarning(`The conversation could not be summarized (${error._tag}).`)
 
 export const makeCompactor = Effect.gen(function* () {
-  const fork = yield* FiberSet.makeRuntime<ByokProxy | Settings>()
+  const fork = yield* FiberSet.makeRuntime<ByokProxy | ModelLessons | Settings>()
 
   /** Summarizes the first `count` passages, and tells the caller. It stores nothing. */
   const compact = Effect.fnUntraced(function* (

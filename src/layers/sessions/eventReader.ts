@@ -16,7 +16,6 @@ export const makeEventReader = (session: {
   /** As in a message's `origin`. */
   readonly model: string
   readonly token: Redacted.Redacted | undefined
-  readonly byok: boolean
   readonly gauge: Gauge
   readonly remembers: boolean
   readonly holder: () => Partial<Holder> | undefined
@@ -29,7 +28,7 @@ export const makeEventReader = (session: {
     unreadable.add(type)
   }
   const readSent = makeSentReader(session.model)
-  const readThinkTags = session.byok ? makeThinkTagReader() : (signal: Signal) => [signal]
+  const readThinkTags = makeThinkTagReader()
   let isSummarizing = false
 
   /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */

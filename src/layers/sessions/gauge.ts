@@ -29,6 +29,8 @@ export const makeGauge = (setup: SessionSetup, history: ReadonlyArray<Message>) 
       if (signal._tag === "Counted") [counted, bytesSince, promptLimit] = [signal.tokens, 0, signal.limit]
     },
     configure: (next: SessionSetup) => void (bytesSince += fixedBytes = bytesOfSetup(next)),
+    /** The runtime's count of its last request. */
+    counted: () => counted,
     /** The runtime's last count, and a token for each byte since. */
     atMost: () => counted + bytesSince,
     /** For a runtime that cannot count. */

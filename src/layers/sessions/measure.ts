@@ -28,6 +28,9 @@ export const marksOf = ({ setup, conversation }: SessionRequest): Marks => {
   return { limit, blocking, background: enabled ? Math.min(blocking, limit * backgroundCompactionThreshold) : blocking }
 }
 
+/** A model may count half as many tokens again as the runtime does. */
+export const isNear = ({ limit }: Marks, tokens: number): boolean => tokens > 0.6 * limit
+
 /** The tokens of a session's next request. */
 export interface Size extends Tokens {
   /** What is still to join the history: a prompt, or the results of tools. */

@@ -3,7 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { ModelCallFailed } from "../../domain/Failure.ts"
-import { classify, isLastingLimit, refusesOrigin } from "../../domain/failure/classify.ts"
+import { classify, isUnplaced, refusesOrigin } from "../../domain/failure/classify.ts"
 import { makeJudge, type Verdict, withRefusal } from "../../domain/failure/judge.ts"
 import { countWithin, halve, type Passage } from "../../domain/History.ts"
 import { bytesOf, type Message, withoutOrigin } from "../../domain/Message.ts"
@@ -17,7 +17,7 @@ import { Settings } from "../../services/Settings.ts"
 import { unlessSilent, unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { type LiveSession, openSession } from "./LiveSession.ts"
-import { tokensOf } from "./measure.ts"
+import { isNear, marksOf, tokensOf } from "./measure.ts"
 
 /** What the runtime's own request for a summary takes. Past the limit it would drop messages, and tell no one. */
 const requestTokens = 1500
@@ -43,8 +43,7 @@ const ask = Effect.fnUntraced(function* (
   let [ended, isBilled]: [Extract<Signal, { _tag: "CompactionEnded" }> | undefined, boolean] = [undefined, false]
   const signal = (next: Signal | undefined) => {
     const verdict = next && judge(next, clock.currentTimeMillisUnsafe())
-    const isLasting = verdict?.error._tag === "ModelCallFailed" && isLastingLimit(verdict.error)
-    if (verdict && (verdict.patienceMillis === 0 || isLasting)) end(verdict.error)
+    if (verdict?.patienceMillis === 0) end(verdict.error)
     // The runtime takes even a filter's notice for a summary, and may report that before it reports how the call ended.
     if (next?._tag === "CompactionEnded") ended = next
     isBilled ||= next?._tag === "SummaryBilled"
@@ -93,7 +92,9 @@ const summarizeOnce = Effect.fnUntraced(function* (
   yield* live.connect(request)
   const compaction = yield* ask(live, request.setup, instructions, fixed + history).pipe(
     Effect.catchIf(
-      (error) => error instanceof ModelCallFailed && error.reason === "context-overflow",
+      (error) =>
+        error instanceof ModelCallFailed &&
+        (error.reason === "context-overflow" || (isUnplaced(error) && isNear(marksOf(request), fixed + history))),
       () => Effect.succeed(undefined),
     ),
   )

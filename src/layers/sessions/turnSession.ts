@@ -13,6 +13,7 @@ import type { HeldSession, TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import type { LiveSession } from "./LiveSession.ts"
 import { ceilingOf, marksOf, measure, type Size } from "./measure.ts"
+import type { ModelLessons } from "./ModelLessons.ts"
 
 /** For a session that cannot go on from its history without a message. */
 const nudge = { text: "Go on from where the conversation stopped.", images: undefined }
@@ -25,7 +26,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, re
   const [{ vision }, marks, { gauge }] = [request.setup, marksOf(request), live]
   // A run that starts past the mark could not be made any shorter.
   const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
-  const runPromise = yield* FiberSet.makeRuntimePromise<ByokProxy | Settings>()
+  const runPromise = yield* FiberSet.makeRuntimePromise<ByokProxy | ModelLessons | Settings>()
   let state: "running" | "paused" | "ended" = "running"
   let results: Array<UserRow> = []
 
@@ -46,7 +47,8 @@ export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, re
   }
 
   const send = (message: Outgoing) =>
-    Effect.suspend(() => live.sdk.send(asSeen(message, vision ?? true))).pipe(
+    Effect.suspend(() => live.fit(asSeen(message, vision ?? true))).pipe(
+      Effect.flatMap((fitted) => live.sdk.send(fitted)),
       Effect.catchTag("SdkRefused", (error) => classify(error)),
     )
 
@@ -59,9 +61,11 @@ export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, re
       },
       callTool: async (call) => {
         // The runtime drops a tool's images without a word unless it knows that the model sees them.
-        const output = asSeen(await holder.callTool(call), vision)
-        if (output.endsTurn) state = "ended"
-        if (!(await wouldOverfill(output)) || state !== "running") return output
+        const seen = asSeen(await holder.callTool(call), vision)
+        if (seen.endsTurn) state = "ended"
+        const overfills = await wouldOverfill(seen)
+        const output = seen.images?.length ? await runPromise(live.fit(seen)).catch(() => seen) : seen
+        if (!overfills || state !== "running") return output
         state = "paused"
         return { ...output, endsTurn: true }
       },

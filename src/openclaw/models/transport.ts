@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type Endpoint, privateNetworkFix } from "../../domain/Endpoint.ts"
 import type { ModelCallFailed } from "../../domain/Failure.ts"
+import { Unreachable } from "../../domain/failure/network.ts"
 import { messageOf } from "../../domain/messageOf.ts"
-import { httpClientFrom, NotWorthRetrying, type Outbound } from "../../layers/proxy/httpClientFrom.ts"
+import { httpClientFrom, type Outbound } from "../../layers/wire/httpClientFrom.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
 import { ProviderTimeout } from "../../services/ProviderTimeout.ts"
 import { defined } from "../host/defined.ts"
@@ -83,11 +84,11 @@ const clientOver = (transport: Transport, host: Host): EndpointClient["Service"]
       } catch (error) {
         if (isRedirect(error)) return new Response(null, { status: error.status })
         if (error instanceof Error && error.name === "SsrFBlockedError")
-          throw new NotWorthRetrying(`${error.message}. ${privateNetworkFix}`)
+          throw new Unreachable(`${error.message}. ${privateNetworkFix}`)
         if (transport.timeoutSeconds && error instanceof Error && error.name === "TimeoutError") {
-          throw new NotWorthRetrying(`it sent nothing within its timeoutSeconds (${transport.timeoutSeconds}).`)
+          throw new Unreachable(`it sent nothing within its timeoutSeconds (${transport.timeoutSeconds}).`)
         }
-        throw network.certificateFlaw?.(error) ? new NotWorthRetrying(messageOf(rootCause(error))) : rootCause(error)
+        throw network.certificateFlaw?.(error) ? new Unreachable(messageOf(rootCause(error))) : rootCause(error)
       }
     }),
 })

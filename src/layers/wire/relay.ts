@@ -1,26 +1,19 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
-import type { ServerResponse } from "node:http"
-import type { Wire } from "../../domain/Endpoint.ts"
-import { type FailedReply, makeReplyReader } from "../../domain/wire/reply.ts"
+import type { FailedReply, ReplyReader } from "../../domain/wire/reply.ts"
+import type { Outlet } from "./Outlet.ts"
 
 /** An event is held in memory until it is whole, and a small gzipped body may unpack to one without end. */
 const eventLimitMiB = 32
 
-/** Waits for the socket to drain, so a slow reader slows the endpoint instead of filling our memory. */
-export const write = (response: ServerResponse, chunk: Uint8Array | string): Effect.Effect<void> =>
-  response.write(chunk)
-    ? Effect.void
-    : Effect.callback<void>((resume) => void response.once("drain", () => resume(Effect.void)))
-
 /** Passes a streamed reply on to the runtime, mended, until it ends or turns out to be an error. */
 export const relay = Effect.fnUntraced(function* <E>(
-  wire: Wire,
+  reader: ReplyReader,
   body: Stream.Stream<Uint8Array, E>,
-  response: ServerResponse,
+  outlet: Outlet,
+  headers: Readonly<Record<string, string>>,
 ) {
-  const reader = makeReplyReader(wire)
   let heldBytes = 0
 
   const count = ({ length }: Uint8Array) =>
@@ -29,11 +22,11 @@ export const relay = Effect.fnUntraced(function* <E>(
       : Effect.void
 
   const send = (frames: string) => {
-    if (response.writableEnded || !(frames || reader.isDone())) return Effect.void
+    if (outlet.state() === "ended" || !(frames || reader.isDone())) return Effect.void
     heldBytes = 0
-    if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" })
+    if (outlet.state() === "new") outlet.start(200, { ...headers, "content-type": "text/event-stream" })
     // The rest is still read, so that the connection can serve the next request.
-    return reader.isDone() ? Effect.sync(() => void response.end(frames)) : write(response, frames)
+    return reader.isDone() ? Effect.sync(() => outlet.end(frames)) : outlet.write(frames)
   }
 
   yield* body.pipe(

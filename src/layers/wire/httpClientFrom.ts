@@ -1,10 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as HttpClient from "effect/http/HttpClient"
-import { HttpClientError, InvalidUrlError, TransportError } from "effect/http/HttpClientError"
+import { HttpClientError, TransportError } from "effect/http/HttpClientError"
 import * as HttpClientResponse from "effect/http/HttpClientResponse"
-
-/** Thrown by a guarded fetch for an address that is not allowed, a certificate that is refused, or a timeout. */
-export class NotWorthRetrying extends Error {}
 
 export interface Outbound {
   readonly method: string
@@ -23,9 +20,6 @@ export const httpClientFrom = (
         const body = request.body._tag === "Uint8Array" ? request.body.body : undefined
         return guardedFetch(url, { method: request.method, headers: { ...request.headers }, body, signal })
       },
-      catch: (cause) =>
-        new HttpClientError({
-          reason: new (cause instanceof NotWorthRetrying ? InvalidUrlError : TransportError)({ request, cause }),
-        }),
+      catch: (cause) => new HttpClientError({ reason: new TransportError({ request, cause }) }),
     }).pipe(Effect.map((response) => HttpClientResponse.fromWeb(request, response))),
   )
