@@ -75,9 +75,11 @@ const listModels = Effect.fnUntraced(function* (runtime: Runtime, identity: Iden
 /** The account's models with their prices, as GitHub has them now. */
 export const models = Effect.fn("models")(<R = never>(input: SubscriptionInput<R> = {}) => ask(input, listModels))
 
-/** Both answers, for the price of one runtime. */
+/** Both answers, for the price of one runtime, and why it leaves out a model that GitHub lists. */
 export const quotaAndModels = Effect.fn("quotaAndModels")((input: SubscriptionInput) =>
   ask(input, (runtime, identity) =>
-    Effect.all([readWholeQuota(runtime, identity), listModels(runtime, identity)], { concurrency: 2 }),
+    Effect.all([readWholeQuota(runtime, identity), listModels(runtime, identity)], { concurrency: 2 }).pipe(
+      Effect.map((both) => [...both, (id: string) => runtime.whyHidden(sessionToken(identity), id)] as const),
+    ),
   ),
 )

@@ -7,6 +7,10 @@ import type { Environment } from "./Identity.ts"
 export const proxySetting = (environment: Environment, name: string): string | undefined =>
   environment[name.toLowerCase()]?.trim() || environment[name]?.trim() || undefined
 
+/** People leave the scheme out, and a lone percent sign in a password is no escape. */
+export const asProxyUrl = (typed: string): string =>
+  (typed.includes("://") ? typed : `http://${typed}`).replace(/%(?![\da-f]{2})/gi, "%25")
+
 const isExempt = ({ hostname, port, protocol }: URL, list = "") =>
   list
     .toLowerCase()
@@ -24,8 +28,7 @@ export const proxyFor = (url: URL, environment: Environment): Result.Result<URL 
   )
   const typed = name && proxySetting(environment, name)
   if (!typed || isExempt(url, proxySetting(environment, "NO_PROXY"))) return Result.succeed(undefined)
-  // Node would take a lone percent sign in a password for a broken escape.
-  const proxy = URL.parse((typed.includes("://") ? typed : `http://${typed}`).replace(/%(?![\da-f]{2})/gi, "%25"))
+  const proxy = URL.parse(asProxyUrl(typed))
   return proxy && /^https?:$/.test(proxy.protocol)
     ? Result.succeed(proxy)
     : Result.fail(`${name} is not the URL of an HTTP or HTTPS proxy`)

@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import type { Environment } from "./Identity.ts"
-import { proxySetting } from "./proxy.ts"
+import { asProxyUrl, proxySetting } from "./proxy.ts"
 
 const allowed = [
   /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|TEMP|TMP|XDG_CONFIG_HOME)$/,
@@ -19,7 +19,9 @@ const proxies = (environment: Environment): Environment => {
   const forHttp = proxySetting(environment, "HTTP_PROXY")
   const hasOwn = forHttp ?? proxySetting(environment, "HTTPS_PROXY")
   const hosts = listed ? `${listed},127.0.0.1` : "127.0.0.1"
+  const typed = Object.entries(environment).filter(([name, value]) => /^https?_proxy$/i.test(name) && value?.trim())
   return {
+    ...Object.fromEntries(typed.map(([name, value = ""]) => [name, asProxyUrl(value.trim())])),
     // The runtime does not read ALL_PROXY.
     ...(!hasOwn && /^https?:/i.test(forAll ?? "") && { HTTPS_PROXY: forAll }),
     // It would send its BYOK requests, which are for our proxy on 127.0.0.1, to the company's proxy.

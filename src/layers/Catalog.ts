@@ -31,11 +31,8 @@ const explainAbsence = Effect.fnUntraced(function* (
   const listed = findModel(current, id)
   if (!listed) {
     const ids = new Set([...usable, ...current.filter(({ disabled }) => !disabled)].map((model) => model.id))
-    const cause = {
-      retired: `GitHub still lists "${id}", but the Copilot runtime has retired that model. It can run`,
-      "not-offered": `GitHub lists "${id}", but does not let this account's plan choose it. It has`,
-      unlisted: `This Copilot account has no model "${id}". It has`,
-    }[runtime.whyHidden(sessionToken(identity), id) ?? "unlisted"]
+    const why = runtime.whyHidden(sessionToken(identity), id)
+    const cause = why ? `${why}. The account has` : `This Copilot account has no model "${id}". It has`
     return yield* unavailable(`${cause}: ${[...ids].join(", ")}`)
   }
   if (listed.disabled) {

@@ -172,7 +172,7 @@ export interface Runtime {
   /** Those that GitHub lists now, which leaves out `auto`. */
   readonly currentModels: (token: Redacted.Redacted | undefined) => Call<ReadonlyArray<ListedModel>>
   /** Why the runtime leaves out a model that GitHub's last list has. Undefined if that lacks it too. */
-  readonly whyHidden: (token: Redacted.Redacted | undefined, id: string) => "retired" | "not-offered" | undefined
+  readonly whyHidden: (token: Redacted.Redacted | undefined, id: string) => string | undefined
   /** It asks GitHub once in its life. */
   readonly quota: (token: Redacted.Redacted | undefined) => Call<Quota>
   /** As GitHub has it now, which `quota` gives from then on. */

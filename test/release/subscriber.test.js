@@ -268,7 +268,11 @@ describe("on the command line", () => {
 
   it("doctor --live checks the account and each routed model, and names no secret", async () => {
     fresh.model.bill({ unit: "credits", allowed: 1500, used: 300 })
-    fresh.model.play((request) => request.messages.find(({ role }) => role === "tool")?.text ?? call("word"))
+    fresh.model.play(({ messages, tools: [tool], model }) =>
+      model === "gpt-5.4" && messages[0].images > 8
+        ? { error: { status: 400, message: "too many images: maximum allowed is 8" } }
+        : (messages.find(({ role }) => role === "tool")?.text ?? call(tool, tool === "word" ? {} : { pair: ["a", 1] })),
+    )
     const { stdout } = await fresh.openclaw.must(["copilot", "doctor", "--live", "--turn"])
     for (const line of [
       "token: GitHub accepts it",
@@ -279,6 +283,10 @@ describe("on the command line", () => {
       "account model gratis: free",
       "turn: claude-opus-4.6 called a tool",
       "rebuild: a new session knew the first turn",
+      'schemas claude-opus-4.6: it took our form, and gave {"pair":["a",1]}',
+      "images claude-opus-4.6: it took 11 of 11",
+      "schemas gpt-5.4: it took our form",
+      "images gpt-5.4: it took 8 of 11",
     ])
       expect(stdout).toContain(`ok   ${line}`)
     expect(stdout).toMatch(/ok {3}cost: [\d.]+ credits in 3 calls/)
@@ -302,7 +310,7 @@ describe("on the command line", () => {
     expect(code).toBe(1)
     expect(stdout.match(/^FAIL.*/gm)).toEqual([
       expect.stringMatching(/profile github-copilot:\S+: OpenClaw has disabled it until/),
-      "FAIL account model gpt-4.1: the account does not have it",
+      'FAIL account model gpt-4.1: GitHub lists "gpt-4.1", but the Copilot runtime has retired that model',
       "FAIL account model forbidden: disabled by policy",
     ])
   })

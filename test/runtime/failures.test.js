@@ -286,3 +286,33 @@ describe("reasoning that the provider no longer accepts", () => {
     expect([(yield* Effect.flip(chat.say())).reason, chat.requests.length]).toEqual(["rejected", 2])
   })
 })
+
+describe("a refusal in words that we do not know", () => {
+  const novel = http(400, { message: "Capacity envelope breached (E1187)." })
+  /** About 80,000 tokens, of a window of 120,000. */
+  const filled = Effect.fnUntraced(function* (chat) {
+    for (const seed of [1, 2, 3, 4]) yield* chat.say(prose(20_000, seed))
+    return chat
+  })
+
+  failsAtOnce("far from the window", everyRoute, novel, { reason: "rejected", words: "E1187" })
+
+  test("near the window is mended by a summary", everyRoute, function* (open) {
+    const chat = yield* filled(open(says("ok")))
+    chat.answers[0] = (response, request) =>
+      (conversationIn(request).length > 400_000 ? novel : says(isSummaryRequest(request) ? "THE-SUMMARY" : "ok"))(
+        response,
+        request,
+      )
+    expect((yield* chat.say()).text).toBe("ok")
+    expect(conversationIn(chat.requests.at(-1))).toContain("THE-SUMMARY")
+  })
+
+  test("near the window is tried that way only once", over("completions", everyRoute), function* (open) {
+    const chat = yield* filled(open(says("ok")))
+    chat.answers[0] = (response, request) => (isSummaryRequest(request) ? says("Short.") : novel)(response, request)
+    const { reason, message } = yield* Effect.flip(chat.say())
+    expect([reason, message]).toEqual(["rejected", expect.stringContaining("E1187")])
+    expect(chat.requests.slice(4).filter((request) => !isSummaryRequest(request))).toHaveLength(2)
+  })
+})

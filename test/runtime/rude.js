@@ -27,15 +27,15 @@ export const byok = routesOf("BYOK")
 export const subscription = routesOf("a subscription")
 export const everyRoute = [...byok, ...subscription]
 
-export const catalogEntry = (id, paths, more) => ({
+export const catalogEntry = (id, paths, { vision, ...more } = {}) => ({
   id,
   name: id,
   model_picker_enabled: true,
   supported_endpoints: paths,
   capabilities: {
     type: "chat",
-    supports: { tool_calls: true, streaming: true },
-    limits: { max_context_window_tokens: 128_000, max_prompt_tokens: 120_000, max_output_tokens: 8000 },
+    supports: { tool_calls: true, streaming: true, vision: true },
+    limits: { max_context_window_tokens: 128_000, max_prompt_tokens: 120_000, max_output_tokens: 8000, vision },
   },
   ...more,
 })
@@ -56,10 +56,12 @@ export const status = (code, body, headers) => (response) =>
     .end(typeof body === "string" ? body : JSON.stringify(body))
 
 /** One server for many chats at once. A request belongs to the chat whose name is in its instructions. */
-const startRudeServer = Effect.gen(function* () {
-  const catalog = Object.entries(wires).map(([wire, { path }]) => catalogEntry(wire, [path]))
+const startRudeServer = Effect.fnUntraced(function* (models) {
+  const catalog = [...Object.keys(wires).map((wire) => ({ id: wire, wire })), ...models].map(({ id, wire, ...more }) =>
+    catalogEntry(id, [wires[wire].path], more),
+  )
   const chats = new Map()
-  /** The answers that tokens get to their account calls, in place of the usual ones. */
+  /** The answers that tokens get to their account calls, in place of the usual ones. One may pass, by giving false. */
   const refusedTokens = new Map()
 
   const serve = async (request, response) => {
@@ -68,7 +70,7 @@ const startRudeServer = Effect.gen(function* () {
     if (!wire) {
       const user = { login: "someone", endpoints: { api: url } }
       const refuse = refusedTokens.get(request.headers.authorization?.split(" ")[1])
-      if (refuse) return refuse(response)
+      if (refuse?.(response, path)) return
       const known = { "/copilot_internal/user": user, "/models": { data: catalog } }[path]
       return status(known ? 200 : 404, known ?? {})(response)
     }
@@ -84,7 +86,7 @@ const startRudeServer = Effect.gen(function* () {
   const url = `http://127.0.0.1:${server.address().port}`
 
   /** A new conversation, whose requests get `answers` in order. The last one repeats. */
-  const chat = ({ payer, wire, ...more }, ...answers) => {
+  const chat = ({ payer, wire, model = wire, ...more }, ...answers) => {
     const id = `chat-${chats.size}`
     const endpoint =
       payer === "BYOK"
@@ -92,7 +94,7 @@ const startRudeServer = Effect.gen(function* () {
         : undefined
     const events = []
     const onEvent = (event) => Effect.sync(() => events.push(event))
-    const input = { conversation: id, instructions: id, model: wire, endpoint, onEvent }
+    const input = { conversation: id, instructions: id, model, endpoint, onEvent }
     const made = {
       id,
       input,
@@ -115,11 +117,11 @@ const startRudeServer = Effect.gen(function* () {
 })
 
 /** One app and one server for a file's tests, which run at once. Gives a way to declare a test for each of some cases. */
-export const useRudeServer = ({ stillClock, ...settings } = {}) => {
+export const useRudeServer = ({ stillClock, models = [], ...settings } = {}) => {
   const scope = Effect.runSync(Scope.make())
   let world, services
   const start = Effect.gen(function* () {
-    const server = yield* startRudeServer
+    const server = yield* startRudeServer(models)
     const { options, ...rest } = yield* makeWorld(undefined, settings)
     world = { ...rest, ...server }
     services = yield* Layer.build(layer({ ...options, environment: { ...options.environment, ...server.environment } }))

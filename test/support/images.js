@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto"
 import { crc32, deflateSync } from "node:zlib"
 
 const chunk = (type, data) => {
@@ -32,3 +33,14 @@ export const hugePng = (side = 12_000) => {
   header.writeUInt32BE(side, 4)
   return fileOf(chunk("IHDR", header), chunk("IDAT", deflateSync(Buffer.alloc((Math.ceil(side / 8) + 1) * side))))
 }
+
+/** A real PNG of noise, which no scaling makes small. */
+export const noisyPng = (width, height) => {
+  const header = Buffer.from([0, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 0])
+  header.writeUInt32BE(width)
+  header.writeUInt32BE(height, 4)
+  const rows = Array.from({ length: height }, () => Buffer.concat([Buffer.alloc(1), randomBytes(width)]))
+  return fileOf(chunk("IHDR", header), chunk("IDAT", deflateSync(Buffer.concat(rows), { level: 0 })))
+}
+
+export const gif = { mimeType: "image/gif", data: "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7" }

@@ -33,7 +33,7 @@ export const listen = async (server) => {
     server.close()
     for (const socket of sockets) socket.destroy()
   }
-  return { port: server.address().port, close }
+  return { port: server.address().port, close, connections: () => sockets.size }
 }
 
 export const joinTo = (port, socket) => {
@@ -50,13 +50,15 @@ export const startTlsFront = (url, { ca, key, cert }, { mutual = false } = {}) =
   listen(createTlsServer({ ca, key, cert, requestCert: mutual }, (socket) => joinTo(Number(new URL(url).port), socket)))
 
 /** Tunnels to the loopback `ports`, under any name, and to nothing else. `asked` has all that it was asked for. */
-export const startProxy = async (ports) => {
+export const startProxy = async (ports, login) => {
   const asked = []
   const server = createServer(({ url }, response) => {
     asked.push(url)
     response.writeHead(403).end()
-  }).on("connect", ({ url }, socket) => {
+  }).on("connect", ({ url, headers }, socket) => {
     asked.push(url)
+    if (login && headers["proxy-authorization"] !== `Basic ${btoa(login)}`)
+      return void socket.on("error", () => undefined).end("HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
     const port = Number(url.split(":").at(-1))
     if (!ports.includes(port)) return void socket.on("error", () => undefined).end("HTTP/1.1 403 Forbidden\r\n\r\n")
     socket.write("HTTP/1.1 200 Connection Established\r\n\r\n")

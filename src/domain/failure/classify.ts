@@ -166,3 +166,7 @@ export const refusesOrigin = ({ reason, detail }: ModelCallFailed): boolean =>
 /** The server has refused the request, in words that no rule knows. */
 export const isUnplaced = ({ reason, advice, status = 0 }: ModelCallFailed): boolean =>
   reason === "rejected" && advice === undefined && status >= 400
+
+/** The token, the account or the network must be changed, and the advice says how. No model would fare better. */
+export const needsSetUp = ({ advice, detail }: ModelCallFailed): boolean =>
+  advice !== undefined && (detail.startsWith("Cannot reach") || accountRules.some((rule) => rule.advice === advice))

@@ -22,6 +22,8 @@ export interface Shape {
   readonly notes: Json
   /** The references that were followed to get here. */
   readonly inside: ReadonlyArray<string>
+  /** Its keywords, in the order in which they were written. */
+  readonly written?: ReadonlyArray<string> | undefined
 }
 
 const jsonTypes = new Set(["string", "number", "integer", "boolean", "null", "object", "array"])
@@ -63,6 +65,7 @@ export const both = (a: Shape, b: Shape): Shape => {
     elements: a.elements ?? b.elements,
     notes: { ...b.notes, ...(a.branches && b.branches && { anyOf: b.branches }), ...a.notes },
     inside: Arr.union(a.inside, b.inside),
+    written: a.written,
   }
 }
 
@@ -93,6 +96,7 @@ const keywordsOf = (schema: Json, inside: Shape["inside"]) => {
     elements: first || otherElements !== undefined ? { first: first ?? [], rest: otherElements } : undefined,
     notes,
     inside,
+    written: Object.keys(schema),
   }
   return { shape, parts: take("allOf", isList) ?? [] }
 }

@@ -1,4 +1,5 @@
 import * as Arr from "effect/Array"
+import * as Predicate from "effect/Predicate"
 import type { Wire } from "../Endpoint.ts"
 import type { Json } from "./Dialect.ts"
 import { anyOf, both, distinct, makeShapeReader, type Shape } from "./schemaShape.ts"
@@ -34,9 +35,11 @@ const typeOf = (value: unknown) => (value === null ? "null" : Array.isArray(valu
 const mapValues = (record: Json, change: (value: unknown) => unknown) =>
   Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value)]))
 
+const undescribed = (schema: unknown) => (Predicate.isObject(schema) ? { ...schema, description: undefined } : schema)
+
 /** One schema for every element, whatever its place. */
 const anyElement = ({ first = [], rest = {} }: Partial<Shape["elements"] & object> = {}) =>
-  anyOf(rest === false ? first : [...first, rest])
+  anyOf([...first.map(undescribed), ...(rest === false ? [] : [rest])])
 
 /** Takes out the fields whose names are not plain. The model reads of them in the description, and may still give them. */
 const withPlainNames = (shape: Shape): Shape => {
@@ -91,16 +94,21 @@ export const inDialect = (original: unknown, dialect: SchemaDialect): Json => {
     const needsItems = dialect === "gpt" && (elements !== undefined || types?.includes("array"))
     const { title, default: preset, ...notes } = shape.notes
     const most = needsItems && elements?.rest === false ? elements.first.length : undefined
+    const { written = [] } = shape
+    const isConstant = written.includes("const") && values?.length === 1
+    // A schema that needs no mending keeps its bytes, and so its place in the provider's cache.
     return {
+      ...Object.fromEntries(written.map((keyword) => [keyword, undefined])),
       $ref: isResolved ? `#/$defs/${nameFor(ref)}` : undefined,
       type: types?.length === 1 ? types[0] : types,
       title: typeof title === "string" ? title : undefined,
       description: described(shape.description, { maxItems: most, ...notes, $ref: isResolved ? undefined : ref }),
       default: preset,
-      enum: values && distinct(values),
+      const: isConstant ? values[0] : undefined,
+      enum: isConstant ? undefined : values && distinct(values),
       anyOf: branches?.map(child),
       properties: properties && mapValues(properties, child),
-      required: required.length > 0 ? required : undefined,
+      required: required.length > 0 || written.includes("required") ? required : undefined,
       patternProperties: others?.patterns && mapValues(others.patterns, child),
       additionalProperties: orFlag(others?.rest),
       prefixItems: isTuple ? elements.first.map(child) : undefined,

@@ -27,6 +27,7 @@ import type { GitHubWire } from "../wire/github.ts"
 import type { GitHubFetch } from "../wire/githubNetwork.ts"
 import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
 import { guardResults } from "./longResults.ts"
+import { withNamesApart } from "./mcpNames.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { makeRepeatDetector } from "./repeats.ts"
@@ -190,9 +191,24 @@ export const watch = Effect.fnUntraced(function* (
       return call(() => opened, token).pipe(Effect.onInterrupt(() => Effect.sync(() => void discard(opened))))
     })
 
+  const withOwnNames = async (session: CopilotSession, spec: SessionSpec) => {
+    const { agent, tools, permit } = spec
+    if (!agent || Object.keys(agent.mcpServers).length === 0) return session
+    const apart = await withNamesApart(session, agent.mcpServers, tools).catch(() => undefined)
+    if (!apart) return session
+    return resume({
+      ...spec,
+      agent: { ...agent, mcpServers: apart.mcpServers },
+      permit: (asked) =>
+        permit(
+          asked.kind === "mcp" ? { ...asked, serverName: apart.keys.get(asked.serverName) ?? asked.serverName } : asked,
+        ),
+    })
+  }
+
   const openWith = (open: (spec: SessionSpec) => Promise<CopilotSession>) =>
     Effect.fnUntraced(function* (spec: SessionSpec) {
-      const session = yield* opening(() => open(spec), spec.token)
+      const session = yield* opening(() => open(spec).then((opened) => withOwnNames(opened, spec)), spec.token)
       if (mayOutliveTurn(spec.agent)) whenOnlyCommandsRun(session, () => spec.onEvent({ type: "session.idle" }))
       return handleOf(session, spec)
     })
@@ -230,7 +246,10 @@ export const watch = Effect.fnUntraced(function* (
     currentModels,
     whyHidden: (token, id) => {
       const listed = findModel(wire.listing(token)?.models ?? [], id)
-      return listed && (listed.inPicker ? "retired" : "not-offered")
+      const why = listed?.inPicker
+        ? "the Copilot runtime has retired that model"
+        : "does not let this account's plan choose it"
+      return listed && `GitHub lists "${listed.id}", but ${why}`
     },
     connect: wire.hold,
     scaleDown: (image) =>

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { quotaAndModels } from "../../attempt/account.ts"
-import { type ContextTier, findModel, howToEnable, type ListedModel } from "../../domain/Model.ts"
+import { ModelCallFailed } from "../../domain/Failure.ts"
+import { type ContextTier, findModel, howToEnable } from "../../domain/Model.ts"
 import { isUsedUp, type Quota } from "../../domain/Quota.ts"
 import { subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
@@ -13,8 +14,11 @@ import { accountReport, priceOf, tiersOf } from "../meter/chatReport.ts"
 import { type Check, fail, pass } from "./Check.ts"
 import { subscriptionModelsOf } from "./routes.ts"
 import { reportThis, tryTurn } from "./turn.ts"
+import { probeWire } from "./wire.ts"
 
 // The checks that ask GitHub. Their report names no token and no login, so that it can go into a bug report.
+
+type Answers = Effect.Success<ReturnType<typeof quotaAndModels>>
 
 const planCheck = ({ plan = "unnamed", unit }: Quota) =>
   unit
@@ -26,12 +30,12 @@ const quotaCheck = (quota: Quota) => {
   return isUsedUp(quota) ? fail("quota", detail, usedUpFix(quota)) : pass("quota", detail)
 }
 
-const modelCheck = (id: string, listed: ReadonlyArray<ListedModel>, { unit }: Quota, tier: ContextTier | undefined) => {
+const modelCheck = (id: string, [{ unit }, listed, whyHidden]: Answers, tier: ContextTier | undefined) => {
   const name = `account model ${id}`
   const model = findModel(listed, id)
   const usable = listed.filter(({ disabled }) => !disabled).map((each) => each.id)
   if (id === "*") return pass("account models", usable.join(", "))
-  if (!model) return fail(name, "the account does not have it", `Use one of: ${usable.join(", ")}.`)
+  if (!model) return fail(name, whyHidden(id) ?? "the account does not have it", `Use one of: ${usable.join(", ")}.`)
   if (model.disabled) return fail(name, "disabled by policy", howToEnable)
   return pass(name, [priceOf(model, unit), ...tiersOf(model, unit, tier)].join("; "))
 }
@@ -50,16 +54,21 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   if (Result.isFailure(found)) return [fail("token", "not sent", found.failure.message)]
   const input = found.success
   const asked = yield* Effect.result(withAccountTimeout(quotaAndModels(input)))
-  if (Result.isFailure(asked))
-    return [fail("token", asked.failure.message, `Check the network, or sign in again: ${signInCommand}`)]
+  if (Result.isFailure(asked)) {
+    const { failure } = asked
+    return failure instanceof ModelCallFailed && failure.advice
+      ? [fail("token", failure.detail, failure.advice)]
+      : [fail("token", failure.message, `Check the network, or sign in again: ${signInCommand}`)]
+  }
 
   const [account, listed] = asked.success
   const checks: Array<Check> = [
     pass("token", "GitHub accepts it"),
     planCheck(account),
     ...(account.unit ? [quotaCheck(account)] : []),
-    ...routed.map((id) => modelCheck(id, listed, account, plugin.contextTier)),
+    ...routed.map((id) => modelCheck(id, asked.success, plugin.contextTier)),
   ]
   const model = routed.find((id) => findModel(listed, id)?.disabled === false) ?? "auto"
-  return params.turn ? [...checks, ...(yield* tryTurn({ ...input, model }))] : checks
+  if (!params.turn) return checks
+  return [...checks, ...(yield* tryTurn({ ...input, model })), ...(yield* probeWire(input, listed))]
 })

@@ -16,6 +16,12 @@ import { type Check, fail, pass } from "./Check.ts"
 
 export const reportThis = "Paste this report into a bug report."
 
+export const inTwoMinutes = <A, E, R>(turn: Effect.Effect<A, E, R>): Effect.Effect<A, E | Error, R> =>
+  Effect.timeoutOrElse(turn, {
+    duration: "2 minutes",
+    orElse: () => Effect.fail(new Error("no answer in two minutes")),
+  })
+
 const costCheck = (charges: ReadonlyArray<Charge>): Check => {
   const bills = charges.flatMap(({ billed }) => billed ?? [])
   if (bills.length < charges.length || !bills[0]) {
@@ -58,10 +64,7 @@ export const tryTurn = Effect.fnUntraced(
           hold: (request) =>
             Effect.tap(sessions.hold(request), (held) => Effect.sync(() => (isQuoted = held.unknown.length > 0))),
         }),
-        Effect.timeoutOrElse({
-          duration: "2 minutes",
-          orElse: () => Effect.fail(new Error("no answer in two minutes")),
-        }),
+        inTwoMinutes,
         Effect.flatMap((result) =>
           result.text.includes(word)
             ? Effect.succeed(result)

@@ -1,5 +1,6 @@
 import * as Predicate from "effect/Predicate"
 import { type FailureReason, LimitReached, ListenerHung, ModelCallFailed } from "../../domain/Failure.ts"
+import { needsSetUp } from "../../domain/failure/classify.ts"
 import type { Quota } from "../../domain/Quota.ts"
 import { InputInvalid, WaitRefused } from "../../domain/refusals.ts"
 import { AuthIncomplete } from "../../domain/refusals.ts"
@@ -89,6 +90,8 @@ export const usedUpFix = ({ unit, pool }: Partial<Quota> = {}): string => {
 
 const modelLacking = "This Copilot account cannot run that model. Pick another: /copilot models lists them."
 
+const setUpLacking = "GitHub Copilot cannot be used from here. `openclaw copilot doctor --live` says why."
+
 /**
  * For a failure that says nothing against the account's other models. Told of it in the usual form, the host would
  * disable the account: for ten minutes after a billing failure, and for a while after two models that it lacks.
@@ -98,9 +101,9 @@ export const errorSparingAccount = (
   { isLastModel, forOwner, quota }: { isLastModel: boolean; forOwner: boolean; quota: Quota | undefined },
 ): Error | undefined => {
   if (!(error instanceof ModelCallFailed)) return undefined
-  const message = error.reason === "quota" ? allowanceGone : modelLacking
+  const message = needsSetUp(error) ? setUpLacking : error.reason === "quota" ? allowanceGone : modelLacking
   if (!isLastModel) return new Error(message)
-  if (error.reason === "quota") return finalError(message, `${message} ${usedUpFix(forOwner ? quota : undefined)}`)
+  if (message === allowanceGone) return finalError(message, `${message} ${usedUpFix(forOwner ? quota : undefined)}`)
   const detail = `${error.detail.replace(/\.?$/, ".")} ${error.advice ?? "Pick one with /model."}`
   return finalError(message, forOwner ? detail : message)
 }
@@ -112,7 +115,8 @@ const creditCapError = ({ detail }: LimitReached) =>
   )
 
 export const toHostError = (error: unknown): unknown => {
-  if (error instanceof ModelCallFailed) return fromModel(error)
+  if (error instanceof ModelCallFailed)
+    return fromModel(needsSetUp(error) ? { reason: error.reason, detail: `${error.detail} ${error.advice}` } : error)
   // The plugin sets no cap on steps.
   if (error instanceof LimitReached) return creditCapError(error)
   if (error instanceof InputInvalid)

@@ -3,6 +3,7 @@ import { quota } from "../../attempt/account.ts"
 import type { MeteredInput, ModelInput } from "../../domain/Attempt.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
+import { needsSetUp } from "../../domain/failure/classify.ts"
 import { hasOtherAccount } from "../account/profiles.ts"
 import { withAccountTimeout } from "../meter/accountTimeout.ts"
 import type { Kind } from "../meter/LedgerLine.ts"
@@ -47,11 +48,13 @@ const quotaAfterRefusal = Effect.fnUntraced(function* (turn: HostTurn, account: 
   return current
 })
 
-/** Notes a subscription that lacks the allowance or the model for this turn, with no other account to take over. */
+/** Notes a subscription that lacks the allowance, the model or the set-up for this turn, with no other account to take over. */
 export const noteIfOnlyAccount = (turn: HostTurn, account: ModelInput) =>
   Effect.fnUntraced(function* (error: unknown) {
     const { params, plugin, host, record } = turn
-    const lacks = error instanceof ModelCallFailed && (error.reason === "quota" || error.reason === "model-unavailable")
+    const lacks =
+      error instanceof ModelCallFailed &&
+      (error.reason === "quota" || error.reason === "model-unavailable" || needsSetUp(error))
     if (account.endpoint || !lacks) return
     const current = error.reason === "quota" ? yield* quotaAfterRefusal(turn, account) : undefined
     const paying = plugin.useLoggedInUser ? undefined : account.credential?.profile
