@@ -1,14 +1,12 @@
-import { CopilotClient, CopilotRequestHandler } from "@github/copilot-sdk"
+import { CopilotClient } from "@github/copilot-sdk"
 import { rmSync } from "node:fs"
 import { sessionFiles, sessionFsConfig } from "../src/layers/sdk/sessionFiles.ts"
 import { scratch } from "../test/support/system.js"
 
 export const instructions = "You are a benchmark."
 
-/** The fastest set-up of the SDK that we know. A session that is to be resumed needs `onDisk`.
- * With `passesOn`, its calls go through a `requestHandler` that does nothing else.
- */
-export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
+/** The fastest set-up of the SDK that we know. A session that is to be resumed needs `onDisk`. */
+export const bareSdk = (model, { onDisk = false } = {}) => {
   const home = scratch("bench")
   const env = { PATH: process.env.PATH, HOME: home, ...model.environment }
   const client = new CopilotClient({
@@ -18,7 +16,6 @@ export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
     gitHubToken: "made-up",
     useLoggedInUser: false,
     env,
-    ...(passesOn && { requestHandler: new CopilotRequestHandler() }),
     ...(!onDisk && { sessionFs: sessionFsConfig(home) }),
   })
   return {

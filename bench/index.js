@@ -6,9 +6,11 @@ import { largeTranscript, longFiles, rebuild } from "./history.js"
 import { crowd, ownTime, turns } from "./library.js"
 import { header } from "./measure.js"
 import { startModel } from "./model.js"
+import { wire } from "./wire.js"
 
 const parts = {
   turns,
+  wire,
   ownTime,
   crowd,
   rebuild,

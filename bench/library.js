@@ -9,7 +9,7 @@ import { replyOf } from "./model.js"
 import { library } from "./sides.js"
 
 /** Opens a conversation on each side, and has them take the same turn by turns. */
-const race = async (conversations, prompt, expected, rounds) => {
+export const race = async (conversations, prompt, expected, rounds) => {
   const sides = {}
   for (const [name, opening] of Object.entries(conversations)) {
     const say = await opening()

@@ -78,7 +78,7 @@ describe("after the README's steps", () => {
 
     const room = await fresh.room({})
     for (const [model, answer] of [
-      ["gpt-4.1", /has no model "gpt-4.1". It has: auto/],
+      ["gpt-4.1", /lists "gpt-4.1", but the Copilot runtime has retired that model. The account has: auto/],
       ["forbidden", /disabled by policy/],
       ["thrifty", /^ok$/],
     ]) {

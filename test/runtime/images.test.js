@@ -179,7 +179,7 @@ describe("a large image", () => {
       const [before] = world.last().messages
       expect(yield* inNewApp(world, [{}, {}])).toEqual({ scaled: 0, seededWhole: false, leftOut: [1, 1] })
       expect(world.model.requests).toHaveLength(4)
-      expect(before.text).toContain(world.last().messages[0].text)
+      expect(world.last().messages[0].text.split("\n").at(-1)).toBe(before.text.split("\n").at(-1))
     }).pipe(Effect.scoped),
   )
 })

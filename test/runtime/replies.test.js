@@ -247,6 +247,12 @@ describe("a reply is read", () => {
     "with lines that end in a bare CR": sentAs((frames) => frames.replaceAll("\n", "\r")),
     "with a bare CR, from a connection that stays open": (response, request) =>
       response.writeHead(200, sse).write(framesFor(request).join("").replaceAll("\n", "\r")),
+    "with a bare CR at the end of each packet": async (response, request) => {
+      response.writeHead(200, sse)
+      for (const line of framesFor(request).join("").split("\n"))
+        await new Promise((sent) => response.write(`${line}\r`, () => setImmediate(sent)))
+      response.end()
+    },
     "with pings, and JSON over several lines": sentAs((frames) =>
       frames.replaceAll("\n\n", "\n\n: ping\n\ndata: ping\n\n").replace(/^data: \{/gm, "data: {\ndata: "),
     ),
