@@ -18,7 +18,7 @@ afterAll(() => {
 })
 
 it("a CA that is not trusted is named in the chat and by the doctor", async () => {
-  await fresh.openclaw.install(`npm-pack:${await packPlugin(folder)}`)
+  await fresh.openclaw.install(`npm-pack:${packPlugin(folder)}`)
   front = await startTlsFront(fresh.model.url, certificates)
   proxy = await startProxy([front.port], "ann:made-up p@ss")
   const github = `https://localhost:${front.port}`

@@ -191,14 +191,14 @@ describe("a rate limit", () => {
 
 describe("an overflow", () => {
   const tooMany = "The input token count (40000) exceeds the maximum number of tokens allowed (32000)"
-  const overflows = [
-    [`400 "${tooMany}"`, everyRoute, http(400, { message: tooMany })],
-    ['500 "Context size has been exceeded"', everyRoute, http(500, { message: "Context size has been exceeded." })],
-    ["413", everyRoute, status(413, "<html><h1>Request Entity Too Large</h1></html>")],
-    ["an error in a stream", everyRoute, failsInStream({ code: "context_length_exceeded", message: "Too much." })],
-  ]
-  for (const [name, routes, refuse] of overflows) {
-    test(`told as ${name} is mended by a summary`, routes, function* (open) {
+  const overflows = {
+    [`400 "${tooMany}"`]: http(400, { message: tooMany }),
+    '500 "Context size has been exceeded"': http(500, { message: "Context size has been exceeded." }),
+    413: status(413, "<html><h1>Request Entity Too Large</h1></html>"),
+    "an error in a stream": failsInStream({ code: "context_length_exceeded", message: "Too much." }),
+  }
+  for (const [name, refuse] of Object.entries(overflows)) {
+    test(`told as ${name} is mended by a summary`, everyRoute, function* (open) {
       const isTooLong = (request) => conversationIn(request).length > 40_000
       const chat = open((response, request) =>
         (isTooLong(request) ? refuse : says(isSummaryRequest(request) ? "THE-SUMMARY" : "ok"))(response, request),
@@ -209,12 +209,12 @@ describe("an overflow", () => {
       expect(chat.requests.filter(isTooLong)).toHaveLength(1)
     })
 
-    test(`told as ${name} fails the turn if nothing helps`, routes, function* (open) {
+    test(`told as ${name} fails the turn if nothing helps`, everyRoute, function* (open) {
       const chat = open(refuse)
       expect([(yield* Effect.flip(chat.say())).reason, chat.requests.length]).toEqual(["context-overflow", 2])
     })
 
-    test(`told as ${name} has a summary made in parts`, over("completions", routes), function* (open) {
+    test(`told as ${name} has a summary made in parts`, over("completions", everyRoute), function* (open) {
       const isTooLong = (request) => isSummaryRequest(request) && conversationIn(request).length > 30_000
       const chat = open((response, request) => (isTooLong(request) ? refuse : says("ok"))(response, request))
       for (const seed of [1, 2, 3]) yield* chat.say(prose(2000, seed))
