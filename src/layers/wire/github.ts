@@ -15,7 +15,7 @@ import { httpClientFrom } from "./httpClientFrom.ts"
 import { type Outlet, refuse, responseOutlet } from "./Outlet.ts"
 
 /** What GitHub last answered about an account's models. */
-interface Listing {
+export interface Listing {
   readonly models?: ReadonlyArray<GitHubModel>
   readonly refusal?: EndpointRefusal
 }
