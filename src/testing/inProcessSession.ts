@@ -104,7 +104,7 @@ export const makeLoop = (
     if (reply.ending === "hang") return yield* Effect.never
     if (reply.error || reply.ending === "cut") {
       const { status: statusCode, code: errorCode, message = "Scripted failure" } = reply.error ?? {}
-      emit("model.call_failure", { statusCode })
+      emit("model.call_failure", { statusCode, errorCode, errorMessage: message })
       emit("session.error", { errorType: "query", statusCode, errorCode, message })
       return false
     }

@@ -96,7 +96,7 @@ describe("a plan that has only auto", () => {
     "lists auto alone, and says so to a turn that names another model",
     onPlan(free, function* ({ say }) {
       expect(yield* models()).toMatchObject([{ id: "auto", vision: true }])
-      expect((yield* Effect.flip(say("hi", { model: "thrifty" }))).message).toContain("It has: auto")
+      expect((yield* Effect.flip(say("hi", { model: "thrifty" }))).message).toContain("The account has: auto")
     }),
   )
 })

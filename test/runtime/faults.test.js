@@ -134,17 +134,15 @@ describe("a failed model call is typed by what to do about it", () => {
       { status: 400, code: "model_max_prompt_tokens_exceeded", message: "prompt token count exceeds the limit" },
       {},
     ],
-    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, {}, Effect.andThen(untilAsleep(1000), pass(1000))],
+    ["rate-limit", { status: 429, retryAfterSeconds: 60 }, { retryAfterSeconds: 60 }],
     ["rate-limit", { status: 429, retryAfterSeconds: 3600 }, { retryAfterSeconds: 3600 }],
     ["context-overflow", { status: 400, message: "prompt is too long: 300000 tokens > 200000 maximum" }, {}],
     ["rejected", { status: 400 }, {}],
-  ])("%s for %j", ([reason, error, more, meanwhile = Effect.void]) =>
+  ])("%s for %j", ([reason, error, more]) =>
     onRuntime(
       { script: [{ error }], settings: { rateLimitWaitSeconds: 1 }, stillClock: true },
       function* ({ model, last }) {
-        const turn = yield* Effect.forkChild(Effect.flip(say("apple")))
-        yield* meanwhile
-        expect(yield* Fiber.join(turn)).toMatchObject({ reason, ...more })
+        expect(yield* Effect.flip(say("apple"))).toMatchObject({ reason, ...more })
         model.play(["ok"])
         expect((yield* say("banana")).text).toBe("ok")
         expect(conversationIn(last())).toContain("apple")

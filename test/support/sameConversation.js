@@ -64,7 +64,8 @@ const scriptOf = ({ rounds, ending, reply, thought: words }) => [
     empty: [{ text: [] }],
     stopped: [{ text: `${reply}!`, ending: "hang" }],
     continued: [{ text: reply, ending: "length" }, reply],
-    refused: [{ error: { status: 400 } }],
+    // A refusal with no reason would be tried again with fewer images.
+    refused: [{ error: { status: 400, message: "Unknown parameter." } }],
   }[ending],
 ]
 

@@ -131,8 +131,8 @@ it.effect.each([
 it("the runtime's environment has what it needs for proxies, CAs and enterprise hosts, and no secret", () => {
   const needed = {
     PATH: "/bin",
-    https_proxy: "p",
-    HTTPS_PROXY: "p",
+    https_proxy: "http://p",
+    HTTPS_PROXY: "http://p",
     NO_PROXY: "n",
     NODE_EXTRA_CA_CERTS: "ca",
     COPILOT_API_URL: "u",

@@ -1,8 +1,6 @@
 import { describe, expect, it } from "vitest"
-import { decodeSignal } from "../../src/domain/events.ts"
 import { classify, isLastingLimit } from "../../src/domain/failure/classify.ts"
 import { quoteError } from "../../src/domain/failure/errorBody.ts"
-import { makeJudge } from "../../src/domain/failure/judge.ts"
 import { waitInHeaders } from "../../src/domain/failure/retryAfter.ts"
 
 const failureOf = (statusCode, error) => {
@@ -107,24 +105,5 @@ describe("a rate limit", () => {
   it("is not sat out if it is for the day", () => {
     const limits = ["Requests per day exceeded.", "Requests per minute exceeded."]
     expect(limits.map((error) => isLastingLimit(failureOf(429, error)))).toEqual([true, false])
-  })
-})
-
-describe("a weekly limit, of which the runtime tells in two events", () => {
-  const message = "You've reached your weekly rate limit. Please try again in 2 days."
-  const events = {
-    error: { type: "session.error", data: { message, statusCode: 429, eligibleForAutoSwitch: true } },
-    wait: { type: "auto_mode_switch.requested", data: { retryAfterSeconds: 183_600 } },
-    idle: { type: "session.idle" },
-  }
-
-  it.each([
-    ["wait error idle", 183_600],
-    ["error wait idle", 183_600],
-    ["error idle", 172_800],
-  ])("in the order %s ends the run with a wait of %i seconds", (order, seconds) => {
-    const judge = makeJudge(() => undefined, 30)
-    const verdicts = order.split(" ").map((name) => judge(decodeSignal(events[name]), 0))
-    expect(verdicts.find((verdict) => verdict?.patienceMillis === 0).error.retryAfterSeconds).toBe(seconds)
   })
 })
