@@ -3,9 +3,10 @@ import type { AttemptInput } from "../domain/Attempt.ts"
 import type { Entry } from "../domain/Row.ts"
 import type { Spent } from "../domain/Spent.ts"
 import type { ResponseFormat } from "../services/CopilotSdk.ts"
+import type { Occasion } from "../services/Sessions.ts"
 
 /** An app's input, and what only the library and the plugin may add to it. */
-export interface TurnInput<R> extends AttemptInput<R>, Ask, Where {
+export interface TurnInput<R> extends AttemptInput<R>, Ask, Occasion, Where {
   /** Is given what earlier runs of a turn that must run once have stored, ahead of any event of this run. */
   readonly onPickUp?: ((stored: ReadonlyArray<Entry>) => void) | undefined
   readonly format?: ResponseFormat | undefined

@@ -12,11 +12,15 @@ const summarize = Effect.fnUntraced(function* <R>(
   tab: Tab,
 ) {
   const account = yield* signIn(input)
-  const { conversation, history, isEmpty } = yield* openToSummarize({ id: input.conversation, home: account.home })
+  const { conversation, history, isEmpty } = yield* openToSummarize(
+    { id: input.conversation, home: account.home },
+    input.model,
+  )
   if (isEmpty) return yield* nothingToCompact()
 
   const [sessions, runtimes] = [yield* Sessions, makeRuntimes(input, account.identity, tab, [])]
-  const request = { conversation, history, endpoint: input.endpoint, onCompaction: input.onCompaction }
+  const { endpoint, onCompaction, cacheRetention } = input
+  const request = { conversation, history, endpoint, onCompaction, cacheRetention }
   return yield* runtimes.lease.pipe(
     Effect.flatMap((runtime) => sessions.compact({ ...request, ...runtime }, { instructions, unlessJustCompacted })),
     Effect.scoped,

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import type { OpenConversation } from "../conversation/Conversation.ts"
 import { agentOf, mayOutliveTurn } from "../domain/Agent.ts"
-import { promptWithContext } from "../domain/Attempt.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { limitReached, type Spent } from "../domain/Spent.ts"
@@ -33,12 +33,13 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
   const { account, tab, conversation, progress, calls } = parts
   const { endpoint, hooksConfig: hooks, historyEpoch, onCompaction, onStart } = input
   const runtimes = makeRuntimes(input, account.identity, tab, yield* (yield* ToolBridge).describe(input.tools ?? []))
-  const steering = yield* openSteering(progress, conversation.flush)
+  const steering = yield* openSteering(progress, conversation)
   const starting = Effect.suspend(() => onStart?.(steering.steer) ?? Effect.void).pipe(
     Effect.catchCause(logCrash("onStart")),
   )
   const started = yield* Effect.cached(onStart ? Effect.forkIn(starting, yield* Effect.scope) : Effect.void)
-  const always = { conversation, endpoint, hooks, historyEpoch, onCompaction }
+  const caching = Struct.pick(input, ["cacheRetention", "isBackground", "passing", "heartbeatMinutes"])
+  const always = { conversation, endpoint, hooks, historyEpoch, onCompaction, ...caching }
 
   // What earlier runs of the turn have shown.
   let { format } = input
@@ -55,7 +56,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     const goesOn = beginning.goesOn || !progress.turn().replaySafe
 
     // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
-    const told = { prompt: goesOn ? undefined : promptWithContext(input), history: conversation.history(goesOn) }
+    const told = { ...conversation.toSend(goesOn), history: conversation.history(goesOn) }
     const session = yield* (yield* Sessions).hold({ ...always, ...runtime, ...beginning, ...told, overflowed })
     const watch = yield* watchRun(session, progress, steering)
     const callbacks = calls.forSession(session.id)

@@ -39,7 +39,7 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
     model: known?.id ?? modelOf(input),
     reasoningEffort: known ? clampEffort(reasoningEffort, known) : reasoningEffort,
     promptLimit: known ? inTier(known, contextTier).promptLimit : endpoint?.maxPromptTokens,
-    ...(known?.choices && { choices: known.choices }),
+    ...(known?.choices && { choices: known.choices, autoTier: input.autoTier }),
     ...(known && contextTier === "long_context" && { contextTier }),
     // The catalog says nothing of what `auto` can do, and it picks a model that sees images when there are any.
     vision: known ? known.vision || known.id === "auto" : endpoint?.vision,

@@ -1,7 +1,9 @@
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Semaphore from "effect/Semaphore"
+import type { OpenConversation } from "../conversation/Conversation.ts"
 import type { Steer, SteerMessage } from "../domain/Attempt.ts"
 import { pendingIn } from "../domain/OpenCalls.ts"
 import { excessOf } from "../domain/sizes.ts"
@@ -11,6 +13,7 @@ import type { Progress } from "./progress.ts"
 
 interface Steering {
   readonly message: SteerMessage
+  readonly at: number
   readonly delivered: Deferred.Deferred<boolean>
   /** The session that has it queued, and its id there once the runtime has said it. */
   sent?: { readonly session: HeldSession; id?: string }
@@ -19,7 +22,7 @@ interface Steering {
 /** The messages that are sent into a running turn. One that a session has not given to the model goes to the next. */
 export const openSteering = Effect.fnUntraced(function* <R>(
   { absorb, turn }: Progress<R>,
-  stored: Effect.Effect<unknown>,
+  { flush: stored, stamp }: OpenConversation,
 ) {
   const [run, oneAtATime] = [yield* FiberSet.makeRuntimePromise(), (yield* Semaphore.make(1)).withPermits(1)]
   const waiting = new Set<Steering>()
@@ -33,18 +36,18 @@ export const openSteering = Effect.fnUntraced(function* <R>(
   const send = Effect.fnUntraced(function* (steering: Steering) {
     if (!current || steering.sent?.session === current.session || pendingIn(turn().latest).length > 0) return
     const sent: Steering["sent"] = (steering.sent = { session: current.session })
-    sent.id = yield* Effect.orElseSucceed(sent.session.steer(steering.message), () => "")
+    sent.id = yield* Effect.orElseSucceed(sent.session.steer(stamp(steering.message, steering.at)), () => "")
   })
   /** Resolves once the session has every message so far. */
   const sendAll = async () =>
     waiting.size > 0 && run(oneAtATime(Effect.suspend(() => Effect.forEach([...waiting], send)))).catch(() => undefined)
 
-  const steer: Steer = Effect.fnUntraced(function* (message) {
+  const steer: Steer = Effect.fnUntraced(function* ({ at, ...message }) {
     const excess = excessOf(message)
     if (excess) yield* logWarning(`A message for the running turn has ${excess}.`)
     if (excess || isClosed) return false
     const delivered = yield* Deferred.make<boolean>()
-    waiting.add({ message, delivered })
+    waiting.add({ message, at: at ?? (yield* Clock.currentTimeMillis), delivered })
     void sendAll()
     return yield* Deferred.await(delivered)
   })

@@ -7,7 +7,7 @@ import { RequestRefused } from "../domain/refusals.ts"
 import type { Row } from "../domain/Row.ts"
 import { afresh, type Start, startOf } from "../domain/Start.ts"
 import type { NewSummary, SessionView } from "../services/Sessions.ts"
-import { type Held, hold, holdNowhere, servicesToHold } from "./Held.ts"
+import { type Held, hold, holdNowhere, pastOf, pastOfRows, servicesToHold } from "./Held.ts"
 import { historyOf } from "./history.ts"
 import { openJournal, type Opening } from "./journal.ts"
 import { entriesOf, lastTurnOf, newestOf, unlessHung, unlessWriteHangs } from "./read.ts"
@@ -18,6 +18,8 @@ export interface Where {
   readonly historyEpoch?: string | undefined
   /** What a turn that belongs to no conversation is to know. It is never summarized. */
   readonly earlier?: ReadonlyArray<Row> | undefined
+  /** In place of `earlier`: the conversation whose history it is to know. */
+  readonly beside?: string | undefined
   /** Is given the rows of a turn that belongs to no conversation, group by group. */
   readonly onRows?: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined
 }
@@ -45,6 +47,7 @@ const viewOf = Effect.fnUntraced(function* (held: Held) {
   const view: SessionView = {
     ref: held.ref,
     durable: held.claim.durable,
+    cacheOf: held.cacheOf,
     known: held.get,
     basis: () => basisOf(held),
     summarize: (made) => summarize(held, made),
@@ -75,7 +78,10 @@ const pickUp = Effect.fnUntraced(function* ({ ref, transcript, payOwed }: Held, 
 /** Takes a turn's conversation for the scope, and says how the turn starts. Only `journal` writes its rows. */
 export const begin = Effect.fnUntraced(function* (home: string, ask: Ask & Where) {
   const { conversation: id, historyEpoch: epoch } = ask
-  const held = yield* id === undefined ? holdNowhere(home, ask.earlier, ask.onRows) : hold({ id, home }, { epoch })
+  const borrowed = ask.beside === undefined ? undefined : yield* pastOf({ id: ask.beside, home })
+  const held = yield* id === undefined
+    ? holdNowhere(home, borrowed ?? pastOfRows(ask.earlier), ask.onRows)
+    : hold({ id, home }, { epoch })
   const start: Start = ask.once ? yield* pickUp(held, ask) : { _tag: ask.goesOn ? "Continue" : "Send", ...afresh }
   const journal = yield* openJournal(held, start, ask.turnId ?? start.stored.at(-1)?.turnId ?? randomUUID(), ask)
   return { start, conversation: { ...(yield* viewOf(held)), ...journal, lost: held.claim.lost } }
@@ -85,9 +91,9 @@ export const begin = Effect.fnUntraced(function* (home: string, ask: Ask & Where
 export type OpenConversation = Effect.Success<ReturnType<typeof begin>>["conversation"]
 
 /** Takes a conversation for the scope, to summarize it. */
-export const openToSummarize = Effect.fnUntraced(function* (ref: Conversation) {
+export const openToSummarize = Effect.fnUntraced(function* (ref: Conversation, model: string | undefined) {
   const held = yield* hold(ref)
   const page = yield* unlessHung(held.transcript.read(ref, { from: held.get().summary?.entry }))
-  const history = Effect.sync(() => historyOf(held, page))
+  const history = Effect.sync(() => historyOf(held, page, model))
   return { conversation: yield* viewOf(held), history, isEmpty: page.entries.length === 0 }
 })

@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
+import * as Struct from "effect/Struct"
 import { randomUUID } from "node:crypto"
 import { type Binding, type Conversation, emptyBinding, keyOf } from "../domain/Binding.ts"
 import { type ConversationMemory, makeMemory } from "../domain/Memory.ts"
@@ -29,6 +30,7 @@ const makeHeld = Effect.fnUntraced(function* (
   claim: Claim,
   memory: ConversationMemory,
   { transcript, mirror }: { readonly transcript: Transcript["Service"]; readonly mirror: TranscriptMirror["Service"] },
+  beside?: Conversation,
 ) {
   const set = (fields: Partial<Binding>) => claim.update((binding) => ({ ...binding, ...fields }))
   let why: unknown = "the store has refused it"
@@ -89,7 +91,9 @@ const makeHeld = Effect.fnUntraced(function* (
     return Effect.flatMap(rewrite(unwritten), (ids) => (ids ? Effect.void : notStored("an earlier row")))
   })
 
-  return { ref, claim, memory, transcript, get: claim.get, set, write, flush, rewrite, payOwed, notStored }
+  const cacheOf = beside ?? (claim.durable ? ref : undefined)
+  const stores = { ref, cacheOf, isBorrowed: beside !== undefined, claim, memory, transcript }
+  return { ...stores, get: claim.get, set, write, flush, rewrite, payOwed, notStored }
 })
 
 export type Held = Effect.Success<ReturnType<typeof makeHeld>>
@@ -134,17 +138,41 @@ export const hold: (
   return yield* makeHeld(ref, claim, memory, { transcript, mirror: yield* TranscriptMirror })
 })
 
-/** A conversation that is stored nowhere. It starts with `earlier`, and gives each new group to `onRows`. */
+/** What a run that is stored nowhere starts from. */
+interface Past {
+  readonly read: Transcript["Service"]["read"]
+  readonly binding?: Binding
+  readonly memory?: ConversationMemory
+  readonly beside?: Conversation
+}
+
+export const pastOfRows = (rows: ReadonlyArray<Row> | undefined): Past => {
+  const entries = (rows ?? []).map((row) => ({ id: "", row }))
+  return { read: () => Effect.succeed({ entries, cursor: { revision: "", position: "" }, chosen: rows !== undefined }) }
+}
+
+/** A conversation as its own next turn would be sent it. It takes no lock, and changes nothing. */
+export const pastOf = Effect.fnUntraced(function* (beside: Conversation) {
+  const [transcript, stored] = [yield* Transcript, yield* (yield* Bindings).peek(beside)]
+  const past: Past = {
+    beside,
+    read: (_, window) => transcript.read(beside, window),
+    binding: { ...emptyBinding, ...Struct.pick(stored, ["summary", "chosen", "refusedImages", "originsRefusedAt"]) },
+    memory: { ...makeMemory().of(beside, undefined), get: (yield* SentMessages).of(beside, stored.epoch).get },
+  }
+  return past
+})
+
+/** A conversation that is stored nowhere. It gives each new group to `onRows`. */
 export const holdNowhere = (
   home: string,
-  earlier: ReadonlyArray<Row> | undefined,
+  past: Past,
   onRows: ((rows: ReadonlyArray<Row>) => Effect.Effect<void>) | undefined,
 ) => {
   const ref: Conversation = { id: `alone:${randomUUID()}`, home }
-  let binding = emptyBinding
+  let { binding = emptyBinding } = past
   const update: Claim["update"] = (change) => void (binding = change(binding))
   const claim: Claim = { durable: false, save: Effect.void, lost: Effect.never, get: () => binding, update }
-  const entries = (earlier ?? []).map((row) => ({ id: "", row }))
   // A summary that is made midway needs ids to end at.
   const append = (_: Conversation, group: Group) =>
     Effect.as(
@@ -152,7 +180,7 @@ export const holdNowhere = (
       group.map(({ key }) => key),
     )
   const transcript = Transcript.of({
-    read: () => Effect.succeed({ entries, cursor: { revision: "", position: "" }, chosen: earlier !== undefined }),
+    read: past.read,
     since: () => Effect.undefined,
     append,
     clear: () => Effect.void,
@@ -160,5 +188,11 @@ export const holdNowhere = (
     truncate: () => Effect.void,
     list: () => Effect.succeed([]),
   })
-  return makeHeld(ref, claim, makeMemory().of(ref, undefined), { transcript, mirror: { write: append } })
+  return makeHeld(
+    ref,
+    claim,
+    past.memory ?? makeMemory().of(ref, undefined),
+    { transcript, mirror: { write: append } },
+    past.beside,
+  )
 }

@@ -2,13 +2,14 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { randomUUID } from "node:crypto"
-import { type AttemptInput, type Prompt, promptWithContext } from "../domain/Attempt.ts"
+import { type AttemptInput, hasPromptHook, type Prompt } from "../domain/Attempt.ts"
 import type { Binding } from "../domain/Binding.ts"
+import { stamped } from "../domain/cache/stamp.ts"
 import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
 import { startMark } from "../domain/OpenCalls.ts"
 import type { Entry, Row, ToolCall, UserRow } from "../domain/Row.ts"
 import type { Start } from "../domain/Start.ts"
-import type { Beginning } from "../services/Sessions.ts"
+import type { Beginning, Occasion } from "../services/Sessions.ts"
 import { TranscriptUnreadable } from "../services/Transcript.ts"
 import type { Held } from "./Held.ts"
 import { historyOf } from "./history.ts"
@@ -16,7 +17,13 @@ import { makeKeys } from "./keys.ts"
 import { makeNotes } from "./notes.ts"
 import { unlessHung } from "./read.ts"
 
-export interface Opening extends Prompt, Pick<AttemptInput, "conversation" | "turnId" | "once"> {
+export interface Opening
+  extends
+    Prompt,
+    Pick<AttemptInput, "conversation" | "turnId" | "once" | "model" | "hooksConfig" | "messages">,
+    Pick<Occasion, "passing"> {
+  /** The time of the prompt's row, if a host has stored that. */
+  readonly promptAt?: number | undefined
   /** If an earlier try of this turn has stored more than the prompt, go on from there, and do not send the prompt again. */
   readonly goesOnIfBegun?: boolean | undefined
   /** It is stored with the prompt. With `once`, a turn that is another's is refused. */
@@ -30,18 +37,26 @@ const askedKept = 100
 export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start, turnId: string, ask: Opening) {
   const { ref, memory, transcript, get, set } = held
   const prompt: UserRow = { role: "user", text: ask.prompt, images: ask.images }
-  const keys = makeKeys(ref.id, turnId, yield* Clock.Clock)
+  const clock = yield* Clock.Clock
+  const keys = makeKeys(ref.id, turnId, clock)
+  const promptAt = ask.promptAt ?? clock.currentTimeMillisUnsafe()
+  const isHooked = hasPromptHook(ask)
+  const stamp = <A extends Pick<Row, "text">>(message: A, at: number) =>
+    isHooked || ask.messages ? message : stamped(message, at)
   if (start._tag !== "Send" || start.again) keys.afresh()
   const notes = makeNotes()
   const replyId = start.stored.findLast(({ row }) => row.role === "assistant" && !row.aborted)?.id ?? ""
   const [asked, suffix] = [new Set(get().asked), randomUUID().slice(0, 8)]
   let promptId = start.stored[0]?.id
   let begun = false
+  // A turn that goes on in this process still has the context that its prompt came with.
+  const context = ask.context || (promptId && memory.get(promptId)?.context) || undefined
+  let isWaiting = false
 
   const storePrompt = (earlier: ReadonlyArray<Pick<Entry, "row">>) => {
     begun = true
     set({ sessionId: undefined })
-    const keyed = { ...keys.prompt(prompt, earlier), ...(ask.owner !== undefined && { user: ask.owner }) }
+    const keyed = { ...keys.prompt(prompt, earlier), at: promptAt, ...(ask.owner !== undefined && { user: ask.owner }) }
     return Effect.as(held.write([keyed], notes.filePrompt(keyed)), keyed.key)
   }
 
@@ -50,7 +65,13 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
     if (!begun && Exit.hasInterrupts(exit) && start._tag === "Send") void storePrompt([])
     // The binding counts this turn's rows as seen, which is only true of a session that has finished the turn well.
     if (begun && Exit.isFailure(exit)) set({ sessionId: undefined })
-    return Effect.map(held.flush, () => notes.commit(memory, Exit.isSuccess(exit)))
+    return Effect.map(held.flush, () => {
+      // If a passing turn stays after all, later requests have it as it is stored, which a restart does not change.
+      if (!ask.passing) notes.commit(memory, Exit.isSuccess(exit))
+      const remembered =
+        context && (isWaiting || (ask.once && Exit.isFailure(exit))) && promptId && memory.get(promptId)
+      if (remembered && promptId) memory.set(promptId, { ...remembered, context })
+    })
   })
 
   const page = yield* Effect.cached(
@@ -65,9 +86,9 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
     notes.leavePrompt()
     keys.afresh()
     set({ workedOn: promptId ?? get().workedOn, sessionId: undefined })
-    // Another runtime or process sent the prompt. The transcript has it without its context, so we remember it with that.
-    if (promptId && ask.prompt && !memory.get(promptId))
-      memory.set(promptId, { rows: 1, messages: [promptWithContext(ask)] })
+    // Another runtime or process sent the prompt, and a host may have stored other words for it.
+    if (promptId && ask.prompt && !ask.once && !memory.get(promptId))
+      memory.set(promptId, { rows: 1, messages: [stamp(prompt, promptAt)] })
     return { bound: undefined, missed: undefined, goesOn: true }
   })
 
@@ -137,7 +158,9 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
       const pending = (first?.role === "assistant" && first.pending) || []
       set({ workedOn: promptId ?? get().workedOn })
       if (pending.length > 0) set({ asked: [...new Set([...(get().asked ?? []), ...pending])].slice(-askedKept) })
-      const group = keys.group(rows)
+      isWaiting ||= pending.length > 0
+      const keyed = keys.group(rows)
+      const group = ask.conversation === undefined ? keyed : notes.withWhatWasSent(keyed)
       const filed = first?.role === "tool" ? notes.extend(group) : notes.file(group)
       const writing = held.write(group, (ids) => {
         filed(ids)
@@ -163,16 +186,27 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
     /** All that a new session must be told. A turn that goes on is part of that; else its prompt is still to be sent. */
     history: (goesOn: boolean) =>
       Effect.map(Effect.andThen(held.flush, page), (read) =>
-        historyOf(held, read, {
+        historyOf(held, read, ask.model, {
+          at: promptAt,
           names: notes.names(),
           groups: goesOn ? notes.groups() : [],
           unsent: goesOn ? undefined : prompt,
         }),
       ),
+    /** The prompt, unless the turn goes on, and what ends each request. */
+    toSend: (goesOn: boolean) => {
+      const inline = isHooked && !goesOn && !ask.messages
+      const text = [inline && context, prompt.text].filter(Boolean).join("\n\n")
+      return { prompt: goesOn ? undefined : stamp({ ...prompt, text }, promptAt), tail: inline ? undefined : context }
+    },
+    stamp,
     startRun: notes.startRun,
     sent: notes.sent,
     /** Leaves the model's opaque reasoning out of every later history, for a provider that has refused it. */
-    forgetOrigins: () => [memory, notes].forEach((each) => each.forgetOrigins()),
+    forgetOrigins: () => {
+      for (const each of [memory, notes]) each.forgetOrigins()
+      set({ originsRefusedAt: clock.currentTimeMillisUnsafe() })
+    },
     /** Names the session that has seen all of the turn, if the next turn may use it. */
     bind: ({ chosen = get().chosen, ...rest }: Pick<Binding, "sessionId" | "chosen" | "refusedImages">) =>
       set({ ...rest, chosen }),

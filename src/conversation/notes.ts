@@ -1,4 +1,5 @@
 import { takeWhile } from "effect/Array"
+import { timeIn } from "../domain/cache/stamp.ts"
 import type { ConversationMemory } from "../domain/Memory.ts"
 import { type Message, withoutOrigin } from "../domain/Message.ts"
 import { completed } from "../domain/recall.ts"
@@ -49,6 +50,20 @@ export const makeNotes = () => {
     return (ids) => void (note.ids = ids)
   }
 
+  /** Adds what a new process needs to send the group again as it was sent: a reply's origin, or a user's time. */
+  const withWhatWasSent = (group: ReadonlyArray<KeyedRow>): ReadonlyArray<KeyedRow> => {
+    const [keyed, ...rest] = group
+    const said = unfiled.filter(({ role }) => role === keyed?.row.role)
+    const last = said.at(-1)
+    if (!keyed || !last) return group
+    const { row } = keyed
+    if (row.role === "user") return [{ ...keyed, at: timeIn(last.text) ?? keyed.at }, ...rest]
+    // A reply that hit the output limit was sent as several messages.
+    if (row.role !== "assistant" || row.aborted || said.length > 1 || !last.origin) return group
+    const origin = last.text === row.text ? last.origin : { ...last.origin, text: last.text }
+    return [{ ...keyed, row: { ...row, origin } }, ...rest]
+  }
+
   /** For results whose reply was filed ahead of them. */
   const extend = (results: ReadonlyArray<KeyedRow>): OnStored => {
     const note = notes.at(-1)
@@ -87,6 +102,7 @@ export const makeNotes = () => {
     /** For a prompt that is sent a second time. Its entry is the first try's. */
     unstorePrompt: () => void (first.ids = []),
     sent,
+    withWhatWasSent,
     file,
     extend,
     commit,

@@ -1,13 +1,14 @@
 import type { InfiniteSessionConfig, SessionHooks } from "@github/copilot-sdk"
 import type * as Effect from "effect/Effect"
 import type { AgentInput } from "./Agent.ts"
+import type { CacheRetention } from "./cache/Rhythm.ts"
 import type { Charge } from "./Charge.ts"
 import type { Endpoint } from "./Endpoint.ts"
 import type { AppCredential, CredentialInput, HomeInput } from "./Identity.ts"
-import type { ContextTier, ReasoningEffort } from "./Model.ts"
+import type { AutoTier, ContextTier, ReasoningEffort } from "./Model.ts"
 import type { EffectPolicy } from "./Permission.ts"
 import type { Question } from "./Question.ts"
-import type { Image, Row, UserRow } from "./Row.ts"
+import type { Image, Row } from "./Row.ts"
 import type { Tool } from "./Tool.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
@@ -23,6 +24,10 @@ export interface ModelInput extends AccountInput {
   readonly model?: string | undefined
   /** `long_context` lifts a subscription model's limit to that of its long tier, and pays that tier's prices. */
   readonly contextTier?: ContextTier | undefined
+  /** What `auto` prefers. By default GitHub decides. */
+  readonly autoTier?: AutoTier | undefined
+  /** How long the provider is asked to cache a request. By default that goes by the conversation's pauses. */
+  readonly cacheRetention?: CacheRetention | undefined
 }
 
 /** An account whose token the app may have to be asked for. */
@@ -40,6 +45,8 @@ export interface SteerMessage {
   readonly text: string
   readonly images?: ReadonlyArray<Image> | undefined
   readonly steerId?: string | undefined
+  /** When it was written, in milliseconds since 1970. By default now. */
+  readonly at?: number | undefined
 }
 
 /** Sends a message into the running turn. True once the model has it; false if the turn ended first. */
@@ -64,7 +71,7 @@ export interface AttemptInput<R = never, ChargeR = R, TokenR = R> extends Metere
   readonly images?: ReadonlyArray<Image> | undefined
   /** The system prompt. Keep it stable, so that the provider's prompt cache holds. */
   readonly instructions?: string | undefined
-  /** What changes each turn. The model reads it with the prompt; it is not stored. */
+  /** What changes each turn. The model reads it during this turn; it is not stored, nor sent again. */
   readonly context?: string | undefined
   readonly tools?: ReadonlyArray<Tool<R>> | undefined
   /** The most model calls of this turn. By default the layer's, which is 1,000. */
@@ -91,12 +98,9 @@ export interface AttemptInput<R = never, ChargeR = R, TokenR = R> extends Metere
 
 export type Prompt = Pick<AttemptInput, "prompt" | "context" | "images">
 
-/** The prompt as the model reads it. */
-export const promptWithContext = ({ prompt, context, images }: Prompt): UserRow => ({
-  role: "user",
-  text: [context, prompt].filter(Boolean).join("\n\n"),
-  images,
-})
+/** These hooks are given the prompt, and may replace it. So it goes to the runtime with its context, and no stamp. */
+export const hasPromptHook = ({ hooksConfig: hooks }: Pick<AttemptInput, "hooksConfig">): boolean =>
+  Boolean(hooks?.onUserPromptSubmitted ?? hooks?.onUserPromptTransformed ?? hooks?.onSessionStart)
 
 export interface CompactInput<ChargeR = never, TokenR = ChargeR> extends MeteredInput<ChargeR, TokenR> {
   readonly conversation: string

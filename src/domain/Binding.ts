@@ -32,7 +32,12 @@ const Summary = Schema.Struct({
 export type Summary = typeof Summary.Type
 
 /** What `auto` last chose. `auto` itself states no limit, and the runtime cannot summarize with it. */
-const Chosen = Schema.Struct({ model: Schema.String, promptLimit: Schema.optional(Schema.Number) })
+const Chosen = Schema.Struct({
+  model: Schema.String,
+  promptLimit: Schema.optional(Schema.Number),
+  /** A digest of the tier and the summary that it was chosen under. */
+  basis: Schema.optional(Schema.String),
+})
 export type Chosen = typeof Chosen.Type
 
 /** What is kept of a conversation beside its transcript. It holds no credential. */
@@ -43,6 +48,8 @@ export const Binding = Schema.Struct({
   chosen: Schema.optional(Chosen),
   /** The digests of large images that a model has refused. A rebuild does not scale them down for it again. */
   refusedImages: Schema.optional(Schema.Array(Schema.String)),
+  /** When a provider last refused its own opaque reasoning. That of earlier rows is not sent again. */
+  originsRefusedAt: Schema.optional(Schema.Number),
   /** The session has seen everything up to here, and the entries in `seen` after it. */
   cursor: Schema.optional(Cursor),
   seen: Schema.Array(Schema.String),

@@ -29,6 +29,7 @@ export interface CallReport {
   readonly promptLimit?: number | undefined
   readonly quotaSnapshots?: unknown
   readonly summary?: boolean | undefined
+  readonly cacheMinutes?: number | undefined
 }
 
 /** One model call, and what GitHub billed for it. */
@@ -43,6 +44,8 @@ export interface Charge {
   readonly summary: boolean
   /** The most tokens that the model takes in a request. */
   readonly promptLimit: number | undefined
+  /** How long Claude keeps the request in its cache. */
+  readonly cacheMinutes?: number | undefined
   /** The account's quota, if the reply came with it. */
   readonly quota: Quota | undefined
 }
@@ -63,6 +66,7 @@ export const chargeOf = (call: CallReport, account: Quota | undefined): Charge =
     billed,
     summary: call.summary ?? false,
     promptLimit: call.promptLimit,
+    ...(call.cacheMinutes !== undefined && { cacheMinutes: call.cacheMinutes }),
     quota: account && quotaInReply({ ...account, unit: account.unit ?? billed?.unit }, call.quotaSnapshots),
   }
 }

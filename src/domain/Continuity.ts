@@ -20,6 +20,7 @@ export const causes = {
   variant: ["incompatible", "the history epoch or a fixed setting changed"],
   summary: ["incompatible", "there is a new summary"],
   full: ["far-behind", "the model's window is full"],
+  cold: ["new", "the provider's cache has gone cold"],
   goesOn: ["far-behind", "the turn goes on from its stored rows"],
   refused: ["damaged", "the runtime refused the session's new config"],
 } as const

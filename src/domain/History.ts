@@ -1,4 +1,5 @@
 import type { Summary } from "./Binding.ts"
+import type { Rhythm } from "./cache/Rhythm.ts"
 import { bytesOf, clip, imagesOf, type Message } from "./Message.ts"
 import { quoteRow } from "./quote.ts"
 import type { LeftOut } from "./TurnEvent.ts"
@@ -18,6 +19,8 @@ export interface Passage {
 export interface History {
   readonly passages: ReadonlyArray<Passage>
   readonly leftOut: LeftOut
+  /** Up to the running turn. */
+  readonly rhythm: Rhythm
   /** False for a history that the caller chose, such as a context engine's. */
   readonly summarizable: boolean
   /** The user's message that the model is still working on, if it is among those left out. */

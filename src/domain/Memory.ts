@@ -48,8 +48,8 @@ export const makeMemory = (capacity = 128 * 2 ** 20) => {
       /** For when a provider refuses what it once sent us, such as reasoning that another account encrypted. */
       forgetOrigins: () =>
         edit((groups) => {
-          for (const [name, { rows, messages }] of groups)
-            groups.set(name, { rows, messages: messages.map(withoutOrigin) })
+          for (const [name, group] of groups)
+            groups.set(name, { ...group, messages: group.messages.map(withoutOrigin) })
         }),
     }
   }

@@ -1,12 +1,4 @@
-import type { Image, Row } from "./Row.ts"
-
-/** What only the model that a message was exchanged with may be sent again. */
-export interface Origin {
-  /** The model and the server that it runs on. */
-  readonly model: string
-  /** The runtime's own fields of the message, such as encrypted reasoning. */
-  readonly opaque: Readonly<Record<string, unknown>>
-}
+import type { Image, Origin, Row } from "./Row.ts"
 
 /** What a model is sent: a stored row, or a message that is remembered as it went out. */
 export type Message = Row & { readonly origin?: Origin | undefined }
@@ -41,6 +33,7 @@ export const imageNotes = {
   blind: "\n[An image is left out here, because this model cannot see images.]",
   huge: "\n[An image is left out here, because it is too large. Ask for a smaller one.]",
   crowded: "\n[An image is left out here, to make room for newer ones.]",
+  old: "\n[An old image is left out here. Ask for it again if you need it.]",
   refused: "[An image is left out here, because the model takes only so many, and not every type or size.]",
 }
 

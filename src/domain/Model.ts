@@ -1,3 +1,4 @@
+import * as Struct from "effect/Struct"
 import type { Unit } from "./Quota.ts"
 
 export const reasoningEfforts = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const
@@ -6,6 +7,10 @@ export type ReasoningEffort = (typeof reasoningEfforts)[number]
 /** Many models have two limits on a request. The long one has prices of its own, and holds only if it is asked for. */
 export const contextTiers = ["default", "long_context"] as const
 export type ContextTier = (typeof contextTiers)[number]
+
+/** What `auto` prefers when it chooses a model. */
+export const autoTiers = ["efficiency", "balance", "intelligence"] as const
+export type AutoTier = (typeof autoTiers)[number]
 
 /** What the runtime assumes of a model whose limit it is not told. */
 export const defaultPromptLimit = 128_000
@@ -22,7 +27,7 @@ export interface AccountModel {
   /** In the default tier. */
   readonly promptLimit: number | undefined
   /** On `auto`: the account's other models. It may also pick one that GitHub does not list. */
-  readonly choices?: ReadonlyArray<Pick<AccountModel, "id" | "promptLimit" | "longContext">> | undefined
+  readonly choices?: ReadonlyArray<Pick<AccountModel, "id" | "efforts" | "promptLimit" | "longContext">> | undefined
   /** What holds with `contextTier: "long_context"`, if the model has that tier. */
   readonly longContext?: { readonly promptLimit: number | undefined; readonly prices?: Prices | undefined } | undefined
 }
@@ -95,7 +100,7 @@ export const withAuto = <Model extends AccountModel & { readonly disabled?: bool
   })
   const vision = choices.some((model) => model.vision)
   const structuredOutputs = choices.every((model) => model.structuredOutputs)
-  const limits = listed.map(({ id, promptLimit, longContext }) => ({ id, promptLimit, longContext }))
+  const limits = listed.map((model) => Struct.pick(model, ["id", "efforts", "promptLimit", "longContext"]))
   const abilities = { efforts, vision, structuredOutputs, choices: limits }
   return models.map((model) => (model.id === "auto" ? { ...model, ...abilities } : model))
 }

@@ -1,11 +1,13 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib"
 import { imagesOf, type Message } from "./Message.ts"
 
-/** A stored group of rows as the model was sent it: before any masking, and with the prompt's context. */
+/** A stored group of rows as the model was sent it: before any masking. */
 export interface Remembered {
   /** How many rows the transcript has for it. */
   readonly rows: number
   readonly messages: ReadonlyArray<Message>
+  /** Of a prompt whose turn may yet go on. */
+  readonly context?: string | undefined
 }
 
 const overhead = 300
@@ -13,7 +15,7 @@ const groupsPerPack = 8
 /** To compress a larger group, such as one with an image, would block the process for little gain. */
 const largestPacked = 2 ** 16
 
-const sizeOf = ({ messages }: Remembered) =>
+const sizeOf = ({ messages, context = "" }: Remembered) =>
   messages.reduce(
     (sum, message) =>
       sum +
@@ -21,12 +23,12 @@ const sizeOf = ({ messages }: Remembered) =>
       message.text.length +
       imagesOf(message).reduce((bytes, { data }) => bytes + data.length, 0) +
       (message.role === "assistant" ? JSON.stringify([message.toolCalls, message.origin]).length : 0),
-    0,
+    context.length,
   )
 
 /** A tool's details are the app's own, need not be JSON, and are never sent. */
-const withoutDetails = ({ rows, messages }: Remembered): Remembered => ({
-  rows,
+const withoutDetails = ({ messages, ...rest }: Remembered): Remembered => ({
+  ...rest,
   messages: messages.map((message) => (message.role === "tool" ? { ...message, details: undefined } : message)),
 })
 

@@ -22,6 +22,17 @@ export type UserRow = typeof UserRow.Type
 
 export const FinishReason = Schema.Literals(["stop", "length", "tool-calls"])
 
+/** What only the model that a message was exchanged with may be sent again. */
+export const Origin = Schema.Struct({
+  /** A digest of the model and of the server that it runs on. */
+  model: Schema.String,
+  /** The runtime's own fields of the message, such as encrypted reasoning. */
+  opaque: Schema.Record(Schema.String, anyValue),
+  /** The text as the model wrote it, if that has its reasoning between tags. */
+  text: optional(Schema.String),
+})
+export type Origin = typeof Origin.Type
+
 export const AssistantRow = Schema.Struct({
   role: Schema.Literal("assistant"),
   text: Schema.String,
@@ -32,6 +43,8 @@ export const AssistantRow = Schema.Struct({
   /** What GitHub billed for this reply, on a plan that bills credits. */
   credits: optional(Schema.Finite),
   aborted: optional(Schema.Boolean),
+  /** Only a store sees it. With it, a new process sends the reply back as the model gave it. */
+  origin: optional(Origin),
   /** The ids of the calls that were left for the caller to decide on. */
   pending: optional(Schema.Array(Schema.String)),
   /** The ids of the calls that had to wait for those, because one of the two tools is sequential. */

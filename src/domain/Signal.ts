@@ -1,7 +1,6 @@
 import type { CallReport } from "./Charge.ts"
 import type { FailureReport } from "./Failure.ts"
-import type { Origin } from "./Message.ts"
-import type { Image, ToolCall } from "./Row.ts"
+import type { Image, Origin, ToolCall } from "./Row.ts"
 import type { Compaction, TurnEvent } from "./TurnEvent.ts"
 
 type Tagged<Tag, Fields = unknown> = Tag extends string ? { readonly _tag: Tag } & Readonly<Fields> : never

@@ -1,4 +1,5 @@
 import type { Summary } from "./Binding.ts"
+import { stamped } from "./cache/stamp.ts"
 import type { Passage } from "./History.ts"
 import { imageNotes, imagesOf, type Message } from "./Message.ts"
 import { withAllResults } from "./OpenCalls.ts"
@@ -71,19 +72,30 @@ export const completed = (all: ReadonlyArray<Message>, rows: ReadonlyArray<Row>)
   return rest.toSpliced(rest.findLastIndex(({ role }) => role === "assistant") + 1, 0, ...results)
 }
 
+/** A stored row as the model was sent it. `next` is the row after it. */
+const asSent = ({ row, at }: HistoryRow, next: Row | undefined): Message => {
+  if (row.role === "assistant") return row.origin?.text === undefined ? row : { ...row, text: row.origin.text }
+  if (row.role !== "user") return row
+  // The model that answered has had its images.
+  const model = next?.role === "assistant" && imagesOf(row).length > 0 && next.origin?.model
+  return { ...stamped(row, at), ...(model && { origin: { model, opaque: {} } }) }
+}
+
 /** A group as the model had it if that is remembered, and else as it is stored. */
 export const passageOf = (
   group: ReadonlyArray<HistoryRow>,
   remembered: Remembered | undefined,
   started?: ReadonlyArray<string>,
+  next?: Row,
 ): Passage => {
-  const rows = withAllResults(group, started)
+  const [first] = group
+  const rows = withAllResults(group, started).map((row) => (row === first?.row ? asSent(first, next) : row))
   // A group grows when a call that was left open gets its result.
   const usable = remembered && remembered.rows <= group.length && !group.some(({ imagesLeftOut }) => imagesLeftOut)
   return {
     messages: (usable ? completed(remembered.messages, rows) : rows).filter((message) => !isEndMark(message)),
     last: group.at(-1)?.id || undefined,
-    task: rows[0]?.role === "user" ? rows[0].text : undefined,
+    task: first?.row.role === "user" ? first.row.text : undefined,
     imageWeight: weightOf(rows.flatMap(imagesOf)),
   }
 }

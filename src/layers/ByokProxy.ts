@@ -20,7 +20,7 @@ import type { Json } from "../domain/wire/Dialect.ts"
 import { adaptRequest } from "../domain/wire/request.ts"
 import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
-import { forward, pick, Refusal } from "./wire/forward.ts"
+import { forward, isBySubAgent, pick, Refusal } from "./wire/forward.ts"
 import { refuse, socketOutlet } from "./wire/Outlet.ts"
 
 const Address = Schema.Struct({ port: Schema.Number })
@@ -66,6 +66,7 @@ const readBody = (request: IncomingMessage) => {
 
 const callTo = (endpoint: Endpoint, request: IncomingMessage) => ({
   text: readBody(request),
+  bySubAgent: isBySubAgent(request.headers),
   adapt: (body: Json) => adaptRequest(endpoint, body),
   headers: {
     ...pick(request.headers, /^(accept|user-agent|anthropic-.*|traceparent|tracestate)$/),

@@ -1,8 +1,11 @@
+import * as Cache from "effect/Cache"
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { mayOutliveTurn } from "../domain/Agent.ts"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
+import { coldAfter, minutesBetween, withBeat } from "../domain/cache/Rhythm.ts"
 import { causeToRebuild, type Stamp } from "../domain/Continuity.ts"
 import { digest } from "../domain/digest.ts"
 import { endpointKey } from "../domain/Endpoint.ts"
@@ -13,10 +16,11 @@ import { imageAllowance, weightOf } from "../domain/Window.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { type HeldSession, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { makeCompactor } from "./sessions/compaction.ts"
+import { makeCompactor, type SessionServices } from "./sessions/compaction.ts"
 import { ceilingOf, isNear, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { ModelLessons } from "./sessions/ModelLessons.ts"
 import { rebuild } from "./sessions/rebuild.ts"
+import { basisOfChoice, recentOf, Recents, sendingOfTurn } from "./sessions/Recent.ts"
 import { awaitSummary, closeSession, closeSlot, type Slot } from "./sessions/Slot.ts"
 import { sessionForTurn } from "./sessions/turnSession.ts"
 import { makeLeases } from "./shared/Leases.ts"
@@ -24,7 +28,7 @@ import { makeLeases } from "./shared/Leases.ts"
 const stampOf = ({ identity, endpoint, setup, historyEpoch, conversation }: TurnRequest): Stamp => ({
   fingerprint: digest(identityKey(identity), setup.model, endpoint && endpointKey(endpoint)),
   // A new config can change the reasoning effort, but cannot remove it.
-  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent, setup.contextTier),
+  variant: digest(historyEpoch, !setup.reasoningEffort, setup.vision, setup.agent, setup.contextTier, setup.autoTier),
   summary: conversation.known().summary?.text,
 })
 
@@ -37,6 +41,9 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
   const live = kept && { ...kept, id: kept.live.id }
   const cause = causeToRebuild({ bound, wanted: stampOf(request), live, missed })
   if (cause || kept?.live.runtime !== lease.runtime) return cause ?? "closed"
+
+  const { model } = (request.setup.choices && request.conversation.known().chosen) || request.setup
+  if (minutesBetween(kept.rhythm.lastAt, yield* Clock.currentTimeMillis) > coldAfter(model)) return "cold"
 
   const isConfigured = yield* kept.live.configure(request).pipe(
     Effect.as(true),
@@ -52,8 +59,9 @@ const reuse = Effect.fnUntraced(function* (slot: Slot, request: TurnRequest) {
 
 const make = Effect.gen(function* () {
   const settings = yield* Settings
+  const [recents, clock] = [yield* Recents, yield* Clock.Clock]
   const withServices = Effect.provide(
-    Context.pick(ByokProxy, ModelLessons, Settings)(yield* Effect.context<ByokProxy | ModelLessons | Settings>()),
+    Context.pick(ByokProxy, ModelLessons, Recents, Settings)(yield* Effect.context<SessionServices>()),
   )
   const slots = yield* makeLeases<Slot, never>({
     capacity: settings.maxLiveSessions,
@@ -83,22 +91,41 @@ const make = Effect.gen(function* () {
     if (slot.summary) conversation.summarize(slot.summary)
     slot.summary = undefined
     const reused = yield* reuse(slot, request)
-    const { live, size, leftOut, reusable } =
-      typeof reused === "string" ? yield* rebuild(slot, request, reused, compactor) : reused
+    const {
+      live,
+      size,
+      leftOut,
+      rhythm: before,
+      reusable,
+    } = typeof reused === "string" ? yield* rebuild(slot, request, reused, compactor) : reused
     yield* Effect.annotateCurrentSpan("copilot.rebuilt", typeof reused === "string")
 
     const crowded = wantsBackgroundSummary(marksOf(request), size) && !slot.summarizing && !slot.summary
     const past = crowded && reusable && request.prompt && conversation.durable && (yield* history)
     if (past && coverable(past) > 1) yield* compactor.compactInBackground(slot, request, past, retain)
 
-    const session = yield* sessionForTurn(live, request, size)
+    const recent = yield* recentOf(request)
+    if (!request.isBackground) recent.setup = setup
+    const isPassing = request.passing !== undefined
+    const after = withBeat(before, { at: clock.currentTimeMillisUnsafe(), isPrompt: Boolean(given.prompt), isPassing })
+    const prefix = digest(live.configured(), conversation.known().summary?.entry)
+    const session = yield* sessionForTurn(
+      live,
+      request,
+      size,
+      sendingOfTurn(request, recent, { before, after, prefix }),
+    )
     const settle = () => {
       live.meter = undefined
-      slot.settled = { ...stampOf(request), live, setup, leftOut }
-      settled = conversation.durable && reusable && !live.gauge.isClogged() && !mayOutliveTurn(setup.agent)
+      const rhythm = withBeat(after, { at: clock.currentTimeMillisUnsafe(), isPrompt: false, isPassing })
+      const chosen = setup.model === "auto" && !request.isBackground ? live.gauge.chosen() : undefined
+      slot.settled = { ...stampOf(request), live, leftOut, rhythm }
+      // A background turn's session may have messages that later ones leave out, or a model that it has chosen.
+      const isOwn = !isPassing && !(request.isBackground && setup.choices)
+      settled = conversation.durable && reusable && isOwn && !live.gauge.isClogged() && !mayOutliveTurn(setup.agent)
       return {
         sessionId: settled ? live.id : undefined,
-        chosen: setup.model === "auto" ? live.gauge.chosen() : undefined,
+        chosen: chosen && { ...chosen, basis: basisOfChoice(request) },
         refusedImages: live.refusedImages(),
       }
     }
@@ -119,7 +146,7 @@ const make = Effect.gen(function* () {
       if (earlier && unlessJustCompacted) return earlier.compaction
 
       const history = yield* request.history
-      const last = slot.settled?.setup
+      const last = (yield* recentOf(request)).setup
       const asInTurns = {
         ...request,
         scaled: slot.scaled,
@@ -137,12 +164,14 @@ const make = Effect.gen(function* () {
     withServices,
   )
 
-  const forget = Effect.fn("Sessions.forget")((ref: Conversation) => closeSlot(slots.peek(keyOf(ref))))
+  const forget = Effect.fn("Sessions.forget")((ref: Conversation) =>
+    Effect.andThen(closeSlot(slots.peek(keyOf(ref))), Cache.invalidate(recents, keyOf(ref))),
+  )
 
   return Sessions.of({ hold, compact, forget })
 })
 
-export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.provide(
-  Layer.effect(Sessions, make),
+export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.provide(Layer.effect(Sessions, make), [
   ModelLessons.layer,
-)
+  Recents.layer,
+])

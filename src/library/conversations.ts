@@ -7,6 +7,7 @@ import type { CompactInput } from "../domain/Attempt.ts"
 import type { Conversation } from "../domain/Binding.ts"
 import type { HistoryPage } from "../domain/HistoryPage.ts"
 import type { HomeInput } from "../domain/Identity.ts"
+import { withoutOrigin } from "../domain/Message.ts"
 import type { ListedConversation } from "../domain/queries.ts"
 import { malformed } from "../domain/refusals.ts"
 import type { Entry } from "../domain/Row.ts"
@@ -41,7 +42,8 @@ const pageSize = (limit = 100) =>
     ? Effect.succeed(limit)
     : malformed(`limit is ${limit}. Give a whole number from 1 up.`)
 
-const withoutEndMarks = (entries: ReadonlyArray<Entry>) => entries.filter(({ row }) => !isEndMark(row))
+const forReaders = (entries: ReadonlyArray<Entry>): Array<Entry> =>
+  entries.flatMap((entry) => (isEndMark(entry.row) ? [] : { ...entry, row: withoutOrigin(entry.row) }))
 
 export const readHistoryPage = Effect.fnUntraced(function* (
   conversation: Conversation,
@@ -57,7 +59,7 @@ export const readHistoryPage = Effect.fnUntraced(function* (
   const page = found.slice(-limit)
   const newest = input.before === undefined ? found : yield* entriesOf(conversation, { limit: 1 })
   const { owed, pending } = yield* tailOf(conversation, newest)
-  const entries = withoutEndMarks(input.before === undefined ? [...page, ...owed] : page)
+  const entries = forReaders(input.before === undefined ? [...page, ...owed] : page)
   const result: HistoryPage = { entries, pending, ...(found.length > limit && { next: page[0]?.id }) }
   return result
 })
@@ -84,7 +86,7 @@ export const conversations = Effect.fn("conversations")(function* (input: ListIn
 export const edits = {
   reset: (conversation: Conversation) => runTask(Edit.forget(conversation, { transcript: true })),
   rewind: (conversation: Conversation, before: string | undefined) =>
-    runTask(Effect.map(Edit.rewind(conversation, before), withoutEndMarks)),
+    runTask(Effect.map(Edit.rewind(conversation, before), forReaders)),
   fork: Effect.fnUntraced(function* (conversation: Conversation, before: string | undefined, to: string) {
     yield* flawInId("to", to) ?? Effect.void
     yield* Edit.fork(conversation, before, to)

@@ -28,20 +28,11 @@ const flawOf = <R>({ once, turnId, conversation, messages, prompt, decisions }: 
   return isEmpty ? malformed("There is nothing to send. Give a prompt, or messages.") : undefined
 }
 
-/** The context is normally sent with the prompt. A turn that has no prompt sends it with the instructions. */
-const withoutPrompt = <R>(request: Request<R>): TurnInput<R> => ({
-  ...request,
-  prompt: "",
-  goesOn: true,
-  context: undefined,
-  instructions: [request.instructions, request.context].filter(Boolean).join("\n\n"),
-})
-
 /** A user's message that ends `messages` is sent as the prompt, since GitHub bills a request by who started it. */
 const withPrompt = <R>(request: Request<R>, messages: ReadonlyArray<Row> | undefined): TurnInput<R> => {
   const last = messages?.at(-1)
   if (request.prompt !== undefined) return { ...request, prompt: request.prompt, earlier: messages }
-  if (last?.role !== "user") return { ...withoutPrompt(request), earlier: messages }
+  if (last?.role !== "user") return { ...request, prompt: "", goesOn: true, earlier: messages }
   return { ...request, prompt: last.text, images: last.images, earlier: messages?.slice(0, -1) }
 }
 

@@ -2,7 +2,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { Limits } from "../domain/Limits.ts"
-import { contextTiers, reasoningEfforts } from "../domain/Model.ts"
+import { autoTiers, contextTiers, reasoningEfforts } from "../domain/Model.ts"
 import { describeIssues } from "../library/issues.ts"
 import { jsonSchemaOf } from "../library/modelSchema.ts"
 
@@ -38,6 +38,7 @@ export const PluginConfig = Schema.Struct({
     Schema.Literals(contextTiers),
     "With long_context a chat may grow to a model's long limit, at that tier's prices: up to twice as much for each token. /copilot models lists them.",
   ),
+  autoTier: optional(Schema.Literals(autoTiers), "What github-copilot/auto prefers when it chooses a model."),
   infiniteSessionConfig: optional(
     Schema.Struct({
       enabled: optional(Schema.Boolean, "Compact in the background, before the context is full."),
@@ -54,6 +55,10 @@ export const PluginConfig = Schema.Struct({
   reservePercent: optional(
     upTo(100),
     "Keep this share of the allowance for people: below it, heartbeats and cron jobs go to their fallback.",
+  ),
+  backgroundCreditsPerDay: optional(
+    Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0)),
+    "Once heartbeats and cron jobs have been billed this many AI credits in a day (UTC), they go to their fallback.",
   ),
   ...Struct.map(Limits.fields, Schema.optionalKey),
 })

@@ -12,6 +12,7 @@ import { type Copilot, layer } from "../layers/graph.ts"
 import { compactSession } from "./betweenTurns/compact.ts"
 import { complete, finalize } from "./betweenTurns/completions.ts"
 import { forgetSession } from "./betweenTurns/forget.ts"
+import { ChatPrefixes } from "./cache/ChatPrefixes.ts"
 import { decodeConfig, type PluginConfig } from "./config.ts"
 import type { Check } from "./doctor/Check.ts"
 import { checkLive, type LiveParams } from "./doctor/live.ts"
@@ -28,7 +29,7 @@ import { IncognitoBindings } from "./transcript/incognito.ts"
 import { runAttempt } from "./turn/attempt.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 
-type Services = Copilot | AccountModels | IncognitoBindings | Warnings
+type Services = Copilot | AccountModels | ChatPrefixes | IncognitoBindings | Warnings
 type Method<Name extends keyof AgentHarnessV2> = NonNullable<AgentHarnessV2[Name]>
 
 /** The part of the plugin that needs Effect. It is loaded at first use, so that OpenClaw's commands start fast. */
@@ -67,7 +68,7 @@ export const startEngine = (
   const config = Result.getOrThrowWith(decodeConfig(pluginConfig), refusal)
   // The host has its own loop detection and run timeout, so a turn may take any number of steps.
   const runtime = ManagedRuntime.make(
-    Layer.mergeAll(AccountModels.layer, IncognitoBindings.layer, Warnings.layer).pipe(
+    Layer.mergeAll(AccountModels.layer, ChatPrefixes.layer, IncognitoBindings.layer, Warnings.layer).pipe(
       Layer.provideMerge(layer({ ...config, shareRuntime: false, maxSteps: Infinity })),
       Layer.provideMerge(Logger.layer([hostLogger])),
     ),

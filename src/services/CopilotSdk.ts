@@ -17,7 +17,7 @@ import type { SdkEvent } from "../domain/events.ts"
 import type { FailureReport } from "../domain/Failure.ts"
 import { cause, optional, worded } from "../domain/fields.ts"
 import type { Environment } from "../domain/Identity.ts"
-import type { AccountModel, ContextTier, ListedModel, ReasoningEffort } from "../domain/Model.ts"
+import type { AccountModel, AutoTier, ContextTier, ListedModel, ReasoningEffort } from "../domain/Model.ts"
 import type { Answer, Question } from "../domain/Question.ts"
 import type { Quota } from "../domain/Quota.ts"
 import type { Image, ToolCall } from "../domain/Row.ts"
@@ -93,6 +93,7 @@ export interface SessionSetup {
   readonly asksUser: boolean
   readonly promptLimit?: number | undefined
   readonly contextTier?: ContextTier | undefined
+  readonly autoTier?: AutoTier | undefined
   /** Set for `auto`, which has no limit of its own. */
   readonly choices?: AccountModel["choices"]
   readonly vision?: boolean | undefined
@@ -133,6 +134,8 @@ export interface ResponseFormat {
 export interface Outgoing {
   readonly text: string
   readonly images?: ReadonlyArray<Image> | undefined
+  /** The wire adds this to each request of the run. Only an SDK that calls its model by itself has a use for it. */
+  readonly tail?: string | undefined
   /** Join the running turn. */
   readonly steering?: boolean | undefined
   /** Go on from the history with no new message. `text` is sent only where that cannot be done. */

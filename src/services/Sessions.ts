@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type { CompactionNotice, SteerMessage } from "../domain/Attempt.ts"
 import type { Binding, Conversation, Summary } from "../domain/Binding.ts"
+import type { CacheRetention } from "../domain/cache/Rhythm.ts"
 import type { CallReport, Charge } from "../domain/Charge.ts"
 import type { Endpoint } from "../domain/Endpoint.ts"
 import type { EndpointRefusal, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
@@ -61,6 +62,8 @@ export interface SessionView {
   readonly ref: Conversation
   /** False if nothing of it outlasts the turn. */
   readonly durable: boolean
+  /** The conversation whose start its requests share: itself, or the one that it runs beside. */
+  readonly cacheOf: Conversation | undefined
   readonly known: () => Pick<Binding, "summary" | "chosen" | "refusedImages">
   readonly basis: () => string
   /** To store a summary twice does no harm. */
@@ -79,6 +82,7 @@ export interface SessionRequest {
   readonly history: Effect.Effect<History, TranscriptUnreadable>
   readonly onCompaction?: ((notice: CompactionNotice) => Effect.Effect<void>) | undefined
   readonly meter: Meter
+  readonly cacheRetention?: CacheRetention | undefined
   /** The conversation's large images as the runtime sends them, by their digests. */
   readonly scaled?: Map<string, Image> | undefined
 }
@@ -93,11 +97,23 @@ export interface Beginning {
   readonly goesOn: boolean
 }
 
-export interface TurnRequest extends SessionRequest, Omit<Beginning, "goesOn"> {
+/** What a host knows of a turn's place in its chat's day. */
+export interface Occasion {
+  /** No person has asked for it, so it never chooses a model for `auto`. */
+  readonly isBackground?: boolean | undefined
+  /** Later requests will most likely leave it out. */
+  readonly passing?: "heartbeat" | "flush" | undefined
+  /** How often a heartbeat sends the conversation to the same model. */
+  readonly heartbeatMinutes?: number | undefined
+}
+
+export interface TurnRequest extends SessionRequest, Occasion, Omit<Beginning, "goesOn"> {
   readonly hooks: SessionHooks | undefined
   readonly historyEpoch: string | undefined
   /** The message that is about to be sent. There is none if the turn goes on from its history. */
   readonly prompt: UserRow | undefined
+  /** The turn's context, which ends each request. */
+  readonly tail: string | undefined
   /** The model has refused this history as too long, whatever its stated limit. */
   readonly overflowed: boolean
 }

@@ -36,6 +36,8 @@ export interface Page {
   readonly entriesLeftOut?: number | undefined
   /** Someone else chose these entries for the model, so they are never summarized. */
   readonly chosen?: boolean | undefined
+  /** The ids of entries that no model is sent again, such as a silent heartbeat's. */
+  readonly passing?: ReadonlySet<string> | undefined
 }
 
 /** The store that holds the truth about a conversation. */

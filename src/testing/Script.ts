@@ -13,7 +13,7 @@ export interface ModelRequest {
   readonly messages: ReadonlyArray<RequestMessage>
   /** The names of the tools on offer. */
   readonly tools: ReadonlyArray<string>
-  /** The text of the newest message. */
+  /** The text of the newest message. The turn's context, which ends the real request, is shown ahead of its prompt. */
   readonly last: string
   /** The path and query. Empty in process. */
   readonly url: string
@@ -74,6 +74,8 @@ export interface Reply extends Omit<ScriptedReply, "text" | "toolCalls" | "usage
     readonly output: number
     readonly cached: number
     readonly written?: number
+    /** Of those that were written. */
+    readonly writtenForAnHour?: number
   }
 }
 

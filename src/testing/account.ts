@@ -1,7 +1,7 @@
-import { digest } from "../domain/digest.ts"
 import { catalogEntry, type ExtraModel, pricesFor } from "./catalog.ts"
 import { hasQuota, type Plan, quotaHeaders, userFields } from "./plan.ts"
-import { accountModels, type ModelRequest, type Reply, tokensIn } from "./Script.ts"
+import { makePromptCache } from "./promptCache.ts"
+import { accountModels, type ModelRequest, type Reply } from "./Script.ts"
 
 /** One model call that the scripted account has billed, in the unit of its plan. */
 export interface Bill {
@@ -13,18 +13,21 @@ export interface Bill {
 const noQuota = { status: 402, code: "quota_exceeded", message: "You have no quota" }
 const notOnPlan = { status: 400, code: "model_not_supported", message: "The requested model is not supported." }
 
-const creditsFor = (model: ExtraModel, { input, cached, written = 0, output }: Reply["usage"]) => {
+const creditsFor = (model: ExtraModel, usage: Reply["usage"]) => {
+  const { input, cached, written = 0, writtenForAnHour: long = 0, output } = usage
   const prices = pricesFor(model, input)
   const { cachedInput = prices.input, cacheWrite = prices.input } = prices
   const plain = input - cached - written
-  return (plain * prices.input + cached * cachedInput + written * cacheWrite + output * prices.output) / 1e6
+  const writes = (written - long) * cacheWrite + long * 2 * prices.input
+  return (plain * prices.input + cached * cachedInput + writes + output * prices.output) / 1e6
 }
 
 /** GitHub's side of a subscription: its models, its quota, and the bill for each model call. */
 export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
   const models: Array<ExtraModel> = [...accountModels, ...extraModels]
   const bills: Array<Bill> = []
-  const prefixes = new Set<string>()
+  let clockShift = 0
+  const countTokens = makePromptCache(() => Date.now() + clockShift)
   let plan: Plan | undefined
   let chosen = accountModels[0]?.id
 
@@ -51,21 +54,10 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
       : undefined
   }
 
-  /** A token is four characters, and the longest start that this model has been sent before comes from the cache. */
-  const countTokens = ({ model, system, tools, messages }: ModelRequest) => {
-    let [prefix, input, cached] = [model, 0, 0]
-    for (const part of [{ system, tools }, ...messages]) {
-      prefix = digest(prefix, part)
-      input += tokensIn(part)
-      if (prefixes.has(prefix)) cached = input
-      prefixes.add(prefix)
-    }
-    return { input, cached }
-  }
-
   /** Undefined for a call that the plan has no part in, such as one on BYOK. */
   const open = (request: ModelRequest) => {
-    if (!plan || !request.headers["copilot-integration-id"]) return undefined
+    const { headers, url, body } = request
+    if (!plan || !(plan.billsByok || headers["copilot-integration-id"])) return undefined
     const current = plan
     const model = models.find(({ id }) => id === request.model) ?? { id: request.model }
     const { multiplier = 1 } = model
@@ -86,8 +78,10 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
         record: () => void bills.push(bill),
       }
     }
-    const { input, cached } = countTokens(request)
-    return { price, tokens: { input, cached, ...(prices.cacheWrite && { written: input - cached }) } }
+    const tokens = countTokens(headers["x-api-key"] ?? headers["authorization"], model, url, body)
+    return typeof tokens === "string"
+      ? { refusal: { status: 400, code: "invalid_request_error", message: tokens } }
+      : { price, tokens }
   }
 
   return {
@@ -98,6 +92,7 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
       plan = next
       bills.length = 0
     },
+    moveClock: (minutes: number) => void (clockShift += minutes * 60_000),
     addModel: (model: ExtraModel) => {
       if (!models.some(({ id }) => id === model.id)) models.push(model)
     },

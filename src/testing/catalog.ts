@@ -13,6 +13,10 @@ export interface ExtraModel {
   readonly multiplier?: number
   readonly disabled?: boolean
   readonly structuredOutputs?: boolean
+  /** What it does with a cache mark for an hour, on Anthropic's wire. One that ignores it silently books no lifetime. */
+  readonly longCache?: "honoured" | "refused" | "ignored" | "ignored-silently"
+  /** How long its cache lasts on the other wires. By default a day. */
+  readonly cacheMinutes?: number
 }
 
 const usualPrices: Prices = { input: 100, cachedInput: 10, output: 500 }

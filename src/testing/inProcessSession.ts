@@ -4,12 +4,14 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
 import { argumentsIn } from "../domain/brokenCalls.ts"
+import { withoutStamp } from "../domain/cache/stamp.ts"
 import { decodeSignal, type SdkEvent } from "../domain/events.ts"
 import { maybeOr } from "../domain/maybe.ts"
 import { imagesOf, type Message } from "../domain/Message.ts"
 import { makeSentReader } from "../domain/sent.ts"
 import type { Outgoing, SessionSpec } from "../services/CopilotSdk.ts"
 import { type Player, type Reply, type RequestMessage, tokensIn } from "./Script.ts"
+import { withContext } from "./wireRequests.ts"
 
 const decodeQuestion = Schema.decodeUnknownSync(
   Schema.Struct({
@@ -27,7 +29,7 @@ const said = (role: RequestMessage["role"], text: string, more: Partial<RequestM
 })
 
 const asRequestMessage = (message: Message): RequestMessage =>
-  said(message.role === "summary" ? "user" : message.role, message.text, {
+  said(message.role === "summary" ? "user" : message.role, withoutStamp(message.text), {
     images: imagesOf(message).length,
     toolCalls: message.role === "assistant" ? message.toolCalls.map(({ name }) => name) : [],
   })
@@ -42,6 +44,7 @@ export const makeLoop = (
   let running: Fiber.Fiber<void> | undefined
   /** Replies in a row that hit the output limit. Like the runtime, the loop asks the model to continue twice. */
   let cutShort = 0
+  let tail: string | undefined
   const queue: Array<Outgoing & { readonly id: string }> = []
 
   const readSent = makeSentReader("")
@@ -93,7 +96,7 @@ export const makeLoop = (
       emit("user.message", { messageId: id, content: text, attachments: images })
     }
     emit("model.call_start", {})
-    const reply = yield* callModel([...messages])
+    const reply = yield* callModel(withContext(messages, tail))
     const messageId = randomUUID()
     if (reply.reasoning) emit("assistant.reasoning_delta", { deltaContent: reply.reasoning })
     for (const [index, deltaContent] of reply.deltas.entries()) {
@@ -157,6 +160,7 @@ export const makeLoop = (
     reconfigure: (next: SessionSpec) => void (spec = next),
     send: (message: Outgoing) => {
       const id = randomUUID()
+      if (!message.steering) tail = message.tail
       if (!message.goOn) queue.push({ ...message, id })
       running ??= fork(run)
       return id

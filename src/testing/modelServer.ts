@@ -21,6 +21,8 @@ export interface ModelServer extends Omit<Player, "answer"> {
   readonly bill: (plan: Plan | undefined) => void
   /** The model calls that were answered to their end under this plan. */
   readonly bills: ReadonlyArray<Bill>
+  /** Lets time pass for the account's prompt cache. */
+  readonly moveClock: (minutes: number) => void
   readonly chooseForAuto: (model: string) => void
   /** Gives the account one more model, unless it has one of that id. */
   readonly addModel: (model: ExtraModel) => void
@@ -102,6 +104,7 @@ export const startModelServer = async (
     play: player.play,
     bill: account.bill,
     bills: account.bills,
+    moveClock: account.moveClock,
     chooseForAuto: account.chooseForAuto,
     addModel: account.addModel,
     environment: { COPILOT_API_URL: url, COPILOT_DEBUG_GITHUB_API_URL: url },

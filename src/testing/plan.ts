@@ -13,6 +13,8 @@ export interface Plan {
   readonly free?: boolean
   /** By default the start of the next month. */
   readonly resetsAt?: Date
+  /** Also bills the calls that come as BYOK, such as another runtime's. */
+  readonly billsByok?: boolean
   /** False keeps the quota out of each reply's headers. */
   readonly quotaInReplies?: boolean
 }

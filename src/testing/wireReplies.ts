@@ -156,10 +156,14 @@ const messages = (reply: Reply, model: string, id: string): Frames => {
     frame("content_block_stop", { index: 0 }),
   ]
   const at = { index: signature ? 1 : 0 }
+  const { written = 0, writtenForAnHour: long } = reply.usage
   const blocks = reply.deltas.length > 0 ? 1 : 0
   const usage = {
     input_tokens: reply.usage.input - reply.usage.cached - (reply.usage.written ?? 0),
     cache_creation_input_tokens: reply.usage.written,
+    ...(long !== undefined && {
+      cache_creation: { ephemeral_5m_input_tokens: written - long, ephemeral_1h_input_tokens: long },
+    }),
     cache_read_input_tokens: reply.usage.cached,
     output_tokens: reply.usage.output,
   }

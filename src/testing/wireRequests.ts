@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { splitTail } from "../domain/wire/tail.ts"
 import type { ModelRequest, RequestMessage } from "./Script.ts"
 
 const text = Schema.optional(Schema.String)
@@ -61,10 +62,25 @@ const messagesOf = (item: typeof Item.Type): Array<RequestMessage> => {
   ]
 }
 
+/** A script finds a turn's context ahead of its prompt, and a tool's result last, wherever the request has the context. */
+export const withContext = (messages: ReadonlyArray<RequestMessage>, context: string | undefined) => {
+  const prompt = messages.findLastIndex(({ role, text }) => role === "user" && !text.startsWith("Here is an image:"))
+  const ahead = (text: string) => text.replace(/^(<current_datetime>.*\n\n)?/, (stamp) => `${stamp}${context}\n\n`)
+  return messages.map((each, at) => (context && at === prompt ? { ...each, text: ahead(each.text) } : each))
+}
+
+const withTailAtPrompt = (messages: ReadonlyArray<RequestMessage>) => {
+  const split = messages.map((each) => [each, ...splitTail(each.role === "user" ? each.text : "")] as const)
+  return withContext(
+    split.flatMap(([each, text, tail]) => (tail === undefined ? each : text || each.images ? { ...each, text } : [])),
+    split.findLast(([, , tail]) => tail)?.[2],
+  )
+}
+
 export const readRequest = (json: unknown): Pick<ModelRequest, "model" | "system" | "messages" | "tools" | "last"> => {
   const body = Schema.decodeUnknownSync(Body)(json)
   const items = body.messages ?? body.input ?? []
-  const messages = items.flatMap(messagesOf)
+  const messages = withTailAtPrompt(items.flatMap(messagesOf))
   const system = [body.system, body.instructions, ...items.filter(isSystem).map((item) => item.content)]
   return {
     model: body.model,

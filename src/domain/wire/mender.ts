@@ -31,6 +31,8 @@ export interface ModelRequest {
   /** Of the body as JSON. */
   readonly size: number
   readonly listed?: ListedImages | undefined
+  /** One of Copilot's own sub-agents makes it. */
+  readonly bySubAgent: boolean
 }
 
 /** One model call, which may take several requests. */

@@ -3,6 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Wire } from "../Endpoint.ts"
+import type { CachedCall } from "./cached.ts"
 import { completions } from "./completions.ts"
 import type { Json } from "./Dialect.ts"
 import { messages } from "./messages.ts"
@@ -62,7 +63,10 @@ const makeParser = () => {
 }
 
 /** Reads an endpoint's answer line by line. The content decides whether it is a stream, because headers may lie. */
-export const makeReplyReader = (wire: Wire, toolNamed: (name: string) => string): ReplyReader => {
+export const makeReplyReader = (
+  wire: Wire,
+  { toolNamed, onEvent }: Pick<CachedCall, "toolNamed" | "onEvent">,
+): ReplyReader => {
   const dialect = { completions, responses, messages }[wire](toolNamed)
   const parse = makeParser()
   let state: "new" | "streaming" | "done" = "new"
@@ -71,7 +75,8 @@ export const makeReplyReader = (wire: Wire, toolNamed: (name: string) => string)
   const data: Array<string> = []
   const stray: Array<string> = []
 
-  const framesOf = (events: ReadonlyArray<Json>) => events.map((event) => frameOf(dialect.mend(event))).join("")
+  const framesOf = (events: ReadonlyArray<Json>) =>
+    events.map((event) => (onEvent(event), frameOf(dialect.mend(event)))).join("")
 
   const done = () => {
     state = "done"

@@ -5,7 +5,7 @@ import { type Endpoint, wireOf } from "../Endpoint.ts"
 
 type Body = Readonly<Record<string, unknown>>
 
-const unrequestedFields = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls)$/
+const unrequestedFields = /^(temperature|top_p|(frequency|presence)_penalty|parallel_tool_calls|prompt_cache_key)$/
 
 /** A request for a summary lists the tools, for the prompt cache's sake, and forbids their use. */
 const forbidsTools = Schema.is(Schema.Union([Schema.Literal("none"), Schema.Struct({ type: Schema.Literal("none") })]))
@@ -15,11 +15,9 @@ const noReasoning = Object.fromEntries(
 )
 
 /** The endpoint as one session uses it. */
-export const forSession = (endpoint: Endpoint, session: { cacheKey: string; reasons: boolean }): Endpoint => ({
+export const forSession = (endpoint: Endpoint, session: { reasons: boolean }): Endpoint => ({
   ...endpoint,
   extraBody: {
-    // OpenAI picks a cache by this key. The runtime would give each session another.
-    ...(wireOf(endpoint) === "responses" && { prompt_cache_key: session.cacheKey }),
     // The runtime chooses an effort by itself for a model whose name it knows.
     ...(!session.reasons && noReasoning),
     ...endpoint.extraBody,
@@ -36,16 +34,8 @@ const fitThinking = (thinking: unknown, limit: number) => {
 
 const isMessages = Schema.is(Schema.Array(Schema.ObjectKeyword))
 
-/**
- * Makes a rebuilt session send a message with the same bytes as a live one. The two order its fields differently, and
- * each adds a field that says nothing.
- */
-const normalizeMessage = (message: object) =>
-  Object.fromEntries(
-    Object.entries(message)
-      .filter(([name, value]) => !/^_*copilot/.test(name) && !(name === "refusal" && value === null))
-      .toSorted(([a], [b]) => (a < b ? 1 : -1)),
-  )
+const withoutCopilotFields = (message: object) =>
+  Object.fromEntries(Object.entries(message).filter(([name]) => !name.startsWith("copilot")))
 
 const isBareReasoning = Schema.is(
   Schema.Struct({
@@ -77,7 +67,7 @@ export const adaptRequest = (endpoint: Endpoint, given: Body): Body => {
     ...Object.fromEntries(Object.entries(given).filter(([name]) => !unrequestedFields.test(name))),
     tool_choice: forbidsTools(given["tool_choice"]) ? given["tool_choice"] : undefined,
     ...(wire === "completions" &&
-      isMessages(given["messages"]) && { messages: given["messages"].map(normalizeMessage) }),
+      isMessages(given["messages"]) && { messages: given["messages"].map(withoutCopilotFields) }),
     ...(isMessages(given["input"]) && { input: withoutBareReasoning(given["input"]) }),
     ...(limit && { [limitField]: limit, thinking: fitThinking(given["thinking"], limit) }),
     ...endpoint.extraBody,

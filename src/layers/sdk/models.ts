@@ -112,7 +112,11 @@ export interface GitHubModel {
   readonly id: string
   /** The plan may choose it. */
   readonly inPicker: boolean
+  readonly disabled: boolean
+  readonly vision: boolean
   readonly images: ListedImages
+  /** All that GitHub says of it. */
+  readonly entry: unknown
 }
 
 const Vision = Schema.Struct({
@@ -120,7 +124,7 @@ const Vision = Schema.Struct({
   max_prompt_image_size: maybe(Schema.Number),
   supported_media_types: maybe(Schema.Array(Schema.String)),
 })
-const Entry = maybe(
+const decodeEntry = Schema.decodeUnknownOption(
   Schema.Struct({
     id: Schema.String,
     model_picker_enabled: maybe(Schema.Boolean),
@@ -128,19 +132,23 @@ const Entry = maybe(
   }),
 )
 const decodeAnswer = Schema.decodeUnknownOption(
-  Schema.fromJsonString(Schema.Struct({ data: maybe(Schema.Array(Entry)), selected_model: Entry })),
+  Schema.fromJsonString(
+    Schema.Struct({ data: maybe(Schema.Array(Schema.Unknown)), selected_model: Schema.optional(Schema.Unknown) }),
+  ),
 )
 
 /** The models of a list, or the one that `auto` has chosen. */
 export const githubModels = (answer: string): Array<GitHubModel> =>
   Option.toArray(decodeAnswer(answer))
     .flatMap(({ data = [], selected_model }) => [...data, selected_model])
-    .flatMap((entry) => entry ?? [])
-    .map(({ id, model_picker_enabled: inPicker = true, capabilities }) => {
-      const {
-        max_prompt_images: count,
-        max_prompt_image_size: bytes,
-        supported_media_types: types,
-      } = capabilities?.limits?.vision ?? {}
-      return { id, inPicker, images: { count, bytes, types } }
-    })
+    .flatMap((entry) =>
+      Option.toArray(decodeEntry(entry)).map(({ id, model_picker_enabled: inPicker = true, capabilities }) => {
+        const { disabled = false, vision = false } = listedModels([entry])[0] ?? {}
+        const {
+          max_prompt_images: count,
+          max_prompt_image_size: bytes,
+          supported_media_types: types,
+        } = capabilities?.limits?.vision ?? {}
+        return { id, inPicker, disabled, vision, images: { count, bytes, types }, entry }
+      }),
+    )

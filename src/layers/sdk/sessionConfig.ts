@@ -75,6 +75,7 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
     modelCapabilities: { supports: { vision: spec.vision ?? false } },
   }),
   ...effortOf(spec),
+  ...(spec.autoTier && { capi: { autoTier: spec.autoTier } }),
   ...(spec.contextTier && { contextTier: spec.contextTier }),
   ...(spec.workingDirectory && { workingDirectory: spec.workingDirectory }),
   ...(spec.hooks && { hooks: spec.hooks }),

@@ -1,4 +1,3 @@
-import * as Cache from "effect/Cache"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -6,7 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
 import type { Binding } from "../../domain/Binding.ts"
-import { digest, shortDigest } from "../../domain/digest.ts"
+import { digest } from "../../domain/digest.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
 import { classify } from "../../domain/failure/classify.ts"
 import { withoutHugeImages } from "../../domain/heavy.ts"
@@ -15,7 +14,6 @@ import { imagesOf, type Message } from "../../domain/Message.ts"
 import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
 import { holdsAll, seedEvents } from "../../domain/seed.ts"
-import { makeMender } from "../../domain/wire/mender.ts"
 import { forSession } from "../../domain/wire/request.ts"
 import { ByokProxy } from "../../services/ByokProxy.ts"
 import {
@@ -24,12 +22,10 @@ import {
   type RuntimeLost,
   SdkRefused,
   type SdkSession,
-  type SessionSetup,
   type SessionSpec,
 } from "../../services/CopilotSdk.ts"
 import type { EndpointClient } from "../../services/EndpointClient.ts"
 import { logCrash } from "../../services/log.ts"
-import type { Sender } from "../../services/Sender.ts"
 import {
   type Holder,
   type Meter,
@@ -40,11 +36,10 @@ import {
 import type { Settings } from "../../services/Settings.ts"
 import { bounded } from "../../waits/bounded.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
-import { wellFormed } from "../sdk/wellFormed.ts"
 import { makeEventReader } from "./eventReader.ts"
 import { type Gauge, makeGauge } from "./gauge.ts"
 import { makeLargeImages } from "./largeImages.ts"
-import { ModelLessons } from "./ModelLessons.ts"
+import { makeSenders, type Sending } from "./sender.ts"
 import { watchedHooks } from "./watchedHooks.ts"
 
 export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
@@ -74,7 +69,12 @@ export interface LiveSession {
   /** Of the images that it has. */
   imageWeight: number
   /** Lets it call the model, for the scope. */
-  readonly connect: (request: SessionRequest) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
+  readonly connect: (
+    request: SessionRequest,
+    sending: Sending,
+  ) => Effect.Effect<void, never, EndpointClient | Scope.Scope>
+  /** A digest of its config. */
+  readonly configured: () => string
   /** Gives it the request's config, unless it has that already. */
   readonly configure: (
     request: OpenRequest,
@@ -139,23 +139,11 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     // A prompt with a quoted history ahead of it is not worth remembering.
     remembers: missed.length === 0,
     holder,
-    meter: () => opened?.meter,
+    meter: (call) => opened?.meter?.({ ...call, cacheMinutes: wire.cacheMinutes() }),
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
-  const [mender, lessons] = [makeMender(), yield* ModelLessons]
-  let lastRefusal: EndpointRefusal | undefined
-  const senderFor = ({ tools, agent }: SessionSetup): Sender => ({
-    begin: Effect.fnUntraced(function* (request, url) {
-      // An MCP server may change its tools at any time.
-      const others = agent ? yield* Effect.orElseSucceed(live.sdk.toolSchemas, () => []) : []
-      const own = tools.map(({ name, parameters }) => [name, wellFormed(parameters)] as const)
-      const known = yield* Cache.get(lessons, `${url.origin} ${url.pathname} ${String(request.body["model"])}`)
-      return mender.begin(request, new Map<string, unknown>([...others, ...own]), known)
-    }),
-    onRefusal: (refusal) => void (lastRefusal = refusal),
-    onBytes: () => holder()?.keptAlive?.(),
-  })
+  const wire = yield* makeSenders({ sdk: () => live.sdk, onBytes: () => holder()?.keptAlive?.() })
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
@@ -195,21 +183,22 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     missed,
     awaitsReply: seed && /^(user|tool)$/.test(given.at(-1)?.role ?? ""),
     gauge,
-    lastRefusal: () => lastRefusal,
+    lastRefusal: wire.lastRefusal,
     fit: (message) => large.fit(message, true),
-    imagesRefused: () => mender.leftOut().length,
-    refusedImages: () => large.refused(mender.leftOut()),
+    imagesRefused: () => wire.imagesLeftOut().length,
+    refusedImages: () => large.refused(wire.imagesLeftOut()),
     sdk,
     holder: undefined,
     meter: undefined,
     imagesWithheld: given.flatMap(imagesOf).length - shown.flatMap(imagesOf).length,
     imageWeight: 0,
-    connect: ({ endpoint: current, conversation, setup }) => {
-      const session = { cacheKey: shortDigest(conversation.ref), reasons: setup.reasoningEffort !== undefined }
+    connect: ({ endpoint: current, setup }, sending) => {
+      const sender = wire.senderFor(setup, sending)
       return route && current
-        ? route.hold(forSession(current, session), senderFor(setup))
-        : runtime.connect(id, senderFor(setup))
+        ? route.hold(forSession(current, { reasons: setup.reasoningEffort !== undefined }), sender)
+        : runtime.connect(id, sender)
     },
+    configured: () => config.setup,
     configure: Effect.fnUntraced(function* (request) {
       const wanted = { setup: digest(request.setup), hooks: request.hooks }
       if (wanted.setup === config.setup && wanted.hooks === config.hooks) return

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
+import type { Rhythm } from "../../domain/cache/Rhythm.ts"
 import type { Stamp } from "../../domain/Continuity.ts"
 import type { Message } from "../../domain/Message.ts"
 import type { Image } from "../../domain/Row.ts"
@@ -14,10 +15,8 @@ type Summarized = NewSummary & { readonly compaction: Compaction }
 /** What the process has open for one conversation. Only the holder of the conversation changes it. */
 export interface Slot {
   scope?: Scope.Closeable | undefined
-  /** What a turn that ended well has left for the next, with its instructions and tools. */
-  settled?:
-    | (Stamp & { readonly live: LiveSession; readonly setup: OpenRequest["setup"]; readonly leftOut: LeftOut })
-    | undefined
+  /** What a turn that ended well has left for the next. */
+  settled?: (Stamp & { readonly live: LiveSession; readonly leftOut: LeftOut; readonly rhythm: Rhythm }) | undefined
   /** A summary that no turn has used yet. */
   summary?: Summarized | undefined
   summarizing?: Fiber.Fiber<unknown> | undefined

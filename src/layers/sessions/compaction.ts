@@ -12,14 +12,17 @@ import { nothingToCompact, type SessionRequest, type TurnRequest } from "../../s
 import type { Settings } from "../../services/Settings.ts"
 import { marksOf } from "./measure.ts"
 import type { ModelLessons } from "./ModelLessons.ts"
+import type { Recents } from "./Recent.ts"
 import type { Slot } from "./Slot.ts"
 import { summarize, type SummaryOptions } from "./summarize.ts"
+
+export type SessionServices = ByokProxy | ModelLessons | Recents | Settings
 
 export const logFailedSummary = (error: { readonly _tag: string }): Effect.Effect<void> =>
   logWarning(`The conversation could not be summarized (${error._tag}).`)
 
 export const makeCompactor = Effect.gen(function* () {
-  const fork = yield* FiberSet.makeRuntime<ByokProxy | ModelLessons | Settings>()
+  const fork = yield* FiberSet.makeRuntime<SessionServices>()
 
   /** Summarizes the first `count` passages, and tells the caller. It stores nothing. */
   const compact = Effect.fnUntraced(function* (

@@ -1,6 +1,6 @@
 import type * as Redacted from "effect/Redacted"
 import { makeCallMender } from "../../domain/brokenCalls.ts"
-import { creditsIn } from "../../domain/Charge.ts"
+import { type CallReport, type Charge, creditsIn } from "../../domain/Charge.ts"
 import { decodeSignal, decodeSubAgentSignal, type SdkEvent } from "../../domain/events.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { makeJoiner } from "../../domain/replyParts.ts"
@@ -8,7 +8,7 @@ import { makeSentReader } from "../../domain/sent.ts"
 import type { Signal } from "../../domain/Signal.ts"
 import { makeThinkTagReader } from "../../domain/thinkTags.ts"
 import { logUnreadableEvent } from "../../services/log.ts"
-import type { Holder, Meter } from "../../services/Sessions.ts"
+import type { Holder } from "../../services/Sessions.ts"
 import type { Gauge } from "./gauge.ts"
 
 /** Reads a session's events, and tells its holder what the model was sent and what has happened. */
@@ -19,7 +19,7 @@ export const makeEventReader = (session: {
   readonly gauge: Gauge
   readonly remembers: boolean
   readonly holder: () => Partial<Holder> | undefined
-  readonly meter: () => Meter | undefined
+  readonly meter: (call: CallReport) => Charge | undefined
 }) => {
   const { holder, token } = session
   const unreadable = new Set<string>()
@@ -33,7 +33,7 @@ export const makeEventReader = (session: {
 
   /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */
   const meteredAndScrubbed = (signal: Signal): Signal => {
-    const charge = (signal._tag === "Billed" || signal._tag === "SummaryBilled") && session.meter()?.(signal.call)
+    const charge = (signal._tag === "Billed" || signal._tag === "SummaryBilled") && session.meter(signal.call)
     if (charge && signal._tag === "Billed") return { ...signal, credits: creditsIn(charge) }
     if (!("report" in signal)) return signal
     const { message, body } = signal.report

@@ -3,7 +3,7 @@ import { bytesOf } from "../../domain/Message.ts"
 import { promptLimitOf } from "../../domain/Model.ts"
 import type { UserRow } from "../../domain/Row.ts"
 import type { Tokens } from "../../services/CopilotSdk.ts"
-import type { SessionRequest } from "../../services/Sessions.ts"
+import type { SessionRequest, TurnRequest } from "../../services/Sessions.ts"
 import { unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { type LiveSession, openSession } from "./LiveSession.ts"
@@ -62,13 +62,18 @@ const countAlone = (request: SessionRequest, messages: ReadonlyArray<UserRow>) =
     Effect.orElseSucceed(() => Math.ceil(bytesOf(messages) / bytesPerToken)),
   )
 
+/** The runtime knows nothing of the tail. */
+export const withTail = ({ tail }: TurnRequest, messages: ReadonlyArray<UserRow>): ReadonlyArray<UserRow> =>
+  tail ? [...messages, { role: "user", text: tail }] : messages
+
 /** Counting takes time, so a size that is surely under `mark` is only an upper bound. */
 export const measure = Effect.fnUntraced(function* (
-  request: SessionRequest,
+  request: TurnRequest,
   live: LiveSession,
-  messages: ReadonlyArray<UserRow>,
+  added: ReadonlyArray<UserRow>,
   mark: number,
 ) {
+  const messages = withTail(request, added)
   const atMost = bytesOf(messages)
   const { fixed, history } =
     live.gauge.atMost() + atMost <= mark ? { fixed: 0, history: live.gauge.atMost() } : yield* tokensOf(live)

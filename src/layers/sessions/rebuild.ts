@@ -88,5 +88,5 @@ export const rebuild = Effect.fnUntraced(function* (
   } = opened
   live.imageWeight = passages.reduce((sum, passage) => sum + passage.imageWeight, 0)
   // Where a summary failed, the next turn rebuilds, and so tries it again.
-  return { live, size, leftOut, reusable: leftOut.messages <= history.leftOut.messages }
+  return { live, size, leftOut, rhythm: history.rhythm, reusable: leftOut.messages <= history.leftOut.messages }
 })

@@ -18,6 +18,7 @@ import { unlessSilent, unlessStalled } from "../../waits/timeLimit.ts"
 import { bytesPerToken } from "./gauge.ts"
 import { type LiveSession, openSession } from "./LiveSession.ts"
 import { isNear, marksOf, tokensOf } from "./measure.ts"
+import { recentOf, sendingAside } from "./Recent.ts"
 
 /** What the runtime's own request for a summary takes. Past the limit it would drop messages, and tell no one. */
 const requestTokens = 1500
@@ -80,6 +81,7 @@ const summarizeOnce = Effect.fnUntraced(function* (
   request: SessionRequest,
   messages: ReadonlyArray<Message>,
   { limit, instructions }: SummaryOptions,
+  forbidsTools: boolean,
 ) {
   // The runtime refuses to summarize a single message.
   const filler: Array<Message> = messages.length > 1 ? [] : [{ role: "assistant", text: "…", toolCalls: [] }]
@@ -89,16 +91,19 @@ const summarizeOnce = Effect.fnUntraced(function* (
   if (history > room) return { tokens: fixed + history, share: (0.95 * room) / history }
 
   live.meter = (call) => request.meter({ ...call, summary: true })
-  yield* live.connect(request)
+  let hasStrayed = false
+  const onStrayCall = forbidsTools ? undefined : () => void (hasStrayed = true)
+  yield* live.connect(request, { ...sendingAside(request, yield* recentOf(request)), onStrayCall })
   const compaction = yield* ask(live, request.setup, instructions, fixed + history).pipe(
     Effect.catchIf(
       (error) =>
-        error instanceof ModelCallFailed &&
-        (error.reason === "context-overflow" || (isUnplaced(error) && isNear(marksOf(request), fixed + history))),
+        hasStrayed ||
+        (error instanceof ModelCallFailed &&
+          (error.reason === "context-overflow" || (isUnplaced(error) && isNear(marksOf(request), fixed + history)))),
       () => Effect.succeed(undefined),
     ),
   )
-  return { tokens: fixed + history, share: 0.5, compaction }
+  return { tokens: fixed + history, share: 0.5, compaction, hasStrayed }
 }, Effect.scoped)
 
 /** The session's config for a summary. It has the turns' instructions and tools, so that the prompt cache serves it. */
@@ -109,7 +114,9 @@ const setupFor = ({ setup, conversation }: SessionRequest): SessionSetup => {
   // A Free or Student plan can name no model. `auto` is then asked in a prompt, which it must not answer with a tool.
   if (!named) return { ...setup, tools: [], agent: undefined, asksUser: false }
   const { promptLimit } = inTier(named, setup.contextTier)
-  return { ...setup, model: named.id, promptLimit, choices: undefined, reasoningEffort: undefined }
+  // The runtime drops an effort that `auto`'s choice lacks.
+  const reasoningEffort = named.efforts.includes(setup.reasoningEffort ?? "") ? setup.reasoningEffort : undefined
+  return { ...setup, model: named.id, promptLimit, choices: undefined, autoTier: undefined, reasoningEffort }
 }
 
 export interface SummaryOptions {
@@ -129,19 +136,24 @@ export const summarize = Effect.fnUntraced(function* (
 
   let rest: ReadonlyArray<Pick<Passage, "messages">> = passages
   let soFar: Compaction | undefined
-  let [bytes, tokensBefore] = [Infinity, 0]
+  let [bytes, tokensBefore, forbidsTools] = [Infinity, 0, false]
   for (;;) {
     const head: Array<Message> = soFar ? [{ role: "summary", text: soFar.summary }] : []
     const count = Math.max(1, countWithin(rest, bytes - bytesOf(head)))
     const taken = rest.slice(0, count).flatMap(({ messages }) => messages)
     const once = (messages: ReadonlyArray<Message>) =>
-      summarizeOnce(request, [...head, ...messages], { ...options, limit })
-    const { tokens, share, compaction } = yield* Effect.catchIf(
+      summarizeOnce(request, [...head, ...messages], { ...options, limit }, forbidsTools)
+    const { tokens, share, compaction, hasStrayed } = yield* Effect.catchIf(
       once(taken),
       (error) => error instanceof ModelCallFailed && refusesOrigin(error),
       () => once(taken.map(withoutOrigin)),
     )
     tokensBefore ||= tokens
+    // What a model says beside a tool call is no summary.
+    if (hasStrayed) {
+      forbidsTools = true
+      continue
+    }
 
     if (compaction) {
       soFar = { ...compaction, tokensBefore, messagesRemoved: (soFar?.messagesRemoved ?? 0) + taken.length }

@@ -12,8 +12,9 @@ import type { Outgoing } from "../../services/CopilotSdk.ts"
 import type { HeldSession, TurnRequest } from "../../services/Sessions.ts"
 import type { Settings } from "../../services/Settings.ts"
 import type { LiveSession } from "./LiveSession.ts"
-import { ceilingOf, marksOf, measure, type Size } from "./measure.ts"
+import { ceilingOf, marksOf, measure, type Size, withTail } from "./measure.ts"
 import type { ModelLessons } from "./ModelLessons.ts"
+import type { Sending } from "./sender.ts"
 
 /** For a session that cannot go on from its history without a message. */
 const nudge = { text: "Go on from where the conversation stopped.", images: undefined }
@@ -22,7 +23,12 @@ const nudge = { text: "Go on from where the conversation stopped.", images: unde
  * A live session as one turn uses it. Images that the model cannot be given become notes,
  * and the run is paused when a tool's result would not fit, so that the turn can go on from a summary.
  */
-export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, request: TurnRequest, size: Size) {
+export const sessionForTurn = Effect.fnUntraced(function* (
+  live: LiveSession,
+  request: TurnRequest,
+  size: Size,
+  sending: Sending,
+) {
   const [{ vision }, marks, { gauge }] = [request.setup, marksOf(request), live]
   // A run that starts past the mark could not be made any shorter.
   const blocking = size.total > marks.blocking ? marks.limit : ceilingOf(marks, size)
@@ -41,7 +47,7 @@ export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, re
     results.push({ role: "user", text, images })
     const isCrowded = live.imageWeight > imageAllowance && live.imageWeight - weightOf(images) <= imageAllowance
     if (isCrowded || gauge.isClogged()) return true
-    if (gauge.atMost() + bytesOf(results) <= blocking) return false
+    if (gauge.atMost() + bytesOf(withTail(request, results)) <= blocking) return false
     const measured = await runPromise(measure(request, live, results, blocking)).catch(() => undefined)
     return measured !== undefined && measured.total > blocking
   }
@@ -72,11 +78,17 @@ export const sessionForTurn = Effect.fnUntraced(function* (live: LiveSession, re
     }
     const { text, images } = request.prompt ?? nudge
     const goOn = !request.prompt && live.awaitsReply
-    return send({ ...how, text: [quoteHistory(live.missed), text].filter(Boolean).join("\n\n"), images, goOn })
+    return send({
+      ...how,
+      text: [quoteHistory(live.missed), text].filter(Boolean).join("\n\n"),
+      images,
+      goOn,
+      tail: request.tail,
+    })
   }
 
   live.meter = request.meter
-  yield* live.connect(request)
+  yield* live.connect(request, sending)
   yield* Effect.addFinalizer(() => Effect.sync(() => (live.holder = undefined)))
   return { run, steer: (message: Outgoing) => send({ ...message, steering: true }) }
 })

@@ -41,6 +41,9 @@ export interface ModelCall extends Server {
   readonly wire: Wire
   /** The runtime's body. */
   readonly text: Effect.Effect<string, Refusal>
+  readonly bySubAgent: boolean
+  /** What the server wants to be told of a request for the cache's long lifetime. */
+  readonly longLifeHeaders?: Readonly<Record<string, string>>
   readonly adapt?: (body: Json) => Json
   readonly listed?: (model: string) => ListedImages | undefined
   readonly mayPass?: (status: number) => boolean
@@ -63,6 +66,9 @@ const decodeBody = Schema.decodeUnknownEffect(Schema.fromJsonString(Schema.Recor
 
 export const pick = (headers: Readonly<Record<string, unknown>>, names: RegExp): Record<string, string> =>
   Record.filter(headers, (value, name): value is string => typeof value === "string" && names.test(name))
+
+export const isBySubAgent = (headers: Readonly<Record<string, unknown>>): boolean =>
+  headers["x-interaction-type"] === "conversation-subagent"
 
 const withoutSecrets = ({ secrets }: Server, said: string) => scrub(secrets(), trimErrorBody(said))
 
@@ -134,7 +140,7 @@ export const forward = Effect.fnUntraced(
     const body = call.adapt?.(given) ?? given
     const streamed = body["stream"] === true
     const mended = yield* sender.begin(
-      { wire, body, size: text.length, listed: call.listed?.(String(body["model"])) },
+      { wire, body, size: text.length, listed: call.listed?.(String(body["model"])), bySubAgent: call.bySubAgent },
       url,
     )
     yield* Effect.forkScoped(promiseSuccess(outlet, streamed))
@@ -144,6 +150,7 @@ export const forward = Effect.fnUntraced(
         HttpClientRequest.bodyJsonUnsafe(mended.body()),
         // With this header, GitHub holds a request to its policy on images.
         HttpClientRequest.setHeaders(mended.hasImages() ? headers : Record.remove(headers, "copilot-vision-request")),
+        HttpClientRequest.setHeaders((mended.asksLongLife() && call.longLifeHeaders) || {}),
       )
     let answer: HttpClientResponse
     for (;;) {
@@ -166,7 +173,7 @@ export const forward = Effect.fnUntraced(
     const bytes = Stream.tap(answer.stream, () => Effect.sync(sender.onBytes))
     if (!streamed && outlet.state() === "new") outlet.start(200, passedDown)
     const passOn = streamed
-      ? relay(makeReplyReader(wire, mended.toolNamed), bytes, outlet, passedDown)
+      ? relay(makeReplyReader(wire, mended), bytes, outlet, passedDown)
       : Stream.runForEach(bytes, outlet.write)
     // Cancelling a body waits for its next chunk, and only closing the scope aborts the request. So it is not waited for.
     yield* unawaitedOnInterrupt(passOn).pipe(

@@ -1,7 +1,9 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import * as Option from "effect/Option"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { digest } from "../../domain/digest.ts"
 import { type Wire, wirePaths } from "../../domain/Endpoint.ts"
@@ -9,7 +11,8 @@ import type { EndpointRefusal } from "../../domain/Failure.ts"
 import type { ListedImages } from "../../domain/wire/imageLimits.ts"
 import type { Sender } from "../../services/Sender.ts"
 import { type GitHubModel, githubModels } from "../sdk/models.ts"
-import { forward, pick, readRefusal, Refusal, send, type Server } from "./forward.ts"
+import { keepChoice, noAutoToken } from "./auto.ts"
+import { forward, isBySubAgent, pick, readRefusal, Refusal, send, type Server } from "./forward.ts"
 import type { GitHubFetch } from "./githubNetwork.ts"
 import { httpClientFrom } from "./httpClientFrom.ts"
 import { type Outlet, refuse, responseOutlet } from "./Outlet.ts"
@@ -50,11 +53,13 @@ export const makeGitHubWire = Effect.fnUntraced(function* (fetch: GitHubFetch) {
     redirectFix: "Check whether a proxy or a sign-in page answers in GitHub's place.",
   })
 
-  const note = ({ url, headers }: Server, { models, refusal }: Listing) => {
+  const askerOf = ({ headers }: Server) => sessions.get(headers["x-interaction-id"] ?? "")?.sender
+
+  const note = (server: Server, { models, refusal }: Listing) => {
+    const { url, headers } = server
     for (const { id, images } of models ?? []) imageLimits.set(id, images)
     // The runtime says only that `auto` is unavailable. After a 404 it asks at another path.
-    if (refusal && refusal.statusCode !== 404)
-      sessions.get(headers["x-interaction-id"] ?? "")?.sender.onRefusal(refusal)
+    if (refusal && refusal.statusCode !== 404) askerOf(server)?.onRefusal(refusal)
     if (!url.pathname.endsWith("/models")) return
     if (listings.size >= accountsRemembered) listings.clear()
     // GitHub's words for a policy vary.
@@ -66,6 +71,13 @@ export const makeGitHubWire = Effect.fnUntraced(function* (fetch: GitHubFetch) {
   const passOn = Effect.fnUntraced(
     function* (server: Server, request: Request, outlet: Outlet) {
       const text = yield* Effect.promise(() => request.text())
+      const token = tokenIn(server.headers)
+      const auto = server.url.pathname.endsWith("/auto") && askerOf(server)?.auto
+      const choice =
+        auto && keepChoice(auto, { token, question: text, models: listings.get(digest(token))?.models ?? [] })
+      const earlier = choice && choice.earlier(yield* Clock.currentTimeMillis)
+      if (earlier) return (outlet.start(200, { "content-type": "application/json" }), outlet.end(earlier))
+
       const bare = text
         ? HttpClientRequest.bodyText(HttpClientRequest.post(server.url), text)
         : HttpClientRequest.get(server.url)
@@ -74,7 +86,7 @@ export const makeGitHubWire = Effect.fnUntraced(function* (fetch: GitHubFetch) {
       const body = refusal?.body ?? (yield* answer.text)
       note(server, refusal ? { refusal } : { models: githubModels(body) })
       outlet.start(answer.status, pick(answer.headers, passedDown))
-      outlet.end(body)
+      outlet.end(choice && !refusal ? choice.answerFor(body) : body)
     },
     Effect.scoped,
     (effect, server, _request, outlet) =>
@@ -95,7 +107,13 @@ export const makeGitHubWire = Effect.fnUntraced(function* (fetch: GitHubFetch) {
     if (!held) return refuse(outlet, 403, "No turn holds this session.")
     const call = {
       ...server,
+      headers: Record.filter(server.headers, (value) => value !== noAutoToken),
       wire,
+      bySubAgent: isBySubAgent(server.headers),
+      // VS Code sends GitHub this one.
+      longLifeHeaders: {
+        "anthropic-beta": [server.headers["anthropic-beta"] ?? [], "extended-cache-ttl-2025-04-11"].flat().join(),
+      },
       text: Effect.promise(() => request.text()),
       listed: (model: string) => imageLimits.get(model),
       mayPass: (status: number) => status < 500 && (status !== 401 || "copilot-session-token" in server.headers),

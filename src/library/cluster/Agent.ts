@@ -16,6 +16,7 @@ export const accountFields = [
   "model",
   "reasoningEffort",
   "contextTier",
+  "autoTier",
   "maxSteps",
   "maxCreditsPerTurn",
   "creditsLeft",

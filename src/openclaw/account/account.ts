@@ -8,7 +8,7 @@ import { chooseHome, type CredentialInput, folderFor, type HomeInput } from "../
 import type { PluginConfig } from "../config.ts"
 import { type Host, Refused } from "../host/Host.ts"
 import { accounts, agents } from "../host/openclaw.ts"
-import { endpointOf, type EndpointParams, type HostModel } from "../models/endpoint.ts"
+import { cacheRetentionOf, endpointOf, type EndpointParams, type HostModel } from "../models/endpoint.ts"
 import { isSubscription, subscriptionProvider } from "../models/supports.ts"
 import { githubHostOf, readProfileKey } from "./githubHost.ts"
 import { authFor, type AuthParams, referredToken } from "./profiles.ts"
@@ -121,8 +121,14 @@ export const modelInputOf = Effect.fnUntraced(function* (
     ? {
         credential: yield* credentialOf(params, id && (yield* keyOfProfile(id, params, host)), plugin),
         contextTier: plugin.contextTier,
+        autoTier: plugin.autoTier,
       }
     : { endpoint: yield* endpointOf(model, yield* keyOf(model.provider, params, host), params) }
-  const input: ModelInput = { ...homeOf(params, plugin), ...payer, model: model.id }
+  const input: ModelInput = {
+    ...homeOf(params, plugin),
+    ...payer,
+    model: model.id,
+    cacheRetention: cacheRetentionOf(model, params),
+  }
   return input
 })

@@ -4,6 +4,7 @@ import { forget } from "../../conversation/edit.ts"
 import { emptyBinding } from "../../domain/Binding.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { homeOf } from "../account/account.ts"
+import { ChatPrefixes } from "../cache/ChatPrefixes.ts"
 import type { PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
 import { agents } from "../host/openclaw.ts"
@@ -16,6 +17,7 @@ export const forgetSession = Effect.fnUntraced(
     if (!sessionId) return
     const where = homeOf({ agentId, config: yield* host.call(() => agents.currentConfig?.()) }, plugin)
     const home = yield* homeFor(where)
+    yield* (yield* ChatPrefixes).forget({ id: sessionId, home })
     const forgetting = forget({ id: sessionId, home }, { transcript: false })
     // The host tells us of every session, and most agents have no Copilot home to take a lock in.
     const onDisk = (yield* (yield* Bindings).peek({ id: sessionId, home })) !== emptyBinding

@@ -70,5 +70,5 @@ export const checkLive = Effect.fnUntraced(function* (params: LiveParams, host: 
   ]
   const model = routed.find((id) => findModel(listed, id)?.disabled === false) ?? "auto"
   if (!params.turn) return checks
-  return [...checks, ...(yield* tryTurn({ ...input, model })), ...(yield* probeWire(input, listed))]
+  return [...checks, ...(yield* tryTurn({ ...input, model })), ...(yield* probeWire(input, listed, account.unit))]
 })

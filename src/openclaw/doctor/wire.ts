@@ -3,16 +3,18 @@ import * as Result from "effect/Result"
 import { randomUUID } from "node:crypto"
 import type { ModelInput } from "../../domain/Attempt.ts"
 import type { ListedModel } from "../../domain/Model.ts"
+import type { Unit } from "../../domain/Quota.ts"
 import type { Tool } from "../../domain/Tool.ts"
 import type { ListedImages } from "../../domain/wire/imageLimits.ts"
 import { toolsBlamed } from "../../domain/wire/tools.ts"
 import { layer as memoryTranscript } from "../../layers/MemoryTranscript.ts"
 import { attempt } from "../../program.ts"
-import type { Runtime } from "../../services/CopilotSdk.ts"
-import { Sessions } from "../../services/Sessions.ts"
+import { byPrice } from "../meter/chatReport.ts"
 import { ledgerFor } from "../meter/record.ts"
 import { inMemory } from "../transcript/incognito.ts"
+import { probeCache } from "./cache.ts"
 import { fail, pass } from "./Check.ts"
+import { overhearing } from "./overhear.ts"
 import { inTwoMinutes, reportThis } from "./turn.ts"
 
 // What the wire assumes of each family of models, tried at GitHub.
@@ -47,23 +49,9 @@ const awkward = {
 
 const probe = Effect.fnUntraced(
   function* (account: ModelInput, { id: model, vision }: ListedModel) {
-    const sessions = yield* Sessions
     const refusals: Array<string> = []
     const heard: { given?: unknown; listed?: ListedImages | undefined } = {}
 
-    /** The wire mends what it can without a word, so this listens in. */
-    const overheard = (runtime: Runtime): Runtime => ({
-      ...runtime,
-      connect: (id, sender) =>
-        runtime.connect(id, {
-          ...sender,
-          begin: (request, url) =>
-            Effect.map(sender.begin(request, url), (call) => {
-              heard.listed = request.listed
-              return { ...call, mends: (refusal) => (refusals.push(refusal.message), call.mends(refusal)) }
-            }),
-        }),
-    })
     const run: Tool["run"] = (call) =>
       Effect.sync(() => ((heard.given = call.arguments), { text: "ok", endsTurn: true }))
 
@@ -78,10 +66,9 @@ const probe = Effect.fnUntraced(
       maxSteps: 2,
       onCharge: (yield* ledgerFor(account, {}))("doctor"),
     }).pipe(
-      Effect.provideService(Sessions, {
-        ...sessions,
-        hold: (request) =>
-          sessions.hold({ ...request, lease: { ...request.lease, runtime: overheard(request.lease.runtime) } }),
+      overhearing((call, request) => {
+        heard.listed = request.listed
+        return { ...call, mends: (refusal) => (refusals.push(refusal.message), call.mends(refusal)) }
       }),
       inTwoMinutes,
       Effect.result,
@@ -111,15 +98,13 @@ const probe = Effect.fnUntraced(
   Effect.provide(memoryTranscript),
 )
 
-const priceOf = ({ prices, multiplier }: ListedModel) => prices?.input ?? multiplier ?? Infinity
-
-/** One short call to the cheapest model of each family. A plan that can name none has `auto` tried. */
-export const probeWire = (account: ModelInput, listed: ReadonlyArray<ListedModel>) => {
-  const usable = listed.filter(({ disabled }) => !disabled).toSorted((a, b) => priceOf(a) - priceOf(b))
+/** Three short calls to the cheapest model of each family. A plan that can name none has `auto` tried. */
+export const probeWire = (account: ModelInput, listed: ReadonlyArray<ListedModel>, unit: Unit | undefined) => {
+  const usable = listed.filter(({ disabled }) => !disabled).toSorted(byPrice(unit))
   const chosen = families.flatMap((family) => usable.find(({ id }) => family.test(id)) ?? [])
   const models = chosen.length > 0 ? chosen : usable.filter(({ id }) => id === "auto")
   return Effect.map(
-    Effect.forEach(models, (model) => probe(account, model)),
-    (checks) => checks.flat(),
+    Effect.forEach(models, (model) => Effect.all([probe(account, model), probeCache(account, model.id)])),
+    (checks) => checks.flat(2),
   )
 }

@@ -53,6 +53,20 @@ const loadMemoryAdvice = async (turn: HostTurn, toolNames: ReadonlySet<string>) 
   )
 }
 
+/** The system prompt, in its order. */
+export interface Instructions {
+  readonly rules: string
+  readonly files: string
+  readonly surroundings: string
+  /** What a context engine or a change of permissions has to say. */
+  readonly additions: string
+}
+
+const joined = (...sections: ReadonlyArray<string | false | undefined>) => sections.filter(Boolean).join("\n\n")
+
+export const textOf = ({ rules, files, surroundings, additions }: Instructions): string =>
+  joined(rules, files, surroundings, additions)
+
 /** Reads what the system prompt needs, and gives a builder of it. What changes least comes first. */
 export const loadInstructions = async (
   turn: HostTurn,
@@ -66,9 +80,9 @@ export const loadInstructions = async (
     loadSpeechAdvice(turn),
   ])
   const surface = isSubagentKey(sessionKey) ? "subagent" : "openclaw_main"
-  const instructionsFor = (offer: Offer): string => {
+  const instructionsFor = (offer: Offer): Instructions => {
     const { names } = offer
-    return [
+    const rules = joined(
       "You are a personal assistant, running in OpenClaw.",
       Rules.conduct,
       Rules.safety,
@@ -85,15 +99,13 @@ export const loadInstructions = async (
       prompts.tools?.([...names]).join("\n"),
       memory,
       workspace(turn, names),
-      filesSection(files),
-      replies(turn, names, speech),
-      thisRun(turn, isMinimal(turn)),
-      extraSystemPrompt,
-      addition,
-      permissionChange?.notice,
-    ]
-      .filter(Boolean)
-      .join("\n\n")
+    )
+    return {
+      rules,
+      files: filesSection(files),
+      surroundings: joined(replies(turn, names, speech), thisRun(turn, isMinimal(turn)), extraSystemPrompt),
+      additions: joined(addition, permissionChange?.notice),
+    }
   }
   return { files, instructionsFor }
 }

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { digest } from "../../domain/digest.ts"
 import { Unit } from "../../domain/Quota.ts"
 import { Usage } from "../../domain/Usage.ts"
 
@@ -20,8 +21,19 @@ export const LedgerLine = Schema.Struct({
   usage: Schema.optional(Usage),
   promptLimit: Schema.optional(Schema.Number),
   billed: Schema.optional(Schema.Struct({ unit: Unit, amount: Schema.Number })),
+  /** No person was waiting for it. */
+  background: Schema.optional(Schema.Boolean),
+  cacheMinutes: Schema.optional(Schema.Number),
+  /** Digests of what the request started with. A change of one voids the provider's cache. */
+  setup: Schema.optional(Schema.Struct({ tools: Schema.String, instructions: Schema.String, effort: Schema.String })),
 })
 export type LedgerLine = typeof LedgerLine.Type
+
+export const setupOf = (start: { tools: unknown; instructions: string; reasoningEffort: string | undefined }) => ({
+  tools: digest(start.tools).slice(0, 8),
+  instructions: digest(start.instructions).slice(0, 8),
+  effort: start.reasoningEffort ?? "",
+})
 
 export interface Total {
   readonly credits: number

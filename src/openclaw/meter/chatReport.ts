@@ -1,8 +1,10 @@
+import * as Order from "effect/Order"
 import { type ContextTier, costsNothing, type ListedModel, type Prices } from "../../domain/Model.ts"
 import type { Pool, Quota, Unit } from "../../domain/Quota.ts"
 import { addUsage, inputOf, noUsage } from "../../domain/Usage.ts"
 import { usageSum } from "../transcript/messages.ts"
 import { isOnSubscription, type LedgerLine, totalOf, unitOf } from "./LedgerLine.ts"
+import { whyMissed } from "./miss.ts"
 import * as words from "./words.ts"
 
 // What `/copilot` answers: short lines of plain text, so that a phone neither wraps nor formats them.
@@ -35,12 +37,15 @@ export const chatReport = (lines: ReadonlyArray<LedgerLine>, chat: string): Arra
   if (!last) return [lines.length > 0 ? inAll : "This chat has had no turn on Copilot yet."]
   const turn = own.filter((line) => line.turn === last.turn)
   const bySubAgents = lines.filter((line) => line.chat !== chat && isOnSubscription(line))
+  const first = turn.find(({ usage, kind }) => usage && kind === last.kind)
+  const miss = first && whyMissed(first, own.slice(0, own.indexOf(first)))
   return [
     `Last turn${last.kind === "chat" ? "" : ` (${last.kind})`}: ${costOf(turn)}`,
     inAll,
     bySubAgents.length > 0 ? `Of that, sub-agents: ${costOf(bySubAgents)}` : [],
     `Model: ${last.model}${last.auto && last.usage ? ", chosen by auto" : ""}`,
     cacheOf(turn),
+    miss ? `Missed, because ${miss}` : [],
     contextOf(own),
   ].flat()
 }
@@ -91,6 +96,15 @@ export const tiersOf = (model: ListedModel, unit: Unit | undefined, tier: Contex
     : [`Up to ${usual} tokens`, `Up to ${longest} with contextTier "long_context"${price}`]
 }
 
+/** Cheapest first. `auto` leads, and a model with no price comes last. */
+export const byPrice = (unit: Unit | undefined): Order.Order<ListedModel> =>
+  Order.combine(
+    Order.mapInput(Order.Number, ({ id, prices, multiplier }: ListedModel) =>
+      id === "auto" ? -1 : ((unit === "premium-requests" ? multiplier : prices?.input) ?? Infinity),
+    ),
+    Order.mapInput(Order.Number, ({ prices }) => prices?.output ?? Infinity),
+  )
+
 export const modelsReport = (
   models: ReadonlyArray<ListedModel>,
   unit: Unit | undefined,
@@ -98,7 +112,7 @@ export const modelsReport = (
 ): Array<string> => [
   unit === "premium-requests" ? "Premium requests per prompt:" : "Credits per million tokens:",
   ...models
-    .toSorted((a, b) => Number(a.disabled) - Number(b.disabled))
+    .toSorted((a, b) => Number(a.disabled) - Number(b.disabled) || byPrice(unit)(a, b))
     .flatMap((model) => [
       "",
       `${model.id}: ${priceOf(model, unit)}`,

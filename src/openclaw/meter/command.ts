@@ -1,6 +1,7 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { quota, quotaAndModels } from "../../attempt/account.ts"
-import { homeDirOf, subscriptionOf } from "../account/account.ts"
+import { subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
 import { refusalFor } from "../host/capabilities.ts"
 import { agentInKey, isGroupType, namesGroup } from "../host/conventions.ts"
@@ -10,12 +11,14 @@ import { accounts, agents, sessions } from "../host/openclaw.ts"
 import type { PluginCommandContext } from "../host/types.ts"
 import { mentionsSubscription } from "../models/supports.ts"
 import { withAccountTimeout } from "./accountTimeout.ts"
-import { accountReport, chatReport, modelsReport } from "./chatReport.ts"
-import { read } from "./ledger.ts"
+import { chatReport, modelsReport } from "./chatReport.ts"
+import { readAll } from "./ledger.ts"
 import { underChat } from "./LedgerLine.ts"
 import { hashOf } from "./record.ts"
+import { reportUsage } from "./usage.ts"
+import { accountAndPace } from "./usageReport.ts"
 
-const help = "Use /copilot for what this chat has cost, or /copilot models for prices."
+const help = "Use /copilot for what this chat has cost, /copilot usage for the month, or /copilot models for prices."
 
 /**
  * The host says who is an owner only to a command that refuses everyone else. So we call the host's check ourselves.
@@ -37,7 +40,7 @@ const orSayWhy = <R>(report: Effect.Effect<Array<string>, Error, R>) =>
 const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, host: Host, plugin: PluginConfig) {
   const { config, sessionKey = "", sessionTarget, args = "" } = context
   const asked = args.trim().toLowerCase()
-  if (asked !== "" && asked !== "models") return [help]
+  if (!["", "models", "usage"].includes(asked)) return [help]
   const lacking = refusalFor("all")
   if (lacking) return [lacking.message]
   const agentId = context.agentId ?? agentInKey(sessionKey) ?? agents.ids(config)[0] ?? "main"
@@ -46,9 +49,13 @@ const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, ho
   const inGroup = isInGroup(context, entry?.chatType)
   const account = subscriptionOf({ config, agentId, authProfileId: entry?.authProfileOverride }, host, plugin)
 
+  if (asked && !owner) return [`Only an owner can see the account's ${asked}.`]
+  if (asked && inGroup) return [`Ask in a direct chat. Here everyone would see the account's ${asked}.`]
+  if (asked === "usage") {
+    const whose = { config, agentId, authProfileId: entry?.authProfileOverride, agentIds: agents.ids(config) }
+    return [yield* reportUsage({ ...whose, json: false, inChat: true }, host, plugin)]
+  }
   if (asked === "models") {
-    if (!owner) return ["Only an owner can see the account's models."]
-    if (inGroup) return ["Ask in a direct chat. Here everyone would see the account's models."]
     const listing = Effect.flatMap(account, quotaAndModels)
     return yield* orSayWhy(Effect.map(listing, ([{ unit }, listed]) => modelsReport(listed, unit, plugin.contextTier)))
   }
@@ -57,11 +64,15 @@ const reportFor = Effect.fnUntraced(function* (context: PluginCommandContext, ho
   // `/new` and `/reset` keep the chat's key, and start its count again.
   const since = new Date(entry?.sessionStartedAt ?? 0)
   // A sub-agent may be another agent.
-  const homes = new Set([agentId, ...agents.ids(config)].map((id) => homeDirOf({ config, agentId: id }, plugin)))
-  const lines = yield* Effect.forEach(homes, (home) => read(home, since, [chat, '"parent"']))
-  const report = chatReport(underChat(lines.flat(), chat), chat)
+  const lines = yield* readAll({ config, agentId }, plugin, since, [chat, '"parent"'])
+  const report = chatReport(underChat(lines, chat), chat)
   if (!owner || inGroup || !(mentionsSubscription(config) || typeof plugin.model === "object")) return report
-  return [...report, "", ...(yield* orSayWhy(Effect.map(Effect.flatMap(account, quota), accountReport)))]
+  const now = new Date(yield* Clock.currentTimeMillis)
+  return [
+    ...report,
+    "",
+    ...(yield* orSayWhy(Effect.map(Effect.flatMap(account, quota), (it) => accountAndPace(it, now)))),
+  ]
 })
 
 /** The answer to `/copilot`. It calls no model, and asks GitHub only for an owner in a direct chat. */

@@ -5,7 +5,11 @@ import { appendFileSync, globSync, mkdirSync } from "node:fs"
 import { open } from "node:fs/promises"
 import { join } from "node:path"
 import { messageOf } from "../../domain/messageOf.ts"
+import { homeDirOf } from "../account/account.ts"
+import type { PluginConfig } from "../config.ts"
 import { Refused } from "../host/Host.ts"
+import { agents } from "../host/openclaw.ts"
+import type { OpenClawConfig } from "../host/types.ts"
 import { LedgerLine } from "./LedgerLine.ts"
 
 // A file for each month, which is only ever appended to. One write adds one line, so processes need no lock.
@@ -47,3 +51,17 @@ export const read = (home: string, from: Date, naming = [""]): Effect.Effect<Arr
     },
     catch: (cause) => new Refused({ message: `The costs cannot be read. Check the folder: ${messageOf(cause)}` }),
   })
+
+/** The same from every agent's ledger. */
+export const readAll = (
+  { config = {}, agentId }: { readonly config?: OpenClawConfig | undefined; readonly agentId?: string | undefined },
+  plugin: PluginConfig,
+  from: Date,
+  naming: Array<string>,
+): Effect.Effect<Array<LedgerLine>, Refused> => {
+  const homes = new Set([agentId, ...agents.ids(config)].map((id) => homeDirOf({ config, agentId: id }, plugin)))
+  return Effect.map(
+    Effect.forEach(homes, (home) => read(home, from, naming)),
+    (lines) => lines.flat(),
+  )
+}

@@ -9,7 +9,7 @@ import { Auth } from "../../services/Auth.ts"
 import { isCronKey, isSubagentKey } from "../host/conventions.ts"
 import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
 import { append } from "./ledger.ts"
-import type { Kind } from "./LedgerLine.ts"
+import type { Kind, LedgerLine } from "./LedgerLine.ts"
 
 export type Run = {
   readonly [Name in "runId" | "sessionKey" | "spawnedBy"]?: AgentHarnessAttemptParamsV2[Name] | undefined
@@ -40,13 +40,14 @@ export const ledgerFor = Effect.fnUntraced(function* (account: ModelInput, run: 
     turn: hashOf(runId),
     chat: sessionKey && hashOf(sessionKey),
     parent: spawnedBy ? hashOf(spawnedBy) : undefined,
+    background: isBackground(run) || undefined,
     byok: account.endpoint && true,
     auto: (!account.endpoint && modelOf(account).toLowerCase() === "auto") || undefined,
   }
-  return (kind: Kind) => (charge?: Charge) =>
+  return (kind: Kind) => (charge?: Charge, setup?: LedgerLine["setup"]) =>
     Effect.flatMap(Clock.currentTimeMillis, (now) => {
-      const { model = modelOf(account), usage, promptLimit, billed, summary } = charge ?? {}
-      const what = { kind: summary ? "compaction" : kind, model, usage, promptLimit, billed }
+      const { model = modelOf(account), usage, promptLimit, billed, summary, cacheMinutes } = charge ?? {}
+      const what = { kind: summary ? "compaction" : kind, model, usage, promptLimit, billed, cacheMinutes, setup }
       return append(home, { v: 1, at: new Date(now), ...about, ...what })
     })
 })

@@ -17,6 +17,8 @@ export interface UsageParams {
   /** The agents whose turns are counted. */
   readonly agentIds: ReadonlyArray<string>
   readonly json: boolean
+  readonly inChat?: boolean
+  readonly authProfileId?: string | undefined
 }
 
 /** The output of `openclaw copilot usage`. If GitHub does not answer, it still has our own count. */
@@ -41,5 +43,5 @@ export const reportUsage = Effect.fnUntraced(function* (params: UsageParams, hos
   const usage = usageOf(lines.flat(), account, period, now)
   return json
     ? JSON.stringify({ ...usage, accountError }, (_, value: unknown) => value ?? null, 2)
-    : usageText(usage, accountError)
+    : usageText(usage, accountError, params.inChat)
 })

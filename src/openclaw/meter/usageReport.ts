@@ -1,4 +1,5 @@
 import { isUsedUp, type Quota } from "../../domain/Quota.ts"
+import { adviceOn } from "./advice.ts"
 import { accountReport } from "./chatReport.ts"
 import { amountIn, isOnSubscription, type LedgerLine, type Total, totalOf, unitOf } from "./LedgerLine.ts"
 import * as words from "./words.ts"
@@ -48,6 +49,7 @@ export const usageOf = (all: ReadonlyArray<AgentLine>, quota: Quota | undefined,
     account: quota,
     runsOutAt: runOutDate(quota, period, now),
     total: totalOf(lines),
+    advice: adviceOn(lines, unit),
     byDay: by(({ at }) => ({ day: at.toISOString().slice(0, 10) })).toSorted((a, b) => a.day.localeCompare(b.day)),
     byModel: by(({ model }) => ({ model })),
     byKind: by(({ kind }) => ({ kind })),
@@ -83,49 +85,31 @@ const table = <Row extends Total>(title: string, rows: Array<Row>, nameOf: (row:
   ]
 }
 
-const paceOf = ({ account, runsOutAt }: Usage) => {
+const paceOf = ({ account, runsOutAt }: Pick<Usage, "account" | "runsOutAt">) => {
   if (!account?.allowance) return []
   if (isUsedUp(account)) return "The allowance is used up."
   return runsOutAt ? `At this pace it runs out on ${words.day(runsOutAt)}.` : "At this pace it lasts until the reset."
 }
 
-/** From this share on, a kind of background turn gets a line of its own. */
-const costlyShare = 0.2
-
-/** After OpenClaw 2026.9.6 a heartbeat is an automation like any other, and is counted as `cron`. */
-const backgroundAdvice = new Map([
+/** The account, and whether its allowance lasts the period. */
+export const accountAndPace = (quota: Quota, now: Date): Array<string> =>
   [
-    "heartbeat",
-    [
-      "Heartbeats",
-      "Give them a cheaper model (agents.defaults.heartbeat.model), or a longer interval (heartbeat.every).",
-    ],
-  ],
-  ["cron", ["Automations", "Give each a cheaper model, or a longer interval. `openclaw cron list` shows them."]],
-])
+    accountReport(quota),
+    paceOf({ account: quota, runsOutAt: runOutDate(quota, periodOf(quota.resetsAt, now), now) }),
+  ].flat()
 
-const backgroundWarning = ({ unit, total, byKindAndModel }: Usage) =>
-  byKindAndModel.flatMap((row) => {
-    const share = amountIn(unit, row) / amountIn(unit, total)
-    const [what, advice] = backgroundAdvice.get(row.kind) ?? []
-    return advice && share >= costlyShare
-      ? [
-          "",
-          `${what} on ${row.model} took ${words.percent(share)} of that, in ${words.counted(row.calls, "call")}.`,
-          advice,
-        ]
-      : []
-  })
-
-export const usageText = (usage: Usage, accountError: string | undefined): string => {
+/** With `inChat` it has no columns, which a phone would wrap. */
+export const usageText = (usage: Usage, accountError: string | undefined, inChat = false): string => {
   const { period, unit, account, total, byAgent } = usage
   const head = [
     `Billing period: ${words.day(period.from)} to ${words.day(period.to)}`,
     account ? accountReport(account) : `The account cannot be read. ${accountError}`,
     paceOf(usage),
     `Counted here: ${words.spent(total, unit)}`,
-    backgroundWarning(usage),
+    usage.advice.length > 0 ? ["", ...usage.advice] : [],
   ]
+  const byKind = usage.byKindAndModel.map((row) => `${row.kind} on ${row.model}: ${words.spent(row, unit)}`)
+  if (inChat) return [...head, total.calls > 0 ? ["", ...byKind] : []].flat().join("\n")
   const tables = [
     table("By kind of turn", usage.byKindAndModel, ({ kind, model }) => `${kind} on ${model}`, usage),
     table("By model", usage.byModel, ({ model }) => model, usage),

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
+import { type CacheRetention, cacheRetentions } from "../../domain/cache/Rhythm.ts"
 import type { Endpoint } from "../../domain/Endpoint.ts"
 import { asEndpointApi } from "../../domain/endpointApis.ts"
 import { messageOf } from "../../domain/messageOf.ts"
@@ -111,13 +112,28 @@ const hasLimitField = Schema.is(
 export type EndpointParams = HostChoice &
   Loose<Partial<Pick<AgentHarnessAttemptParamsV2, "agentId" | "contextTokenBudget" | "streamParams">>>
 
+/** The `params` that the config has for a model. A later layer wins. */
+const paramsOf = (model: HostModel, { config, agentId, streamParams }: EndpointParams) => {
+  const defaults = config?.agents?.defaults
+  const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
+  const ref = `${model.provider}/${model.id}`
+  return [defaults?.params, defaults?.models?.[ref]?.params, agent?.models?.[ref]?.params, agent?.params, streamParams]
+}
+
+/** As on the built-in runtime, a value that is none of the three is passed over. */
+export const cacheRetentionOf = (model: HostModel, params: EndpointParams): CacheRetention | undefined =>
+  paramsOf(model, params)
+    .map((layer: Readonly<Record<string, unknown>> | undefined) => layer?.["cacheRetention"])
+    .map((given) => cacheRetentions.find((each) => typeof given === "string" && each === given.trim().toLowerCase()))
+    .findLast(Boolean)
+
 export const endpointOf = Effect.fnUntraced(function* (
   model: HostModel,
   key: string | undefined,
   params: EndpointParams,
 ) {
   yield* refusalFor("byok") ?? Effect.void
-  const { config, agentId, contextTokenBudget, streamParams } = params
+  const { config, contextTokenBudget } = params
   const provider = providerEntry(config, model.provider)
   const request = yield* requestOf(model, params)
   const { baseUrl = provider?.baseUrl ?? "", api: apiName = provider?.api ?? "" } = model
@@ -125,17 +141,7 @@ export const endpointOf = Effect.fnUntraced(function* (
   const flaw = routeFlaw(model.provider, { baseUrl, api: apiName }) ?? requestFlaw(model.provider, baseUrl, request)
   if (flaw || !api) return yield* new Refused({ message: flaw ?? "" })
 
-  const defaults = config?.agents?.defaults
-  const agent = agentId ? config?.agents?.entries?.[agentId] : undefined
-  const ref = `${model.provider}/${model.id}`
-  const layers = [
-    defaults?.params,
-    defaults?.models?.[ref]?.params,
-    agent?.models?.[ref]?.params,
-    agent?.params,
-    streamParams,
-  ]
-  const { maxTokens = model.maxTokens, extraBody } = requestFields(api, layers, model.compat)
+  const { maxTokens = model.maxTokens, extraBody } = requestFields(api, paramsOf(model, params), model.compat)
   const headers: Record<string, string> = { ...model.headers, ...request?.headers, ...authHeaders(request?.auth) }
   const endpoint: Endpoint = {
     api,

@@ -1,10 +1,12 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { maybe } from "../../domain/maybe.ts"
 import type { AssistantRow, Entry, Image, Row } from "../../domain/Row.ts"
 import { noUsage, type Usage } from "../../domain/Usage.ts"
 import type { AgentHarnessAttemptResult, AgentMessage } from "../host/types.ts"
 import type { HostModel } from "../models/endpoint.ts"
 import { withoutMarkers } from "./markers.ts"
+import { withOriginIn } from "./origin.ts"
 
 // OpenClaw's messages to our rows, and back.
 
@@ -21,22 +23,33 @@ const Part = Schema.Struct({
   arguments: Schema.optional(Schema.Unknown),
 })
 const Content = Schema.Union([Schema.String, Schema.Array(Part)])
-const decodeMessage = Schema.decodeUnknownOption(
-  Schema.Struct({
-    role: Schema.String,
-    content: Schema.optional(Content),
-    summary: text,
-    provider: text,
-    model: text,
-    stopReason: text,
-    toolCallId: text,
-    toolName: text,
-    isError: Schema.optional(Schema.Boolean),
-    excludeFromContext: Schema.optional(Schema.Boolean),
-    /** Marks the half reply that the gateway stores when a turn is stopped. */
-    openclawAbort: Schema.optional(Schema.Unknown),
-  }),
+const Stored = Schema.Struct({
+  role: Schema.String,
+  content: Schema.optional(Content),
+  summary: text,
+  provider: text,
+  model: text,
+  stopReason: text,
+  toolCallId: text,
+  toolName: text,
+  isError: Schema.optional(Schema.Boolean),
+  excludeFromContext: Schema.optional(Schema.Boolean),
+  timestamp: maybe(Schema.Finite),
+  copilotOrigin: Schema.optional(Schema.Unknown),
+  /** Marks the half reply that the gateway stores when a turn is stopped. */
+  openclawAbort: Schema.optional(Schema.Unknown),
+})
+const decodeMessage = Schema.decodeUnknownOption(Stored)
+
+const decodeSender = Schema.decodeUnknownOption(
+  Schema.Struct({ __openclaw: Schema.Struct({ senderName: maybe(Schema.String), senderId: maybe(Schema.String) }) }),
 )
+
+/** A user's text under the name of its sender. The host stores one where a chat has several. */
+export const withSender = (said: string, message: unknown): string => {
+  const { senderName: name, senderId: id } = Option.getOrUndefined(decodeSender(message))?.__openclaw ?? {}
+  return name || id ? `${withoutMarkers(`From ${JSON.stringify({ name, id })}`)}:\n${said}` : said
+}
 
 const partsOf = (content: typeof Content.Type = []): ReadonlyArray<typeof Part.Type> =>
   typeof content === "string" ? [{ type: "text", text: content }] : content
@@ -63,9 +76,8 @@ export const textIn = (result: unknown): string =>
 const awaitsReply = (row: Row | undefined) =>
   row?.role === "tool" || (row?.role === "user" && !row.text.startsWith("/"))
 
-const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
-  const message = Option.getOrUndefined(decodeMessage(stored))
-  if (!message || message.excludeFromContext) return undefined
+const rowOf = (message: typeof Stored.Type, previous: Row | undefined): Row | undefined => {
+  if (message.excludeFromContext) return undefined
   const content = readContent(message.content)
   switch (message.role) {
     case "user":
@@ -92,7 +104,7 @@ const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
         message.provider === "openclaw" && !aborted && !(message.model === "gateway-injected" && awaitsReply(previous))
       // The built-in runtime stores the half reply of a failed call, and does not show it to a model again.
       if (isNotice || message.stopReason === "error" || (!content.text && toolCalls.length === 0)) return undefined
-      return { role: "assistant", text: content.text, toolCalls, aborted }
+      return withOriginIn({ role: "assistant", text: content.text, toolCalls, aborted }, message.copilotOrigin)
     }
     default:
       return undefined
@@ -102,9 +114,14 @@ const rowOf = (stored: unknown, previous: Row | undefined): Row | undefined => {
 /** The messages that a model is to see. */
 export const entriesOf = (stored: ReadonlyArray<{ readonly id?: string; readonly message: unknown }>): Array<Entry> => {
   const entries: Array<Entry> = []
-  for (const { id = "", message } of stored) {
-    const row = rowOf(message, entries.at(-1)?.row)
-    if (row) entries.push({ id, row })
+  let previous: Row | undefined
+  for (const { id = "", message: given } of stored) {
+    const message = Option.getOrUndefined(decodeMessage(given))
+    const row = message && rowOf(message, previous)
+    if (!row) continue
+    previous = row
+    const named = row.role === "user" ? { ...row, text: withSender(row.text, given) } : row
+    entries.push({ id, row: named, ...(message.timestamp !== undefined && { at: message.timestamp }) })
   }
   return entries
 }
@@ -165,6 +182,7 @@ export const assistantMessage = (row: AssistantRow, model: HostModel): Assistant
 export const messageOfRow = (
   row: Row,
   model: HostModel,
+  timestamp = Date.now(),
 ): Extract<AgentMessage, { role: "user" | "assistant" | "toolResult" }> => {
   if (row.role === "assistant") return assistantMessage(row, model)
   const images = row.role === "summary" ? [] : (row.images ?? [])
@@ -172,7 +190,6 @@ export const messageOfRow = (
     { type: "text", text: row.text } as const,
     ...images.map((image) => ({ type: "image", ...image }) as const),
   ]
-  const timestamp = Date.now()
   return row.role === "tool"
     ? {
         role: "toolResult",

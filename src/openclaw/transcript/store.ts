@@ -1,9 +1,11 @@
 import type { KeyedRow } from "../../domain/Row.ts"
 import { defined } from "../host/defined.ts"
+import { maskAll, maskText } from "../host/masking.ts"
 import { hooks, sessions } from "../host/openclaw.ts"
 import type { AgentHarnessAttemptParamsV2, AgentMessage, Appended } from "../host/types.ts"
 import type { HostModel } from "../models/endpoint.ts"
 import { asArguments, messageOfRow } from "./messages.ts"
+import { sealed } from "./origin.ts"
 import { type SessionParams, targetOf } from "./transcript.ts"
 
 type StoreParams = SessionParams &
@@ -25,6 +27,15 @@ const prepare = (params: StoreParams, made: AgentMessage) => {
   return message && sessions.forDisplay(defined({ hidden, inputProvenance, message }))
 }
 
+/** An origin repeats a part of its reply, so it is not stored if the host would mask anything in either. */
+const originOf = ({ config }: StoreParams, { row }: KeyedRow) => {
+  if (row.role !== "assistant" || !row.origin) return undefined
+  const copilotOrigin = sealed(row, row.origin)
+  const all = [copilotOrigin, row.origin, row.text, row.reasoning, row.toolCalls]
+  const json = JSON.stringify(all)
+  return JSON.stringify(maskAll(all)) === json && maskText(config, json) === json ? { copilotOrigin } : undefined
+}
+
 /** Another plugin may run a session that does not exist yet. */
 export const ensureSession = async (params: SessionParams): Promise<void> => {
   const target = targetOf(params)
@@ -40,9 +51,13 @@ export const storeRows = async (
 ): Promise<Array<Appended>> => {
   const { runId } = params
   const approved = group.map((keyed): AgentMessage | undefined => {
-    const message = prepare(params, messageOfRow(keyed.row, model))
+    const made = messageOfRow(keyed.row, model, keyed.at)
+    const [content, message] = [JSON.stringify(made.content), prepare(params, made)]
+    const isAsMade = JSON.stringify(asArguments(message)["content"]) === content
     const __openclaw = { ...asArguments(asArguments(message)["__openclaw"]), ...marksOf(keyed), runId }
-    return message ? Object.assign({}, message, { idempotencyKey: keyed.key, __openclaw }) : undefined
+    return message
+      ? Object.assign({}, message, { idempotencyKey: keyed.key, __openclaw }, isAsMade && originOf(params, keyed))
+      : undefined
   })
   // A call and its results are stored together or not at all.
   const messages = approved.every((message) => message !== undefined) ? approved : []

@@ -3,11 +3,12 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { matching } from "../../domain/queries.ts"
 import type { Entry } from "../../domain/Row.ts"
-import { makeWindow, type Window } from "../../domain/Window.ts"
+import { makeWindow } from "../../domain/Window.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import type { Host } from "../host/Host.ts"
 import { sessions } from "../host/openclaw.ts"
 import type { AgentHarnessAttemptParamsV2, AgentMessage, Target } from "../host/types.ts"
+import { silentHeartbeats } from "./heartbeats.ts"
 import { entriesOf } from "./messages.ts"
 
 export type SessionParams = Pick<
@@ -31,13 +32,20 @@ export const targetOf = ({
 
 const isMessageEvent = Schema.is(Schema.Struct({ id: Schema.String, message: Schema.ObjectKeyword }))
 
-/** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
-export const readMessages = async (
-  target: Target,
-): Promise<Array<{ readonly id: string; readonly message: AgentMessage }>> => {
-  const events = await sessions.events(target)
+export interface Stored {
+  readonly id: string
+  readonly message: AgentMessage
+}
+
+export const withIds = (messages: ReadonlyArray<AgentMessage>, events: ReadonlyArray<unknown>): Array<Stored> => {
   const ids = new Map(events.filter((event) => isMessageEvent(event)).map(({ id, message }) => [message, id]))
-  return sessions.contextOf(events).messages.map((message) => ({ id: ids.get(message) ?? "", message }))
+  return messages.map((message) => ({ id: ids.get(message) ?? "", message }))
+}
+
+/** What the built-in runtime would give its model: the active branch, after the last reset, from the last summary. */
+export const readMessages = async (target: Target): Promise<Array<Stored>> => {
+  const events = await sessions.events(target)
+  return withIds(sessions.contextOf(events).messages, events)
 }
 
 const pageLimits = { maxMessages: 1000, maxBytes: 64 * 2 ** 20 }
@@ -62,8 +70,14 @@ const readOn = async (target: Target, from: string) => {
 /** Gives an entry the files that its message came with. The host stores only where they are. */
 export type Attach = (entry: Entry, message: AgentMessage) => Promise<Entry>
 
-const readWindow = async (target: Target, { from }: Window, attach: Attach) => {
-  const stored = await readMessages(target)
+/** How a turn reads the transcript. */
+export interface Reader {
+  readonly attach?: Attach | undefined
+  /** The entry of its own prompt. */
+  readonly prompt?: () => string | undefined
+}
+
+export const pageOf = async (stored: ReadonlyArray<Stored>, from: string | undefined, { attach, prompt }: Reader) => {
   const messages = new Map(stored.map(({ id, message }) => [id, message]))
   const entries = entriesOf(stored)
   const window = makeWindow({ from })
@@ -73,17 +87,13 @@ const readWindow = async (target: Target, { from }: Window, attach: Attach) => {
   )
   for (const entry of entries.slice(start)) {
     const message = entry.id && messages.get(entry.id)
-    window.add(message ? await attach(entry, message) : entry)
+    window.add(message && attach ? await attach(entry, message) : entry)
   }
-  return window.result()
+  return { ...window.result(), passing: silentHeartbeats(entries.slice(start), prompt?.()) }
 }
 
 /** OpenClaw's transcript of one session, for reading. A turn adds the writing. */
-export const hostTranscript = (
-  target: Target,
-  host: Host,
-  attach: Attach = async (entry) => entry,
-): Transcript["Service"] => {
+export const hostTranscript = (target: Target, host: Host, reader: Reader = {}): Transcript["Service"] => {
   // A reset keeps the session's id and its rows, so only a new revision shows that it happened.
   const revision = async () => (await sessions.entry(target))?.lifecycleRevision ?? ""
   const reading = <A>(read: () => Promise<A>) =>
@@ -97,7 +107,7 @@ export const hostTranscript = (
     read: (_, window = { from: undefined }) =>
       reading(async () => {
         const cursor = { revision: await revision(), position: (await readOn(target, ""))?.position ?? "" }
-        return { cursor, ...(await readWindow(target, window, attach)) }
+        return { cursor, ...(await pageOf(await readMessages(target), window.from, reader)) }
       }),
     since: (_, cursor) =>
       reading(async () => {

@@ -3,6 +3,7 @@ import type { Quota } from "../../domain/Quota.ts"
 import type { AssistantRow, Row } from "../../domain/Row.ts"
 import type { Usage } from "../../domain/Usage.ts"
 import type { AgentHarnessAttemptResult, AgentMessage, Anchor } from "../host/types.ts"
+import type { LedgerLine } from "../meter/LedgerLine.ts"
 import type { Call } from "../tools/Call.ts"
 import type { AssistantMessage } from "../transcript/messages.ts"
 
@@ -27,6 +28,7 @@ export type Fact =
   | { readonly _tag: "HistoryRead"; readonly messages: ReadonlyArray<AgentMessage> }
   | { readonly _tag: "PromptSent"; readonly text: string }
   | { readonly _tag: "PromptMeasured"; readonly report: Reported<"systemPromptReport"> }
+  | { readonly _tag: "SetUp"; readonly setup: LedgerLine["setup"] }
   | { readonly _tag: "ToolsOffered"; readonly names: ReadonlySet<string>; readonly codeMode: boolean }
   /** The transcript has rows after the prompt, from an earlier attempt. */
   | { readonly _tag: "EarlierAttemptWrote" }

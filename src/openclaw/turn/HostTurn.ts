@@ -81,6 +81,11 @@ export const repeatsPrompt = ({ isRerun, params }: HostTurn): boolean => isRerun
 export const promptEntryOf = ({ params }: HostTurn): string | undefined =>
   params.userTurnTranscriptRecorder?.getAdmissionReceipt()?.entryId
 
+/** The user's message as the host stores it. An attempt that has the host's nudge for a prompt has none. */
+export const storedPromptOf = ({
+  params: { userTurnTranscriptRecorder: recorder, skipPreparedUserTurnMessage },
+}: HostTurn) => (skipPreparedUserTurnMessage ? undefined : (recorder?.getPersistedMessage?.() ?? recorder?.message))
+
 export const contextWindowOf = ({ params, model }: HostTurn): number | undefined =>
   params.contextTokenBudget ?? model.contextWindow
 

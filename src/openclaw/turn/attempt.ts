@@ -6,17 +6,22 @@ import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { modelInputOf } from "../account/account.ts"
+import type { ChatPrefixes } from "../cache/ChatPrefixes.ts"
+import { occasionOf } from "../cache/occasion.ts"
+import { chatIdOf, openSharing } from "../cache/share.ts"
 import type { PluginConfig } from "../config.ts"
 import { refusalFor } from "../host/capabilities.ts"
 import { refusal } from "../host/failures.ts"
 import type { Host } from "../host/Host.ts"
 import type { AgentHarnessAttemptResult } from "../host/types.ts"
+import { setupOf } from "../meter/LedgerLine.ts"
 import type { Warnings } from "../meter/Warnings.ts"
 import { effortOf } from "../models/effort.ts"
 import { overTransport } from "../models/transport.ts"
 import { openTools } from "../tools/surface.ts"
 import { type IncognitoBindings, inMemoryIfIncognito } from "../transcript/incognito.ts"
 import { rowsOf } from "../transcript/messages.ts"
+import { withIds } from "../transcript/transcript.ts"
 import { compactionOf } from "./compaction.ts"
 import { conclude } from "./conclude.ts"
 import { assembleContext } from "./contextEngine.ts"
@@ -24,13 +29,13 @@ import { openControls } from "./controls.ts"
 import { noteIfOnlyAccount, openMeter } from "./cost.ts"
 import { chargesIn } from "./Fact.ts"
 import { attest, passGate, reportGaps } from "./gate.ts"
-import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn } from "./HostTurn.ts"
+import { type CopilotAttemptParams, type HostTurn, isRawRun, openTurn, storedPromptOf } from "./HostTurn.ts"
 import { loadImages } from "./images.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
 import { questionsFor } from "./questions.ts"
-import { addToCopy, turnTranscript } from "./turnTranscript.ts"
+import { addToCopy, transcriptOf, turnTranscript } from "./turnTranscript.ts"
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
 const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
@@ -49,16 +54,23 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   const surface = yield* openTools(turn)
   const history = yield* loadHistory(turn)
   const assembled = yield* assembleContext(turn, history, surface.offer().names)
-  const { offer, ...prompt } = yield* buildPrompt(turn, history, surface, assembled?.instructions)
+  const sharing = yield* openSharing(turn, account, surface)
+  const made = yield* buildPrompt(turn, history, { surface, sharing }, assembled?.instructions)
+  const { offer, built, ...prompt } = made
   const { images, note } = yield* loadImages(turn, params)
-  yield* passGate(turn, history, prompt.prompt, prompt.instructions)
-  yield* announcePrompt(turn, history, offer, prompt, images.length)
+  yield* passGate(turn, history, built, prompt.instructions)
+  yield* announcePrompt(turn, history, made, images.length)
 
   // A run on a copy of the session, such as a memory flush, must change nothing but that copy.
   const copy = params.sessionManager?.buildSessionContext().messages
   const standsAlone = copy !== undefined || isRawRun(turn)
+  const flushed =
+    copy && params.trigger === "memory" ? withIds(copy, params.sessionManager?.getEntries() ?? []) : undefined
 
-  const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, prompt.instructions)
+  const reasoningEffort = params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model)
+  const start = { ...prompt, reasoningEffort, names: [...offer.names] }
+  turn.record({ _tag: "SetUp", setup: setupOf(start) })
+  const makeRoom = standsAlone || assembled ? Effect.void : flushAndCompactIfDue(turn, metered, start)
   const answer = attempt({
     ...metered(),
     spent: {
@@ -67,9 +79,11 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     },
     ...prompt,
     context: [prompt.context, note].filter(Boolean).join("\n\n"),
+    promptAt: storedPromptOf(turn)?.timestamp,
+    ...occasionOf(turn),
     ...compactionOf(turn),
     conversation: standsAlone ? undefined : params.sessionId,
-    earlier: copy && rowsOf(copy),
+    ...(flushed ? { beside: chatIdOf(turn) } : { earlier: copy && rowsOf(copy) }),
     onRows: (rows) => host.tell(() => addToCopy(turn, rows)),
     turnId: params.runId,
     // The host knows when silence is an answer, and otherwise asks the model again.
@@ -77,9 +91,8 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     goesOnIfBegun: turn.isRerun,
     historyEpoch: assembled?.epoch,
     images: images.length > 0 ? images : undefined,
-    tools: offer.tools,
     workingDirectory: turn.cwd,
-    reasoningEffort: params.reasoningEffort ?? plugin.reasoningEffort ?? effortOf(params.thinkLevel, model),
+    reasoningEffort,
     enableSessionTelemetry: params.enableSessionTelemetry ?? plugin.enableSessionTelemetry,
     hooksConfig: params.hooksConfig,
     permissionPolicy: params.permissionPolicy,
@@ -91,14 +104,17 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
   })
   return yield* Effect.andThen(makeRoom, answer).pipe(
     Effect.tapError(noteIfOnlyAccount(turn, account)),
-    Effect.provideService(Transcript, turnTranscript(turn, assembled?.messages)),
+    Effect.provideService(
+      Transcript,
+      flushed ? transcriptOf(turn, flushed) : turnTranscript(turn, assembled?.messages),
+    ),
     overTransport(model, account.endpoint, params, host),
     inMemoryIfIncognito(params.sessionKey),
   )
 }, Effect.scoped)
 
 type Run = <A, E>(
-  effect: Effect.Effect<A, E, Copilot | IncognitoBindings | Warnings>,
+  effect: Effect.Effect<A, E, ChatPrefixes | Copilot | IncognitoBindings | Warnings>,
   signal: AbortSignal,
 ) => Promise<Exit.Exit<A, unknown>>
 

@@ -7,6 +7,7 @@ import { defined } from "../host/defined.ts"
 import { runs } from "../host/openclaw.ts"
 import type { RunHandle as Handle } from "../host/types.ts"
 import { withoutMarkers } from "../transcript/markers.ts"
+import { withSender } from "../transcript/messages.ts"
 import { enforceDeadline } from "./deadline.ts"
 import { emit } from "./events.ts"
 import type { HostTurn } from "./HostTurn.ts"
@@ -44,7 +45,9 @@ export const openControls = Effect.fnUntraced(function* (turn: HostTurn) {
     const sent = Effect.gen(function* () {
       const { images, note } = yield* loadImages(turn, options ?? {})
       yield* Deferred.await(started)
-      const message = { text: [withoutMarkers(text), note].filter(Boolean).join("\n\n"), steerId }
+      const stored = options?.userTurnTranscriptRecorder?.message
+      const said = [withSender(withoutMarkers(text), stored), note].filter(Boolean).join("\n\n")
+      const message = { text: said, steerId, at: stored?.timestamp }
       return steer ? yield* steer({ ...message, images: images.length > 0 ? images : undefined }) : false
     })
     const delivered = open && (await run(sent).catch(() => false))

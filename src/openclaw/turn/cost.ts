@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { quota } from "../../attempt/account.ts"
-import type { MeteredInput, ModelInput } from "../../domain/Attempt.ts"
+import type { AttemptInput, ModelInput } from "../../domain/Attempt.ts"
 import type { Charge } from "../../domain/Charge.ts"
 import { ModelCallFailed } from "../../domain/Failure.ts"
 import { needsSetUp } from "../../domain/failure/classify.ts"
@@ -8,19 +8,20 @@ import { hasOtherAccount } from "../account/profiles.ts"
 import { withAccountTimeout } from "../meter/accountTimeout.ts"
 import type { Kind } from "../meter/LedgerLine.ts"
 import { kindOf, ledgerFor } from "../meter/record.ts"
-import { keepReserve } from "../meter/reserve.ts"
+import { keepDailyBudget, keepReserve } from "../meter/reserve.ts"
 import { Warnings } from "../meter/Warnings.ts"
 import { all } from "./Fact.ts"
 import type { HostTurn } from "./HostTurn.ts"
 
 /** Gives the turn's account with an `onCharge` that books each model call under `kind`, by default the turn's own. */
-export type Metered = (kind?: Kind) => ModelInput & Pick<MeteredInput, "onCharge">
+export type Metered = (kind?: Kind) => ModelInput & Pick<AttemptInput, "onCharge" | "creditsLeft">
 
-/** Refuses a background turn that would spend the reserve. Any other turn has its model calls written to the ledger. */
+/** Refuses a background turn that would spend the reserve, or pass its budget. Any other turn has its model calls written to the ledger. */
 export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput) {
   const { params, plugin, facts, record } = turn
   const ownKind = kindOf(params)
   yield* keepReserve(account, params, plugin.reservePercent)
+  const creditsLeft = yield* keepDailyBudget(turn, account)
   const inLedger = yield* ledgerFor(account, params)
 
   yield* Effect.addFinalizer(() => {
@@ -33,9 +34,10 @@ export const openMeter = Effect.fnUntraced(function* (turn: HostTurn, account: M
 
   const metered: Metered = (kind = ownKind) => ({
     ...account,
+    creditsLeft,
     onCharge: (charge: Charge) => {
       record({ _tag: "Charged", charge, isOverhead: charge.summary || kind !== ownKind })
-      return inLedger(kind)(charge)
+      return inLedger(kind)(charge, all(facts, "SetUp")[0]?.setup)
     },
   })
   return metered

@@ -2,20 +2,25 @@ import * as Effect from "effect/Effect"
 import { leaseRuntime } from "../../attempt/account.ts"
 import { compact } from "../../attempt/compact.ts"
 import { modelOf } from "../../attempt/setup.ts"
-import type { ModelInput } from "../../domain/Attempt.ts"
+import type { AttemptInput, ModelInput } from "../../domain/Attempt.ts"
 import { defaultPromptLimit, promptLimitOf } from "../../domain/Model.ts"
 import { attempt } from "../../program.ts"
 import { Catalog } from "../../services/Catalog.ts"
+import { Transcript } from "../../services/Transcript.ts"
+import { occasionOf } from "../cache/occasion.ts"
+import { type Prefix, shownTools } from "../cache/Prefix.ts"
 import { defined } from "../host/defined.ts"
 import { context, sessions } from "../host/openclaw.ts"
 import { openTools } from "../tools/surface.ts"
-import { bindingOf, earlierRows } from "../transcript/earlier.ts"
+import { bindingOf } from "../transcript/earlier.ts"
+import { asRuntimeContext } from "../transcript/markers.ts"
 import { readMessages, targetOf } from "../transcript/transcript.ts"
 import { compactionOf } from "./compaction.ts"
 import type { Metered } from "./cost.ts"
 import { has } from "./Fact.ts"
 import { type HostTurn, promptEntryOf } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
+import { transcriptOf } from "./turnTranscript.ts"
 
 /*
  * Before a chat is compacted, the host has the model write down what is worth keeping. It goes by its own list of
@@ -63,8 +68,11 @@ const planIfDue = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInp
 
 type Plan = NonNullable<Effect.Success<ReturnType<typeof planIfDue>>>
 
+/** What the turn's own requests start with. */
+type Start = Pick<AttemptInput, "instructions" | "reasoningEffort"> & Pick<Prefix, "tools" | "names">
+
 /** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
-const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, instructions: string, plan: Plan) {
+const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, start: Start, plan: Plan) {
   const { params, host } = turn
   const prompt = promptEntryOf(turn)
   const before = (yield* host.call(() => readMessages(targetOf(params)))).filter(({ id }) => id !== prompt)
@@ -84,30 +92,30 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
     record: () => undefined,
   }
   const surface = yield* openTools(flushing)
+  const { tools, note } = shownTools(start, surface.offer()) ?? { ...surface.offer(), note: "" }
   yield* attempt({
     ...account,
-    instructions: `${instructions}\n\n${plan.systemPrompt}`,
-    earlier: yield* earlierRows(params, account, before),
+    ...occasionOf(flushing),
+    instructions: start.instructions,
+    reasoningEffort: start.reasoningEffort,
+    tools,
+    beside: params.sessionId,
     prompt: plan.prompt,
-    tools: surface.offer().tools,
+    context: asRuntimeContext([plan.systemPrompt, note].filter(Boolean).join("\n\n")),
     workingDirectory: turn.cwd,
-  })
+  }).pipe(Effect.provideService(Transcript, transcriptOf(turn, before)))
 }, Effect.scoped)
 
 const logged = (what: string) =>
   Effect.catch((error: { readonly _tag: string }) => Effect.logWarning(`${what} failed (${error._tag}).`))
 
 /** Flushes memory and compacts when the context is nearly full. A failure is logged, and the turn goes on. */
-export const flushAndCompactIfDue = Effect.fnUntraced(function* (
-  turn: HostTurn,
-  metered: Metered,
-  instructions: string,
-) {
+export const flushAndCompactIfDue = Effect.fnUntraced(function* (turn: HostTurn, metered: Metered, start: Start) {
   const account = metered("memory")
   // The turn itself reports a model or an account that cannot be used.
   const plan = yield* Effect.orElseSucceed(planIfDue(turn, account), () => undefined)
   if (!plan) return
-  if (!plan.flushed) yield* flush(turn, account, instructions, plan).pipe(logged("The memory flush"))
+  if (!plan.flushed) yield* flush(turn, account, start, plan).pipe(logged("The memory flush"))
   const { onCompaction } = compactionOf(turn)
   yield* compact({ ...account, conversation: turn.params.sessionId, unlessJustCompacted: true, onCompaction }).pipe(
     logged("The compaction"),

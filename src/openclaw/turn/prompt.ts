@@ -1,16 +1,18 @@
 import { takeWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
+import type { Sharing, Shown } from "../cache/share.ts"
 import { isConfiguredEngine } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"
 import { hookContextOf } from "../host/hooks.ts"
 import { hooks, prompts } from "../host/openclaw.ts"
 import type { AgentMessage } from "../host/types.ts"
-import { loadInstructions } from "../instructions/load.ts"
+import { type Instructions, loadInstructions } from "../instructions/load.ts"
 import { reportOf } from "../instructions/report.ts"
-import type { Offer, Surface } from "../tools/surface.ts"
+import type { Surface } from "../tools/surface.ts"
 import { asRuntimeContext, withoutMarkers } from "../transcript/markers.ts"
+import { withSender } from "../transcript/messages.ts"
 import { readMessages, targetOf } from "../transcript/transcript.ts"
-import { type HostTurn, isRawRun, promptEntryOf, repeatsPrompt } from "./HostTurn.ts"
+import { type HostTurn, isRawRun, promptEntryOf, repeatsPrompt, storedPromptOf } from "./HostTurn.ts"
 import { endsTainted } from "./taint.ts"
 
 const hooksThatReadHistory = [
@@ -43,7 +45,7 @@ export const loadHistory = (turn: HostTurn) =>
     return messages
   })
 
-/** What changes from turn to turn. It goes with the prompt, so that all before it stays in the provider's cache. */
+/** What changes from turn to turn. It ends each request, so that all before it stays in the provider's cache. */
 const contextOf = async (
   { params: { config, sessionKey, sandbox, hostCapabilities, runtimeContextFragments = [] } }: HostTurn,
   toolNames: ReadonlySet<string>,
@@ -75,32 +77,54 @@ const contextOf = async (
     .filter(Boolean)
     .join("\n\n")
 
-/** The instructions, prompt and tools as other plugins' hooks leave them. */
+/** The host and its hooks put details of this turn around the user's words. Only the words go into the history. */
+const apart = (built: string, words: string) => {
+  const at = words.trim() ? `\n${built}\n`.lastIndexOf(`\n${words}\n`) : -1
+  return at < 0
+    ? { words: built, around: [] }
+    : { words, around: [built.slice(0, at).trim(), built.slice(at + words.length).trim()] }
+}
+
+/** The instructions, prompt and tools as other plugins' hooks leave them. `built` is the prompt with all their additions. */
 export const buildPrompt = Effect.fnUntraced(function* (
   turn: HostTurn,
   history: Array<AgentMessage>,
-  surface: Surface,
+  { surface, sharing }: { readonly surface: Surface; readonly sharing: Sharing },
   addition: string | undefined,
 ) {
   const { params, host, record } = turn
-  if (isRawRun(turn)) return { offer: surface.offer([]), instructions: "", context: "", prompt: params.prompt }
+  if (isRawRun(turn))
+    return {
+      offer: surface.offer([]),
+      built: params.prompt,
+      tools: [],
+      instructions: "",
+      context: "",
+      prompt: params.prompt,
+    }
 
-  return yield* host.call(async () => {
+  const { own, ...made } = yield* host.call(async () => {
     const ctx = hookContextOf(params)
     let offer = surface.offer()
     const { files, instructionsFor } = await loadInstructions(turn, offer.names, addition)
+    const latest: { own?: Instructions; shown?: Shown } = {}
     const inbound = params.currentInboundContext
-    const { prompt, developerInstructions: instructions } = await hooks.beforePrompt({
+    // The host has put its events into the prompt between the markers, and has made the text in them safe.
+    const given = params.internalEvents?.length ? params.prompt : withoutMarkers(params.prompt)
+    const { prompt: built, developerInstructions: instructions } = await hooks.beforePrompt({
       ...defined({
         currentInboundContext: inbound && { ...inbound, text: withoutMarkers(inbound.text) },
         bootstrapContextRunKind: params.bootstrapContextRunKind,
       }),
-      // The host has put its events into the prompt between the markers, and has made the text in them safe.
-      prompt: params.internalEvents?.length ? params.prompt : withoutMarkers(params.prompt),
+      prompt: given,
       messages: history,
       ctx,
       developerInstructions: {
-        build: ({ toolsAllow }) => instructionsFor(toolsAllow ? (offer = surface.offer(toolsAllow)) : offer),
+        build: ({ toolsAllow }) => {
+          if (toolsAllow) offer = surface.offer(toolsAllow)
+          latest.own = instructionsFor(offer)
+          return (latest.shown = sharing.show(offer, latest.own)).instructions
+        },
       },
       toolAuthority: {
         ...defined({ fingerprint: params.toolAuthorityFingerprint }),
@@ -108,27 +132,32 @@ export const buildPrompt = Effect.fnUntraced(function* (
         assertActive: params.hostCapabilities.assertActive,
       },
     })
+    const { tools = offer.tools, note = "" } = latest.shown ?? {}
     record(
       { _tag: "ToolsOffered", names: offer.names, codeMode: surface.codeMode },
-      { _tag: "PromptMeasured", report: reportOf(turn, instructions, files, offer.tools) },
+      { _tag: "PromptMeasured", report: reportOf(turn, instructions, files, tools) },
     )
-    return { offer, instructions, prompt, context: await contextOf(turn, offer.names) }
+    const { words, around } = apart(built, given)
+    const context = [await contextOf(turn, offer.names), asRuntimeContext(note), ...around].filter(Boolean).join("\n\n")
+    const prompt = withSender(words, storedPromptOf(turn))
+    return { own: latest.own, offer, built, tools, instructions, prompt, context }
   })
+  if (own) yield* sharing.leave(made.offer, own)
+  return made
 })
 
 /** Tells the host and its plugins what is about to be sent. */
 export const announcePrompt = (
   { params, model, host, record }: HostTurn,
   history: Array<AgentMessage>,
-  offer: Offer,
-  { instructions, prompt }: { readonly instructions: string; readonly prompt: string },
+  { instructions, built: prompt, tools: shown }: Effect.Success<ReturnType<typeof buildPrompt>>,
   imagesCount: number,
 ) =>
   host.tell(() => {
     const ctx = hookContextOf(params)
     const { runId, sessionId } = params
     const event = { runId, sessionId, provider: model.provider, model: model.id, systemPrompt: instructions, prompt }
-    const tools = offer.tools.map(({ name, description, parameters }) => ({ name, description, parameters }))
+    const tools = shown.map(({ name, description, parameters }) => ({ name, description, parameters }))
     hooks.modelInput?.({
       ctx,
       event: { ...event, tools, historyMessages: history, imagesCount },

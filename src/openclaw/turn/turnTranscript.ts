@@ -4,9 +4,10 @@ import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { appendToCopy } from "../host/capabilities.ts"
 import type { AgentMessage } from "../host/types.ts"
+import { silentHeartbeats } from "../transcript/heartbeats.ts"
 import { entriesOf, messageOfRow } from "../transcript/messages.ts"
 import { ensureSession, storeRows } from "../transcript/store.ts"
-import { type Attach, hostTranscript, targetOf } from "../transcript/transcript.ts"
+import { type Attach, hostTranscript, pageOf, type Stored, targetOf } from "../transcript/transcript.ts"
 import { has } from "./Fact.ts"
 import { type HostTurn, promptEntryOf, type Recorder, repeatsPrompt } from "./HostTurn.ts"
 import { marksOf, taintedMarks } from "./taint.ts"
@@ -33,24 +34,24 @@ const persist = async ({ record }: HostTurn, recorder: Recorder) => {
   return id ? [id] : []
 }
 
-const writeUser = async (turn: HostTurn, key: string, row: UserRow) => {
+const writeUser = async (turn: HostTurn, keyed: KeyedRow, row: UserRow) => {
   const { params, steered } = turn
   if (row.steerId !== undefined) {
     const recorder = steered.get(row.steerId)
-    return recorder ? persist(turn, recorder) : write(turn, [{ key, row }])
+    return recorder ? persist(turn, recorder) : write(turn, [keyed])
   }
   // We store neither the host's nudge to go on, nor an earlier turn's prompt, which the host has stored itself.
-  if (params.skipPreparedUserTurnMessage || !isOfThisRun(turn, key)) return []
+  if (params.skipPreparedUserTurnMessage || !isOfThisRun(turn, keyed.key)) return []
   if (params.userTurnTranscriptRecorder) return persist(turn, params.userTurnTranscriptRecorder)
   const text = params.transcriptPrompt ?? params.prompt
   if (params.suppressNextUserMessagePersistence || !text) return []
   await ensureSession(params)
-  return write(turn, [{ key, row: { ...row, text } }])
+  return write(turn, [{ ...keyed, row: { ...row, text } }])
 }
 
 const append = (turn: HostTurn, group: ReadonlyArray<KeyedRow>) => {
   const [first] = group
-  if (first?.row.role === "user") return writeUser(turn, first.key, first.row)
+  if (first?.row.role === "user") return writeUser(turn, first, first.row)
   if (first?.row.role !== "assistant" || !first.row.aborted) return write(turn, group)
   // The next attempt writes the reply again.
   if (has(turn.facts, "PermissionsChanged")) return []
@@ -82,7 +83,7 @@ const attachMedia =
       .catch(() => ({ text: "[Any files that came with this message could not be read.]", images: [] }))
     if (!media) return entry
     const images = media.images.map(({ mimeType, data }) => ({ mimeType, data }))
-    return { id, row: { ...row, text: [row.text, media.text].filter(Boolean).join("\n\n"), images } }
+    return { ...entry, row: { ...row, text: [row.text, media.text].filter(Boolean).join("\n\n"), images } }
   }
 
 /** OpenClaw's transcript as one turn reads and writes it. `assembled` is a context engine's account of the past. */
@@ -91,12 +92,17 @@ export const turnTranscript = (
   assembled: ReadonlyArray<AgentMessage> | undefined,
 ): Transcript["Service"] => {
   const attach = attachMedia(turn)
-  const stored = hostTranscript(targetOf(turn.params), turn.host, assembled ? undefined : attach)
+  const stored = hostTranscript(targetOf(turn.params), turn.host, {
+    attach: assembled ? undefined : attach,
+    prompt: () => promptEntryOf(turn),
+  })
   const chosen = async (messages: ReadonlyArray<AgentMessage>) => {
     const entries: Array<Entry> = []
-    for (const { id, row } of entriesOf(messages.map((message, index) => ({ id: String(index), message })))) {
-      const message = messages[Number(id)]
-      if (message) entries.push(await attach({ id: "", row }, message))
+    const all = entriesOf(messages.map((message, index) => ({ id: String(index), message })))
+    const silent = silentHeartbeats(all, undefined)
+    for (const entry of all) {
+      const message = messages[Number(entry.id)]
+      if (message && !silent.has(entry.id)) entries.push(await attach({ ...entry, id: "" }, message))
     }
     return entries
   }
@@ -117,3 +123,17 @@ export const turnTranscript = (
       turn.host.call(() => append(turn, group)).pipe(Effect.mapError(({ cause }) => new MirrorWriteFailed({ cause }))),
   }
 }
+
+/** For a memory flush, which is to know these of the chat's messages just as the chat's turns do. */
+export const transcriptOf = (turn: HostTurn, stored: ReadonlyArray<Stored>): Transcript["Service"] => ({
+  ...hostTranscript(targetOf(turn.params), turn.host),
+  read: (_, window) =>
+    turn.host
+      .call(() => pageOf(stored, window?.from, { attach: attachMedia(turn) }))
+      .pipe(
+        Effect.mapBoth({
+          onSuccess: (page) => ({ ...page, cursor: { revision: "", position: "" } }),
+          onFailure: ({ cause }) => new TranscriptUnreadable({ cause }),
+        }),
+      ),
+})

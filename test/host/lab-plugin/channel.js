@@ -17,7 +17,10 @@ const channel = {
     isConfigured: () => true,
   },
   gateway: { startAccount: ({ abortSignal }) => once(abortSignal, "abort") },
-  messaging: { targetResolver: { looksLikeId: () => true } },
+  messaging: {
+    targetResolver: { looksLikeId: () => true },
+    inferTargetChatType: ({ to }) => (to.endsWith("owner") ? "direct" : undefined),
+  },
   outbound: { deliveryMode: "direct", sendText: send, sendMedia: send },
 }
 
