@@ -1,6 +1,7 @@
 // `npm run bench [part…]`
 import { cpus } from "node:os"
 import { clusterCapacity, clusterTurns, takeover } from "./cluster.js"
+import { day } from "./day.js"
 import { gateway, installation, registration } from "./gateway.js"
 import { largeTranscript, longFiles, rebuild } from "./history.js"
 import { crowd, ownTime, turns } from "./library.js"
@@ -22,6 +23,7 @@ const parts = {
   registration,
   installation,
   gateway,
+  day,
 }
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts)
 const unknown = chosen.filter((name) => !(name in parts))

@@ -37,9 +37,9 @@ export interface ScriptedReply {
     /** The arguments as the model writes them, which need not be JSON. */
     readonly rawArguments?: string
   }>
-  /** `input` includes the tokens that were read from the cache, and those that were written to it. */
+  /** `input` includes the tokens that were read from the cache, and those that were written to it. Without it, they are counted. */
   readonly usage?: {
-    readonly input: number
+    readonly input?: number
     readonly output: number
     readonly cached?: number
     readonly written?: number
@@ -123,7 +123,7 @@ export const makePlayer = (first: Script): Player => {
           name: call.name,
           json: call.rawArguments ?? JSON.stringify(call.arguments ?? {}),
         })),
-        usage: { input: 10, output: 5, cached: 0, ...(usage ?? counted) },
+        usage: { input: 10, output: 5, cached: 0, ...(usage?.input === undefined && counted), ...usage },
       }
     },
   }

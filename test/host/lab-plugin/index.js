@@ -14,6 +14,7 @@ export default {
   name: "Lab",
   register(api) {
     registerChannel(api)
+    if (api.pluginConfig?.channelOnly) return
     registerDirect(api)
     registerEngine(api)
     registerHooks(api)
