@@ -30,6 +30,9 @@ export type { Signal } from "./domain/Signal.ts"
 export type { Tool, ToolDefinition, ToolOutput } from "./domain/Tool.ts"
 export type { Compaction } from "./domain/TurnEvent.ts"
 export type { Window } from "./domain/Window.ts"
+export type { MendedCall, ModelRequest } from "./domain/wire/mender.ts"
+export type { ListedImages } from "./domain/wire/imageLimits.ts"
+export type { Json } from "./domain/wire/Dialect.ts"
 export type { SettingsOptions } from "./layers/Settings.ts"
 export type { AnswerInput, Answered } from "./library/answer.ts"
 export type { Input, MessagesInput, Needs, Requires, ResumeInput } from "./library/attempt.ts"
@@ -49,6 +52,7 @@ export type {
   SessionSpec,
   Tokens,
 } from "./services/CopilotSdk.ts"
+export type { Sender } from "./services/Sender.ts"
 export type { SessionError } from "./services/Sessions.ts"
 export type { CallTool } from "./services/ToolBridge.ts"
 export type { Page } from "./services/Transcript.ts"

@@ -41,7 +41,8 @@ it("once it is trusted, a turn passes through the proxy", async () => {
   expect((await fresh.chat.send("again")).text).toBe("It says hello.")
   expect([fresh.last().headers.authorization, front.connections()]).toEqual([
     "Bearer made-up-token",
-    proxy.asked.length,
+    // The proxy turns away what OpenClaw itself asks of GitHub.
+    proxy.asked.filter((target) => target.endsWith(`:${front.port}`)).length,
   ])
   expect(fresh.openclaw.log()).not.toContain("made-up")
 })

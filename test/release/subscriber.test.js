@@ -120,6 +120,7 @@ const mixedDay = async () => {
     if (isSummaryRequest(request) || request.tools.length === 0) return "In short"
     if (request.tools.includes("word"))
       return request.messages.find(({ role }) => role === "tool")?.text ?? call("word")
+    if (request.tools.includes("1st_probe")) return call("1st_probe", { pair: ["a", 1] })
     if (said.includes("PRIVATE stop")) return afterTool ? { ending: "hang" } : read
     if (said.includes("PRIVATE fail")) return afterTool ? { error: { status: 400 } } : read
     if (said.includes("PRIVATE retry") && afterTool && tries.retried++ === 0)
