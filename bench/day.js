@@ -135,6 +135,9 @@ export const day = async () => {
     const builtIn = runs.find((other) => other.day === run.day && other.side === "builtin")
     const target = run.side === "best" ? {} : { atMost: run.day.atMost }
     if (run !== builtIn)
-      report(`A day on ${run.day.name}: ${sides[run.side]}`, [run.credits], [sides.builtin, [builtIn.credits]], { unit: "credits", ...target })
+      report(`A day on ${run.day.name}: ${sides[run.side]}`, [run.credits], [sides.builtin, [builtIn.credits]], {
+        unit: "credits",
+        ...target,
+      })
   }
 }

@@ -7,12 +7,13 @@ import { makeWorld } from "./world.js"
 
 const seed = Number(process.env.SEED ?? 1)
 
-/** On this wire a tool's image is a message of its own, and a rebuilt session puts it ahead of one that steered. */
+/** On this wire a tool's image is a message of its own. Several keep the order in which their tools ended, or steering came. */
 const forCompletions = (turn) => ({
   ...turn,
-  rounds: turn.rounds.map((round) =>
-    round.steering ? { ...round, calls: round.calls.map((call) => ({ ...call, images: [] })) } : round,
-  ),
+  rounds: turn.rounds.map((round) => ({
+    ...round,
+    calls: round.calls.map((call, at) => ({ ...call, images: round.steering || at > 0 ? [] : call.images.slice(0, 1) })),
+  })),
 })
 
 describe("a rebuilt session sends the bytes that the live one did", () => {

@@ -70,7 +70,9 @@ export const startMovedGateway = async (model, configure) => {
     },
     heartbeat: async (agent) => {
       const id = jobs.get(`heartbeat-${agent}`)
-      const ended = client.next(({ event, payload }) => event === "cron" && payload.jobId === id && payload.action === "finished")
+      const ended = client.next(
+        ({ event, payload }) => event === "cron" && payload.jobId === id && payload.action === "finished",
+      )
       await client.request("cron.run", { id, mode: "force" })
       const { status, error } = await ended
       if (status !== "ok") throw new Error(`The heartbeat of ${agent} ended as ${status}: ${error}`)

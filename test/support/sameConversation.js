@@ -46,7 +46,11 @@ const turn = record({
 })
 
 export const conversations = (seed, count, turns) =>
-  FastCheck.sample(array(turn, { minLength: turns, maxLength: turns }), { seed, numRuns: count })
+  FastCheck.sample(array(turn, { minLength: turns, maxLength: turns }), { seed, numRuns: count }).flatMap((drawn) =>
+    drawn.every(isStoredAsSent)
+      ? [drawn]
+      : [drawn, drawn.map((each) => (isStoredAsSent(each) ? each : { ...each, ending: "reply" }))],
+  )
 
 const thinking = (words) => words && { reasoning: words, opaqueReasoning: Buffer.from(words).toString("base64") }
 
@@ -114,6 +118,21 @@ const storedForm = ({ messages }) => {
   }
 }
 
+/** In process, a request shows the turn's context ahead of its prompt. */
+const historyOf = (request) =>
+  bytesOf(request)
+    .join("\n")
+    .replace(/<context>.*?<\/context>\\n\\n/s, "")
+
+const expectToStartWith = (request, earlier) => {
+  // On Anthropic's wire, a prompt that follows an unanswered one is added to its text.
+  const before = historyOf(earlier).replace(/"}]$/, "")
+  expect(historyOf(request).slice(0, before.length)).toBe(before)
+}
+
+/** The transcript has a reply that hit the output limit as one message, and an empty one not at all. */
+const isStoredAsSent = ({ ending }) => ending !== "continued" && ending !== "empty"
+
 /** `app` runs an effect in a new process's stead, on the same stores. */
 export const checkSameConversation = Effect.fnUntraced(function* (drawn, { model, app, input }) {
   const from = model.requests.length
@@ -121,9 +140,7 @@ export const checkSameConversation = Effect.fnUntraced(function* (drawn, { model
   yield* app(Effect.forEach([...drawn, probe, probe], (each) => take(each, model, input)))
   const requests = model.requests.slice(from)
   for (const [index, request] of requests.slice(1).entries()) {
-    // On Anthropic's wire, a prompt that follows an unanswered one is added to its text.
-    const before = bytesOf(requests[index]).join("\n").replace(/"}]$/, "")
-    expect(bytesOf(request).join("\n").slice(0, before.length)).toBe(before)
+    expectToStartWith(request, requests[index])
   }
   const live = requests.at(-1)
   for (const { ending, reply } of drawn) {
@@ -133,4 +150,5 @@ export const checkSameConversation = Effect.fnUntraced(function* (drawn, { model
   yield* app(take(probe, model, input))
   const expected = storedForm(live)
   expect(storedForm(model.requests.at(-1))).toEqual({ ...expected, prompts: [...expected.prompts, "probe"] })
+  if (drawn.every(isStoredAsSent)) expectToStartWith(model.requests.at(-1), live)
 })

@@ -15,24 +15,34 @@ export const isSummaryRequest = ({ last }) => /detailed summary/i.test(last)
 
 const withoutMarkers = (name, value) => (name === "cache_control" ? undefined : value)
 
-/** GitHub's requests pass no proxy of ours, so the runtime's own order of fields stays, and two that say nothing. */
-const asGitHubReads = ({ refusal: _refusal, __copilotMessageSource, ...message }) =>
-  Object.entries(message).toSorted(([a], [b]) => a.localeCompare(b))
+const withoutTail = (message) => {
+  const { content } = message
+  const bare = (text) => text.replace(/(\n\n)?<turn_context>\n[^]*<\/turn_context>$/, "")
+  const rest = Array.isArray(content) ? content.filter(({ text }) => !text || bare(text)) : content && bare(content)
+  return content?.length && !rest.length ? [] : { ...message, content: rest }
+}
 
-/** A request's messages as the bytes that went out, without cache markers. Anthropic's wire joins a role's messages. */
+/** A request's history as the bytes that went out, without cache marks. Anthropic's wire joins a role's messages. */
 export const bytesOf = ({ body, messages, url }) =>
   (body.messages ?? body.input ?? messages)
+    .flatMap(withoutTail)
     .flatMap((message) =>
       url.includes("/messages") && Array.isArray(message.content)
         ? message.content.map((block) => [message.role, block])
         : [message],
     )
-    .map((message) => JSON.stringify(url === "/chat/completions" ? asGitHubReads(message) : message, withoutMarkers))
+    .map((message) => JSON.stringify(message, withoutMarkers))
+
+/** A change of one of these voids Claude's cache of the messages. */
+const voiding = ({ body, url }) =>
+  url.includes("/messages") ? [body.tool_choice, body.thinking, body.output_config] : []
 
 /** The share of `before` that `after` starts with, and that a provider could so serve from its cache. */
 export const sharedPrefix = (before, after) => {
   const [a, b] = [before, after].map(
-    (request) => JSON.stringify([request.body.tools, request.system], withoutMarkers) + bytesOf(request).join(),
+    (request) =>
+      JSON.stringify([request.body.tools, request.system, ...voiding(request)], withoutMarkers) +
+      bytesOf(request).join(),
   )
   let same = 0
   while (same < a.length && a[same] === b[same]) same++

@@ -83,7 +83,7 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
   )
 
   it.effect(
-    "forks with the summary and the remembered context, and the two then go their own ways",
+    "forks with the summary and no earlier context, and the two then go their own ways",
     on(layer, function* (model) {
       model.play(["ok", "SUMMARY", "ok"])
       yield* say("one")
@@ -94,7 +94,7 @@ describe.each(stores)("the %s store", (_, transcript, bindings) => {
       expect(yield* Effect.flip(fork({ ...c, to: "part" }))).toMatchObject({ reason: "exists" })
 
       yield* say("three", { conversation: "whole" })
-      expect(conversationIn(model.requests.at(-1))).toMatch(/^[^]*SUMMARY\nCONTEXT\n\ntwo\nok\nthree$/)
+      expect(conversationIn(model.requests.at(-1))).toMatch(/^[^]*SUMMARY\ntwo\nok\nthree$/)
       const lengths = yield* Effect.forEach(["c", "whole", "part"], (id) =>
         Effect.map(rowsOf(id), (rows) => rows.length),
       )

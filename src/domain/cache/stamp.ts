@@ -16,7 +16,7 @@ const theirs = String.raw`<current_datetime>([\dT:-]{19}\.\d+[\dZ:+-]+)</current
 const toolsNotice = String.raw`(?:<tools_changed_notice>[^<]*</tools_changed_notice>\n\n)*`
 
 const ourStamp = new RegExp(ours)
-const leadingStamp = new RegExp(`^${ours}\n\n`)
+const leadingStamp = new RegExp(`^${ours}(\n\n|$)`)
 const addedAhead = new RegExp(`${theirs}${toolsNotice}(?=${ours})`, "g")
 const addedAfter = /\n\n<system_reminder>\nThe user mentioned images [^<]*<\/system_reminder>/g
 
@@ -27,5 +27,6 @@ export const withoutStamp = (text: string): string => text.replace(leadingStamp,
 /** A stamped message without what only a live session adds to it. `onTime` is given the runtime's time, which is local. */
 export const asStamped = (text: string, onTime: (local: string) => void): string => {
   const bare = text.replace(addedAhead, (_, local: string) => (onTime(local), ""))
-  return bare === text ? text : bare.replace(addedAfter, "")
+  // The runtime trims the end of some messages, and not of others.
+  return leadingStamp.test(bare) ? bare.replace(addedAfter, "").trimEnd() : bare
 }

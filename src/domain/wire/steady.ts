@@ -1,10 +1,11 @@
+import { span } from "effect/Array"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { asStamped } from "../cache/stamp.ts"
 import type { Wire } from "../Endpoint.ts"
 import { parseJson } from "../parseJson.ts"
 import type { Json } from "./Dialect.ts"
-import { itemsOf, objectsIn, withItems } from "./items.ts"
+import { isResult, itemsOf, objectsIn, withItems } from "./items.ts"
 
 /** A row has a call's arguments parsed, and so without the model's spaces. */
 const compact = (call: Json): Json => {
@@ -21,6 +22,38 @@ const inOrder = (message: Json): Json =>
       .toSorted(([a], [b]) => (a < b ? 1 : -1)),
   )
 
+const callOf = ({ tool_call_id, tool_use_id, call_id, type }: Json) =>
+  type === "function_call" ? undefined : (tool_call_id ?? tool_use_id ?? call_id)
+
+const callsIn = ({ tool_calls, content, type, call_id }: Json) =>
+  type === "function_call" ? [call_id] : objectsIn(tool_calls ?? content).map(({ id }) => id)
+
+const isToolImage = (item: Json | undefined) => objectsIn(item?.["content"])[0]?.["text"] === "Here is an image:"
+
+const byCall = (results: ReadonlyArray<Json>, calls: ReadonlyArray<unknown>) =>
+  results.toSorted((a, b) => calls.lastIndexOf(callOf(a)) - calls.lastIndexOf(callOf(b)))
+
+/** A live session has the results of parallel calls in the order in which they ended, and the transcript in that of the calls. */
+const inCallOrder = (items: ReadonlyArray<Json>) => {
+  const ordered: Array<Json> = []
+  let [calls, results]: [Array<unknown>, Array<Json>] = [[], []]
+  items.forEach((item, at) => {
+    if (!callOf(item)) {
+      const [own, rest] = span(objectsIn(item["content"]), isResult)
+      ordered.push(own.length > 1 ? { ...item, content: [...byCall(own, calls), ...rest] } : item)
+      if (item["role"] === "user") calls = []
+      else calls.push(...callsIn(item))
+      return
+    }
+    results.push(item)
+    if (callOf(items[at + 1] ?? {})) return
+    // On the completions wire the images follow apart, and only their order tells whose they are.
+    ordered.push(...(isToolImage(items[at + 1]) && isToolImage(items[at + 2]) ? results : byCall(results, calls)))
+    ;[calls, results] = [[], []]
+  })
+  return ordered
+}
+
 /** Gives a request's history the same bytes, whether its session lived through it or was rebuilt from the transcript. */
 export const steady = (wire: Wire, body: Json): { readonly body: Json; readonly localTime: string | undefined } => {
   let localTime: string | undefined
@@ -30,7 +63,7 @@ export const steady = (wire: Wire, body: Json): { readonly body: Json; readonly 
   const withCompactCall = (call: Json) =>
     Predicate.isObject(call["function"]) ? { ...call, function: compact(call["function"]) } : call
 
-  const items = itemsOf(wire, body).map((item) => {
+  const items = inCallOrder(itemsOf(wire, body)).map((item) => {
     const { role, content, tool_calls: calls } = item
     if (role === "user") return { ...item, content: typeof content === "string" ? bare(content) : bareParts(content) }
     return calls ? { ...item, tool_calls: objectsIn(calls).map(withCompactCall) } : compact(item)
