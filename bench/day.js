@@ -100,7 +100,7 @@ export const day = async () => {
     if (is === "heartbeat") await gateway.heartbeat(run.id)
     else {
       const chat = await gateway.client().chat({ key: `agent:${run.id}:main` })
-      const { state, error } = await chat.send(ofTokens(100, -seed))
+      const { state, error } = await chat.send(ofTokens(100, seed + 1))
       ok(state === "final", `${run.id}: ${error}`)
     }
     deepStrictEqual([run.id, is, model.requests.length], [run.id, is, script.length])
@@ -115,6 +115,7 @@ export const day = async () => {
   }
 
   try {
+    await gateway.restart()
     const midnight = new Date(Date.now() + 86_400_000).setUTCHours(24, 0, 0, 0)
     for (const seed of [1, 2, 3, 4]) {
       gateway.moveTo(midnight - (5 - seed) * 120_000)
@@ -122,6 +123,7 @@ export const day = async () => {
     }
     for (const { minute, is } of plan) {
       gateway.moveTo(midnight + minute * 60_000)
+      if (minute % 240 === 0) console.error(`The day is at ${minute / 60}:00.`)
       if (is === "restart") await gateway.restart()
       else for (const run of runs) if (is !== "heartbeat" || run.day.beats) await take(run, is, 10 + minute)
     }

@@ -5,7 +5,7 @@ import { chdir } from "node:process"
 import { checks } from "./checks.js"
 import { withNewNode } from "./node.js"
 import { packPlugin } from "./pack.js"
-import { installHost, installPackages, installPostgres } from "./setup.js"
+import { installHost, installLlama, installPackages, installPostgres } from "./setup.js"
 import { exec, root } from "./shell.js"
 
 const build = () => {
@@ -64,6 +64,7 @@ const tasks = {
   release: withHost(
     withPostgres((args) => {
       exec("node", ["scripts/chromium.js"])
+      installLlama()
       exec("vitest", ["run", "--project", "release*", ...args])
     }),
   ),

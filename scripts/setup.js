@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { llamaServer, ownLlama } from "./llama.js"
 import { readManifest } from "./pack.js"
 import { findPostgres, ownPostgres } from "./postgres.js"
 import { exec, fail, fromCondaForge, hasMicromamba, root } from "./shell.js"
@@ -48,4 +49,11 @@ export const installPostgres = () => {
     )
   console.log("Getting PostgreSQL into .cache/postgres with micromamba…")
   fromCondaForge("postgresql", ownPostgres)
+}
+
+export const installLlama = () => {
+  if (existsSync(llamaServer)) return
+  if (!hasMicromamba()) fail("The release tests get llama.cpp's server with micromamba. Install that, and run this again.")
+  console.log("Getting llama.cpp into .cache/llama with micromamba…")
+  fromCondaForge("llama.cpp>=9222=cpu*", ownLlama)
 }

@@ -267,7 +267,7 @@ export const attemptParameters = {
   bootstrapPromptWarningSignaturesSeen: warnsEveryTurn,
   bootstrapPromptWarningSignature: warnsEveryTurn,
   disableTrajectory: notApplicable("The plugin records no trajectory."),
-  promptCacheKey: missing("The runtime builds the request, and has no such field."),
+  promptCacheKey: missing("The plugin sends a key of its own for each conversation."),
   runtimePluginToolGrant: missing(
     "The host does not export the code that applies it, so the run lacks the granted tools.",
   ),

@@ -3,10 +3,12 @@ import { join } from "node:path"
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth"
 import { describe, expect, it } from "vitest"
 import { subscriptionModelsOf } from "../../src/openclaw/doctor/routes.ts"
+import { adviceOn } from "../../src/openclaw/meter/advice.ts"
+import { whyMissed } from "../../src/openclaw/meter/miss.ts"
 import { hashOf } from "../../src/openclaw/meter/record.ts"
 import { periodOf, usageOf, usageText } from "../../src/openclaw/meter/usageReport.ts"
-import { isSummaryRequest } from "../support/script.js"
-import { agentDirOf, calls, on, startSubscriber as start, turnInFullChat } from "./calls.js"
+import { isSummaryRequest, prose } from "../support/script.js"
+import { agentDirOf, calls, on, paramsOf, startSubscriber as start, turnInFullChat } from "./calls.js"
 
 it("a chat's total has its sub-agents at any depth and on any agent, and skips what it cannot read", async () => {
   const { answerCommand } = await start({})
@@ -61,6 +63,64 @@ it.each(["heartbeat", "cron", "event"])(
     await expect(calls.turn(harness, on("thrifty", { trigger }))).rejects.toThrow("kept for people")
   },
 )
+
+it("background turns stop at the day's budget, and a person's turn or a free model's does not", async () => {
+  const { harness, server } = await start({ backgroundCreditsPerDay: 5 })
+  const turn = (model, trigger) => calls.turn(harness, on(model, { agentId: "budget", trigger }))
+  server.play([{ text: "ok", credits: 3 }])
+  for (const trigger of ["user", "user", "heartbeat", "cron"]) await turn("thrifty", trigger)
+  await expect(turn("thrifty", "heartbeat")).rejects.toThrow("have had their share for today")
+  expect([await turn("thrifty", "user"), await turn("gratis", "cron")]).toEqual(["ok", "ok"])
+})
+
+const setup = { tools: "t", instructions: "i", effort: "" }
+const callAt = (minute, more) => ({
+  at: new Date(minute * 60_000),
+  kind: "chat",
+  chat: "c",
+  model: "claude",
+  usage: { input: 0, cacheRead: 0, cacheWrite: 30_000, output: 0 },
+  cacheMinutes: 5,
+  setup,
+  ...more,
+})
+const hit = { input: 0, cacheRead: 30_000, cacheWrite: 0, output: 0 }
+
+it.each([
+  [undefined, [callAt(0)], callAt(1, { usage: hit })],
+  ["it was the chat's first call", [], callAt(1)],
+  ["the model was gpt before", [callAt(0, { model: "gpt" })], callAt(1)],
+  ["the chat was summarized", [callAt(0), callAt(1, { kind: "compaction" })], callAt(2)],
+  ["20 minutes had passed, and the cache lasts 5", [callAt(0)], callAt(20)],
+  ["the think level changed", [callAt(0)], callAt(1, { setup: { ...setup, effort: "high" } })],
+  ["cacheRetention is none", [callAt(0)], callAt(1, { cacheMinutes: 0 })],
+])("the reason for a miss can be: %s", (reason, earlier, last) => expect(whyMissed(last, earlier)).toBe(reason))
+
+it("/copilot says that a changed system prompt has cost the cache", async () => {
+  const { harness, answerCommand } = await start({})
+  const chat = await paramsOf(on("claude-opus-4.6", { agentId: "missing", trigger: "user" }))
+  for (const seed of [1, 2]) await harness.runAttempt({ ...chat, runId: `r${seed}`, extraSystemPrompt: prose(4000, seed) })
+  const { text } = await answerCommand({ config: {}, sessionKey: chat.sessionKey, channel: "lab", senderId: "anyone" })
+  expect(text).toContain("Missed, because the instructions changed")
+})
+
+describe("the advice on heartbeats", () => {
+  const line = (minute, kind) =>
+    callAt(minute, { kind, usage: hit, cacheMinutes: 60, billed: { unit: "credits", amount: 1 } })
+  const beats = Array.from({ length: 48 }, (_, beat) => line(30 * beat, "heartbeat"))
+  const sittings = [490, 640, 760, 910, 1120, 1270].map((minute) => line(minute, "chat"))
+
+  it("is to leave them on the chat's model where they keep its cache warm", () =>
+    expect(adviceOn([...beats, ...sittings], "credits").slice(1)).toEqual([
+      "They kept the chat's cache warm, which saved about 57 credits. Leave them on its model.",
+      "With heartbeat.every at 55m they would have cost about 22 credits less.",
+    ]))
+
+  it("is a cheaper model where nobody chats", () =>
+    expect(adviceOn([...beats, sittings[0]], "credits")[1]).toBe(
+      "A cheaper model (agents.defaults.heartbeat.model) would have saved up to 48 credits.",
+    ))
+})
 
 it("dear automations are pointed out as heartbeats are", () => {
   const now = new Date("2026-12-11")

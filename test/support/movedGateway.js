@@ -6,7 +6,10 @@ import { connect } from "./client.js"
 import { openclawAt } from "./openclaw.js"
 import { freePort, root, scratch, until } from "./system.js"
 
-/** `configure` gives the agents and their models. Heartbeats go to the owner, on the lab's channel. */
+/**
+ * `configure` gives the agents and their models. Heartbeats go to the owner, on the lab's channel. Until the first
+ * `restart` the host's scheduler runs them too.
+ */
 export const startMovedGateway = async (model, configure) => {
   const [home, port] = [scratch("moved"), await freePort()]
   const shiftFile = join(home, "shift")
@@ -42,7 +45,7 @@ export const startMovedGateway = async (model, configure) => {
     rmSync(home, { recursive: true, force: true })
   }
 
-  // The host makes its heartbeat jobs only while its scheduler is on. That would then run them at each jump of the clock.
+  // The host makes its heartbeat jobs only while its scheduler is on. That would run them at each jump of the clock.
   const beating = Object.entries(config.agents.entries).flatMap(([id, { heartbeat }]) => (heartbeat ? id : []))
   const jobs = new Map()
   try {
@@ -52,7 +55,6 @@ export const startMovedGateway = async (model, configure) => {
       return beating.every((id) => jobs.has(`heartbeat-${id}`))
     })
     openclaw.env.OPENCLAW_SKIP_CRON = "1"
-    await restart()
   } catch (error) {
     await close()
     throw error
