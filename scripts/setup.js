@@ -53,7 +53,8 @@ export const installPostgres = () => {
 
 export const installLlama = () => {
   if (existsSync(llamaServer)) return
-  if (!hasMicromamba()) fail("The release tests get llama.cpp's server with micromamba. Install that, and run this again.")
+  if (!hasMicromamba())
+    fail("The release tests get llama.cpp's server with micromamba. Install that, and run this again.")
   console.log("Getting llama.cpp into .cache/llama with micromamba…")
   fromCondaForge("llama.cpp>=9222=cpu*", ownLlama)
 }

@@ -4,14 +4,7 @@ import { join } from "node:path"
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest"
 import { startModelServer } from "../../src/testing/modelServer.ts"
 import { startMovedGateway } from "../support/movedGateway.js"
-import {
-  call,
-  conversationIn,
-  hiddenCall,
-  isSummaryRequest,
-  sharedPrefix,
-  toolResultsIn,
-} from "../support/script.js"
+import { call, conversationIn, hiddenCall, isSummaryRequest, sharedPrefix, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
 import { sonnet } from "./config.js"
 
@@ -100,7 +93,9 @@ describe.each(Object.keys(agents))("for a %s", (agent) => {
     const attempts = [call("exec", { command: "touch made" }), hiddenCall("exec", { command: "touch made" })]
     play([{ text: "ok", usage: { input: 112_000, output: 5 } }])
     const before = await say(agent, "elder")
-    play((request) => (isSummaryRequest(request) ? "SUMMARY" : isFlush(request) ? (attempts.shift() ?? "NO_REPLY") : "ok"))
+    play((request) =>
+      isSummaryRequest(request) ? "SUMMARY" : isFlush(request) ? (attempts.shift() ?? "NO_REPLY") : "ok",
+    )
     await say(agent, "fig")
 
     const [flushes, summary] = [model.requests.filter(isFlush), model.requests.find(isSummaryRequest)]

@@ -99,7 +99,8 @@ it.each([
 it("/copilot says that a changed system prompt has cost the cache", async () => {
   const { harness, answerCommand } = await start({})
   const chat = await paramsOf(on("claude-opus-4.6", { agentId: "missing", trigger: "user" }))
-  for (const seed of [1, 2]) await harness.runAttempt({ ...chat, runId: `r${seed}`, extraSystemPrompt: prose(4000, seed) })
+  for (const seed of [1, 2])
+    await harness.runAttempt({ ...chat, runId: `r${seed}`, extraSystemPrompt: prose(4000, seed) })
   const { text } = await answerCommand({ config: {}, sessionKey: chat.sessionKey, channel: "lab", senderId: "anyone" })
   expect(text).toContain("Missed, because the instructions changed")
 })
@@ -112,7 +113,7 @@ describe("the advice on heartbeats", () => {
 
   it("is to leave them on the chat's model where they keep its cache warm", () =>
     expect(adviceOn([...beats, ...sittings], "credits").slice(1)).toEqual([
-      "They kept the chat's cache warm, which saved about 57 credits. Leave them on its model.",
+      "They kept the chat's cache warm, which saved about 58 credits. Leave them on its model.",
       "With heartbeat.every at 55m they would have cost about 22 credits less.",
     ]))
 

@@ -6,7 +6,7 @@ import { call, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
 import { agentDirOf, on, paramsOf, startSubscriber } from "./calls.js"
 
-const config = { commands: { ownerAllowFrom: ["lab:owner"] }, logging: { redactPatterns: ["HUSH-\\d+"] } }
+const config = { commands: { ownerAllowFrom: ["lab:owner"] } }
 
 /** An agent's main chat. Each run names the tools that the host builds for it. */
 const startChat = async () => {
@@ -65,7 +65,7 @@ it.each([
 
 it.each([
   ["a direct chat", "PLAIN-1", {}, true],
-  ["instructions that the host would mask", "HUSH-1", {}, false],
+  ["instructions that the host would mask", "Bearer made0up0made0up0made0up0made0up", {}, false],
   ["a group", "PLAIN-1", { chatType: "group" }, false],
 ])("the prefix of %s, with %s and %j, is on disk: %s", async (_, extraSystemPrompt, more, isStored) => {
   const { turn, heartbeat, onDisk } = await startChat()

@@ -27,7 +27,8 @@ const startServer = async (file) => {
       () => false,
     )
   })
-  const metric = async (name) => Number(new RegExp(`^llamacpp:${name} (.*)`, "m").exec(await (await get("metrics")).text())[1])
+  const metric = async (name) =>
+    Number(new RegExp(`^llamacpp:${name} (.*)`, "m").exec(await (await get("metrics")).text())[1])
   return {
     url: `http://127.0.0.1:${port}/v1`,
     /** The tokens of prompts that it has had to work through, and the length of its longest request. */

@@ -23,7 +23,7 @@ const stop = (model, more) =>
     return Stream.runHead(stream({ ...input, prompt: "stopped", ...more }))
   })
 
-describe("the next request starts with the last one, the model's reasoning and the prompt's context included", () => {
+describe("the next request starts with the last one, the model's reasoning included", () => {
   it.live.each([
     [
       "after a stop, and then new tools on the rebuilt session",
@@ -47,7 +47,7 @@ describe("the next request starts with the last one, the model's reasoning and t
     (settings ? onOwnRuntime : onRuntime)({ script: [thinking, "ok"], settings }, function* (world) {
       yield* say("apple", { context: "It is noon." })
       const before = world.last()
-      expect(JSON.stringify(before.body)).toMatch(/It is noon[^]*OPAQUE/)
+      expect(JSON.stringify(before.body)).toMatch(/OPAQUE[^]*It is noon/)
       yield* between(world)
       yield* say("banana", next)
       expect(world.rebuilds()).not.toEqual([])
@@ -182,11 +182,13 @@ describe("images", () => {
     }),
   )
 
-  it.live("are counted as left out after a restart, if the endpoint does not say that it sees them", () =>
+  it.live("go only to the model that has had them, if the endpoint does not say that it sees them", () =>
     Effect.gen(function* () {
       const { app, endpoint } = yield* makeWorld()
       yield* app(say("look", { endpoint: endpoint(), images: [png()] }))
-      expect((yield* app(say("again", { endpoint: endpoint() }))).leftOut).toEqual({ messages: 0, images: 1 })
+      expect((yield* app(say("again", { endpoint: endpoint() }))).leftOut).toBeUndefined()
+      const other = { endpoint: endpoint(), model: "other" }
+      expect((yield* app(say("and you?", other))).leftOut).toEqual({ messages: 0, images: 1 })
     }),
   )
 

@@ -21,7 +21,7 @@ describe("a BYOK request", () => {
 
   for (const model of ["gpt-4.1-mini", "qwen3", "o3", "claude-sonnet-4.6", "gemini-3-pro-preview"]) {
     test(`for ${model} has only what was asked for, live or rebuilt`, byok, function* (open, { wire }) {
-      const chat = open(work, says("ok"), status(400, "No."), says("ok"))
+      const chat = open(work, says("ok"), status(400, "This request is refused, and not for any of its fields."), says("ok"))
       for (const prompt of ["one", "two", "three"])
         yield* Effect.ignore(chat.say(prompt, { model, tools: [plainTool("work")] }))
       expect(chat.requests.map(({ body }) => Object.keys(body).toSorted())).toEqual(Array(4).fill(fields[wire]))
@@ -45,11 +45,11 @@ describe("a BYOK request", () => {
     expect(chat.requests.map(({ body }) => body.temperature)).toEqual([0.2, undefined])
   })
 
-  test("for a summary still forbids tools", byok, function* (open) {
+  test("for a summary forbids tools, unless that voids the cache", byok, function* (open, { wire }) {
     const chat = open(says("ok"))
     yield* chat.say("go", { tools: [plainTool("work")] })
     yield* compact(chat.input)
-    expect(JSON.stringify(chat.requests[1].body.tool_choice)).toContain("none")
+    expect(chat.requests[1].body.tool_choice).toBe(wire === "messages" ? undefined : "none")
   })
 
   // With `store: false`, OpenAI refuses an item that is only an id.

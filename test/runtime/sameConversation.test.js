@@ -12,7 +12,10 @@ const forCompletions = (turn) => ({
   ...turn,
   rounds: turn.rounds.map((round) => ({
     ...round,
-    calls: round.calls.map((call, at) => ({ ...call, images: round.steering || at > 0 ? [] : call.images.slice(0, 1) })),
+    calls: round.calls.map((call, at) => ({
+      ...call,
+      images: round.steering || at > 0 ? [] : call.images.slice(0, 1),
+    })),
   })),
 })
 

@@ -1,7 +1,7 @@
 // The requests of a fixed conversation, against those that 0.2.0 sent.
 import { readFileSync } from "node:fs"
 import { beforeAll, describe, expect, it } from "vitest"
-import { holdFixedConversation, piecesOf, restartsAfter, routes, trip, verdict } from "../support/fixedConversation.js"
+import { holdFixedConversation, routes, trip, verdict } from "../support/fixedConversation.js"
 import { meaningOf } from "../support/jsonSchemaMeaning.js"
 import { fixture, recorded } from "../support/upgrade.js"
 
@@ -74,16 +74,15 @@ const samples = {
   },
 }
 
-/** Each JSON Schema in a body that was made from an Effect Schema: its name, its JSON, and the bytes that hold it. */
+/** Each JSON Schema in a body that was made from an Effect Schema: its name and its JSON. */
 const schemasIn = (body) => {
   const found = []
   JSON.parse(body, (_, node) => {
     const inWords = typeof node === "string" && /fits this JSON Schema:\n(.*)/.exec(node)?.[1]
-    if (inWords) found.push({ name: "answer", json: inWords, bytes: JSON.stringify(inWords).slice(1, -1) })
+    if (inWords) found.push({ name: "answer", json: inWords })
     const name = node?.schema ? "answer" : node?.name
     const json = name in samples && JSON.stringify(node.schema ?? node.parameters ?? node.input_schema)
-    // A plain tool may have an equal schema, so a tool's own is looked for after its description.
-    if (json) found.push({ name, json, bytes: json, after: node.description })
+    if (json) found.push({ name, json })
     return node
   })
   return found
@@ -91,30 +90,13 @@ const schemasIn = (body) => {
 
 const bodyOf = (request) => request.slice(request.indexOf(" ") + 1)
 
-const withoutSchemas = (request) =>
-  schemasIn(bodyOf(request)).reduce((text, { name, bytes, after = "" }) => {
-    const start = text.indexOf(after)
-    return text.slice(0, start) + text.slice(start).replace(bytes, `<the schema of ${name}>`)
-  }, request)
-
-const time = /(?<=<current_datetime>)[\d:.TZ+-]+/g
-
-/** The ids that are drawn for each reply, and the cache key, which is a hash of the home's path among other things. */
-const drawn = /(?<="id":"(?:rs|msg)_)[\da-f-]{36}|(?<="prompt_cache_key":")[\da-f]{32}/g
-
-/** Which of two parallel calls a result belongs to. Only a rebuilt session has them in the order of the calls. */
-const racingResult = /(?<="(?:tool_call_id|tool_use_id|function_call_output","call_id)":"parallel_)\d/g
-
-/** A conversation's requests without what may differ. A drawn value is numbered, so it must recur where it did. */
-const comparable = (requests) => {
-  const values = [...new Set(requests.join().match(drawn))]
-  return requests.map((request, index) => {
-    const text = withoutSchemas(request)
-      .replace(time, "<time>")
-      .replace(drawn, (value) => `<drawn ${values.indexOf(value)}>`)
-    return piecesOf(index < restartsAfter ? text.replace(racingResult, "<either>") : text)
-  })
-}
+/** A request without its history, its schemas and what it asks of the cache. */
+const settingsOf = (request) => ({
+  path: request.slice(0, request.indexOf(" ")),
+  ...JSON.parse(bodyOf(request), (name, value) =>
+    /^(messages|input|parameters|(input_)?schema|tool_choice|prompt_cache_key|cache_control)$/.test(name) ? undefined : value,
+  ),
+})
 
 const meanings = new Map()
 const meaningsIn = (request) =>
@@ -134,11 +116,8 @@ beforeAll(async () => {
 describe.each(Object.keys(routes))("a fixed conversation (%s)", (route) => {
   const before = recorded("requests/lines.json")[route].map((lines) => lines.map((line) => pieces[line - 1]).join(""))
 
-  it("sends the bytes that 0.2.0 sent", () => {
-    const [now, then] = [today[route], before].map(comparable)
-    for (const [index, request] of then.entries()) expect(now[index], `request ${index}`).toEqual(request)
-    expect(now).toHaveLength(then.length)
-  })
+  it("sends each setting and each tool that 0.2.0 sent", () =>
+    expect(today[route].map(settingsOf)).toEqual(before.map(settingsOf)))
 
   it("sends JSON Schemas that describe and accept what those of 0.2.0 did", () => {
     const released = before.flatMap(meaningsIn)

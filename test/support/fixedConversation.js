@@ -111,9 +111,6 @@ const replies = [
   "Goodbye.",
 ]
 
-/** How many requests come before the restart. */
-export const restartsAfter = replies.indexOf("Welcome back.")
-
 const instructions = 'You plan trips.\n\nSay "no" to <script> & to C:\\temp. 🧭'
 
 const beforeRestart = (chat) =>
@@ -187,7 +184,3 @@ export const holdFixedConversation = async () => {
     sent.filter(({ body }) => JSON.parse(body || "{}").model === model).map(({ path, body }) => `${path} ${body}`)
   return Object.fromEntries(Object.entries(routes).map(([name, { model }]) => [name, sentFor(model)]))
 }
-
-/** Cuts a request before each message and each tool, so that a difference is easy to find. */
-export const piecesOf = (request) =>
-  request.split(/(?=\{"(?:role|name)":|\{"type":"(?:function|message)|"(?:tools|system|response_format)":)/)

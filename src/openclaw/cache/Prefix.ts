@@ -19,6 +19,8 @@ export const Prefix = Schema.Struct({
   ),
   /** All that the chat can call, also through tool search. */
   names: Schema.Array(Schema.String),
+  /** It has the SDK's own `ask_user` besides. */
+  asksUser: Schema.Boolean,
   rules: Schema.String,
   surroundings: Schema.String,
 })
@@ -69,6 +71,9 @@ export const shownTools = (chat: Pick<Prefix, "tools" | "names">, offer: Offer) 
   ]
   return { tools, note: notes.filter(Boolean).join("\n") }
 }
+
+/** A background run's answer to the SDK's `ask_user`. */
+export const nobodyAnswers = () => Effect.succeed("Nobody can answer in this run. Go on without asking.")
 
 /** What a run's own instructions have, and those that it is shown lack. */
 export const linesMissing = (shown: string, own: string): string => {

@@ -1,15 +1,16 @@
 import * as Effect from "effect/Effect"
 import { homeOf } from "../../attempt/account.ts"
-import type { AccountInput } from "../../domain/Attempt.ts"
+import type { AccountInput, AttemptInput } from "../../domain/Attempt.ts"
 import { shortDigest } from "../../domain/digest.ts"
 import { maskAll, maskText } from "../host/masking.ts"
 import { sessions } from "../host/openclaw.ts"
 import { type Instructions, textOf } from "../instructions/load.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
 import type { HostTurn } from "../turn/HostTurn.ts"
+import { questionsFor } from "../turn/questions.ts"
 import { ChatPrefixes } from "./ChatPrefixes.ts"
 import { isHeartbeatChat, occasionOf } from "./occasion.ts"
-import { linesMissing, type Prefix, shownTools } from "./Prefix.ts"
+import { linesMissing, nobodyAnswers, type Prefix, shownTools } from "./Prefix.ts"
 
 /** The host runs a memory flush under an id of its own, on a copy of the chat. */
 export const chatIdOf = ({ params }: HostTurn): string =>
@@ -18,6 +19,7 @@ export const chatIdOf = ({ params }: HostTurn): string =>
 /** What a run is shown. `note` tells it how it differs from that. */
 export interface Shown {
   readonly tools: Offer["tools"]
+  readonly onQuestion: AttemptInput["onQuestion"]
   readonly instructions: string
   readonly note: string
 }
@@ -47,7 +49,8 @@ export const openSharing = Effect.fnUntraced(function* (turn: HostTurn, account:
     const missing = linesMissing(instructions, textOf(own))
     // The note is paid for in full each time.
     if (!shown || missing.length > instructions.length / 4) return undefined
-    return { tools: shown.tools, instructions, note: [missing, shown.note].filter(Boolean).join("\n\n") }
+    const onQuestion = prefix.asksUser ? nobodyAnswers : undefined
+    return { tools: shown.tools, onQuestion, instructions, note: [missing, shown.note].filter(Boolean).join("\n\n") }
   }
 
   const isUnmasked = (json: string, given: Prefix) =>
@@ -60,7 +63,7 @@ export const openSharing = Effect.fnUntraced(function* (turn: HostTurn, account:
 
   return {
     show: (offer: Offer, own: Instructions): Shown =>
-      shared(offer, own) ?? { tools: offer.tools, instructions: textOf(own), note: "" },
+      shared(offer, own) ?? { tools: offer.tools, onQuestion: questionsFor(turn, offer), instructions: textOf(own), note: "" },
     leave: (offer: Offer, { rules, surroundings }: Instructions) => {
       if (params.trigger !== "user" || params.sessionManager) return Effect.void
       if (isNarrowed(offer)) return prefixes.forget(chat)
@@ -73,6 +76,7 @@ export const openSharing = Effect.fnUntraced(function* (turn: HostTurn, account:
         byOwner,
         tools,
         names: [...offer.names],
+        asksUser: questionsFor(turn, offer) !== undefined,
         rules,
         surroundings,
       }

@@ -34,7 +34,6 @@ import { loadImages } from "./images.ts"
 import { flushAndCompactIfDue } from "./memoryFlush.ts"
 import { makePresenter } from "./presenter.ts"
 import { announcePrompt, buildPrompt, loadHistory } from "./prompt.ts"
-import { questionsFor } from "./questions.ts"
 import { addToCopy, transcriptOf, turnTranscript } from "./turnTranscript.ts"
 
 /** Turns the host's parameters into the core's input and services, and runs the core's attempt. */
@@ -100,7 +99,6 @@ const hostAttempt = Effect.fnUntraced(function* (turn: HostTurn) {
     onEvent,
     // All that the model has said before a call goes to the chat ahead of what the tool sends.
     toolsWaitForEvents: true,
-    onQuestion: questionsFor(turn, offer),
   })
   return yield* Effect.andThen(makeRoom, answer).pipe(
     Effect.tapError(noteIfOnlyAccount(turn, account)),

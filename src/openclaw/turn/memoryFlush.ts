@@ -8,7 +8,7 @@ import { attempt } from "../../program.ts"
 import { Catalog } from "../../services/Catalog.ts"
 import { Transcript } from "../../services/Transcript.ts"
 import { occasionOf } from "../cache/occasion.ts"
-import { type Prefix, shownTools } from "../cache/Prefix.ts"
+import { nobodyAnswers, type Prefix, shownTools } from "../cache/Prefix.ts"
 import { defined } from "../host/defined.ts"
 import { context, sessions } from "../host/openclaw.ts"
 import { openTools } from "../tools/surface.ts"
@@ -69,7 +69,7 @@ const planIfDue = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInp
 type Plan = NonNullable<Effect.Success<ReturnType<typeof planIfDue>>>
 
 /** What the turn's own requests start with. */
-type Start = Pick<AttemptInput, "instructions" | "reasoningEffort"> & Pick<Prefix, "tools" | "names">
+type Start = Pick<AttemptInput, "instructions" | "onQuestion" | "reasoningEffort"> & Pick<Prefix, "tools" | "names">
 
 /** With the trigger `memory`, the host's tools can only read, and append to the plan's file. */
 const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, start: Start, plan: Plan) {
@@ -99,6 +99,7 @@ const flush = Effect.fnUntraced(function* (turn: HostTurn, account: ModelInput, 
     instructions: start.instructions,
     reasoningEffort: start.reasoningEffort,
     tools,
+    onQuestion: start.onQuestion && nobodyAnswers,
     beside: params.sessionId,
     prompt: plan.prompt,
     context: asRuntimeContext([plan.systemPrompt, note].filter(Boolean).join("\n\n")),

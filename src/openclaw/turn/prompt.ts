@@ -132,7 +132,7 @@ export const buildPrompt = Effect.fnUntraced(function* (
         assertActive: params.hostCapabilities.assertActive,
       },
     })
-    const { tools = offer.tools, note = "" } = latest.shown ?? {}
+    const { tools = offer.tools, onQuestion, note = "" } = latest.shown ?? {}
     record(
       { _tag: "ToolsOffered", names: offer.names, codeMode: surface.codeMode },
       { _tag: "PromptMeasured", report: reportOf(turn, instructions, files, tools) },
@@ -140,7 +140,7 @@ export const buildPrompt = Effect.fnUntraced(function* (
     const { words, around } = apart(built, given)
     const context = [await contextOf(turn, offer.names), asRuntimeContext(note), ...around].filter(Boolean).join("\n\n")
     const prompt = withSender(words, storedPromptOf(turn))
-    return { own: latest.own, offer, built, tools, instructions, prompt, context }
+    return { own: latest.own, offer, built, tools, onQuestion, instructions, prompt, context }
   })
   if (own) yield* sharing.leave(made.offer, own)
   return made
