@@ -94,7 +94,9 @@ const bodyOf = (request) => request.slice(request.indexOf(" ") + 1)
 const settingsOf = (request) => ({
   path: request.slice(0, request.indexOf(" ")),
   ...JSON.parse(bodyOf(request), (name, value) =>
-    /^(messages|input|parameters|(input_)?schema|tool_choice|prompt_cache_key|cache_control)$/.test(name) ? undefined : value,
+    /^(messages|input|parameters|(input_)?schema|tool_choice|prompt_cache_key|cache_control)$/.test(name)
+      ? undefined
+      : value,
   ),
 })
 

@@ -20,6 +20,10 @@ const wishes = {
 }
 type Wish = keyof typeof wishes
 
+/** GitHub refuses some requests with no more than "Bad Request", and a strict server may not say which field it means. */
+const namesNoField =
+  /^\W*$|bad.?request|invalid.(request|body|json)|(unknown|unexpected|unrecogni.ed|unsupported|extra|additional) \w* ?(field|param|arg|propert|input|key)/i
+
 /** What one model's replies have shown. All its conversations share it. */
 export interface CacheLessons {
   readonly denied: Set<Wish>
@@ -100,8 +104,7 @@ export const cached = (
   const mends = (refusal: EndpointRefusal) => {
     const { words } = readErrorBody(refusal.body ?? "")
     if (givesUp((wish) => wishes[wish].test(words)) || call.mends(refusal)) return true
-    // GitHub refuses some requests with no more than "Bad Request".
-    return isUnplaced(classify(refusal)) && words.length < 40 && givesUp(() => true)
+    return isUnplaced(classify(refusal)) && namesNoField.test(words) && givesUp(() => true)
   }
 
   const onEvent = (event: Json) => {

@@ -7,7 +7,7 @@ import { itemsOf, partsOf, promptIn, textPart, withItems } from "./items.ts"
 const opening = "<turn_context>\nThis goes with the user's newest message, and is no message of its own.\n\n"
 const closing = "\n</turn_context>"
 
-const framed = (text: string) => opening + text.replace(/<(?=\/turn_context)/gi, "&lt;").toWellFormed() + closing
+const framed = (text: string) => opening + text.replace(/<(?=\/turn_context)/gi, "&lt;") + closing
 
 /** A text without its tail, and what the tail says. */
 export const splitTail = (text: string): readonly [string, string | undefined] => {

@@ -22,7 +22,7 @@ const isCall = ({ content_block: block }: Json) =>
 
 /** A stamp is in UTC. */
 const tailOf = ({ tail }: Sending, localTime: string | undefined) =>
-  [localTime && !/(Z|00:00)$/.test(localTime) && `On this machine it was then ${localTime}.`, tail]
+  [localTime && !/(Z|00:00)$/.test(localTime) && `On this machine it was then ${localTime}.`, wellFormed(tail)]
     .filter(Boolean)
     .join("\n\n") || undefined
 

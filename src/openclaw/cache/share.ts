@@ -63,7 +63,12 @@ export const openSharing = Effect.fnUntraced(function* (turn: HostTurn, account:
 
   return {
     show: (offer: Offer, own: Instructions): Shown =>
-      shared(offer, own) ?? { tools: offer.tools, onQuestion: questionsFor(turn, offer), instructions: textOf(own), note: "" },
+      shared(offer, own) ?? {
+        tools: offer.tools,
+        onQuestion: questionsFor(turn, offer),
+        instructions: textOf(own),
+        note: "",
+      },
     leave: (offer: Offer, { rules, surroundings }: Instructions) => {
       if (params.trigger !== "user" || params.sessionManager) return Effect.void
       if (isNarrowed(offer)) return prefixes.forget(chat)

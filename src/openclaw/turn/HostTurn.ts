@@ -3,7 +3,7 @@ import type * as Redacted from "effect/Redacted"
 import type { AttemptInput } from "../../domain/Attempt.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
-import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
+import type { AgentHarnessAttemptParamsV2, AgentMessage } from "../host/types.ts"
 import { attemptModel, type HostModel, withModelOverride } from "../models/endpoint.ts"
 import { type Fact, type Facts, has } from "./Fact.ts"
 import { inheritFromEarlierAttempt } from "./rerun.ts"
@@ -84,7 +84,8 @@ export const promptEntryOf = ({ params }: HostTurn): string | undefined =>
 /** The user's message as the host stores it. An attempt that has the host's nudge for a prompt has none. */
 export const storedPromptOf = ({
   params: { userTurnTranscriptRecorder: recorder, skipPreparedUserTurnMessage },
-}: HostTurn) => (skipPreparedUserTurnMessage ? undefined : (recorder?.getPersistedMessage?.() ?? recorder?.message))
+}: HostTurn): Extract<AgentMessage, { role: "user" }> | undefined =>
+  skipPreparedUserTurnMessage ? undefined : (recorder?.getPersistedMessage?.() ?? recorder?.message)
 
 export const contextWindowOf = ({ params, model }: HostTurn): number | undefined =>
   params.contextTokenBudget ?? model.contextWindow
