@@ -11,6 +11,8 @@ import { sonnet } from "./config.js"
 /** On the subscription the plugin starts the flush, since the account's limit comes first. On BYOK the host does. */
 const agents = { subscriber: `github-copilot/${sonnet.id}`, byok: "own/m" }
 
+const readConfig = { action: "config.get", path: "gateway" }
+
 let model, gateway
 const lastOf = {}
 
@@ -78,11 +80,11 @@ describe.each(Object.keys(agents))("for a %s", (agent) => {
   })
 
   it("a heartbeat cannot call what only the chat has, and its alert stays in the history", async () => {
-    play([call("gateway", { action: "config.get" }), hiddenCall("gateway", { action: "config.get" }), "THE-ALERT"])
+    play([call("gateway", readConfig), hiddenCall("gateway", readConfig), "THE-ALERT"])
     await gateway.heartbeat(agent)
     for (const result of toolResultsIn(model.requests[2]).slice(-2)) expect(result).not.toContain("loopback")
 
-    play([hiddenCall("gateway", { action: "config.get" }), "ok"])
+    play([hiddenCall("gateway", readConfig), "ok"])
     const turn = await say(agent, "damson")
     expect(toolResultsIn(model.requests.at(-1)).at(-1)).toContain("loopback")
     expect(conversationIn(turn)).toContain("THE-ALERT")
