@@ -4,6 +4,7 @@ import * as TestClock from "effect/testing/TestClock"
 import { randomUUID } from "node:crypto"
 import { SessionManager } from "openclaw/plugin-sdk/agent-sessions"
 import { onTestFinished, vi } from "vitest"
+import { ChatPrefixes } from "../../src/openclaw/cache/ChatPrefixes.ts"
 import { captureHost } from "../../src/openclaw/host/Host.ts"
 import { createCopilotAgentHarness } from "../../src/openclaw/index.ts"
 import { runAttempt } from "../../src/openclaw/turn/attempt.ts"
@@ -17,7 +18,7 @@ const hostTool = (name, execute) => ({ name, label: name, description: name, par
 
 /** Starts the plugin's turn on the test's clock, with OpenClaw's own helpers and no gateway. Gives its result. */
 const startTurn = Effect.fnUntraced(function* (tools, more) {
-  const runtime = yield* Effect.context()
+  const runtime = yield* Effect.provide(Effect.context(), ChatPrefixes.layer)
   const params = {
     runId: randomUUID(),
     sessionId: randomUUID(),

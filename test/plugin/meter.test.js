@@ -105,6 +105,26 @@ it("/copilot says that a changed system prompt has cost the cache", async () => 
   expect(text).toContain("Missed, because the instructions changed")
 })
 
+it("/copilot usage answers an owner in a direct chat, and /copilot models starts with the cheapest", async () => {
+  const { harness, answerCommand } = await start({})
+  await calls.turn(harness, on("thrifty", { agentId: "main" }))
+  const ask = async (args, more) =>
+    (
+      await answerCommand({
+        config: {},
+        sessionKey: "agent:main:main",
+        channel: "lab",
+        senderIsOwner: true,
+        args,
+        ...more,
+      })
+    ).text
+  expect(await ask(" Usage ")).toMatch(/^Account: [^]*^chat on thrifty: /m)
+  expect(await ask("usage", { senderIsOwner: false })).toBe("Only an owner can see the account's usage.")
+  expect(await ask("usage", { sessionKey: "agent:main:lab:group:1" })).toMatch(/^Ask in a direct chat/)
+  expect(await ask("models")).toMatch(/gratis[^]*thrifty[^]*gpt-5.4[^]*claude-opus-4.6/)
+})
+
 describe("the advice on heartbeats", () => {
   const line = (minute, kind) =>
     callAt(minute, { kind, usage: hit, cacheMinutes: 60, billed: { unit: "credits", amount: 1 } })

@@ -67,6 +67,7 @@ it("a count of costs that 0.2.0 wrote is reported whole", async () => {
         "This chat: not reported by GitHub",
         "Model: thrifty",
         "From cache: 0% of input",
+        "Missed, because the request is too short to be cached",
         "Context: 15 of 120k tokens (0%)",
       ],
     ]

@@ -120,6 +120,7 @@ const mixedDay = async () => {
     if (isSummaryRequest(request) || request.tools.length === 0) return "In short"
     if (request.tools.includes("word"))
       return request.messages.find(({ role }) => role === "tool")?.text ?? call("word")
+    if (request.system.includes("only makes the request long enough")) return "ok"
     if (request.tools.includes("1st_probe")) return call("1st_probe", { pair: ["a", 1] })
     if (said.includes("PRIVATE stop")) return afterTool ? { ending: "hang" } : read
     if (said.includes("PRIVATE fail")) return afterTool ? { error: { status: 400 } } : read
@@ -272,7 +273,8 @@ describe("on the command line", () => {
     fresh.model.play(({ messages, tools: [tool], model }) =>
       model === "gpt-5.4" && messages[0].images > 8
         ? { error: { status: 400, message: "too many images: maximum allowed is 8" } }
-        : (messages.find(({ role }) => role === "tool")?.text ?? call(tool, tool === "word" ? {} : { pair: ["a", 1] })),
+        : (messages.find(({ role }) => role === "tool")?.text ??
+          (tool ? call(tool, tool === "word" ? {} : { pair: ["a", 1] }) : "ok")),
     )
     const { stdout } = await fresh.openclaw.must(["copilot", "doctor", "--live", "--turn"])
     for (const line of [
@@ -290,6 +292,10 @@ describe("on the command line", () => {
       "images gpt-5.4: it took 8 of 11",
     ])
       expect(stdout).toContain(`ok   ${line}`)
+    expect(stdout).toMatch(
+      /ok {3}cache claude-opus-4.6: 9\d% of a second turn came from it; a mark for an hour is booked/,
+    )
+    expect(stdout).toMatch(/ok {3}cache gpt-5.4: 9\d% of a second turn came from it\n/)
     expect(stdout).toMatch(/ok {3}cost: [\d.]+ credits in 3 calls/)
     expect(stdout).not.toContain("made-up")
   })

@@ -21,7 +21,7 @@ export const whyMissed = (call: LedgerLine, earlier: ReadonlyArray<LedgerLine>):
   const sent = inputOf(call.usage)
   if (call.usage.cacheRead >= 0.8 * Math.min(sent, last?.usage ? inputOf(last.usage) : sent)) return undefined
 
-  if (sent < shortest) return "the request is too short to be cached"
+  if (sent < shortest) return call.usage.cacheRead > 0 ? undefined : "the request is too short to be cached"
   if (call.cacheMinutes === 0)
     return call.background ? "no later call would have read it in time" : "cacheRetention is none"
   if (!last) return "it was the chat's first call"

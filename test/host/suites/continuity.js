@@ -122,7 +122,7 @@ it("the memory flush comes before compaction where the account's prompt limit is
 
   expect(lab.model.requests.map(kindOf)).toEqual(["turn", "turn", "flush", "flush", "compaction", "turn", "turn"])
   const flush = lab.model.requests[2]
-  expect(flush.tools.toSorted()).toEqual(["read", "write"])
+  expect(flush.last).toMatch(/can call only these tools: (read, write|write, read)\./)
   expect(conversationIn(flush)).toMatch(/apple[^]*banana/)
   expect(filesHolding(join(lab.openclaw.workspace, "memory"), note)).toHaveLength(1)
   expect(known()).toMatch(/THE-SUMMARY[^]*cherry[^]*damson/)
