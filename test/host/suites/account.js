@@ -61,7 +61,11 @@ describe("/copilot", () => {
       "Context: 30k of 120k tokens (25%)",
     ]
     const ofAccount = ["", "Account: 305.75 of 1,500 credits used (20%)", "Left: 1,194.25 credits, resets 17 Mar 2031"]
-    expect((await room.ask("/copilot")).split("\n")).toEqual([...ofChat, ...ofAccount])
+    expect((await room.ask("/copilot")).split("\n")).toEqual([
+      ...ofChat,
+      ...ofAccount,
+      expect.stringMatching(/^At this pace it runs out/),
+    ])
     expect((await room.ask("/copilot", { sender: "stranger" })).split("\n")).toEqual(ofChat)
     expect(await room.ask("/copilot  Models ")).toContain(
       "scripted-reasoning: in 100, cached 10, out 500\nEfforts: low, medium, high",
