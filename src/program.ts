@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { openAgent } from "./attempt/agent/open.ts"
 import { openCalls } from "./attempt/calls.ts"
 import { tellResult } from "./attempt/listener.ts"
 import { openProgress } from "./attempt/progress.ts"
@@ -29,13 +30,17 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   // An app has taken what the turn was billed before off the credits that are left.
   const budget = { ...limits, creditsLeft: limits.creditsLeft + start.turn.spent.credits }
 
+  // What Copilot's own tools may do, if the turn has asked for any.
+  const agent = yield* openAgent(input, conversation)
+
   // All that happens is folded into one state, which gives the rows to store and the events to publish.
-  const progress = yield* openProgress(input, conversation, start, budget, tab)
+  const progress = yield* openProgress(input, conversation, start, budget, tab, agent)
   if (start._tag === "Done") return yield* progress.follow(progress.replay(start.result))
 
   // The tools are ours, and outlive any session or runtime.
-  const calls = yield* openCalls(input, conversation, progress)
-  const runs = yield* makeRuns(input, { account, tab, conversation, progress, calls })
+  const parts = { account, tab, conversation, agent, progress }
+  const calls = yield* openCalls(input, parts)
+  const runs = yield* makeRuns(input, parts, calls)
 
   // Every way into a turn is this loop: a prompt, a decision, a takeover, a full window, a new token, a lost runtime.
   const loop = Effect.gen(function* () {

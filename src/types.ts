@@ -1,7 +1,7 @@
 // The types that public signatures name. An app that emits declarations must be able to name each of them too.
 
 export type { SubscriptionInput } from "./attempt/account.ts"
-export type { Agent, AgentInput, McpServer } from "./domain/Agent.ts"
+export type { Agent, AgentInput, McpServer, SubAgent } from "./domain/agent/Agent.ts"
 export type {
   AccountInput,
   AppAccount,
@@ -20,7 +20,7 @@ export type { AppCredential, Credential, CredentialInput, GetToken, Identity } f
 export type { Message } from "./domain/Message.ts"
 export type { AccountModel, AutoTier, ContextTier, ListedModel, Prices } from "./domain/Model.ts"
 export type { Waiting } from "./domain/OpenCalls.ts"
-export type { EffectPolicy } from "./domain/Permission.ts"
+export type { EffectPolicy, Permissions } from "./domain/agent/Permission.ts"
 export type { EntryQuery, ListQuery, ListedConversation } from "./domain/queries.ts"
 export type { Answer, Question } from "./domain/Question.ts"
 export type { Allowance, Pool, Quota } from "./domain/Quota.ts"

@@ -1,12 +1,9 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import { isDeepStrictEqual } from "node:util"
-import type { OpenConversation } from "../conversation/Conversation.ts"
 import { textLimitBytes } from "../domain/Limits.ts"
 import { clip } from "../domain/Message.ts"
 import { cutOff, needsApproval, type Open, planFor, unansweredIn, waits } from "../domain/OpenCalls.ts"
-import { askPolicy, type PermissionPolicy, rejectAllPolicy } from "../domain/Permission.ts"
 import { noAnswer, readAnswer } from "../domain/Question.ts"
 import { malformed } from "../domain/refusals.ts"
 import type { ToolCall } from "../domain/Row.ts"
@@ -17,19 +14,19 @@ import type { SessionCallbacks } from "../services/CopilotSdk.ts"
 import { logCrash } from "../services/log.ts"
 import { ToolBridge, unlessItCrashes } from "../services/ToolBridge.ts"
 import { asCallback } from "../waits/Task.ts"
-import type { Progress } from "./progress.ts"
+import { makePermits } from "./agent/permits.ts"
+import { makeResumedTools } from "./agent/resumed.ts"
+import type { Parts } from "./Parts.ts"
 import { makeToolHooks } from "./toolHooks.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 type Report = (progress: string) => void
 
 /** A turn's tool calls and questions. Each is a fiber of the turn's scope, whether or not a runtime has asked for it. */
-export const openCalls = Effect.fnUntraced(function* <R>(
-  input: TurnInput<R>,
-  conversation: OpenConversation,
-  { absorb, turn, caughtUp, halt, asTool, toolsEnded }: Progress<R>,
-) {
-  const { onQuestion, permissionPolicy = rejectAllPolicy, tools = [], decisions = [] } = input
+export const openCalls = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>) {
+  const { conversation, agent, progress } = parts
+  const { absorb, turn, caughtUp, halt, asTool, toolsEnded } = progress
+  const { onQuestion, tools = [], decisions = [] } = input
   const run = yield* FiberSet.makeRuntimePromise<R>()
   const log = (line: Effect.Effect<void>) => void run(line).catch(() => undefined)
   const toolOf = (call: ToolCall) => tools.find(({ name }) => name === call.name)
@@ -40,14 +37,10 @@ export const openCalls = Effect.fnUntraced(function* <R>(
 
   // In a turn that must run once, a call is in the transcript before it starts.
   const ready = input.once ? caughtUp : Effect.void
-  const policy: PermissionPolicy = async (request) => {
-    if (input.once) await run(ready)
-    const answer = permissionPolicy(request)
-    return Effect.isEffect(answer) ? run(asCallback(() => answer)) : answer
-  }
-  const permit: SessionCallbacks["permit"] = (request) =>
-    askPolicy(policy, request, (error) => log(logCrash("permissionPolicy")(Cause.die(error))))
-  const hooks = makeToolHooks(input.hooksConfig ?? {}, place, permit)
+  const permits = makePermits(input, agent, progress, run)
+  const hooks = makeToolHooks(input.hooksConfig ?? {}, place, permits.permit)
+  const resumed = agent && inherited ? yield* makeResumedTools(input, { ...parts, agent }, permits, inherited) : []
+  const all = [...tools, ...resumed]
 
   type Allowed = Effect.Success<ReturnType<typeof hooks.before>>
   const runCall = Effect.fnUntraced(function* (tool: Tool<R>, { call, refusal, withContext }: Allowed, report: Report) {
@@ -70,7 +63,7 @@ export const openCalls = Effect.fnUntraced(function* <R>(
         Effect.catch(() => Effect.interrupt),
       ),
   })
-  const bridged = yield* (yield* ToolBridge).open(tools.map(asTurnRunsIt), absorb)
+  const bridged = yield* (yield* ToolBridge).open(all.map(asTurnRunsIt), absorb)
 
   /** Remembers the work on a call of the newest reply, for the case that its runtime is lost. */
   const track = (isIt: (call: ToolCall) => boolean, work: Promise<ToolOutput>) => {
@@ -133,7 +126,9 @@ export const openCalls = Effect.fnUntraced(function* <R>(
     const { latest: open } = turn()
     if (!open) return
     const isApproved = (call: ToolCall) => planFor(open, call, decisions, conversation.hasStarted) === "run"
-    const lacking = open.reply === inherited && unansweredIn(open).find((call) => !toolOf(call) && isApproved(call))
+    const lacking =
+      open.reply === inherited &&
+      unansweredIn(open).find((call) => !all.some(({ name }) => name === call.name) && isApproved(call))
     if (lacking && input.decisions)
       return yield* malformed(
         `There is no tool ${lacking.name} for the call ${lacking.id}. Pass the turn's tools again.`,
@@ -146,7 +141,7 @@ export const openCalls = Effect.fnUntraced(function* <R>(
   return {
     finish,
     /** What a session calls. */
-    forSession: (sessionId: string) => ((place.sessionId = sessionId), { callTool, ask, permit, log }),
+    forSession: (sessionId: string) => ((place.sessionId = sessionId), { callTool, ask, ...permits, log }),
   }
 })
 

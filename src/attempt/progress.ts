@@ -8,10 +8,11 @@ import { pendingIn } from "../domain/OpenCalls.ts"
 import type { Row } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
 import { addSpent, type Budget } from "../domain/Spent.ts"
-import { isFinalReply, type Start } from "../domain/Start.ts"
+import { isEndMark, isFinalReply, type Start } from "../domain/Start.ts"
 import { emptyReply, endMark, leftovers, type Rules, step } from "../domain/Turn.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
 import type { ClaimError } from "../services/Bindings.ts"
+import type { OpenAgent } from "./agent/open.ts"
 import { makeListener } from "./listener.ts"
 import { type Tab, withSoFar } from "./tab.ts"
 import type { TurnInput } from "./TurnInput.ts"
@@ -28,11 +29,12 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   start: Start,
   budget: Budget,
   tab: Tab,
+  agent: OpenAgent | undefined,
 ) {
   const listener = yield* makeListener(input)
   const halted = yield* Deferred.make<never, ClaimError>()
   const { once = false, tools = [] } = input
-  const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: tab.cost }
+  const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: tab.cost, rulesFor: agent?.rulesFor }
   let { turn } = start
   let replyKey: string | undefined
   let [isClosed, callsMayRun] = [false, true]
@@ -91,7 +93,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
     /** For a turn that is over already. A listener that only follows the deltas is still given the reply. */
     replay: (result: TurnResult) => {
-      const last = start.stored.at(-1)?.row
+      const last = start.stored.findLast(({ row }) => !result.replyKey || !isEndMark(row))?.row
       if (isFinalReply(last) && last.text) {
         const { result: _, ...reply } = last
         listener.tell([
@@ -104,11 +106,13 @@ export const openProgress = Effect.fnUntraced(function* <R>(
 
     result: Effect.gen(function* () {
       yield* (!input.mayBeEmpty && emptyReply(turn)) || Effect.void
-      record(endMark(turn, rules))
+      const work = agent ? yield* agent.work : {}
       yield* listener.caughtUp
-      if (!turn.text) replyKey = undefined
+      const key = turn.text ? replyKey : undefined
+      const mark = endMark(turn, rules, work, key)
+      if (mark.length > 0) yield* (record(mark), listener.caughtUp)
       const [{ text, finishReason, usage, model }, pending] = [turn, pendingIn(turn.latest)]
-      const result: TurnResult = { text, finishReason, usage, model, cost: tab.cost(), replyKey }
+      const result: TurnResult = { text, finishReason, usage, model, cost: tab.cost(), replyKey: key, ...work }
       return pending.length > 0 ? { ...result, pending } : result
     }),
   }

@@ -1,38 +1,35 @@
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
-import type { OpenConversation } from "../conversation/Conversation.ts"
-import { agentOf, mayOutliveTurn } from "../domain/Agent.ts"
+import { mayOutliveTurn } from "../domain/agent/Agent.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
+import { pendingIn } from "../domain/OpenCalls.ts"
 import { limitReached, type Spent } from "../domain/Spent.ts"
 import type { LeftOut } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
-import { type Holder, Sessions } from "../services/Sessions.ts"
+import { type HeldSession, type Holder, Sessions } from "../services/Sessions.ts"
 import { ToolBridge } from "../services/ToolBridge.ts"
 import type { Calls } from "./calls.ts"
-import type { Progress } from "./progress.ts"
+import type { Parts } from "./Parts.ts"
 import { makeRuntimes } from "./setup.ts"
-import type { SignedIn } from "./signIn.ts"
 import { openSteering } from "./steering.ts"
-import type { Tab } from "./tab.ts"
 import { logRetry, traceparent } from "./telemetry.ts"
 import type { TurnInput } from "./TurnInput.ts"
 import { watchRun } from "./watch.ts"
 
-interface Parts<R> {
-  readonly account: SignedIn<R>
-  readonly tab: Tab
-  readonly conversation: OpenConversation
-  readonly progress: Progress<R>
-  readonly calls: Calls<R>
-}
+/** The model may start its command again each time that it is told. */
+const mostOverdue = 3
+
+const stoppedNotice = (commands: ReadonlyArray<string>) =>
+  `<system_notification>\nThese had not ended, and have been stopped: ${JSON.stringify(commands).replaceAll("<", "\\u003c")}\n</system_notification>`
 
 /** A run is one session's part in a turn. Most turns have one. */
-export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>) {
-  const { account, tab, conversation, progress, calls } = parts
+export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>, calls: Calls<R>) {
+  const { account, tab, conversation, agent, progress } = parts
   const { endpoint, hooksConfig: hooks, historyEpoch, onCompaction, onStart } = input
-  const runtimes = makeRuntimes(input, account.identity, tab, yield* (yield* ToolBridge).describe(input.tools ?? []))
+  const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
+  const runtimes = makeRuntimes(input, account.identity, tab, tools, agent?.agent)
   const steering = yield* openSteering(progress, conversation)
   const starting = Effect.suspend(() => onStart?.(steering.steer) ?? Effect.void).pipe(
     Effect.catchCause(logCrash("onStart")),
@@ -47,6 +44,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
   let [overflowed, forgotOrigins, wasNearWindow, guessedOverflow] = [false, false, false, false]
   /** How far the turn had got when its token was last replaced. */
   let renewedAt: Spent | undefined
+  let [untold, overdue]: [ReadonlyArray<string>, number] = [[], 0]
 
   const run = Effect.fnUntraced(function* () {
     // A turn that is refused here, as for a mistyped model, has stored nothing.
@@ -54,11 +52,17 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     if (!runtime.setup.takesFormat) format = undefined
     const beginning = yield* conversation.enter
     const goesOn = beginning.goesOn || !progress.turn().replaySafe
+    if (untold.length > 0) progress.absorb({ _tag: "Notice", text: stoppedNotice(untold) })
+    untold = []
+
+    // This runs after the session's release, which stops its commands.
+    let held: HeldSession | undefined
+    yield* Effect.addFinalizer(() => Effect.sync(() => agent?.noteStopped((untold = held?.stopped() ?? []))))
 
     // The SDK session is a cache of the transcript: reused if it is sound, and rebuilt if not.
     const told = { ...conversation.toSend(goesOn), history: conversation.history(goesOn) }
-    const session = yield* (yield* Sessions).hold({ ...always, ...runtime, ...beginning, ...told, overflowed })
-    const watch = yield* watchRun(session, progress, steering)
+    const session = (held = yield* (yield* Sessions).hold({ ...always, ...runtime, ...beginning, ...told, overflowed }))
+    const watch = yield* watchRun(session, progress, steering, input.commandWaitSeconds)
     const callbacks = calls.forSession(session.id)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
@@ -73,6 +77,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
       ...callbacks,
       signal: watch.signal,
       keptAlive: watch.keptAlive,
+      isWaiting: () => pendingIn(progress.turn().latest).length > 0,
       sent: (message) => watch.isDone() || conversation.sent(message),
       callTool: async (call) => {
         if (watch.isDone()) return { text: "The turn has ended.", isError: true, endsTurn: true }
@@ -100,13 +105,16 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
     // The runtime's callback that has ended the run must return first.
     yield* Effect.yieldNow
     if (end === "idle") conversation.bind(session.settle())
-    return end
+    if (end !== "overdue" || ++overdue > mostOverdue) return end
+    // The model's answer may rest on the command, so it is told, and answers again.
+    progress.absorb({ _tag: "CutShort" })
+    return "paused"
   }, Effect.scoped)
 
   /** Whether the next run can do without what has made this one fail. */
   const mend = (error: unknown, gotFurther: boolean) => {
     // A hook may have been about to refuse the last reply, or a sub-agent to report.
-    if (hooks?.onAgentStop || mayOutliveTurn(agentOf(input))) progress.absorb({ _tag: "CutShort" })
+    if (hooks?.onAgentStop || mayOutliveTurn(agent?.agent)) progress.absorb({ _tag: "CutShort" })
     if (!(error instanceof ModelCallFailed)) return runtimes.replaces(error)
     // A second overflow is tried again only if the turn has got further since the first.
     overflowed = needsShorterHistory(error) && (!overflowed || gotFurther)

@@ -3,7 +3,7 @@ import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
-import { agentOf } from "../domain/Agent.ts"
+import type { Agent } from "../domain/agent/Agent.ts"
 import type { AttemptInput } from "../domain/Attempt.ts"
 import { wireOf } from "../domain/Endpoint.ts"
 import type { Identity } from "../domain/Identity.ts"
@@ -28,11 +28,11 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   runtime: Runtime,
   identity: Identity,
   tools: ReadonlyArray<ToolDefinition>,
+  agent: Agent | undefined,
 ) {
   const { endpoint, reasoningEffort, contextTier } = input
   if (endpoint) yield* Effect.scoped((yield* ByokProxy).open(endpoint))
   const known = endpoint ? undefined : yield* (yield* Catalog).find(runtime, identity, modelOf(input))
-  const agent = agentOf(input)
   // Many servers on the completions wire let a model that is held to a format call no tool.
   const hasToolsAndFormat = endpoint && wireOf(endpoint) !== "completions"
   return {
@@ -61,18 +61,21 @@ export const makeRuntimes = <R>(
   currentIdentity: () => Identity,
   tab: Tab,
   tools: ReadonlyArray<ToolDefinition>,
+  agent?: Agent,
 ) => {
   let lost = 0
 
   /** A runtime that is too old to know the model is left for a new one. */
   const lease = Effect.gen(function* () {
     // The turn may be what kills them. On a runtime of its own it costs no other turn, and no other can cost it.
-    const workload = { startsPrograms: agentOf(input) !== undefined, alone: lost >= sharedRuntimesLost }
+    const workload = { startsPrograms: agent !== undefined, env: agent?.env, alone: lost >= sharedRuntimesLost }
     const identity = currentIdentity()
+    if (identity.credential._tag === "LoggedInUser" && agent?.env["GH_TOKEN"])
+      return yield* malformed("The runtime would sign in with env's GH_TOKEN. Give the turn a credential of its own.")
     for (let mayChange = true; ; mayChange = false) {
       const scope = yield* Scope.fork(yield* Effect.scope)
       const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
-      const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools))
+      const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools, agent))
       if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
         return { identity, lease, setup: yield* Effect.fromResult(setup), meter: yield* tab.meterFor(lease, identity) }
       yield* Scope.close(scope, Exit.void)

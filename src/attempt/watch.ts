@@ -18,8 +18,9 @@ import type { Steerer } from "./steering.ts"
 /**
  * How a run has ended. After `idle` the session is fit for the next turn. After `spoilt` it is not, since it has made-up
  * results or a message of ours still queued. After `paused` the turn is not over: the next model call would not fit.
+ * After `overdue` a command or a sub-agent has not ended in time.
  */
-type End = Effect.Effect<"idle" | "spoilt" | "paused", LimitReached | Verdict["error"]>
+type End = Effect.Effect<"idle" | "spoilt" | "paused" | "overdue", LimitReached | Verdict["error"]>
 
 /** A steering message that came just too late for one run starts another within this time. */
 const nextRunMillis = 2000
@@ -29,6 +30,7 @@ export const watchRun = Effect.fnUntraced(function* <R>(
   session: HeldSession,
   progress: Progress<R>,
   steering: Steerer,
+  commandWaitSeconds: number | undefined,
 ) {
   const [settings, clock] = [yield* Settings, yield* Clock.Clock]
   const stallSeconds = (yield* ProviderTimeout) ?? settings.stallTimeoutSeconds
@@ -42,7 +44,8 @@ export const watchRun = Effect.fnUntraced(function* <R>(
   let [lastSign, lastKeepAlive] = [clock.currentTimeMillisUnsafe(), 0]
   /** Until the model is called it is the runtime that is silent. A new one takes seconds for that on a busy machine. */
   let limit = Math.max(stallSeconds, runtimeTimeoutSeconds)
-  let isEnding = false
+  let [isEnding, isWaiting] = [false, false]
+  const waitMillis = 1000 * (commandWaitSeconds ?? settings.stallTimeoutSeconds)
 
   /** With `millis`, the run ends only if the runtime does not call the model by then. */
   const end = (how: End, millis = 0): void => {
@@ -56,12 +59,17 @@ export const watchRun = Effect.fnUntraced(function* <R>(
     const failure = progress.absorb(signal)
     if (failure) return end(Effect.fail(failure))
     if (signal._tag === "SubAgent") delegates[signal.callsModel ? "add" : "delete"](signal.id)
-    else if (signal._tag === "ToolStarted") awaited.add(signal.call.id)
+    if (signal._tag === "Waiting" || (signal._tag === "SubAgent" && isWaiting)) {
+      // A sub-agent that still calls its model is bound by the turn's steps and credits.
+      isWaiting = true
+      if (delegates.size > 0) instead(Effect.void)
+      else end(Effect.succeed("overdue"), waitMillis)
+    } else if (signal._tag === "ToolStarted") awaited.add(signal.call.id)
     else if (signal._tag === "ToolClosed") awaited.delete(signal.callId)
     else if (signal._tag === "Prompted") steering.prompted(signal.messageId)
-    else if (signal._tag === "CallStarted") {
+    else if (signal._tag === "CallStarted" || signal._tag === "Notice") {
       if (isEnding) instead(Effect.void)
-      ;[isEnding, limit] = [false, stallSeconds]
+      ;[isEnding, isWaiting, limit] = [false, false, stallSeconds]
     } else if (signal._tag === "RoundEnded" || signal._tag === "Idle") {
       const turn = progress.turn()
       if (isOver(turn) && pendingIn(turn.latest).length > 0) end(Effect.succeed("spoilt"))
@@ -74,7 +82,7 @@ export const watchRun = Effect.fnUntraced(function* <R>(
 
   const isDone = () => Deferred.isDoneUnsafe(ended)
   const quietSince = (now: number) =>
-    awaited.size > 0 && delegates.size === 0 ? now : silentSince(lastSign, lastKeepAlive, limit)
+    (isWaiting || awaited.size > 0) && delegates.size === 0 ? now : silentSince(lastSign, lastKeepAlive, limit)
 
   return {
     isDone,

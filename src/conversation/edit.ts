@@ -1,4 +1,6 @@
 import * as Effect from "effect/Effect"
+import { rm } from "node:fs/promises"
+import { outputFolderOf } from "../domain/agent/output.ts"
 import { type Conversation, emptyBinding } from "../domain/Binding.ts"
 import { startMark } from "../domain/OpenCalls.ts"
 import { RequestRefused } from "../domain/refusals.ts"
@@ -9,7 +11,7 @@ import { extrasOf } from "../services/OwnStore.ts"
 import { SentMessages } from "../services/SentMessages.ts"
 import { Sessions } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
-import { Transcript } from "../services/Transcript.ts"
+import { MirrorWriteFailed, Transcript } from "../services/Transcript.ts"
 import { timeLimit } from "../waits/timeLimit.ts"
 import { hold } from "./Held.ts"
 import { busy, takenIn } from "./lock.ts"
@@ -42,6 +44,10 @@ export const forget = Effect.fnUntraced(function* (ref: Conversation, what: { re
   claim.update(() => ({ ...emptyBinding }))
   yield* (yield* Sessions).forget(ref)
   if (!what.transcript) return
+  yield* Effect.tryPromise({
+    try: () => rm(outputFolderOf(ref), { recursive: true, force: true }),
+    catch: (cause) => new MirrorWriteFailed({ cause }),
+  })
   // Only the transcript tells whose a binding is, so a crash must not leave the binding alone.
   yield* claim.save
   yield* unlessWriteHangs(transcript.clear(ref))

@@ -59,11 +59,11 @@ export const needsApproval = ({ needsApproval: rule }: ToolRules, call: ToolCall
     : Boolean(rule)
 
 /** Which of a reply's calls must not start yet. */
-export const waitingAmong = (calls: ReadonlyArray<ToolCall>, tools: ReadonlyArray<ToolRules>) => {
+export const waitingAmong = (calls: ReadonlyArray<ToolCall>, rulesFor: (call: ToolCall) => ToolRules | undefined) => {
   const [pending, heldBack] = [new Array<string>(), new Array<string>()]
   let behindSequential = false
   for (const call of calls) {
-    const [{ id }, tool] = [call, tools.find(({ name }) => name === call.name)]
+    const [{ id }, tool] = [call, rulesFor(call)]
     if (tool && needsApproval(tool, call)) pending.push(id)
     else if (tool && (behindSequential || (tool.sequential && pending.length > 0))) heldBack.push(id)
     else continue

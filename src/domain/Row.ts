@@ -17,6 +17,8 @@ export const UserRow = Schema.Struct({
   images,
   /** The id that the caller gave a message sent mid-turn. */
   steerId: optional(Schema.String),
+  /** No user wrote it: it has a skill's text, or says that a command has ended. */
+  notice: optional(Schema.Boolean),
 })
 export type UserRow = typeof UserRow.Type
 
@@ -32,6 +34,15 @@ export const Origin = Schema.Struct({
   text: optional(Schema.String),
 })
 export type Origin = typeof Origin.Type
+
+/** What Copilot's own tools have done in a turn. Each list is absent if it would be empty. */
+export const Work = Schema.Struct({
+  /** Made, edited or deleted. The paths are relative to the working directory. */
+  changedFiles: optional(Schema.Array(Schema.String)),
+  /** The turn had to stop these before they had ended. */
+  stoppedCommands: optional(Schema.Array(Schema.String)),
+})
+export type Work = typeof Work.Type
 
 export const AssistantRow = Schema.Struct({
   role: Schema.Literal("assistant"),
@@ -58,6 +69,7 @@ export const AssistantRow = Schema.Struct({
       usage: Usage,
       cost: Cost,
       replyKey: optional(Schema.String),
+      ...Work.fields,
     }),
   ),
 })

@@ -33,6 +33,12 @@ export type Signal =
   | Tagged<"Prompted", Content & Pick<Origin, "opaque"> & { messageId: string }>
   /** The runtime has added a user's message of its own, such as a hook's context. */
   | Tagged<"Added", { text: string }>
+  /** The same, for one that later turns need too. */
+  | Tagged<"Notice", { text: string }>
+  /** One of Copilot's own tools is at work. If it `repeats`, its next report may start with this one. */
+  | Tagged<"ToolOutput", { callId: string; text: string; repeats?: boolean }>
+  /** The model has answered, and will be called again when a command or a sub-agent has ended. */
+  | Tagged<"Waiting">
   /** A round is one model call, with its retries and its tools. */
   | Tagged<"RoundStarted" | "RoundEnded" | "CallStarted">
   | Tagged<"Delta", { messageId: string; delta: string }>

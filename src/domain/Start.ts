@@ -23,12 +23,12 @@ const sumOf = (replies: ReadonlyArray<AssistantRow>) => ({
 /** The result of the run that ended with the last of these replies. A run that stored none gets its rows' sums. */
 const storedResult = (replies: ReadonlyArray<AssistantRow>): TurnResult => {
   const last = replies.at(-1)
-  const { finishReason, usage, cost, replyKey } = last?.result ?? {
+  const { finishReason, usage, cost, replyKey, ...work } = last?.result ?? {
     finishReason: last?.pending ? "tool-calls" : "stop",
     ...sumOf(replies),
   }
-  const said = finishReason === "tool-calls" ? replies.findLast((reply) => !isEndMark(reply)) : last
-  return { text: said?.text ?? "", finishReason, usage, model: last?.model, cost, replyKey }
+  const said = finishReason === "tool-calls" || replyKey ? replies.findLast((reply) => !isEndMark(reply)) : last
+  return { text: said?.text ?? "", finishReason, usage, model: last?.model, cost, replyKey, ...work }
 }
 
 /** How a turn starts. `turn` and `cost` are what it has behind it, and `stored` its entries. */

@@ -13,7 +13,7 @@ import {
   waitingAmong,
   waits,
 } from "./OpenCalls.ts"
-import type { AssistantRow, Row, ToolCall, ToolRow } from "./Row.ts"
+import type { AssistantRow, Row, ToolCall, ToolRow, Work } from "./Row.ts"
 import type { Reply, Signal } from "./Signal.ts"
 import { addSpent, type Budget, limitReached, nothingSpent, type Spent, spentWith } from "./Spent.ts"
 import type { TurnEvent, TurnResult } from "./TurnEvent.ts"
@@ -26,6 +26,8 @@ export interface Rules extends Budget {
   /** The id under which a call waits for its decision. */
   readonly idFor: (callId: string) => string
   readonly cost: () => Cost
+  /** For a call of one of Copilot's own tools. */
+  readonly rulesFor?: ((call: ToolCall) => ToolRules | undefined) | undefined
 }
 
 /** The newest reply, and what has become of its calls. */
@@ -119,9 +121,9 @@ const finished = (turn: Turn, callId: string, toResult: (call: ToolCall) => Tool
   return { turn: { ...turn, latest }, events, rows: [latest.reply, ...inCallOrder] }
 }
 
-const withResult = (reply: AssistantRow, { finishReason, usage }: Turn, rules: Rules): AssistantRow => ({
+const withResult = (reply: AssistantRow, { finishReason, usage }: Turn, rules: Rules, more?: object): AssistantRow => ({
   ...reply,
-  result: { finishReason, usage, cost: rules.cost() },
+  result: { finishReason, usage, cost: rules.cost(), ...more },
 })
 
 /** A round counts as one step: at its first reply, or at its end if it has none. */
@@ -132,7 +134,10 @@ const replied = (turn: Turn, message: Reply, rules: Rules): Step => {
   const [text, corrections] = complete(turn.draft, message.messageId, message.text)
   const flaws = flawsIn(message, rules.tools)
   const sound = message.toolCalls.filter(({ id }) => !flaws.has(id))
-  const { pending, heldBack } = waitingAmong(sound, rules.tools)
+  const { pending, heldBack } = waitingAmong(
+    sound,
+    (call) => rules.tools.find(({ name }) => name === call.name) ?? rules.rulesFor?.(call),
+  )
   const toolCalls = message.toolCalls.map((call) =>
     pending.includes(call.id) ? { ...call, id: rules.idFor(call.id) } : call,
   )
@@ -232,6 +237,12 @@ export const step = (turn: Turn, signal: Signal, rules: Rules): Step => {
       const latest = isOver(turn) ? undefined : turn.latest
       return { turn: { ...turn, latest, replaySafe: false }, events: [signal], rows: [signal.message] }
     }
+    // The runtime may go on with a reply of its own making, which no model call has paid for.
+    case "Notice": {
+      const latest = isOver(turn) ? undefined : turn.latest
+      const rows = [{ role: "user", text: signal.text, notice: true } as const]
+      return { turn: { ...turn, latest, lastCall: undefined }, events: [], rows }
+    }
     case "ToolStarted":
       return started(turn, signal.call)
     case "ToolProgressed":
@@ -255,11 +266,14 @@ export const emptyReply = ({ answered, replaySafe, finishReason }: Turn): ModelC
   return new ModelCallFailed({ reason: "transient", detail: "the model's reply was empty", replaySafe })
 }
 
-/** For a turn that must run once, and has ended well with no reply to hold its result: an empty row that does. */
-export const endMark = (turn: Turn, rules: Rules): ReadonlyArray<Row> => {
+/** For a turn that must run once, and has ended well with no reply that holds all of its result: an empty row that does. */
+export const endMark = (turn: Turn, rules: Rules, work: Work, replyKey: string | undefined): ReadonlyArray<Row> => {
   const { latest, text, model } = turn
-  const isHeld = latest && (latest.reply.toolCalls.length > 0 ? pendingIn(latest).length > 0 : text !== "")
-  return rules.once && !isHeld ? [withResult({ role: "assistant", text: "", toolCalls: [], model }, turn, rules)] : []
+  if (!rules.once || pendingIn(latest).length > 0) return []
+  const isHeld = latest?.reply.toolCalls.length === 0 && text !== ""
+  if (isHeld && !work.changedFiles && !work.stoppedCommands) return []
+  const more = { ...work, ...(isHeld && { replyKey }) }
+  return [withResult({ role: "assistant", text: "", toolCalls: [], model }, turn, rules, more)]
 }
 
 /** What a turn that ends here still owes the transcript, so that no tool call is left without a result. */

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Cost } from "./Charge.ts"
 import { optional, textOrUndefined } from "./fields.ts"
-import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, UserRow } from "./Row.ts"
+import { AssistantRow, FinishReason, Row, ToolCall, ToolRow, UserRow, Work } from "./Row.ts"
 import { Usage } from "./Usage.ts"
 
 export interface Compaction {
@@ -32,6 +32,7 @@ export const TurnResult = Schema.Struct({
   leftOut: optional(LeftOut),
   /** The calls that wait for a decision. Absent if there is none. */
   pending: optional(Schema.Array(ToolCall)),
+  ...Work.fields,
   /** Only for a turn that was given `messages`: what it has added to them. */
   rows: optional(Schema.Array(Row)),
 }).annotate({ identifier: "TurnResult" })

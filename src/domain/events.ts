@@ -17,6 +17,9 @@ export interface SdkEvent {
   readonly agentId?: string | undefined
 }
 
+/** The runtime has no event for this, so we make one. */
+export const waitingEvent: SdkEvent = { type: "session.waiting" }
+
 const text = Schema.String
 const maybeText = maybe(Schema.String)
 const maybeNumber = maybe(Schema.Number)
@@ -161,6 +164,19 @@ const decoders: Decoders = {
       images: imagesIn(data.result?.binaryResultsForLlm),
     }),
   ),
+  "tool.execution_partial_result": from(Schema.Struct({ toolCallId: text, partialOutput: text }), (data) => ({
+    _tag: "ToolOutput",
+    callId: data.toolCallId,
+    text: data.partialOutput,
+    repeats: true,
+  })),
+  "tool.execution_progress": from(Schema.Struct({ toolCallId: text, progressMessage: text }), (data) => ({
+    _tag: "ToolOutput",
+    callId: data.toolCallId,
+    text: data.progressMessage,
+  })),
+  "system.notification": from(Schema.Struct({ content: text }), ({ content }) => ({ _tag: "Notice", text: content })),
+  [waitingEvent.type]: always({ _tag: "Waiting" }),
   "session.mcp_servers_loaded": from(
     Schema.Struct({ servers: Schema.Array(Schema.Struct({ name: text, status: text, error: maybeText })) }),
     ({ servers }) => {
@@ -177,7 +193,8 @@ const decoders: Decoders = {
     Schema.Struct({ source: maybeText, chunkIndex: count, message: WireMessage }),
     ({ source, chunkIndex, message: { role, apiCallId, content, tool_calls: calls, reasoningBlocks, ...wire } }) => {
       const text = typeof content === "string" ? content : undefined
-      if (role === "user" && source && text !== undefined) return { _tag: "Added", text }
+      if (role === "user" && source && text !== undefined)
+        return { _tag: source.startsWith("skill") ? "Notice" : "Added", text }
       if (role !== "assistant") return undefined
       const { reasoning_text: reasoningText, reasoning_opaque: reasoningOpaque, encrypted_content: encrypted } = wire
       const opaque = opaqueFieldsOf({ reasoningText, reasoningOpaque, encryptedContent: encrypted, reasoningBlocks })
@@ -289,11 +306,21 @@ export const decodeSignal = (
   return Option.getOrUndefined(signal)
 }
 
-/** Of a sub-agent, the turn learns what it costs and whether it is waiting for the model. Its words stay its own. */
+const decodeSubAgentCall = from(
+  Schema.Struct({ parentToolCallId: text, toolName: text, arguments: json }),
+  ({ parentToolCallId: callId, toolName, arguments: given = {} }) => ({
+    _tag: "ToolOutput",
+    callId,
+    text: `${toolName} ${JSON.stringify(given).slice(0, 200).toWellFormed()}\n`,
+  }),
+)
+
+/** Of a sub-agent, the turn learns its calls, their cost and whether it is waiting for the model. Its words stay its own. */
 export const decodeSubAgentSignal = (event: SdkEvent, id: string): Signal | undefined => {
   if (event.type === "model.call_start") return { _tag: "SubAgent", id, callsModel: true }
   if (/^(model\.call_finished|subagent\.(completed|failed))$/.test(event.type))
     return { _tag: "SubAgent", id, callsModel: false }
+  if (event.type === "tool.execution_start") return Option.getOrUndefined(decodeSubAgentCall(event.data))
   const signal = event.type === "assistant.usage" ? decodeSignal(event) : undefined
   return signal?._tag === "Billed" ? { ...signal, bySubAgent: true } : undefined
 }

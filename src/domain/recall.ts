@@ -75,7 +75,7 @@ export const completed = (all: ReadonlyArray<Message>, rows: ReadonlyArray<Row>)
 /** A stored row as the model was sent it. `next` is the row after it. */
 const asSent = ({ row, at }: HistoryRow, next: Row | undefined): Message => {
   if (row.role === "assistant") return row.origin?.text === undefined ? row : { ...row, text: row.origin.text }
-  if (row.role !== "user") return row
+  if (row.role !== "user" || row.notice) return row
   // The model that answered has had its images.
   const model = next?.role === "assistant" && imagesOf(row).length > 0 && next.origin?.model
   return { ...stamped(row, at), ...(model && { origin: { model, opaque: {} } }) }
@@ -95,7 +95,7 @@ export const passageOf = (
   return {
     messages: (usable ? completed(remembered.messages, rows) : rows).filter((message) => !isEndMark(message)),
     last: group.at(-1)?.id || undefined,
-    task: first?.row.role === "user" ? first.row.text : undefined,
+    task: first?.row.role === "user" && !first.row.notice ? first.row.text : undefined,
     imageWeight: weightOf(rows.flatMap(imagesOf)),
   }
 }

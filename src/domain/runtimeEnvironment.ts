@@ -50,3 +50,9 @@ export const runtimeEnvironment = (
   COPILOT_CLI_DISABLE_WEBSOCKET_RESPONSES: "true",
   ...(githubHost && { COPILOT_GH_HOST: githubHost }),
 })
+
+/** With a turn's variables, which the runtime passes on to its commands. */
+export const withVariables = (environment: Environment, variables: Environment = {}): Environment => {
+  const all = { ...environment, ...variables }
+  return Object.keys(variables).some((name) => /_proxy$/i.test(name)) ? { ...all, ...proxies(all) } : all
+}

@@ -44,6 +44,8 @@ export const makeSentReader = (model: string): ((signal: Signal) => ReadonlyArra
       // A reply that hit the output limit has no `Message`, and the runtime then asks for the rest.
       case "Added":
         return [...unreported.splice(0).map((part) => reply(part)), { role: "user", text: signal.text, origin }]
+      case "Notice":
+        return [{ role: "user", text: signal.text, origin }]
       case "ToolClosed": {
         const { callId, text, isError, images = [] } = signal
         return [{ role: "tool", callId, name: "", text, isError, images, origin }]

@@ -45,11 +45,12 @@ const make = Effect.gen(function* () {
 
   const counted = Effect.acquireRelease(Metric.update(runtimes, 1), () => Metric.update(runtimes, -1))
 
-  const start = (owner: Identity, callsGitHub: boolean) =>
+  const start = (owner: Identity, callsGitHub: boolean, variables?: Workload["env"]) =>
     Effect.suspend(() =>
       sdk.start({
         home: owner.home,
         environment: runtimeEnvironment(settings.environment, owner.home, owner.githubHost),
+        variables,
         token: sessionToken(owner),
         useLoggedInUser: owner.credential._tag === "LoggedInUser",
         callsGitHub,
@@ -63,9 +64,11 @@ const make = Effect.gen(function* () {
     const owner: Identity = shared || token?.expires ? { ...identity, credential: { _tag: "None" } } : identity
     const profile = token?.expires && !shared ? digest(token.profileId) : ""
     const callsGitHub = identity.credential._tag !== "None"
+    const variables = Object.entries(workload?.env ?? {}).toSorted(([a], [b]) => (a < b ? -1 : 1))
+    const key = [identityKey(owner), profile, callsGitHub, owner.home, variables.length > 0 && digest(variables)].join()
     const { value, retain } = yield* (workload?.alone ? solitary : common).lease(
-      workload?.alone ? randomUUID() : `${identityKey(owner)}${profile} ${callsGitHub} ${owner.home}`,
-      Effect.map(start(owner, callsGitHub), (runtime) => ({ runtime, turns: 0 })),
+      workload?.alone ? randomUUID() : key,
+      Effect.map(start(owner, callsGitHub, workload?.env), (runtime) => ({ runtime, turns: 0 })),
     )
     if (workload) value.turns++
     return { runtime: value.runtime, retain }

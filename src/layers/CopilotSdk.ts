@@ -5,6 +5,7 @@ import * as Redacted from "effect/Redacted"
 import { mkdir } from "node:fs/promises"
 import { runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import { messageOf } from "../domain/messageOf.ts"
+import { withVariables } from "../domain/runtimeEnvironment.ts"
 import { CopilotSdk, CopilotSdkMissing, type RuntimeSpec, RuntimeStartFailed } from "../services/CopilotSdk.ts"
 import { timeLimit } from "../waits/timeLimit.ts"
 import { loadSdk, type SdkModule } from "./sdk/load.ts"
@@ -25,7 +26,7 @@ const clientOptions = (sdk: SdkModule, spec: RuntimeSpec, wire: GitHubWire): Cop
   baseDirectory: spec.home,
   workingDirectory: spec.home,
   sessionFs: sessionFsConfig(spec.home),
-  env: spec.environment,
+  env: withVariables(spec.environment, spec.variables),
   useLoggedInUser: spec.useLoggedInUser,
   ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
   ...(spec.callsGitHub && { requestHandler: handlerOn(sdk, wire) }),

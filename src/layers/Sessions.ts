@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { mayOutliveTurn } from "../domain/Agent.ts"
+import { mayOutliveTurn } from "../domain/agent/Agent.ts"
 import { type Conversation, keyOf } from "../domain/Binding.ts"
 import { coldAfter, minutesBetween, withBeat } from "../domain/cache/Rhythm.ts"
 import { causeToRebuild, type Stamp } from "../domain/Continuity.ts"
@@ -14,9 +14,11 @@ import { identityKey } from "../domain/Identity.ts"
 import { WaitRefused } from "../domain/refusals.ts"
 import { imageAllowance, weightOf } from "../domain/Window.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
+import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { type HeldSession, Sessions, type TurnRequest } from "../services/Sessions.ts"
 import { Settings } from "../services/Settings.ts"
 import { makeCompactor, type SessionServices } from "./sessions/compaction.ts"
+import { openSession } from "./sessions/LiveSession.ts"
 import { ceilingOf, isNear, marksOf, measure, wantsBackgroundSummary } from "./sessions/measure.ts"
 import { ModelLessons } from "./sessions/ModelLessons.ts"
 import { rebuild } from "./sessions/rebuild.ts"
@@ -122,7 +124,13 @@ const make = Effect.gen(function* () {
       slot.settled = { ...stampOf(request), live, leftOut, rhythm }
       // A background turn's session may have messages that later ones leave out, or a model that it has chosen.
       const isOwn = !isPassing && !(request.isBackground && setup.choices)
-      settled = conversation.durable && reusable && isOwn && !live.gauge.isClogged() && !mayOutliveTurn(setup.agent)
+      settled =
+        conversation.durable &&
+        reusable &&
+        isOwn &&
+        !live.gauge.isClogged() &&
+        !mayOutliveTurn(setup.agent) &&
+        !live.hasApprovals
       return {
         sessionId: settled ? live.id : undefined,
         chosen: chosen && { ...chosen, basis: basisOfChoice(request) },
@@ -135,7 +143,16 @@ const make = Effect.gen(function* () {
     })
     const isNearWindow = () => isNear(marksOf(request), live.gauge.counted())
     const { id, missed: unknown, lastRefusal } = live
-    return { ...session, id, unknown, lastRefusal, leftOut: leftOutNow, isNearWindow, settle } satisfies HeldSession
+    return {
+      ...session,
+      id,
+      unknown,
+      lastRefusal,
+      leftOut: leftOutNow,
+      isNearWindow,
+      stopped: () => live.stopped,
+      settle,
+    } satisfies HeldSession
   }, withServices)
 
   const compact: Sessions["Service"]["compact"] = Effect.fn("Sessions.compact")(
@@ -164,11 +181,26 @@ const make = Effect.gen(function* () {
     withServices,
   )
 
+  const runTool: Sessions["Service"]["runTool"] = Effect.fn("Sessions.runTool")(function* (request, holder, call) {
+    const [live, output] = yield* Effect.scoped(
+      Effect.gen(function* () {
+        const session = Object.assign(yield* openSession(request, []), { holder })
+        return [
+          session,
+          yield* Effect.catchTag(session.sdk.runTool(call), "SdkRefused", ({ message }) =>
+            Effect.succeed({ text: message, isError: true }),
+          ),
+        ] as const
+      }).pipe(Effect.raceFirst(Effect.andThen(request.lease.runtime.lost, new RuntimeLost({ replaySafe: false })))),
+    )
+    return { output, stopped: live.stopped }
+  }, withServices)
+
   const forget = Effect.fn("Sessions.forget")((ref: Conversation) =>
     Effect.andThen(closeSlot(slots.peek(keyOf(ref))), Cache.invalidate(recents, keyOf(ref))),
   )
 
-  return Sessions.of({ hold, compact, forget })
+  return Sessions.of({ hold, compact, runTool, forget })
 })
 
 export const layer: Layer.Layer<Sessions, never, ByokProxy | Settings> = Layer.provide(Layer.effect(Sessions, make), [

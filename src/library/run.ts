@@ -4,7 +4,7 @@ import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import type { TurnInput } from "../attempt/TurnInput.ts"
-import { unknownTool } from "../domain/Agent.ts"
+import { flawInAgent } from "../domain/agent/Agent.ts"
 import { Decision } from "../domain/OpenCalls.ts"
 import { malformed } from "../domain/refusals.ts"
 import { Row } from "../domain/Row.ts"
@@ -40,7 +40,7 @@ const decodeMessages = Schema.decodeUnknownEffect(Schema.UndefinedOr(Schema.Arra
 const decodeDecisions = Schema.decodeUnknownEffect(Schema.Array(Decision))
 
 const prepare = Effect.fnUntraced(function* <R>(request: Request<R>) {
-  yield* flawOf(request) ?? unknownTool(request) ?? Effect.void
+  yield* flawOf(request) ?? flawInAgent(request) ?? Effect.void
   const { conversation, turnId, spent } = request
   // A repair's id is longer than the one that its first try was given.
   if (!spent) yield* flawInIds({ turnId }) ?? Effect.void

@@ -2,7 +2,7 @@ import { createCopilotAgentHarness } from "./harness.ts"
 import type { AgentHarnessAttemptResult } from "./host/types.ts"
 import type { CopilotAttemptParams } from "./turn/HostTurn.ts"
 
-export { rejectAllPolicy } from "../domain/Permission.ts"
+export { rejectAllPolicy } from "../domain/agent/Permission.ts"
 export { probeCopilotAuthShape, probeCopilotCliVersion, probeCopilotHomeWritable } from "./doctor/probes.ts"
 export { type CopilotAttemptParams, createCopilotAgentHarness }
 

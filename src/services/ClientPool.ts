@@ -15,6 +15,8 @@ export interface Lease {
 export interface Workload {
   /** The turn may start programs, which would find the runtime's own token in their environment. */
   readonly startsPrograms: boolean
+  /** For those programs. They belong to a whole runtime, which so serves only turns with the same. */
+  readonly env?: Readonly<Record<string, string>> | undefined
   /** It is to share its runtime with no other turn. */
   readonly alone?: boolean | undefined
 }

@@ -10,7 +10,7 @@ import * as Predicate from "effect/Predicate"
 import type * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type { Agent } from "../domain/Agent.ts"
+import type { Agent } from "../domain/agent/Agent.ts"
 import { Cost } from "../domain/Charge.ts"
 import type { Wire } from "../domain/Endpoint.ts"
 import type { SdkEvent } from "../domain/events.ts"
@@ -72,6 +72,8 @@ type Call<A> = Effect.Effect<A, SdkRefused | RuntimeLost>
 export interface RuntimeSpec {
   readonly home: string
   readonly environment: Environment
+  /** What a turn adds to that for its commands. */
+  readonly variables?: Environment | undefined
   readonly token: Redacted.Redacted | undefined
   readonly useLoggedInUser: boolean
   /** Its sessions are on a subscription. Those on BYOK call the proxy, and would only be slowed by the SDK's handler. */
@@ -114,6 +116,8 @@ export interface SessionCallbacks {
   readonly callTool: (call: ToolCall) => Promise<ToolOutput>
   readonly ask: (question: Question) => Promise<Answer>
   readonly permit: (request: PermissionRequest) => Promise<PermissionRequestResult>
+  /** Ahead of each call of Copilot's own tools and of MCP's. Words are a refusal. */
+  readonly beforeCall: (call: Omit<ToolCall, "id">, isAllowedByHook: boolean) => Promise<string | undefined>
 }
 
 export interface SessionSpec extends SessionSetup, SessionCallbacks {
@@ -161,6 +165,10 @@ export interface SdkSession {
   readonly tokens: Call<Tokens | undefined>
   /** Each tool's schema, as its MCP server or the runtime defines it. */
   readonly toolSchemas: Call<ReadonlyMap<string, unknown>>
+  /** Runs one of Copilot's own tools, with no model. */
+  readonly runTool: (call: ToolCall) => Call<ToolOutput>
+  /** Stops the commands and sub-agents that still run, and names them. It works on a lost runtime too. */
+  readonly stopCommands: Effect.Effect<ReadonlyArray<string>>
   /** Ends the session, and deletes what the runtime has kept of it. */
   readonly disconnect: Call<void>
 }

@@ -14,8 +14,9 @@ import type { History } from "../domain/History.ts"
 import type { Identity } from "../domain/Identity.ts"
 import type { Message } from "../domain/Message.ts"
 import type { WaitRefused } from "../domain/refusals.ts"
-import type { Image, Row, UserRow } from "../domain/Row.ts"
+import type { Image, Row, ToolCall, UserRow } from "../domain/Row.ts"
 import type { Signal } from "../domain/Signal.ts"
+import type { ToolOutput } from "../domain/Tool.ts"
 import type { Compaction, LeftOut } from "../domain/TurnEvent.ts"
 import type { EndpointRefused } from "./ByokProxy.ts"
 import type { Lease } from "./ClientPool.ts"
@@ -40,6 +41,8 @@ export const nothingToCompact = (): SessionUnavailable =>
 export interface Holder extends Omit<SessionCallbacks, "onEvent"> {
   /** Undefined is a sign of life and no more. */
   readonly signal: (signal: Signal | undefined) => void
+  /** A call waits for a decision, so the model is not to be called again. */
+  readonly isWaiting: () => boolean
   /** The server has sent something, if only a keep-alive. */
   readonly keptAlive: () => void
   /** A message has joined the session's history, in this form. It comes ahead of its signal. */
@@ -131,6 +134,8 @@ export interface HeldSession {
   readonly leftOut: () => LeftOut
   /** Its last request was large enough to have been refused for its length. */
   readonly isNearWindow: () => boolean
+  /** Once it is released: the commands that had to be stopped. */
+  readonly stopped: () => ReadonlyArray<string>
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
   readonly settle: () => Pick<Binding, "sessionId" | "chosen" | "refusedImages">
 }
@@ -153,6 +158,16 @@ export class Sessions extends Context.Service<
       request: SessionRequest,
       options: { readonly instructions: string | undefined; readonly unlessJustCompacted: boolean },
     ) => Effect.Effect<Compaction, SessionError, EndpointClient>
+    /** Runs one of Copilot's own tools in a session that lasts for that call. */
+    readonly runTool: (
+      request: Omit<SessionRequest, "history">,
+      holder: Partial<Holder>,
+      call: ToolCall,
+    ) => Effect.Effect<
+      { readonly output: ToolOutput; readonly stopped: ReadonlyArray<string> },
+      SessionError,
+      EndpointClient
+    >
     /** Closes a conversation's session, and drops a summary that is being made. */
     readonly forget: (conversation: Conversation) => Effect.Effect<void>
   }

@@ -68,7 +68,12 @@ export type Script = ReadonlyArray<Step> | ((request: ModelRequest) => Step | Pr
 
 export interface Reply extends Omit<ScriptedReply, "text" | "toolCalls" | "usage"> {
   readonly deltas: ReadonlyArray<string>
-  readonly calls: ReadonlyArray<{ readonly id: string; readonly name: string; readonly json: string }>
+  readonly calls: ReadonlyArray<{
+    readonly id: string
+    readonly name: string
+    readonly json: string
+    readonly freeform?: string
+  }>
   readonly usage: {
     readonly input: number
     readonly output: number
@@ -121,6 +126,7 @@ export const makePlayer = (first: Script): Player => {
         calls: toolCalls.map((call) => ({
           id: call.id ?? `call${++calls}`,
           name: call.name,
+          ...(typeof call.arguments === "string" && { freeform: call.arguments }),
           json: call.rawArguments ?? JSON.stringify(call.arguments ?? {}),
         })),
         usage: { input: 10, output: 5, cached: 0, ...(usage?.input === undefined && counted), ...usage },

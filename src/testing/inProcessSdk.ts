@@ -31,6 +31,8 @@ export const makeInProcessSdk = (
       events: call(() => Effect.sync(loop.events)),
       tokens: call(() => Effect.sync(loop.tokens)),
       toolSchemas: call(() => Effect.succeed(new Map())),
+      runTool: ({ name }) => Effect.succeed({ text: `Only the real runtime has the tool ${name}.`, isError: true }),
+      stopCommands: Effect.succeed([]),
       disconnect: call(() => Effect.map(loop.abort, () => void loops.delete(id))),
     })
 

@@ -87,11 +87,12 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
       ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content: [part] }]
       : []
   const calls = reply.calls.map((call) => ({
-    type: "function_call",
     id: `fc_${call.id}`,
     call_id: call.id,
     name: call.name,
-    arguments: call.json,
+    ...(call.freeform === undefined
+      ? { type: "function_call" as const, arguments: call.json }
+      : { type: "custom_tool_call" as const, input: call.freeform }),
     status: "completed",
   }))
   const summary = reply.reasoning ? [{ type: "summary_text", text: reply.reasoning }] : []
@@ -135,9 +136,10 @@ const responses = (reply: Reply, model: string, id: string): Frames => {
       ...said.map((item) => event("response.output_item.done", { output_index: thought.length, item })),
       ...calls.flatMap((item, index) => {
         const output_index = thought.length + said.length + index
+        const [field, delta] = item.type === "function_call" ? ["arguments", item.arguments] : ["input", item.input]
         return [
-          event("response.output_item.added", { output_index, item: { ...item, arguments: "" } }),
-          event("response.function_call_arguments.delta", { output_index, item_id: item.id, delta: item.arguments }),
+          event("response.output_item.added", { output_index, item: { ...item, [field]: "" } }),
+          event(`response.${item.type}_${field}.delta`, { output_index, item_id: item.id, delta }),
           event("response.output_item.done", { output_index, item }),
         ]
       }),

@@ -47,8 +47,8 @@ const message = (role: RequestMessage["role"], parts: Parts, toolCalls: Array<st
 
 const messagesOf = (item: typeof Item.Type): Array<RequestMessage> => {
   const parts = partsOf(item.content ?? item.output)
-  if (item.type === "function_call") return [message("assistant", [], [nameOf(item)])]
-  if (item.type === "function_call_output" || item.role === "tool") return [message("tool", parts)]
+  if (item.type?.endsWith("_call")) return [message("assistant", [], [nameOf(item)])]
+  if (item.type?.endsWith("_call_output") || item.role === "tool") return [message("tool", parts)]
   if (item.role === "assistant") {
     const calls = [...(item.tool_calls ?? []), ...parts.filter((part) => part.type === "tool_use")]
     return [message("assistant", parts, calls.map(nameOf))]

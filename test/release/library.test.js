@@ -5,6 +5,7 @@ import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest"
 import { startSupport } from "../../scripts/support.js"
 import { startModelServer } from "../../src/testing/modelServer.ts"
+import { bash, makeCheckout } from "../support/checkout.js"
 import { runtimesUnder } from "../support/linux.js"
 import { packWhole, run, snapshotRepository } from "../support/package.js"
 import { createDatabase, startPostgres } from "../support/postgres.js"
@@ -220,7 +221,7 @@ describe("in that project", () => {
     expect(
       JSON.parse(await run(process.execPath, ["review.ts", folder], { cwd: project, env: environment() })),
     ).toEqual(verdict)
-    const refused = expect.stringContaining("may only read its folder")
+    const refused = expect.stringContaining("does not allow")
     expect(toolResultsIn(model.requests.at(-1))).toEqual([
       expect.stringContaining("Never call eval"),
       "eval(input)",
@@ -230,6 +231,43 @@ describe("in that project", () => {
     expect(model.requests.at(-1).tools).toEqual(["view", "grep", "glob", "team-rules"])
     expect(readFileSync(join(project, "review.ts"), "utf8").trimEnd().split("\n").length).toBeLessThanOrEqual(40)
     expect(runtimesUnder(home)).toEqual([])
+  })
+
+  it("the bot that fixes tests does so, and its file tools can neither read nor write outside its folder", async () => {
+    const folder = makeCheckout(join(home, "broken"), { "test.sh": "grep right answer.txt", "answer.txt": "wrong" })
+    const outside = join(home, "outside.txt")
+    writeFileSync(outside, "OUTSIDE")
+    symlinkSync(home, join(folder, "up"))
+    symlinkSync(join(home, "made.txt"), join(folder, "dangling"))
+    const escapes = [
+      ...[outside, "../outside.txt", join(folder, "up/outside.txt")].flatMap((path) => [
+        call("view", { path }),
+        call("grep", { pattern: "OUT", paths: path }),
+        call("edit", { path, old_str: "OUTSIDE", new_str: "x" }),
+        call("edit", { path, old_str: "a guess", new_str: "x" }),
+      ]),
+      call("glob", { pattern: "*", paths: ["up"] }),
+      ...["dangling", "up/made.txt", "../made.txt", ".git/hooks/pre-commit"].map((name) =>
+        call("create", { path: `${folder}/${name}`, file_text: "x" }),
+      ),
+      bash("sh test.sh; cat ../outside.txt"),
+    ]
+    const fix = call("edit", { path: join(folder, "answer.txt"), old_str: "wrong", new_str: "right" })
+    model.play([...escapes, call("grep", { pattern: "OUTSIDE" }), fix, bash("sh test.sh"), "Fixed."])
+
+    const output = await run(process.execPath, ["fix-tests.ts", folder, "sh test.sh"], {
+      cwd: project,
+      env: environment(),
+    })
+    expect(output).toMatch(/\nFixed.\nChanged: answer.txt\n?$/)
+    expect(toolResultsIn(model.requests.at(-1))).toEqual([
+      ...escapes.map(() => expect.stringContaining("does not allow")),
+      "No matches found.",
+      expect.stringContaining("updated"),
+      expect.stringContaining("exit code 0"),
+    ])
+    expect([readFileSync(outside, "utf8"), existsSync(join(home, "made.txt"))]).toEqual(["OUTSIDE", false])
+    expect(readFileSync(join(project, "fix-tests.ts"), "utf8").split("\n").length).toBeLessThan(60)
   })
 
   it("the terminal chat streams, stops a reply on Ctrl-C, and goes on", async () => {

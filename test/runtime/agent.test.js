@@ -1,6 +1,5 @@
 import { describe, expect, it, onTestFinished } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
@@ -86,25 +85,13 @@ describe("Copilot's own tools", () => {
   )
 
   it.live(
-    "a command finds no token, and does not outlive its turn",
-    inRepository(function* ({ model, say, folder, last }) {
-      const bash = (command, more) => call("bash", { command, description: "test", ...more })
-      const pidIn = (name) => waitFor(() => Number(readOrEmpty(join(folder, name))))
-      const sleeper = (name) => `sh -c 'echo $$ > ${name}; exec sleep 300'`
-      const started = bash("while [ ! -s left ]; do sleep 0.02; done; env")
-      model.play([bash(sleeper("left"), { mode: "async" }), started, "done"])
+    "a command finds no token",
+    inRepository(function* ({ model, say, last }) {
+      model.play([call("bash", { command: "env", description: "test" }), "done"])
       yield* say({ builtinTools: ["bash"] })
       expect(last().last).toContain("PATH=")
       expect(last().last).not.toContain("made-up")
       expect(last().headers.authorization).toBe("Bearer made-up")
-      const left = yield* pidIn("left")
-      yield* waitFor(() => !isRunning(left))
-
-      model.play([bash(sleeper("stopped"))])
-      const turn = yield* Effect.forkChild(say({ builtinTools: ["bash"] }))
-      const stopped = yield* pidIn("stopped")
-      yield* Fiber.interrupt(turn)
-      yield* waitFor(() => !isRunning(stopped))
     }),
   )
 

@@ -10,38 +10,31 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Redacted from "effect/Redacted"
 import { randomUUID } from "node:crypto"
-import { mayOutliveTurn } from "../../domain/Agent.ts"
+import { hasServers, mayOutliveTurn, offers } from "../../domain/agent/Agent.ts"
+import { waitingEvent } from "../../domain/events.ts"
 import { withoutToken } from "../../domain/failure/scrub.ts"
 import { messageOf } from "../../domain/messageOf.ts"
 import { findModel } from "../../domain/Model.ts"
-import {
-  type Runtime,
-  RuntimeLost,
-  type RuntimeSpec,
-  SdkRefused,
-  type SdkSession,
-  type SessionSpec,
-} from "../../services/CopilotSdk.ts"
-import { deleteSessionFolder } from "../shared/sessionFolders.ts"
+import { type Runtime, RuntimeLost, type RuntimeSpec, SdkRefused, type SessionSpec } from "../../services/CopilotSdk.ts"
+import { deleteSessionFolder, sessionFolder } from "../shared/sessionFolders.ts"
 import type { GitHubWire } from "../wire/github.ts"
 import type { GitHubFetch } from "../wire/githubNetwork.ts"
-import { endBackgroundWork, whenOnlyCommandsRun } from "./background.ts"
-import { guardResults } from "./longResults.ts"
-import { withNamesApart } from "./mcpNames.ts"
+import { noteSessionIds, whenWaiting } from "./agent/background.ts"
+import { agentHooks } from "./agent/hooks.ts"
+import { withNamesApart } from "./agent/mcpNames.ts"
+import { restartDeadServers } from "./agent/mcpRestart.ts"
 import { listedModels, usableModels } from "./models.ts"
 import { makeQuotaReader } from "./quota.ts"
 import { makeRepeatDetector } from "./repeats.ts"
 import { scaledBy, scalingConfig } from "./scaling.ts"
-import { bareConfig, responseFormatOf, sessionConfig } from "./sessionConfig.ts"
+import { handleOf } from "./session.ts"
+import { bareConfig, sessionConfig } from "./sessionConfig.ts"
 import { sessionFiles, withRealFiles } from "./sessionFiles.ts"
-import { wellFormed } from "./wellFormed.ts"
 
 const asAccount = (token: Redacted.Redacted | undefined) => (token ? { gitHubToken: Redacted.value(token) } : {})
 
 /** That is twenty seconds. Pings are counted and not timed, so a pause of our own process is not held against the runtime. */
 const frozenAfterPings = 80
-
-const noLimits = { promptTokenLimit: 0, outputTokenLimit: 0 }
 
 /** A started client as a `Runtime`. It keeps its sessions' files in our memory. */
 export const watch = Effect.fnUntraced(function* (
@@ -101,17 +94,26 @@ export const watch = Effect.fnUntraced(function* (
   const files = new Map<string, SessionFsProvider>()
   const isRepeat = makeRepeatDetector()
 
+  /** The newest handle of each session that has MCP servers. */
+  const withServers = new Map<string, CopilotSession>()
+
   const configOf = (spec: SessionSpec) => {
-    const provider = files.get(spec.id)
-    const guard = spec.agent && guardResults(spec.hooks)
+    const [provider, config] = [files.get(spec.id), sessionConfig(spec)]
+    const afterFailure = async () => {
+      const session = withServers.get(spec.id)
+      if (session) await restartDeadServers(session)
+    }
+    const guard = spec.agent && agentHooks(spec, spec.agent, config.hooks, afterFailure)
     const onEvent = (event: SessionEvent) => {
       heard()
       // This type is half of all events, and only a sign of life to us.
-      if (event.type === "assistant.streaming_delta" || !isRepeat(event.id))
-        spec.onEvent(guard?.restore(event) ?? event)
+      if (event.type !== "assistant.streaming_delta" && isRepeat(event.id)) return
+      spec.onEvent(guard?.restore(event) ?? event)
+      config.onEvent?.(event)
     }
     return {
-      ...sessionConfig({ ...spec, hooks: guard?.hooks ?? spec.hooks }),
+      ...config,
+      ...(guard && { hooks: guard.hooks }),
       onEvent,
       ...(provider && { createSessionFsProvider: () => provider }),
     }
@@ -120,7 +122,7 @@ export const watch = Effect.fnUntraced(function* (
 
   const create = async ({ history = [], ...spec }: SessionSpec) => {
     const { provider, dropHistory } = sessionFiles(spec.id, history)
-    files.set(spec.id, spec.agent ? withRealFiles(provider) : provider)
+    files.set(spec.id, spec.agent ? withRealFiles(provider, spec.agent) : provider)
     try {
       return await (history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
     } catch (error) {
@@ -137,48 +139,12 @@ export const watch = Effect.fnUntraced(function* (
       await deleteSessionFolder(home, session.sessionId)
     } finally {
       files.delete(session.sessionId)
+      withServers.delete(session.sessionId)
       // The SDK keeps a disconnected session until it is deleted, which it refuses for one in memory. Its list is private.
       const sessions: unknown = Reflect.get(client, "sessions")
       if (sessions instanceof Map) sessions.delete(session.sessionId)
     }
   }
-
-  const handleOf = (session: CopilotSession, { token, agent }: SessionSpec): SdkSession => ({
-    send: ({ text, images = [], steering, goOn, traceparent, format }) =>
-      call(async () => {
-        const options = { ...(traceparent && { traceparent }), ...responseFormatOf(format) }
-        if (goOn) return session.rpc.sendMessages({ messages: [], ...options }).then(() => "")
-        const { messageId } = await session.rpc.send({
-          prompt: wellFormed(text),
-          attachments: images.map((image) => ({ type: "blob", ...image })),
-          ...(steering && { mode: "immediate" }),
-          ...options,
-        })
-        return messageId
-      }),
-    abort: call(() => session.abort()),
-    compact: (customInstructions) =>
-      call(() => session.rpc.history.compact(customInstructions ? wellFormed({ customInstructions }) : {}), token).pipe(
-        // Neither an abort nor a disconnect ends a compaction's model call.
-        Effect.onInterrupt(() => Effect.sync(() => void session.rpc.history.abortManualCompaction().catch(() => 0))),
-        Effect.asVoid,
-      ),
-    events: call(() => session.getEvents()),
-    tokens: call(async () => {
-      const { contextInfo: counts } = await session.rpc.metadata.contextInfo(noLimits)
-      return counts
-        ? { fixed: counts.totalTokens - counts.conversationTokens, history: counts.conversationTokens }
-        : undefined
-    }),
-    toolSchemas: call(async () => {
-      const { tools } = await session.rpc.tools.getCurrentMetadata()
-      return new Map(tools?.map(({ name, input_schema: schema }) => [name, wellFormed(schema)]))
-    }),
-    disconnect: call(async () => {
-      if (mayOutliveTurn(agent)) await endBackgroundWork(session)
-      await disconnect(session)
-    }),
-  })
 
   const discard = (opened: Promise<CopilotSession>) => opened.then(disconnect).catch(() => undefined)
 
@@ -193,7 +159,7 @@ export const watch = Effect.fnUntraced(function* (
 
   const withOwnNames = async (session: CopilotSession, spec: SessionSpec) => {
     const { agent, tools, permit } = spec
-    if (!agent || Object.keys(agent.mcpServers).length === 0) return session
+    if (!agent || !hasServers(agent)) return session
     const apart = await withNamesApart(session, agent.mcpServers, tools).catch(() => undefined)
     if (!apart) return session
     return resume({
@@ -208,9 +174,17 @@ export const watch = Effect.fnUntraced(function* (
 
   const openWith = (open: (spec: SessionSpec) => Promise<CopilotSession>) =>
     Effect.fnUntraced(function* (spec: SessionSpec) {
-      const session = yield* opening(() => open(spec).then((opened) => withOwnNames(opened, spec)), spec.token)
-      if (mayOutliveTurn(spec.agent)) whenOnlyCommandsRun(session, () => spec.onEvent({ type: "session.idle" }))
-      return handleOf(session, spec)
+      const { id, agent, token } = spec
+      const folder = sessionFolder(home, id)
+      const prepared = async () => {
+        const session = await withOwnNames(await open(spec), spec)
+        if (agent && offers(agent, "task")) await noteSessionIds(session, folder).catch(() => undefined)
+        if (hasServers(agent)) withServers.set(id, session)
+        return session
+      }
+      const session = yield* opening(prepared, token)
+      if (mayOutliveTurn(agent)) whenWaiting(session, () => spec.onEvent(waitingEvent))
+      return handleOf(session, spec, { call, folder, isAlive: () => alive, disconnect: () => disconnect(session) })
     })
 
   const withScratchSession = <A, E>(

@@ -1,11 +1,15 @@
 import type { ProviderConfig, SessionConfigBase, SessionHooks, ToolResultObject } from "@github/copilot-sdk"
 import * as Redacted from "effect/Redacted"
-import type { Agent } from "../../domain/Agent.ts"
+import { type Agent, offers } from "../../domain/agent/Agent.ts"
 import type { ToolOutput } from "../../domain/Tool.ts"
 import type { Provider, ResponseFormat, SessionSpec } from "../../services/CopilotSdk.ts"
 import { wellFormed } from "./wellFormed.ts"
 
-const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject => ({
+/** The runtime takes this field, which the SDK's type leaves out. Our tools' results are stored as the model saw them. */
+type Whole = { readonly skipLargeOutputProcessing: true }
+
+const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolResultObject & Whole => ({
+  skipLargeOutputProcessing: true,
   // "rejected" is the one result after which the runtime makes no further model call.
   // A failure with images counts as a success, as it must in a rebuilt session. The model is sent the same text.
   resultType: endsTurn ? "rejected" : isError && images.length === 0 ? "failure" : "success",
@@ -84,6 +88,17 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
 
 const agentConfig = (spec: SessionSpec, agent: Agent): SessionConfigBase => ({
   availableTools: [...ownTools(spec), "mcp:*", ...agent.builtinTools.map((name) => `builtin:${name}`)],
+  largeOutput: { enabled: ["view", "grep", "bash", "powershell"].some((name) => offers(agent, name)) },
+  enableHostGitOperations: agent.copilotPrompt,
+  customAgents: Object.entries(wellFormed(agent.subAgents)).map(
+    ([name, { description, instructions, tools, model }]) => ({
+      name,
+      description,
+      prompt: instructions,
+      ...(tools && { tools: [...tools] }),
+      ...(model && { model: model.trim() }),
+    }),
+  ),
   mcpServers: agent.mcpServers,
   enableSkills: agent.skillDirectories.length > 0,
   skillDirectories: [...agent.skillDirectories],
@@ -93,7 +108,12 @@ const agentConfig = (spec: SessionSpec, agent: Agent): SessionConfigBase => ({
     systemMessage: {
       mode: "customize",
       content: wellFormed(spec.instructions),
-      sections: { environment_context: { action: "append", content: "" } },
+      sections: {
+        environment_context: {
+          action: "append",
+          content: agent.branch ? `* Git branch: ${agent.branch.replaceAll("<", "&lt;")}\n` : "",
+        },
+      },
     },
   }),
 })

@@ -2,6 +2,9 @@ import type { SessionFsConfig, SessionFsProvider } from "@github/copilot-sdk"
 import { randomUUID } from "node:crypto"
 import { existsSync } from "node:fs"
 import * as disk from "node:fs/promises"
+import { basename, join } from "node:path"
+import type { Agent } from "../../domain/agent/Agent.ts"
+import { asShown, savedByRuntime } from "../../domain/agent/output.ts"
 import type { SdkEvent } from "../../domain/events.ts"
 import { withReadableImages } from "./readableImages.ts"
 import { wellFormed } from "./wellFormed.ts"
@@ -88,12 +91,17 @@ const onDisk: Omit<SessionFsProvider, "stat"> = {
 }
 
 /** Copilot's own file tools go through a session's provider too, and mean the real files. */
-export const withRealFiles = (own: SessionFsProvider): SessionFsProvider => {
+export const withRealFiles = (own: SessionFsProvider, agent: Agent): SessionFsProvider => {
   const at = (path: string) => (path.startsWith(root) ? own : onDisk)
+  const saveOutput = async (path: string, content: string) => {
+    await disk.mkdir(agent.outputFolder, { recursive: true, mode: 0o700 })
+    await disk.writeFile(join(agent.outputFolder, basename(path)), asShown(agent, content), { mode: 0o600 })
+  }
   return {
     stat: (path) => own.stat(path),
     readFile: (path) => at(path).readFile(path),
-    writeFile: (path, ...rest) => at(path).writeFile(path, ...rest),
+    writeFile: (path, content, mode) =>
+      path.search(savedByRuntime) === 0 ? saveOutput(path, content) : at(path).writeFile(path, content, mode),
     appendFile: (path, ...rest) => at(path).appendFile(path, ...rest),
     exists: (path) => at(path).exists(path),
     mkdir: (path, ...rest) => at(path).mkdir(path, ...rest),

@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { randomUUID } from "node:crypto"
+import { isRemembered, rejection } from "../../domain/agent/Permission.ts"
 import type { Binding } from "../../domain/Binding.ts"
 import { digest } from "../../domain/digest.ts"
 import type { EndpointRefusal, ModelCallFailed } from "../../domain/Failure.ts"
@@ -11,7 +12,6 @@ import { classify } from "../../domain/failure/classify.ts"
 import { withoutHugeImages } from "../../domain/heavy.ts"
 import { sessionToken } from "../../domain/Identity.ts"
 import { imagesOf, type Message } from "../../domain/Message.ts"
-import { askPolicy, rejectAllPolicy } from "../../domain/Permission.ts"
 import { noAnswer } from "../../domain/Question.ts"
 import { holdsAll, seedEvents } from "../../domain/seed.ts"
 import { forSession } from "../../domain/wire/request.ts"
@@ -42,7 +42,7 @@ import { makeLargeImages } from "./largeImages.ts"
 import { makeSenders, type Sending } from "./sender.ts"
 import { watchedHooks } from "./watchedHooks.ts"
 
-export type OpenRequest = SessionRequest & Partial<Pick<TurnRequest, "hooks">>
+export type OpenRequest = Omit<SessionRequest, "history"> & Partial<Pick<TurnRequest, "hooks">>
 
 /** An SDK session that this process has open. It may outlive a turn, and keeps nothing of one that has left. */
 export interface LiveSession {
@@ -68,6 +68,10 @@ export interface LiveSession {
   imagesWithheld: number
   /** Of the images that it has. */
   imageWeight: number
+  /** The runtime remembers an approval, which must not outlast the turn whose policy gave it. */
+  hasApprovals: boolean
+  /** The commands that still ran when it was closed. */
+  stopped: ReadonlyArray<string>
   /** Lets it call the model, for the scope. */
   readonly connect: (
     request: SessionRequest,
@@ -88,7 +92,7 @@ const explain = ({ message, report }: SdkRefused): Effect.Effect<never, ModelCal
 }
 
 /** A new token or key leaves this as it is, so that the model still gets its own reasoning back. */
-const originOf = ({ setup, endpoint, identity }: SessionRequest) =>
+const originOf = ({ setup, endpoint, identity }: OpenRequest) =>
   digest(setup.model, endpoint ? [endpoint.api, endpoint.baseUrl] : identity.githubHost)
 
 /** Not `Effect.addFinalizer`, which would keep the turn's services and spans for as long as the session lives. */
@@ -102,14 +106,24 @@ const closedWithScope = <A, E>(opening: Effect.Effect<A, E>, close: Effect.Effec
  * runs it is not, since the runtime answers it only when the hook has returned.
  * A slow close goes on in the background: the runtime has other turns, and only its pings tell whether it is frozen.
  */
-const closeSession = (runtime: Runtime, sdk: SdkSession, isInHook: boolean) =>
-  Effect.forkChild(Effect.ignore(sdk.abort), { startImmediately: true }).pipe(
-    Effect.flatMap((aborting) => (isInHook ? Effect.void : Effect.timeoutOption(Fiber.await(aborting), "2 seconds"))),
-    Effect.andThen(sdk.disconnect),
-    Effect.raceFirst(runtime.lost),
+const closeSession = (
+  runtime: Runtime,
+  sdk: SdkSession,
+  isInHook: boolean,
+  onStopped: (names: ReadonlyArray<string>) => unknown,
+) => {
+  const whileAlive = <A, E>(step: Effect.Effect<A, E>) =>
+    Effect.suspend(() => (runtime.isAlive() ? Effect.raceFirst(step, runtime.lost) : Effect.void))
+  const abort = Effect.flatMap(Effect.forkDetach(Effect.ignore(sdk.abort), { startImmediately: true }), (aborting) =>
+    isInHook ? Effect.void : Effect.timeoutOption(Fiber.await(aborting), "2 seconds"),
+  )
+  return whileAlive(abort).pipe(
+    Effect.andThen(Effect.map(sdk.stopCommands, onStopped)),
+    Effect.andThen(whileAlive(sdk.disconnect)),
     Effect.forkDetach,
     Effect.flatMap((closing) => bounded(Fiber.await(closing))),
   )
+}
 
 const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
   const { lease, endpoint } = first
@@ -143,7 +157,11 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
   })
 
   const route = endpoint && (yield* (yield* ByokProxy).open(endpoint))
-  const wire = yield* makeSenders({ sdk: () => live.sdk, onBytes: () => holder()?.keptAlive?.() })
+  const wire = yield* makeSenders({
+    sdk: () => live.sdk,
+    onBytes: () => holder()?.keptAlive?.(),
+    isWaiting: () => holder()?.isWaiting?.() ?? false,
+  })
   const specOf = ({ setup, identity, hooks }: OpenRequest): SessionSpec => ({
     ...setup,
     id,
@@ -163,12 +181,23 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
       events.flush()
       return holder()?.ask?.(question) ?? noAnswer
     },
-    permit: (request) => holder()?.permit?.(request) ?? askPolicy(rejectAllPolicy, request),
+    permit: async (request) => {
+      events.flush()
+      const answer = (await holder()?.permit?.(request)) ?? rejection
+      if (opened && isRemembered(answer)) opened.hasApprovals = true
+      return answer
+    },
+    beforeCall: async (...given) => {
+      events.flush()
+      const decide = holder()?.beforeCall
+      return decide ? decide(...given) : "No turn is running."
+    },
   })
 
   const close = Effect.suspend(() => {
     if (opened) opened.holder = undefined
-    return runtime.isAlive() ? closeSession(runtime, opened?.sdk ?? sdk, runningHooks.size > 0) : Effect.void
+    const onStopped = (names: ReadonlyArray<string>) => opened && (opened.stopped = names)
+    return closeSession(runtime, opened?.sdk ?? sdk, runningHooks.size > 0, onStopped)
   })
   const sdk: SdkSession = yield* closedWithScope(runtime.create({ ...specOf(first), history }), close)
   let config = { setup: digest(first.setup), hooks: first.hooks }
@@ -192,6 +221,8 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     meter: undefined,
     imagesWithheld: given.flatMap(imagesOf).length - shown.flatMap(imagesOf).length,
     imageWeight: 0,
+    hasApprovals: false,
+    stopped: [],
     connect: ({ endpoint: current, setup }, sending) => {
       const sender = wire.senderFor(setup, sending)
       return route && current

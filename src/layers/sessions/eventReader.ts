@@ -1,4 +1,5 @@
 import type * as Redacted from "effect/Redacted"
+import { makeProgressReader } from "../../domain/agent/toolProgress.ts"
 import { makeCallMender } from "../../domain/brokenCalls.ts"
 import { type CallReport, type Charge, creditsIn } from "../../domain/Charge.ts"
 import { decodeSignal, decodeSubAgentSignal, type SdkEvent } from "../../domain/events.ts"
@@ -29,6 +30,7 @@ export const makeEventReader = (session: {
   }
   const readSent = makeSentReader(session.model)
   const readThinkTags = makeThinkTagReader()
+  const readProgress = makeProgressReader()
   let isSummarizing = false
 
   /** Calls are counted here, since a holder hears nothing once its run has failed or been stopped. */
@@ -47,7 +49,7 @@ export const makeEventReader = (session: {
     const sent = readSent(signal)
     session.gauge.observe(signal, sent)
     if (session.remembers) for (const message of sent) holder()?.sent?.(message)
-    for (const each of readThinkTags(signal)) holder()?.signal?.(each)
+    for (const each of readThinkTags(signal)) holder()?.signal?.(readProgress(each))
   }
   const read = makeCallMender(makeJoiner(tell))
   /** Says that the reply is complete, because the runtime is acting on it. */

@@ -9,7 +9,10 @@ import type { SessionRequest } from "../../services/Sessions.ts"
 const [scaledKept, refusalsKept] = [16, 100]
 
 /** Gives a session each large image already scaled down, and none that `model` has refused. */
-export const makeLargeImages = (model: string, { lease: { runtime }, conversation, scaled }: SessionRequest) => {
+export const makeLargeImages = (
+  model: string,
+  { lease: { runtime }, conversation, scaled }: Omit<SessionRequest, "history">,
+) => {
   const refusedBefore = conversation.known().refusedImages ?? []
   /** From an image as it is sent to its name in the binding. */
   const names = new Map<string, string>()

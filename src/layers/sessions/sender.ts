@@ -1,10 +1,13 @@
 import * as Cache from "effect/Cache"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { Agent } from "../../domain/agent/Agent.ts"
+import { asShown } from "../../domain/agent/output.ts"
 import type { EndpointRefusal } from "../../domain/Failure.ts"
 import { type CachedCall, cached, type CachePlan } from "../../domain/wire/cached.ts"
 import type { Json } from "../../domain/wire/Dialect.ts"
-import { makeMender } from "../../domain/wire/mender.ts"
+import { itemsOf, withItems } from "../../domain/wire/items.ts"
+import { makeMender, type ModelRequest } from "../../domain/wire/mender.ts"
 import { steady } from "../../domain/wire/steady.ts"
 import type { SdkSession, SessionSetup } from "../../services/CopilotSdk.ts"
 import type { Sender } from "../../services/Sender.ts"
@@ -26,20 +29,36 @@ const tailOf = ({ tail }: Sending, localTime: string | undefined) =>
     .filter(Boolean)
     .join("\n\n") || undefined
 
+/** A reply stays as it is, since its reasoning may be signed. */
+const withShownOutput = (agent: Agent, { wire, body }: ModelRequest) =>
+  withItems(
+    wire,
+    body,
+    itemsOf(wire, body).map((item) =>
+      item["role"] === "assistant" || item["type"] === "reasoning" ? item : asShown(agent, item),
+    ),
+  )
+
 /** One session's side of the wire. */
-export const makeSenders = Effect.fnUntraced(function* (session: { sdk: () => SdkSession; onBytes: () => void }) {
+export const makeSenders = Effect.fnUntraced(function* (session: {
+  sdk: () => SdkSession
+  onBytes: () => void
+  isWaiting: () => boolean
+}) {
   const [mender, lessons] = [makeMender(), yield* ModelLessons]
   let lastRefusal: EndpointRefusal | undefined
   let lastCall: CachedCall | undefined
 
   const senderFor = ({ tools, agent }: SessionSetup, sending: Sending): Sender => ({
     begin: Effect.fnUntraced(function* (given, url) {
+      // The runtime cannot leave a call of its own tools open, and goes on with the refusal that it was given.
+      if (agent && !given.bySubAgent && session.isWaiting()) return yield* Effect.never
       // An MCP server may change its tools at any time.
       const others = agent ? yield* Effect.orElseSucceed(session.sdk().toolSchemas, () => []) : []
       const own = tools.map(({ name, parameters }) => [name, wellFormed(parameters)] as const)
       const known = yield* Cache.get(lessons, `${url.origin} ${url.pathname} ${String(given.body["model"])}`)
 
-      const { body, localTime } = steady(given.wire, given.body)
+      const { body, localTime } = steady(given.wire, agent ? withShownOutput(agent, given) : given.body)
       const onStrayCall = given.wire === "messages" && sending.onStrayCall
       const request = { ...given, body: onStrayCall ? { ...body, tool_choice: undefined } : body }
       const plan: CachePlan = given.bySubAgent

@@ -63,7 +63,9 @@ export const sessionForTurn = Effect.fnUntraced(function* (
       ...holder,
       signal: (signal) => {
         if (signal?._tag === "Message") results = []
-        holder.signal(signal?._tag === "Idle" && state === "paused" ? { ...signal, full: true } : signal)
+        // The end of a command would have the runtime call the model again.
+        const endsRun = state !== "running" && (signal?._tag === "Idle" || signal?._tag === "Waiting")
+        holder.signal(endsRun ? { _tag: "Idle", full: state === "paused" } : signal)
       },
       callTool: async (call) => {
         // The runtime drops a tool's images without a word unless it knows that the model sees them.

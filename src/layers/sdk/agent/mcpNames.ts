@@ -1,5 +1,5 @@
 import type { CopilotSession, MCPServerConfig } from "@github/copilot-sdk"
-import { shortDigest } from "../../domain/digest.ts"
+import { shortDigest } from "../../../domain/digest.ts"
 
 /*
  * The runtime names an MCP tool `server-tool`, with a dash for each odd character. Of two tools that so get one name it
