@@ -31,6 +31,7 @@ export type { Signal } from "./domain/Signal.ts"
 export type { Tool, ToolDefinition, ToolOutput } from "./domain/Tool.ts"
 export type { Compaction } from "./domain/TurnEvent.ts"
 export type { Window } from "./domain/Window.ts"
+export type { CachedCall } from "./domain/wire/cached.ts"
 export type { MendedCall, ModelRequest } from "./domain/wire/mender.ts"
 export type { ListedImages } from "./domain/wire/imageLimits.ts"
 export type { Json } from "./domain/wire/Dialect.ts"
@@ -53,7 +54,7 @@ export type {
   SessionSpec,
   Tokens,
 } from "./services/CopilotSdk.ts"
-export type { Sender } from "./services/Sender.ts"
+export type { AutoMemory, Sender } from "./services/Sender.ts"
 export type { SessionError } from "./services/Sessions.ts"
 export type { CallTool } from "./services/ToolBridge.ts"
 export type { Page } from "./services/Transcript.ts"

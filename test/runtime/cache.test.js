@@ -131,7 +131,10 @@ describe("Claude's marks", () => {
   ])("are no longer asked for an hour from %s", ([id, expected]) =>
     onAccount(function* ({ app, say, model, wait }) {
       yield* app(function* () {
-        for (const _ of expected) yield* Effect.andThen(say("hi", { model: id, cacheRetention: "long" }), wait(10))
+        yield* Effect.replicateEffect(
+          Effect.andThen(say("hi", { model: id, cacheRetention: "long" }), wait(10)),
+          expected.length,
+        )
         expect(model.requests.map(hours)).toEqual(expected)
         expect(model.log.filter(({ url }) => url.includes("messages"))).toHaveLength(id === "claude-refusing" ? 6 : 5)
       })

@@ -7,6 +7,7 @@ import { once } from "node:events"
 import { createServer, request } from "node:http"
 import { text } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
+import { cached } from "../../src/domain/wire/cached.ts"
 import { makeMender } from "../../src/domain/wire/mender.ts"
 import { ByokProxy, layer } from "../../src/index.ts"
 import { EndpointClient } from "../../src/services/EndpointClient.ts"
@@ -14,7 +15,11 @@ import { eventually } from "../support/core.js"
 import { waitFor } from "./world.js"
 
 const sender = {
-  begin: (sent) => Effect.sync(() => makeMender().begin(sent, new Map(), { images: {}, schemas: new Map() })),
+  begin: (sent) =>
+    Effect.sync(() => {
+      const lessons = { images: {}, schemas: new Map(), denied: new Set() }
+      return cached(makeMender().begin(sent, new Map(), lessons), sent, { warmth: {} }, lessons, 0)
+    }),
   onRefusal: () => undefined,
   onBytes: () => undefined,
 }
