@@ -22,11 +22,14 @@ const inOrder = (message: Json): Json =>
       .toSorted(([a], [b]) => (a < b ? 1 : -1)),
   )
 
+/** On the Responses wire. A tool that takes free text, such as `apply_patch`, has a type of its own. */
+const isCall = (type: unknown) => type === "function_call" || type === "custom_tool_call"
+
 const callOf = ({ tool_call_id, tool_use_id, call_id, type }: Json) =>
-  type === "function_call" ? undefined : (tool_call_id ?? tool_use_id ?? call_id)
+  isCall(type) ? undefined : (tool_call_id ?? tool_use_id ?? call_id)
 
 const callsIn = ({ tool_calls, content, type, call_id }: Json) =>
-  type === "function_call" ? [call_id] : objectsIn(tool_calls ?? content).map(({ id }) => id)
+  isCall(type) ? [call_id] : objectsIn(tool_calls ?? content).map(({ id }) => id)
 
 const isToolImage = (item: Json | undefined) => objectsIn(item?.["content"])[0]?.["text"] === "Here is an image:"
 
