@@ -44,6 +44,12 @@ export const Work = Schema.Struct({
 })
 export type Work = typeof Work.Type
 
+export const addWork = (a: Work, b: Work): Work => {
+  const changedFiles = [...new Set([...(a.changedFiles ?? []), ...(b.changedFiles ?? [])])].toSorted()
+  const stoppedCommands = [...(a.stoppedCommands ?? []), ...(b.stoppedCommands ?? [])]
+  return { ...(changedFiles.length > 0 && { changedFiles }), ...(stoppedCommands.length > 0 && { stoppedCommands }) }
+}
+
 export const AssistantRow = Schema.Struct({
   role: Schema.Literal("assistant"),
   text: Schema.String,

@@ -5,6 +5,7 @@ import { withSoFar } from "../attempt/tab.ts"
 import { addCost, type Cost, noCost } from "../domain/Charge.ts"
 import { jsonIn } from "../domain/jsonIn.ts"
 import { malformed } from "../domain/refusals.ts"
+import { addWork, type Work } from "../domain/Row.ts"
 import type { Spent } from "../domain/Spent.ts"
 import type { Tool } from "../domain/Tool.ts"
 import type { TurnResult } from "../domain/TurnEvent.ts"
@@ -87,7 +88,8 @@ const ask = Effect.fnUntraced(function* <A, OutputR, R>(
     const usage: Usage = before ? addUsage(before.usage, last.usage) : last.usage
     const cost: Cost = before ? addCost(before.cost, last.cost) : last.cost
     const rows = input.messages && [...(before?.rows ?? []), ...(last.rows ?? [])]
-    const { rows: _, ...result } = { ...last, usage, cost }
+    const work: Work = before ? addWork(before, last) : {}
+    const { rows: _, ...result } = { ...last, ...work, usage, cost }
     before = { ...result, ...(rows && { rows }) }
     if (pending) return yield* new AnswerInvalid({ text, issues: "a tool call waits for a decision", usage, cost })
     const found = yield* Effect.result(valueIn(output, text))

@@ -5,7 +5,7 @@ import { type Access, accessOf } from "../../domain/agent/Access.ts"
 import { agentOf } from "../../domain/agent/Agent.ts"
 import { outputFolderOf } from "../../domain/agent/output.ts"
 import type { ToolRules } from "../../domain/OpenCalls.ts"
-import type { ToolCall, Work } from "../../domain/Row.ts"
+import { addWork, type ToolCall } from "../../domain/Row.ts"
 import type { TurnInput } from "../TurnInput.ts"
 import { watchFiles } from "./changes.ts"
 import { git } from "./git.ts"
@@ -37,10 +37,9 @@ export const openAgent = Effect.fnUntraced(function* <R>(input: TurnInput<R>, { 
       const access = input.permissions?.otherwise === "pending" ? accessIn(call) : []
       return access.length > 0 ? { name: call.name, sequential: true, needsApproval: !access.every(covers) } : undefined
     },
-    work: Effect.map(Effect.promise(files.changed), (changedFiles): Work => ({
-      ...(changedFiles.length > 0 && { changedFiles }),
-      ...(stopped.length > 0 && { stoppedCommands: [...stopped] }),
-    })),
+    work: Effect.map(Effect.promise(files.changed), (changedFiles) =>
+      addWork({ changedFiles }, { stoppedCommands: stopped }),
+    ),
   }
 })
 
