@@ -12,7 +12,7 @@ export interface Stamp {
 
 /** Each cause of a rebuild: the reason that metrics give, and the words that the log does. */
 export const causes = {
-  unsettled: ["new", "its last turn was a heartbeat, was stopped, failed or ran elsewhere"],
+  unsettled: ["new", "its last turn was stopped, failed, ran elsewhere or was a heartbeat"],
   closed: ["new", "its session is not open in this process"],
   cut: ["cut", "the transcript was cut"],
   elsewhere: ["far-behind", "the conversation went on elsewhere"],

@@ -39,7 +39,7 @@ test("on the real runtime, a turn streams, is steered, and runs on its user's ac
   expect(tagsOf(events)).toEqual(["Replied", "ToolStarted", "ToolFinished", "Steered", "Replied", "Finished"])
   expect(shownBy(events)).toEqual(["", "All done.", ""])
   expect(yield* texts).toEqual(["Work.", "", "done", "Be brief.", "All done."])
-  expect(conversationIn(model.requests.at(-1))).toMatch(/CONTEXT\n\nWork\.[^]*Be brief\./)
+  expect(conversationIn(model.requests.at(-1))).toMatch(/Work\.[^]*CONTEXT\n\nBe brief\./)
   expect(gate.runs).toEqual([{ conversation: "c", user: "ann" }])
   expect(model.requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill("Bearer token-of-ann"))
   expect(JSON.stringify(yield* sql`SELECT payload, headers FROM cluster_messages`)).not.toContain("token-of")

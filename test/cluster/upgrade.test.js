@@ -108,8 +108,8 @@ describe.each(Object.keys(copies))("the %s database that 0.2.0 wrote", (name) =>
     expect(done.runs).toEqual(["book Lima"])
     expect(done.requests.toSorted()).toEqual([
       ["user: Book Lima.", "assistant: [book]", "tool: book Lima: done"],
+      [...second.slice(0, 2), "user: Second. [image]", "assistant: ok", "user: Third."],
       second,
-      [...second, "assistant: ok", "user: Third."],
     ])
     expect(await textsIn("waiting-prompt")).toEqual(["First.", "Before.", "Second.", "ok", "Third.", "ok"])
     expect(await textsIn("waiting-resume")).toEqual(["Book Lima.", "", "book Lima: done", "ok"])

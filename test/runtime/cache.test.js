@@ -131,9 +131,8 @@ describe("Claude's marks", () => {
   ])("are no longer asked for an hour from %s", ([id, expected]) =>
     onAccount(function* ({ app, say, model, wait }) {
       yield* app(function* () {
-        yield* Effect.replicateEffect(
+        yield* Effect.forEach(expected, () =>
           Effect.andThen(say("hi", { model: id, cacheRetention: "long" }), wait(10)),
-          expected.length,
         )
         expect(model.requests.map(hours)).toEqual(expected)
         expect(model.log.filter(({ url }) => url.includes("messages"))).toHaveLength(id === "claude-refusing" ? 6 : 5)
