@@ -1,7 +1,9 @@
 // When a heartbeat is shown its chat's tools and instructions, and when it is not.
-import { randomUUID } from "node:crypto"
+import { randomBytes, randomUUID } from "node:crypto"
 import { join } from "node:path"
-import { expect, it } from "vitest"
+import { readSessionTranscriptEvents } from "openclaw/plugin-sdk/session-transcript-runtime"
+import { describe, expect, it } from "vitest"
+import { onEachWire } from "../support/account.js"
 import { call, toolResultsIn } from "../support/script.js"
 import { filesHolding } from "../support/system.js"
 import { agentDirOf, on, paramsOf, startSubscriber } from "./calls.js"
@@ -72,4 +74,27 @@ it.each([
   await turn(["look"], { extraSystemPrompt, ...more })
   expect(onDisk(extraSystemPrompt)).toBe(isStored)
   expect((await heartbeat(["look"])).system).toContain(extraSystemPrompt)
+})
+
+/** OpenAI's starts like this, and the host's redactor takes that for a key. */
+const ciphertext = `gAAAAAB${randomBytes(900).toString("base64")}`
+
+describe.each(onEachWire)("after a restart, %s", (model) => {
+  it.each([
+    ["is sent its encrypted reasoning again", "plain words", true],
+    ["is not if the host has masked its reasoning", "Bearer made0up0made0up0made0up0made0up", false],
+  ])("%s", async (_, reasoning, isKept) => {
+    const [first, second] = [await startSubscriber({}), await startSubscriber({})]
+    first.server.play([{ text: "ok", reasoning, opaqueReasoning: ciphertext }])
+    second.server.play([{ text: "ok", reasoning, opaqueReasoning: ciphertext }])
+    const params = await paramsOf(on(model, {}))
+    await first.harness.runAttempt(params)
+    await first.harness.dispose()
+    await second.harness.runAttempt({ ...params, runId: "second", prompt: "again" })
+    const [stored, sent] = [await readSessionTranscriptEvents(params), second.server.requests.at(-1).body]
+    expect([JSON.stringify(stored).includes(reasoning), JSON.stringify(sent).includes(ciphertext)]).toEqual([
+      isKept,
+      isKept,
+    ])
+  })
 })

@@ -1,12 +1,26 @@
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { shortDigest } from "../../domain/digest.ts"
 import { type AssistantRow, Origin } from "../../domain/Row.ts"
 
 // A reply's origin is stored in a field of its message. The seal shows whether the host has changed either since.
 
-const Sealed = Schema.fromJsonString(Schema.Struct({ v: Schema.Literal(1), seal: Schema.String, origin: Origin }))
-const decode = Schema.decodeUnknownOption(Sealed)
+const decode = Schema.decodeUnknownOption(Schema.Struct({ v: Schema.Literal(1), seal: Schema.String, origin: Origin }))
+
+/** The host spares a provider's ciphertext in its own fields, and in ours takes it for a key. So that is stored in hex. */
+const isCiphertext = (name: string, value: unknown): value is string =>
+  /^(reasoningOpaque|encrypted_?content|signature|data|id)$/i.test(name) &&
+  typeof value === "string" &&
+  /^[\w+/=-]*$/.test(value)
+
+const inHex = (name: string, value: unknown) =>
+  isCiphertext(name, value) ? { $hex: Buffer.from(value).toString("hex") } : value
+
+const fromHex = (_: string, value: unknown) =>
+  Predicate.hasProperty(value, "$hex") ? Buffer.from(String(value.$hex), "hex").toString() : value
+
+const parse = Option.liftThrowable((stored: string): unknown => JSON.parse(stored, fromHex))
 
 const sealOf = ({ text, toolCalls }: AssistantRow, { model, opaque, text: written }: Origin) =>
   shortDigest(
@@ -18,9 +32,10 @@ const sealOf = ({ text, toolCalls }: AssistantRow, { model, opaque, text: writte
   )
 
 export const sealed = (row: AssistantRow, origin: Origin): string =>
-  JSON.stringify({ v: 1, seal: sealOf(row, origin), origin })
+  JSON.stringify({ v: 1, seal: sealOf(row, origin), origin }, inHex)
 
 export const withOriginIn = (row: AssistantRow, stored: unknown): AssistantRow => {
-  const { seal, origin } = Option.getOrUndefined(decode(stored)) ?? {}
+  const { seal, origin } =
+    (typeof stored === "string" ? Option.getOrUndefined(Option.flatMap(parse(stored), decode)) : undefined) ?? {}
   return origin && seal === sealOf(row, origin) ? { ...row, origin } : row
 }

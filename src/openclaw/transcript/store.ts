@@ -31,7 +31,7 @@ const prepare = (params: StoreParams, made: AgentMessage) => {
 const originOf = ({ config }: StoreParams, { row }: KeyedRow) => {
   if (row.role !== "assistant" || !row.origin) return undefined
   const copilotOrigin = sealed(row, row.origin)
-  const all = [copilotOrigin, row.origin, row.text, row.reasoning, row.toolCalls]
+  const all: Array<unknown> = [copilotOrigin, JSON.parse(copilotOrigin), row.text, row.reasoning, row.toolCalls]
   const json = JSON.stringify(all)
   return JSON.stringify(maskAll(all)) === json && maskText(config, json) === json ? { copilotOrigin } : undefined
 }

@@ -14,6 +14,9 @@ export const reasons = {
     "- rows.assistant.*.responseId",
     ...lastReply.map((name) => `- result.${name}.responseId`),
   ],
+  "A reply's row has the model's encrypted reasoning, so that a restart sends the same bytes.": [
+    "+ rows.assistant.*.copilotOrigin",
+  ],
   "A call through tool search has no row of its own, so a reloaded chat shows only the `tool_call`.": ["- rows.custom"],
   "The plugin stores its own rows, each under a key, and tells the host so.": [
     ...each(["+ rows.assistant.*.", "+ rows.toolResult.*."], ["idempotencyKey"]),
