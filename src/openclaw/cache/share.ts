@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { homeOf } from "../../attempt/account.ts"
 import type { AccountInput, AttemptInput } from "../../domain/Attempt.ts"
 import { shortDigest } from "../../domain/digest.ts"
-import { maskAll, maskText } from "../host/masking.ts"
+import { masksNothingIn } from "../host/masking.ts"
 import { sessions } from "../host/openclaw.ts"
 import { type Instructions, textOf } from "../instructions/load.ts"
 import type { Offer, Surface } from "../tools/surface.ts"
@@ -53,13 +53,8 @@ export const openSharing = Effect.fnUntraced(function* (turn: HostTurn, account:
     return { tools: shown.tools, onQuestion, instructions, note: [missing, shown.note].filter(Boolean).join("\n\n") }
   }
 
-  const isUnmasked = (json: string, given: Prefix) =>
-    host.enter(
-      () =>
-        maskText(params.config, json) === json &&
-        JSON.stringify(maskAll([given.rules, given.surroundings])) ===
-          JSON.stringify([given.rules, given.surroundings]),
-    )
+  const isUnmasked = (json: string, { rules, surroundings }: Prefix) =>
+    host.enter(() => masksNothingIn(params.config, json, [rules, surroundings]))
 
   return {
     show: (offer: Offer, own: Instructions): Shown =>

@@ -84,6 +84,10 @@ const mapStrings = (value: unknown, map: (key: string, text: string) => string):
 /** For what people are shown and no model reads again, such as a call's arguments. It masks all that a log would. */
 export const maskAll = (value: unknown): unknown => mapStrings(value, (key, text) => secrets.maskField(key, text))
 
+/** Whether the host would mask nothing in `text` as a result, and nothing in `fields` as a log. */
+export const masksNothingIn = (config: OpenClawConfig | undefined, text: string, fields: unknown): boolean =>
+  maskText(config, text) === text && JSON.stringify(maskAll(fields)) === JSON.stringify(fields)
+
 /** What clients are shown of a text in a result. */
 const shownChars = 8000
 

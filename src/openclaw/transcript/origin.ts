@@ -6,8 +6,6 @@ import { type AssistantRow, Origin } from "../../domain/Row.ts"
 
 // A reply's origin is stored in a field of its message. The seal shows whether the host has changed either since.
 
-const decode = Schema.decodeUnknownOption(Schema.Struct({ v: Schema.Literal(1), seal: Schema.String, origin: Origin }))
-
 /** The host spares a provider's ciphertext in its own fields, and in ours takes it for a key. So that is stored in hex. */
 const isCiphertext = (name: string, value: unknown): value is string =>
   /^(reasoningOpaque|encrypted_?content|signature|data|id)$/i.test(name) &&
@@ -20,7 +18,8 @@ const inHex = (name: string, value: unknown) =>
 const fromHex = (_: string, value: unknown) =>
   Predicate.hasProperty(value, "$hex") ? Buffer.from(String(value.$hex), "hex").toString() : value
 
-const parse = Option.liftThrowable((stored: string): unknown => JSON.parse(stored, fromHex))
+const Sealed = Schema.Struct({ v: Schema.Literal(1), seal: Schema.String, origin: Origin })
+const decode = Schema.decodeUnknownOption(Schema.fromJsonString(Sealed, { reviver: fromHex }))
 
 const sealOf = ({ text, toolCalls }: AssistantRow, { model, opaque, text: written }: Origin) =>
   shortDigest(
@@ -35,7 +34,6 @@ export const sealed = (row: AssistantRow, origin: Origin): string =>
   JSON.stringify({ v: 1, seal: sealOf(row, origin), origin }, inHex)
 
 export const withOriginIn = (row: AssistantRow, stored: unknown): AssistantRow => {
-  const { seal, origin } =
-    (typeof stored === "string" ? Option.getOrUndefined(Option.flatMap(parse(stored), decode)) : undefined) ?? {}
+  const { seal, origin } = Option.getOrUndefined(decode(stored)) ?? {}
   return origin && seal === sealOf(row, origin) ? { ...row, origin } : row
 }

@@ -1,6 +1,6 @@
 import type { KeyedRow } from "../../domain/Row.ts"
 import { defined } from "../host/defined.ts"
-import { maskAll, maskText } from "../host/masking.ts"
+import { masksNothingIn } from "../host/masking.ts"
 import { hooks, sessions } from "../host/openclaw.ts"
 import type { AgentHarnessAttemptParamsV2, AgentMessage, Appended } from "../host/types.ts"
 import type { HostModel } from "../models/endpoint.ts"
@@ -32,8 +32,7 @@ const originOf = ({ config }: StoreParams, { row }: KeyedRow) => {
   if (row.role !== "assistant" || !row.origin) return undefined
   const copilotOrigin = sealed(row, row.origin)
   const all: Array<unknown> = [copilotOrigin, JSON.parse(copilotOrigin), row.text, row.reasoning, row.toolCalls]
-  const json = JSON.stringify(all)
-  return JSON.stringify(maskAll(all)) === json && maskText(config, json) === json ? { copilotOrigin } : undefined
+  return masksNothingIn(config, JSON.stringify(all), all) ? { copilotOrigin } : undefined
 }
 
 /** Another plugin may run a session that does not exist yet. */
