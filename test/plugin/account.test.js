@@ -31,7 +31,10 @@ describe("a seat in an organization's pool", () => {
     async (pool, allowed, lines, state) => {
       const { answerCommand, harness } = await start({ reservePercent: 10 }, { pool, allowed, used: 2645, resetsAt })
       const { text } = await answerCommand(asOwner)
-      expect(text).toContain([...lines, `A seat in its organization's pool: ${state}`].join("\n"))
+      const pace =
+        allowed === Infinity ? [] : [expect.stringMatching(/^(At this pace it runs out on |The allowance is used up)/)]
+      const ending = [...lines, `A seat in its organization's pool: ${state}`, ...pace]
+      expect(text.split("\n").slice(-ending.length)).toEqual(ending)
       const job = await calls.turn(harness, on("thrifty", { trigger: "cron" })).catch(({ message }) => message)
       expect(job).toMatch(pool === "open" ? /^ok$/ : /background turn did not run/)
     },

@@ -120,7 +120,6 @@ const mixedDay = async () => {
     if (isSummaryRequest(request) || request.tools.length === 0) return "In short"
     if (request.tools.includes("word"))
       return request.messages.find(({ role }) => role === "tool")?.text ?? call("word")
-    if (request.system.includes("only makes the request long enough")) return "ok"
     if (request.tools.includes("1st_probe")) return call("1st_probe", { pair: ["a", 1] })
     if (said.includes("PRIVATE stop")) return afterTool ? { ending: "hang" } : read
     if (said.includes("PRIVATE fail")) return afterTool ? { error: { status: 400 } } : read

@@ -38,7 +38,7 @@ it.live("rows that a full disk has refused are written when the layer closes", (
     )
     expect(yield* app(rowsOf("c"))).toEqual(["user: apple", "assistant: one", "user: banana", "assistant: two"])
     yield* app(say("cherry"))
-    expect(conversationIn(last())).toMatch(/\napple\none\n.*\s+banana\ntwo\n.*\s+cherry$/)
+    expect(conversationIn(last())).toMatch(/^.*\s+apple\none\n.*\s+banana\ntwo\n.*\s+cherry$/)
   }).pipe(Effect.scoped),
 )
 

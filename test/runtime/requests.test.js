@@ -21,12 +21,7 @@ describe("a BYOK request", () => {
 
   for (const model of ["gpt-4.1-mini", "qwen3", "o3", "claude-sonnet-4.6", "gemini-3-pro-preview"]) {
     test(`for ${model} has only what was asked for, live or rebuilt`, byok, function* (open, { wire }) {
-      const chat = open(
-        work,
-        says("ok"),
-        status(400, "This request is refused, and not for any of its fields."),
-        says("ok"),
-      )
+      const chat = open(work, says("ok"), status(400, "No."), says("ok"))
       for (const prompt of ["one", "two", "three"])
         yield* Effect.ignore(chat.say(prompt, { model, tools: [plainTool("work")] }))
       expect(chat.requests.map(({ body }) => Object.keys(body).toSorted())).toEqual(Array(4).fill(fields[wire]))
