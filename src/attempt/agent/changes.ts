@@ -17,8 +17,9 @@ export const watchFiles = (folder: string) => {
 
   const note = (given: string) => {
     const path = resolve(folder, given)
-    if (!before.has(path)) before.set(path, stateOf(path))
-    return before.get(path)
+    const state = before.get(path) ?? stateOf(path)
+    before.set(path, state)
+    return state
   }
   const inCheckout = async () =>
     (await git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))?.split("\0").slice(0, -1) ?? []
