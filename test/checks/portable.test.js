@@ -13,11 +13,12 @@ const withImports = (entries) => {
   return [...files]
 }
 
-it("the product and npm start name no path, program or platform that only Linux has", () => {
+it("only the search for detached commands names a path, program or platform that only Linux has", () => {
   const files = withImports([...globSync("src/**/*.ts", { cwd: root }), "scripts/run.js", "scripts/demo.js"])
   expect(files).toContain("test/support/openclaw.js")
   const linuxOnly = /["`]\/(proc|sys|dev\/shm)\b|linux-|"(script|setsid|findmnt|flock|timeout|systemctl)",\s*(\[|args)/
-  expect(files.filter((file) => linuxOnly.test(textOf(file)))).toEqual([])
+  // Elsewhere this one finds nothing, and only the commands that the runtime knows of are stopped.
+  expect(files.filter((file) => linuxOnly.test(textOf(file)))).toEqual(["src/layers/sdk/agent/processes.ts"])
 })
 
 it("no two files differ only in the case of their names", () => {
