@@ -1,22 +1,22 @@
 import * as Effect from "effect/Effect"
 import { openAgent } from "./attempt/agent/open.ts"
+import { type Bill, withBill } from "./attempt/bill.ts"
 import { openCalls } from "./attempt/calls.ts"
 import { tellResult } from "./attempt/listener.ts"
 import { openProgress } from "./attempt/progress.ts"
 import { makeRuns } from "./attempt/run.ts"
 import { budgetOf } from "./attempt/setup.ts"
 import { signIn } from "./attempt/signIn.ts"
-import { type Tab, withTab } from "./attempt/tab.ts"
 import { runTask } from "./attempt/task.ts"
 import { observeTurn } from "./attempt/telemetry.ts"
 import type { TurnInput } from "./attempt/TurnInput.ts"
 import * as Conversation from "./conversation/Conversation.ts"
 import { oversizedPrompt } from "./domain/sizes.ts"
-import { limitReached } from "./domain/Spent.ts"
-import { isOver } from "./domain/Turn.ts"
+import { limitReached } from "./domain/turn/Spent.ts"
+import { isOver } from "./domain/turn/Turn.ts"
 
 /** One turn, in one scope. An abort, a timeout and a failure all release what it took, in the reverse order. */
-const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
+const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, bill: Bill) {
   // What is past a limit is refused before it costs anything.
   yield* oversizedPrompt(input) ?? Effect.void
   const limits = yield* budgetOf(input)
@@ -34,11 +34,11 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
   const agent = yield* openAgent(input, conversation)
 
   // All that happens is folded into one state, which gives the rows to store and the events to publish.
-  const progress = yield* openProgress(input, conversation, start, budget, tab, agent)
+  const progress = yield* openProgress(input, conversation, start, budget, bill, agent)
   if (start._tag === "Done") return yield* progress.follow(progress.replay(start.result))
 
   // The tools are ours, and outlive any session or runtime.
-  const parts = { account, tab, conversation, agent, progress }
+  const parts = { account, bill, conversation, agent, progress }
   const calls = yield* openCalls(input, parts)
   const runs = yield* makeRuns(input, parts, calls)
 
@@ -55,7 +55,7 @@ const turn = Effect.fnUntraced(function* <R>(input: TurnInput<R>, tab: Tab) {
 }, Effect.scoped)
 
 export const attempt = <R = never>(input: TurnInput<R>) =>
-  withTab(input, (tab) => runTask(turn(input, tab))).pipe(
+  withBill(input, (bill) => runTask(turn(input, bill))).pipe(
     observeTurn(input),
     Effect.tap(tellResult(input)),
     Effect.annotateLogs("conversation", input.conversation ?? "none"),

@@ -1,7 +1,7 @@
 import type { Ask, Where } from "../conversation/Conversation.ts"
-import type { AttemptInput } from "../domain/Attempt.ts"
-import type { Entry } from "../domain/Row.ts"
-import type { Spent } from "../domain/Spent.ts"
+import type { Entry } from "../domain/history/Row.ts"
+import type { AttemptInput } from "../domain/turn/Attempt.ts"
+import type { Spent } from "../domain/turn/Spent.ts"
 import type { ResponseFormat } from "../services/CopilotSdk.ts"
 import type { Occasion } from "../services/Sessions.ts"
 

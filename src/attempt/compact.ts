@@ -1,15 +1,15 @@
 import * as Effect from "effect/Effect"
 import { openToSummarize } from "../conversation/Conversation.ts"
-import type { CompactInput } from "../domain/Attempt.ts"
+import type { CompactInput } from "../domain/turn/Attempt.ts"
 import { nothingToCompact, Sessions } from "../services/Sessions.ts"
+import { type Bill, withBill } from "./bill.ts"
 import { makeRuntimes } from "./setup.ts"
 import { signIn } from "./signIn.ts"
-import { type Tab, withTab } from "./tab.ts"
 import { runTask } from "./task.ts"
 
 const summarize = Effect.fnUntraced(function* <R>(
   { instructions, unlessJustCompacted = false, ...input }: CompactInput<R>,
-  tab: Tab,
+  bill: Bill,
 ) {
   const account = yield* signIn(input)
   const { conversation, history, isEmpty } = yield* openToSummarize(
@@ -18,7 +18,7 @@ const summarize = Effect.fnUntraced(function* <R>(
   )
   if (isEmpty) return yield* nothingToCompact()
 
-  const [sessions, runtimes] = [yield* Sessions, makeRuntimes(input, account.identity, tab, [])]
+  const [sessions, runtimes] = [yield* Sessions, makeRuntimes(input, account.identity, bill, [])]
   const { endpoint, onCompaction, cacheRetention } = input
   const request = { conversation, history, endpoint, onCompaction, cacheRetention }
   return yield* runtimes.lease.pipe(
@@ -30,7 +30,7 @@ const summarize = Effect.fnUntraced(function* <R>(
 }, Effect.scoped)
 
 export const compact = <R = never>(input: CompactInput<R>) =>
-  withTab(input, (tab) => runTask(summarize(input, tab))).pipe(
+  withBill(input, (bill) => runTask(summarize(input, bill))).pipe(
     Effect.annotateLogs("conversation", input.conversation),
     Effect.withSpan("compact"),
   )

@@ -4,17 +4,17 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Semaphore from "effect/Semaphore"
 import type { OpenConversation } from "../conversation/Conversation.ts"
-import { pendingIn } from "../domain/OpenCalls.ts"
-import type { Row } from "../domain/Row.ts"
-import type { Signal } from "../domain/Signal.ts"
-import { addSpent, type Budget } from "../domain/Spent.ts"
-import { isEndMark, isFinalReply, type Start } from "../domain/Start.ts"
-import { emptyReply, endMark, leftovers, type Rules, step } from "../domain/Turn.ts"
-import type { TurnResult } from "../domain/TurnEvent.ts"
+import type { Row } from "../domain/history/Row.ts"
+import type { Signal } from "../domain/runtime/Signal.ts"
+import { pendingIn } from "../domain/turn/OpenCalls.ts"
+import { addSpent, type Budget } from "../domain/turn/Spent.ts"
+import { isEndMark, isFinalReply, type Start } from "../domain/turn/Start.ts"
+import { emptyReply, endMark, leftovers, type Rules, step } from "../domain/turn/Turn.ts"
+import type { TurnResult } from "../domain/turn/TurnEvent.ts"
 import type { ClaimError } from "../services/Bindings.ts"
 import type { OpenAgent } from "./agent/open.ts"
+import { type Bill, withSoFar } from "./bill.ts"
 import { makeListener } from "./listener.ts"
-import { type Tab, withSoFar } from "./tab.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 const allPermits = 2 ** 30
@@ -28,20 +28,20 @@ export const openProgress = Effect.fnUntraced(function* <R>(
   conversation: OpenConversation,
   start: Start,
   budget: Budget,
-  tab: Tab,
+  bill: Bill,
   agent: OpenAgent | undefined,
 ) {
   const listener = yield* makeListener(input)
   const halted = yield* Deferred.make<never, ClaimError>()
   const { once = false, tools = [] } = input
-  const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: tab.cost, rulesFor: agent?.rulesFor }
+  const rules: Rules = { ...budget, once, tools, idFor: conversation.idFor, cost: bill.cost, rulesFor: agent?.rulesFor }
   let { turn } = start
   let replyKey: string | undefined
   let [isClosed, callsMayRun] = [false, true]
   /** Each tool that is running has a permit. */
   const atWork = yield* Semaphore.make(allPermits)
   const toolsEnded = atWork.withPermits(allPermits)(Effect.void)
-  tab.add(start.cost)
+  bill.add(start.cost)
   if (start.stored.length > 0) input.onPickUp?.(start.stored)
 
   const record = (rows: ReadonlyArray<Row> = []) => {
@@ -112,7 +112,7 @@ export const openProgress = Effect.fnUntraced(function* <R>(
       const mark = endMark(turn, rules, work, key)
       if (mark.length > 0) yield* (record(mark), listener.caughtUp)
       const [{ text, finishReason, usage, model }, pending] = [turn, pendingIn(turn.latest)]
-      const result: TurnResult = { text, finishReason, usage, model, cost: tab.cost(), replyKey: key, ...work }
+      const result: TurnResult = { text, finishReason, usage, model, cost: bill.cost(), replyKey: key, ...work }
       return pending.length > 0 ? { ...result, pending } : result
     }),
   }

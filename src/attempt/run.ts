@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
 import { mayOutliveTurn } from "../domain/agent/Agent.ts"
-import { ModelCallFailed } from "../domain/Failure.ts"
 import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
-import { pendingIn } from "../domain/OpenCalls.ts"
-import { limitReached, type Spent } from "../domain/Spent.ts"
-import type { LeftOut } from "../domain/TurnEvent.ts"
+import { ModelCallFailed } from "../domain/failure/Failure.ts"
+import { pendingIn } from "../domain/turn/OpenCalls.ts"
+import { limitReached, type Spent } from "../domain/turn/Spent.ts"
+import type { LeftOut } from "../domain/turn/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
 import { logCrash, logWarning } from "../services/log.ts"
 import { type HeldSession, type Holder, Sessions } from "../services/Sessions.ts"
@@ -26,10 +26,10 @@ const stoppedNotice = (commands: ReadonlyArray<string>) =>
 
 /** A run is one session's part in a turn. Most turns have one. */
 export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>, calls: Calls<R>) {
-  const { account, tab, conversation, agent, progress } = parts
+  const { account, bill, conversation, agent, progress } = parts
   const { endpoint, hooksConfig: hooks, historyEpoch, onCompaction, onStart } = input
   const tools = yield* (yield* ToolBridge).describe(input.tools ?? [])
-  const runtimes = makeRuntimes(input, account.identity, tab, tools, agent?.agent)
+  const runtimes = makeRuntimes(input, account.identity, bill, tools, agent?.agent)
   const steering = yield* openSteering(progress, conversation)
   const starting = Effect.suspend(() => onStart?.(steering.steer) ?? Effect.void).pipe(
     Effect.catchCause(logCrash("onStart")),

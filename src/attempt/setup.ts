@@ -3,21 +3,21 @@ import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
+import { wireOf } from "../domain/account/Endpoint.ts"
+import type { Identity } from "../domain/account/Identity.ts"
+import { clampEffort, inTier } from "../domain/account/Model.ts"
 import type { Agent } from "../domain/agent/Agent.ts"
-import type { AttemptInput } from "../domain/Attempt.ts"
-import { wireOf } from "../domain/Endpoint.ts"
-import type { Identity } from "../domain/Identity.ts"
+import { malformed } from "../domain/failure/refusals.ts"
 import { isCreditLimit, isStepLimit, mostRuntimesLost, sharedRuntimesLost } from "../domain/Limits.ts"
-import { clampEffort, inTier } from "../domain/Model.ts"
-import { malformed } from "../domain/refusals.ts"
-import { type Budget, nothingSpent } from "../domain/Spent.ts"
-import type { ToolDefinition } from "../domain/Tool.ts"
+import type { AttemptInput } from "../domain/turn/Attempt.ts"
+import { type Budget, nothingSpent } from "../domain/turn/Spent.ts"
+import type { ToolDefinition } from "../domain/turn/Tool.ts"
 import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { type Runtime, RuntimeLost, RuntimeStartFailed, type SessionSetup } from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
-import type { Tab } from "./tab.ts"
+import type { Bill } from "./bill.ts"
 import type { TurnInput } from "./TurnInput.ts"
 
 export const modelOf = (input: Pick<AttemptInput, "model">): string => input.model?.trim() || "auto"
@@ -59,7 +59,7 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
 export const makeRuntimes = <R>(
   input: Partial<AttemptInput<R>>,
   currentIdentity: () => Identity,
-  tab: Tab,
+  bill: Bill,
   tools: ReadonlyArray<ToolDefinition>,
   agent?: Agent,
 ) => {
@@ -77,7 +77,7 @@ export const makeRuntimes = <R>(
       const lease = yield* Scope.provide((yield* ClientPool).lease(identity, workload), scope)
       const setup = yield* Effect.result(sessionSetup(input, lease.runtime, identity, tools, agent))
       if (Result.isSuccess(setup) || !mayChange || !lease.runtime.isRetired())
-        return { identity, lease, setup: yield* Effect.fromResult(setup), meter: yield* tab.meterFor(lease, identity) }
+        return { identity, lease, setup: yield* Effect.fromResult(setup), meter: yield* bill.meterFor(lease, identity) }
       yield* Scope.close(scope, Exit.void)
     }
   })

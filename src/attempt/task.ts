@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
+import { WaitRefused } from "../domain/failure/refusals.ts"
 import { deepestNesting } from "../domain/Limits.ts"
-import { WaitRefused } from "../domain/refusals.ts"
 import { Lifetime } from "../services/Lifetime.ts"
 import { asTask, currentTask, nestingOf } from "../waits/Task.ts"
 

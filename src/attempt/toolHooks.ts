@@ -1,9 +1,9 @@
 import type { SessionHooks } from "@github/copilot-sdk"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { parseJson } from "../domain/parseJson.ts"
-import type { ToolCall } from "../domain/Row.ts"
-import type { ToolOutput } from "../domain/Tool.ts"
+import type { ToolCall } from "../domain/history/Row.ts"
+import { parseJson } from "../domain/json/parseJson.ts"
+import type { ToolOutput } from "../domain/turn/Tool.ts"
 import type { SessionCallbacks } from "../services/CopilotSdk.ts"
 import { logCrash } from "../services/log.ts"
 

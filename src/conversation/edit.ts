@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import { rm } from "node:fs/promises"
 import { outputFolderOf } from "../domain/agent/output.ts"
-import { type Conversation, emptyBinding } from "../domain/Binding.ts"
-import { startMark } from "../domain/OpenCalls.ts"
-import { RequestRefused } from "../domain/refusals.ts"
-import type { Entry, KeyedRow } from "../domain/Row.ts"
-import { keyer } from "../domain/rowKeys.ts"
+import { RequestRefused } from "../domain/failure/refusals.ts"
+import { type Conversation, emptyBinding } from "../domain/history/Binding.ts"
+import type { Entry, KeyedRow } from "../domain/history/Row.ts"
+import { keyer } from "../domain/history/rowKeys.ts"
+import { startMark } from "../domain/turn/OpenCalls.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { extrasOf } from "../services/OwnStore.ts"
 import { SentMessages } from "../services/SentMessages.ts"
@@ -58,8 +58,8 @@ export const forget = Effect.fnUntraced(function* (ref: Conversation, what: { re
 export const erase = Effect.fnUntraced(function* (home: string, prefix: string) {
   const [transcript, bindings] = [yield* Transcript, yield* Bindings]
   const listed = yield* unlessHung(transcript.list(home, { prefix, after: undefined, limit: Number.MAX_SAFE_INTEGER }))
-  const traces = yield* Effect.forEach([transcript, bindings], (store) => extrasOf(store).traces(home, prefix))
-  const ids = [...new Set([...listed.map(({ id }) => id), ...traces.flat(), ...(yield* takenIn(home, prefix))])]
+  const storedIds = yield* Effect.forEach([transcript, bindings], (store) => extrasOf(store).storedIds(home, prefix))
+  const ids = [...new Set([...listed.map(({ id }) => id), ...storedIds.flat(), ...(yield* takenIn(home, prefix))])]
   for (const id of ids) yield* forget({ id, home }, { transcript: true })
   return ids.toSorted()
 })

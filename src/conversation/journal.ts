@@ -2,20 +2,20 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { randomUUID } from "node:crypto"
-import { type AttemptInput, hasPromptHook, type Prompt } from "../domain/Attempt.ts"
-import type { Binding } from "../domain/Binding.ts"
 import { stamped } from "../domain/cache/stamp.ts"
-import { isEarlierTry, reconcile } from "../domain/Continuity.ts"
-import { startMark } from "../domain/OpenCalls.ts"
-import type { Entry, Row, ToolCall, UserRow } from "../domain/Row.ts"
-import type { Start } from "../domain/Start.ts"
+import type { Binding } from "../domain/history/Binding.ts"
+import { isEarlierTry, reconcile } from "../domain/history/Continuity.ts"
+import type { Entry, Row, ToolCall, UserRow } from "../domain/history/Row.ts"
+import { type AttemptInput, hasPromptHook, type Prompt } from "../domain/turn/Attempt.ts"
+import { startMark } from "../domain/turn/OpenCalls.ts"
+import type { Start } from "../domain/turn/Start.ts"
 import type { Beginning, Occasion } from "../services/Sessions.ts"
 import { TranscriptUnreadable } from "../services/Transcript.ts"
 import type { Held } from "./Held.ts"
 import { historyOf } from "./history.ts"
 import { makeKeys } from "./keys.ts"
-import { makeNotes } from "./notes.ts"
 import { unlessHung } from "./read.ts"
+import { makeSentNotes } from "./sentNotes.ts"
 
 export interface Opening
   extends
@@ -44,7 +44,7 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
   const stamp = <A extends Pick<Row, "text">>(message: A, at: number) =>
     isHooked || ask.messages ? message : stamped(message, at)
   if (start._tag !== "Send" || start.again) keys.afresh()
-  const notes = makeNotes()
+  const notes = makeSentNotes()
   const replyId = start.stored.findLast(({ row }) => row.role === "assistant" && !row.aborted)?.id ?? ""
   const [asked, suffix] = [new Set(get().asked), randomUUID().slice(0, 8)]
   let promptId = start.stored[0]?.id

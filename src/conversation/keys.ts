@@ -1,10 +1,10 @@
 import type * as Clock from "effect/Clock"
 import { randomUUID } from "node:crypto"
 import { shortDigest } from "../domain/digest.ts"
-import { imagesOf } from "../domain/Message.ts"
-import type { KeyedRow, Row, UserRow } from "../domain/Row.ts"
-import { keyer, nameOfRow } from "../domain/rowKeys.ts"
-import { isFinalReply } from "../domain/Start.ts"
+import { imagesOf } from "../domain/history/Message.ts"
+import type { KeyedRow, Row, UserRow } from "../domain/history/Row.ts"
+import { keyer, nameOfRow } from "../domain/history/rowKeys.ts"
+import { isFinalReply } from "../domain/turn/Start.ts"
 
 /** A key names a row by its text alone. This tells two apart that differ only in their images. */
 const contentOf = (row: Row) =>

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { type Conversation, idsAmong, keyOf } from "../domain/Binding.ts"
-import { WaitRefused } from "../domain/refusals.ts"
+import { WaitRefused } from "../domain/failure/refusals.ts"
+import { type Conversation, idsAmong, keyOf } from "../domain/history/Binding.ts"
 import { Bindings } from "../services/Bindings.ts"
 import { extrasOf } from "../services/OwnStore.ts"
 import { Settings } from "../services/Settings.ts"

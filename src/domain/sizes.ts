@@ -1,10 +1,10 @@
 import * as Option from "effect/Option"
-import type { AttemptInput } from "./Attempt.ts"
+import { InputInvalid } from "./failure/refusals.ts"
+import { clip } from "./history/Message.ts"
+import type { Image } from "./history/Row.ts"
 import { imageLimitBytes, textLimitBytes } from "./Limits.ts"
-import { clip } from "./Message.ts"
-import { InputInvalid } from "./refusals.ts"
-import type { Image } from "./Row.ts"
-import type { ToolOutput } from "./Tool.ts"
+import type { AttemptInput } from "./turn/Attempt.ts"
+import type { ToolOutput } from "./turn/Tool.ts"
 
 // The runtime takes minutes and gigabytes over a message that no model would accept, and other turns share it.
 

@@ -19,15 +19,15 @@ import {
   type Position,
   positionOf,
   sessionsOnDiskIn,
-} from "../domain/Binding.ts"
+} from "../domain/history/Binding.ts"
 import { Bindings, HomeNotWritable } from "../services/Bindings.ts"
 import { asOwn, type OwnStore } from "../services/OwnStore.ts"
-import { lockFile } from "./shared/fileLock.ts"
-import { fileOf, readIfPresent, syncFoldersOf } from "./shared/files.ts"
-import { deleteSessionFolder } from "./shared/sessionFolders.ts"
-import { tracesIn } from "./shared/traces.ts"
+import { fileOf, readIfPresent, syncFoldersOf } from "./files/disk.ts"
+import { lockFile } from "./files/fileLock.ts"
+import { deleteSessionFolder } from "./files/sessionFolders.ts"
+import { storedIdsIn } from "./files/storedIds.ts"
 
-interface Storage extends Pick<OwnStore, "isInHome" | "traces"> {
+interface Storage extends Pick<OwnStore, "isInHome" | "storedIds"> {
   readonly lock: (conversation: Conversation) => Effect.Effect<void, unknown, Scope.Scope>
   readonly read: (conversation: Conversation) => string | undefined
   readonly write: (conversation: Conversation, json: string | undefined, mustLast: boolean) => void
@@ -101,9 +101,9 @@ const make = (storage: Storage) => {
       }
     }),
   })
-  const traces: OwnStore["traces"] = (home, prefix) =>
-    Effect.map(storage.traces(home, prefix), (ids) => [...ids, ...idsAmong(unsaved.keys(), home, prefix)])
-  return asOwn(bindings, { isInHome: storage.isInHome, traces })
+  const storedIds: OwnStore["storedIds"] = (home, prefix) =>
+    Effect.map(storage.storedIds(home, prefix), (ids) => [...ids, ...idsAmong(unsaved.keys(), home, prefix)])
+  return asOwn(bindings, { isInHome: storage.isInHome, storedIds })
 }
 
 /** Version 0.1.0 kept each conversation's session on disk, as a second copy of the chat. */
@@ -119,7 +119,7 @@ const deleteNamedSessions = (home: string) =>
 // The files are a few hundred bytes, for which a trip to the thread pool costs more than the call.
 const onDisk = Effect.map(Cache.make({ lookup: deleteNamedSessions, capacity: Infinity }), (cleaned): Storage => ({
   isInHome: true,
-  traces: tracesIn("bindings", "json"),
+  storedIds: storedIdsIn("bindings", "json"),
   lock: (conversation) =>
     Effect.andThen(
       Effect.uninterruptible(Cache.get(cleaned, conversation.home)),
@@ -144,7 +144,7 @@ export const layerMemory: Layer.Layer<Bindings> = Layer.effect(
     const stored = new Map<string, string>()
     return make({
       isInHome: false,
-      traces: (home, prefix) => Effect.sync(() => idsAmong(stored.keys(), home, prefix)),
+      storedIds: (home, prefix) => Effect.sync(() => idsAmong(stored.keys(), home, prefix)),
       lock: (conversation) => Effect.flatMap(RcMap.get(locks, keyOf(conversation)), (lock) => lock.takeScoped(1)),
       read: (conversation) => stored.get(keyOf(conversation)),
       write: (conversation, json) =>

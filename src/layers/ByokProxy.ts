@@ -15,7 +15,7 @@ import {
   validateHeaderValue,
 } from "node:http"
 import { text } from "node:stream/consumers"
-import { type Endpoint, headersOf, secretsOf, targetOf, wireOf, wirePaths } from "../domain/Endpoint.ts"
+import { type Endpoint, headersOf, secretsOf, targetOf, wireOf, wirePaths } from "../domain/account/Endpoint.ts"
 import type { Json } from "../domain/wire/Dialect.ts"
 import { adaptRequest } from "../domain/wire/request.ts"
 import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"

@@ -4,19 +4,19 @@ import * as Stream from "effect/Stream"
 import { randomUUID } from "node:crypto"
 import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import type { Conversation, Cursor } from "../domain/Binding.ts"
-import { mustBeSynced } from "../domain/OpenCalls.ts"
-import type { EntryQuery } from "../domain/queries.ts"
-import type { Entry, KeyedRow } from "../domain/Row.ts"
-import { groupLine, headerLine, idOf } from "../domain/transcriptFile.ts"
-import { makeWindow, type Window } from "../domain/Window.ts"
+import type { Conversation, Cursor } from "../domain/history/Binding.ts"
+import type { EntryQuery } from "../domain/history/queries.ts"
+import type { Entry, KeyedRow } from "../domain/history/Row.ts"
+import { groupLine, headerLine, idOf } from "../domain/history/transcriptFile.ts"
+import { makeWindow, type Window } from "../domain/history/Window.ts"
+import { mustBeSynced } from "../domain/turn/OpenCalls.ts"
 import { asOwn } from "../services/OwnStore.ts"
 import { MirrorWriteFailed, type Page, Transcript } from "../services/Transcript.ts"
-import { fileOf, syncFoldersOf } from "./shared/files.ts"
-import { tracesIn } from "./shared/traces.ts"
-import { indexedEntries, indexFilesOf } from "./shared/transcriptIndex.ts"
-import { forEachGroup, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./shared/transcriptLines.ts"
-import { listFiles } from "./shared/transcriptList.ts"
+import { fileOf, syncFoldersOf } from "./files/disk.ts"
+import { storedIdsIn } from "./files/storedIds.ts"
+import { indexedEntries, indexFilesOf } from "./files/transcriptIndex.ts"
+import { forEachGroup, groupsIn, revisionOf, sizeOf, textAt, unreadable } from "./files/transcriptLines.ts"
+import { listFiles } from "./files/transcriptList.ts"
 
 const pathOf = (conversation: Conversation) => fileOf(conversation, "transcripts", "jsonl")
 
@@ -127,5 +127,5 @@ const store = Transcript.of({
 /** Keeps each transcript in a file under its conversation's home. */
 export const layer: Layer.Layer<Transcript> = Layer.succeed(
   Transcript,
-  asOwn(store, { isInHome: true, traces: tracesIn("transcripts", "jsonl") }),
+  asOwn(store, { isInHome: true, storedIds: storedIdsIn("transcripts", "jsonl") }),
 )

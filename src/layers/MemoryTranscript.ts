@@ -2,9 +2,9 @@ import { takeWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { randomUUID } from "node:crypto"
-import { type Conversation, keyOf } from "../domain/Binding.ts"
-import { listed, matching } from "../domain/queries.ts"
-import type { Entry } from "../domain/Row.ts"
+import { type Conversation, keyOf } from "../domain/history/Binding.ts"
+import { listed, matching } from "../domain/history/queries.ts"
+import type { Entry } from "../domain/history/Row.ts"
 import { Transcript } from "../services/Transcript.ts"
 
 interface Log {

@@ -1,10 +1,10 @@
 import * as Effect from "effect/Effect"
 import { readFile, stat } from "node:fs/promises"
 import { extname, resolve } from "node:path"
+import { messageOf } from "../domain/failure/messageOf.ts"
+import { malformed } from "../domain/failure/refusals.ts"
+import type { Image } from "../domain/history/Row.ts"
 import { imageLimitBytes } from "../domain/Limits.ts"
-import { messageOf } from "../domain/messageOf.ts"
-import { malformed } from "../domain/refusals.ts"
-import type { Image } from "../domain/Row.ts"
 
 // The runtime would send only a file's path. Its content is put in the prompt instead, and so in the transcript.
 

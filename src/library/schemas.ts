@@ -1,14 +1,14 @@
 // What crosses a network. Nothing that this imports needs Node, so a browser can decode it.
 
-export { Cost } from "../domain/Charge.ts"
-export { HistoryPage } from "../domain/HistoryPage.ts"
-export { Decision } from "../domain/OpenCalls.ts"
-export { Entry, Image, Row, ToolCall } from "../domain/Row.ts"
-export { TurnEvent, TurnResult } from "../domain/TurnEvent.ts"
-export { Usage } from "../domain/Usage.ts"
+export { Cost } from "../domain/turn/Charge.ts"
+export { HistoryPage } from "../domain/history/HistoryPage.ts"
+export { Decision } from "../domain/turn/OpenCalls.ts"
+export { Entry, Image, Row, ToolCall } from "../domain/history/Row.ts"
+export { TurnEvent, TurnResult } from "../domain/turn/TurnEvent.ts"
+export { Usage } from "../domain/turn/Usage.ts"
 
-export { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/Failure.ts"
-export { AuthIncomplete, InputInvalid, RequestRefused, WaitRefused } from "../domain/refusals.ts"
+export { LimitReached, ListenerHung, McpServerFailed, ModelCallFailed } from "../domain/failure/Failure.ts"
+export { AuthIncomplete, InputInvalid, RequestRefused, WaitRefused } from "../domain/failure/refusals.ts"
 export { ClaimLost, DatabaseUnavailable, HomeNotWritable } from "../services/Bindings.ts"
 export { EndpointRefused } from "../services/ByokProxy.ts"
 export { CopilotSdkMissing, RuntimeLost, RuntimeStartFailed } from "../services/CopilotSdk.ts"

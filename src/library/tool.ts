@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as UndefinedOr from "effect/UndefinedOr"
-import type { Image } from "../domain/Row.ts"
-import type { Tool, ToolOutput } from "../domain/Tool.ts"
+import type { Image } from "../domain/history/Row.ts"
+import type { Tool, ToolOutput } from "../domain/turn/Tool.ts"
 import { checkerOf, jsonSchemaOf, readerOf } from "./modelSchema.ts"
 
 /** `JSON.stringify` would throw on a bigint, and would drop the contents of a Map or a Set. */

@@ -1,4 +1,4 @@
-import { messageOf } from "../domain/messageOf.ts"
+import { messageOf } from "../domain/failure/messageOf.ts"
 import { type Check, fail } from "./doctor/Check.ts"
 import { hostChecks, runChecks } from "./doctor/checks.ts"
 import type { Engine } from "./engine.ts"

@@ -1,8 +1,8 @@
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
+import { autoTiers, contextTiers, reasoningEfforts } from "../domain/account/Model.ts"
 import { Limits } from "../domain/Limits.ts"
-import { autoTiers, contextTiers, reasoningEfforts } from "../domain/Model.ts"
 import { describeIssues } from "../library/issues.ts"
 import { jsonSchemaOf } from "../library/modelSchema.ts"
 

@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { AccountInput } from "../domain/Attempt.ts"
-import type { Identity } from "../domain/Identity.ts"
-import type { AuthIncomplete } from "../domain/refusals.ts"
+import type { Identity } from "../domain/account/Identity.ts"
+import type { AuthIncomplete } from "../domain/failure/refusals.ts"
+import type { AccountInput } from "../domain/turn/Attempt.ts"
 
 /** Which credential and home an attempt runs with. */
 export class Auth extends Context.Service<

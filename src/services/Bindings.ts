@@ -2,8 +2,8 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import type { Binding, Conversation } from "../domain/Binding.ts"
-import { cause, worded } from "../domain/fields.ts"
+import type { Binding, Conversation } from "../domain/history/Binding.ts"
+import { cause, worded } from "../domain/json/fields.ts"
 
 export class HomeNotWritable extends Schema.TaggedError<HomeNotWritable>()("HomeNotWritable", {
   home: Schema.String,

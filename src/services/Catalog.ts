@@ -1,9 +1,9 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { ModelCallFailed } from "../domain/Failure.ts"
-import type { Identity } from "../domain/Identity.ts"
-import type { AccountModel } from "../domain/Model.ts"
-import type { AuthIncomplete } from "../domain/refusals.ts"
+import type { Identity } from "../domain/account/Identity.ts"
+import type { AccountModel } from "../domain/account/Model.ts"
+import type { ModelCallFailed } from "../domain/failure/Failure.ts"
+import type { AuthIncomplete } from "../domain/failure/refusals.ts"
 import type { Runtime, RuntimeLost } from "./CopilotSdk.ts"
 
 /** The models of an account. Asked for one that the account lacks, the runtime would silently use another. */

@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { Identity } from "../domain/Identity.ts"
-import { WaitRefused } from "../domain/refusals.ts"
+import type { Identity } from "../domain/account/Identity.ts"
+import { WaitRefused } from "../domain/failure/refusals.ts"
 import type { CopilotSdkMissing, Runtime, RuntimeStartFailed } from "./CopilotSdk.ts"
 
 export interface Lease {

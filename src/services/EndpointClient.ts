@@ -1,6 +1,6 @@
 import * as Context from "effect/Context"
 import type * as HttpClient from "effect/http/HttpClient"
-import type { Endpoint } from "../domain/Endpoint.ts"
+import type { Endpoint } from "../domain/account/Endpoint.ts"
 
 /**
  * The HTTP client for a BYOK endpoint. It decides which addresses a name may resolve to.

@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { Cost } from "../domain/Charge.ts"
-import { optional, worded } from "../domain/fields.ts"
+import { optional, worded } from "../domain/json/fields.ts"
+import { Cost } from "../domain/turn/Charge.ts"
 import type { Transcript } from "./Transcript.ts"
 
 export class LayerClosed extends Schema.TaggedError<LayerClosed>()("LayerClosed", {

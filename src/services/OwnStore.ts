@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { Conversation } from "../domain/Binding.ts"
-import type { WaitRefused } from "../domain/refusals.ts"
+import type { WaitRefused } from "../domain/failure/refusals.ts"
+import type { Conversation } from "../domain/history/Binding.ts"
 import type { DatabaseUnavailable } from "./Bindings.ts"
 import type { TranscriptUnreadable } from "./Transcript.ts"
 
@@ -11,7 +11,7 @@ export interface OwnStore {
   /** Fails if this caller could never be given a claim, and so must not wait for one. */
   readonly mayClaim: Effect.Effect<void, DatabaseUnavailable>
   /** The ids with this prefix of which it has anything at all, such as what a crash has left. */
-  readonly traces: (home: string, prefix: string) => Effect.Effect<ReadonlyArray<string>, TranscriptUnreadable>
+  readonly storedIds: (home: string, prefix: string) => Effect.Effect<ReadonlyArray<string>, TranscriptUnreadable>
   /** Waits for the requests that a cluster has stored for the conversation so far. */
   readonly awaitRequests: (conversation: Conversation) => Effect.Effect<void, DatabaseUnavailable | WaitRefused>
   /** Deletes the copies that a database has of rows which have been removed. */
@@ -24,7 +24,7 @@ const own = Symbol.for("copilot/OwnStore")
 const foreign: OwnStore = {
   isInHome: false,
   mayClaim: Effect.void,
-  traces: () => Effect.succeed([]),
+  storedIds: () => Effect.succeed([]),
   awaitRequests: () => Effect.void,
   purge: () => Effect.void,
 }

@@ -1,5 +1,5 @@
 import type * as Effect from "effect/Effect"
-import type { EndpointRefusal } from "../domain/Failure.ts"
+import type { EndpointRefusal } from "../domain/failure/Failure.ts"
 import type { CachedCall } from "../domain/wire/cached.ts"
 import type { ModelRequest } from "../domain/wire/mender.ts"
 

@@ -1,5 +1,5 @@
 import * as Context from "effect/Context"
-import type { Memory } from "../domain/Memory.ts"
+import type { Memory } from "../domain/history/Memory.ts"
 
 /** What the process remembers of its conversations. Each `layer()` has its own. */
 export class SentMessages extends Context.Service<SentMessages, Memory>()("copilot/SentMessages") {}

@@ -1,5 +1,5 @@
 import * as Context from "effect/Context"
-import type { Environment } from "../domain/Identity.ts"
+import type { Environment } from "../domain/account/Identity.ts"
 import type { Limits } from "../domain/Limits.ts"
 
 export class Settings extends Context.Service<

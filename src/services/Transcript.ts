@@ -1,12 +1,12 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { Conversation, Cursor } from "../domain/Binding.ts"
-import { Cost } from "../domain/Charge.ts"
-import { cause, optional, worded } from "../domain/fields.ts"
-import type { EntryQuery, ListedConversation, ListQuery } from "../domain/queries.ts"
-import type { Entry, KeyedRow } from "../domain/Row.ts"
-import type { Window } from "../domain/Window.ts"
+import type { Conversation, Cursor } from "../domain/history/Binding.ts"
+import type { EntryQuery, ListedConversation, ListQuery } from "../domain/history/queries.ts"
+import type { Entry, KeyedRow } from "../domain/history/Row.ts"
+import type { Window } from "../domain/history/Window.ts"
+import { cause, optional, worded } from "../domain/json/fields.ts"
+import { Cost } from "../domain/turn/Charge.ts"
 
 export class MirrorWriteFailed extends Schema.TaggedError<MirrorWriteFailed>()("MirrorWriteFailed", {
   cause,

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { Conversation } from "../domain/Binding.ts"
-import type { KeyedRow } from "../domain/Row.ts"
+import type { Conversation } from "../domain/history/Binding.ts"
+import type { KeyedRow } from "../domain/history/Row.ts"
 import type { Transcript } from "./Transcript.ts"
 
 /** Writes to the transcript that never fail a turn. */

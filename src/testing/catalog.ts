@@ -1,4 +1,4 @@
-import type { Prices } from "../domain/Model.ts"
+import type { Prices } from "../domain/account/Model.ts"
 
 /** A model that the scripted account has besides its own. */
 export interface ExtraModel {

@@ -1,4 +1,4 @@
-import type { Unit } from "../domain/Quota.ts"
+import type { Unit } from "../domain/account/Quota.ts"
 
 /** How the scripted account is billed. */
 export interface Plan {

@@ -1,5 +1,5 @@
 import * as Option from "effect/Option"
-import { parseJson } from "../domain/parseJson.ts"
+import { parseJson } from "../domain/json/parseJson.ts"
 import type { Reply } from "./Script.ts"
 
 /** A reply as server-sent events: what comes before the text, one frame a delta, and what follows. */

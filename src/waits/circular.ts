@@ -1,6 +1,6 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { WaitRefused } from "../domain/refusals.ts"
+import { WaitRefused } from "../domain/failure/refusals.ts"
 import { isSurelyAwaited, type Task } from "./Task.ts"
 import { inRealTime } from "./timeLimit.ts"
 

@@ -1,6 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { type ModelCallFailed, stalled } from "../domain/Failure.ts"
+import { type ModelCallFailed, stalled } from "../domain/failure/Failure.ts"
 import { keepAliveFactor, runtimeTimeoutSeconds } from "../domain/Limits.ts"
 import { ProviderTimeout } from "../services/ProviderTimeout.ts"
 import { Settings } from "../services/Settings.ts"

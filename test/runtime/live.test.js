@@ -1,6 +1,6 @@
 import { expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { tokenVariables } from "../../src/domain/Identity.ts"
+import { tokenVariables } from "../../src/domain/account/Identity.ts"
 import { attempt, layer } from "../../src/index.ts"
 import { plainTool, user } from "../support/core.js"
 import { makeWorld } from "./world.js"

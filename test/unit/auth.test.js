@@ -5,7 +5,7 @@ import * as Redacted from "effect/Redacted"
 import { homedir } from "node:os"
 import { dirname, join } from "node:path"
 import { inspect } from "node:util"
-import { runtimeEnvironment } from "../../src/domain/runtimeEnvironment.ts"
+import { runtimeEnvironment } from "../../src/domain/account/runtimeEnvironment.ts"
 import { attempt, Auth, layers } from "../../src/index.ts"
 import { inWorld } from "./world.js"
 

@@ -1,13 +1,13 @@
 import { describe, expect, it } from "@effect/vitest"
 import * as Result from "effect/Result"
 import * as FastCheck from "fast-check"
-import { causeToRebuild } from "../../src/domain/Continuity.ts"
-import { targetOf } from "../../src/domain/Endpoint.ts"
-import { leaveOutOldest, viewOf } from "../../src/domain/History.ts"
-import { makeMemory } from "../../src/domain/Memory.ts"
-import { clampEffort } from "../../src/domain/Model.ts"
-import { readAnswer } from "../../src/domain/Question.ts"
-import { quoteHistory } from "../../src/domain/quote.ts"
+import { targetOf } from "../../src/domain/account/Endpoint.ts"
+import { clampEffort } from "../../src/domain/account/Model.ts"
+import { causeToRebuild } from "../../src/domain/history/Continuity.ts"
+import { leaveOutOldest, viewOf } from "../../src/domain/history/History.ts"
+import { makeMemory } from "../../src/domain/history/Memory.ts"
+import { quoteHistory } from "../../src/domain/history/quote.ts"
+import { readAnswer } from "../../src/domain/turn/Question.ts"
 
 const userRow = (text) => ({ role: "user", text })
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { withoutHugeImages, withShortRuns } from "../../src/domain/heavy.ts"
+import { withoutHugeImages, withShortRuns } from "../../src/domain/runtime/oversized.ts"
 
 const bytes = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part, "latin1")))
 const little = (value, length) => [...Array(length).keys()].map((at) => Math.floor(value / 256 ** at) % 256)

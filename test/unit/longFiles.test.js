@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect"
 import { appendFileSync, globSync, mkdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { onTestFinished } from "vitest"
-import { matching } from "../../src/domain/queries.ts"
+import { matching } from "../../src/domain/history/queries.ts"
 import { layers, Transcript } from "../../src/index.ts"
-import { fileOf } from "../../src/layers/shared/files.ts"
+import { fileOf } from "../../src/layers/files/disk.ts"
 import { filesHolding, scratch } from "../support/system.js"
 
 const groupOf = (turn, text = `WORDS é😀 ${turn} `.repeat(40)) =>

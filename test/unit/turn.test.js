@@ -1,6 +1,6 @@
 import { expect, it } from "vitest"
-import { decodeSignal } from "../../src/domain/events.ts"
-import { step, turnAfter } from "../../src/domain/Turn.ts"
+import { decodeSignal } from "../../src/domain/runtime/events.ts"
+import { step, turnAfter } from "../../src/domain/turn/Turn.ts"
 
 const delta = (messageId, deltaContent) => ({ type: "assistant.message_delta", data: { messageId, deltaContent } })
 const message = (messageId, content) => ({ type: "assistant.message", data: { messageId, content } })

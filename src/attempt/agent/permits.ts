@@ -9,7 +9,7 @@ import {
   rejectAllPolicy,
   rejection,
 } from "../../domain/agent/Permission.ts"
-import { unansweredIn, waits } from "../../domain/OpenCalls.ts"
+import { unansweredIn, waits } from "../../domain/turn/OpenCalls.ts"
 import type { SessionCallbacks } from "../../services/CopilotSdk.ts"
 import { logCrash } from "../../services/log.ts"
 import { asCallback } from "../../waits/Task.ts"

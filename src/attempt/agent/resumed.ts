@@ -2,8 +2,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { approval } from "../../domain/agent/Permission.ts"
-import type { AssistantRow, ToolCall } from "../../domain/Row.ts"
-import type { Tool, ToolOutput } from "../../domain/Tool.ts"
+import type { AssistantRow, ToolCall } from "../../domain/history/Row.ts"
+import type { Tool, ToolOutput } from "../../domain/turn/Tool.ts"
 import { ByokProxy } from "../../services/ByokProxy.ts"
 import { Catalog } from "../../services/Catalog.ts"
 import { ClientPool } from "../../services/ClientPool.ts"
@@ -31,12 +31,12 @@ const toItsEnd = (call: ToolCall, seconds: number): ToolCall =>
 /** Copilot's own tools for the calls that have waited for a decision. No model asks for these, so each runs by itself. */
 export const makeResumedTools = Effect.fnUntraced(function* <R>(
   input: TurnInput<R>,
-  { account, tab, conversation, agent: open }: Parts<R> & { readonly agent: OpenAgent },
+  { account, bill, conversation, agent: open }: Parts<R> & { readonly agent: OpenAgent },
   permits: Permits,
   { toolCalls: calls }: AssistantRow,
 ) {
   const { endpoint, decisions = [], commandWaitSeconds: waitSeconds = (yield* Settings).stallTimeoutSeconds } = input
-  const runtimes = makeRuntimes(input, account.identity, tab, [], open.agent)
+  const runtimes = makeRuntimes(input, account.identity, bill, [], open.agent)
   const services = Context.pick(
     ByokProxy,
     Catalog,

@@ -1,6 +1,6 @@
 import type { PermissionRequest } from "@github/copilot-sdk"
 import * as Predicate from "effect/Predicate"
-import type { ToolCall } from "../Row.ts"
+import type { ToolCall } from "../history/Row.ts"
 import { type Agent, offers } from "./Agent.ts"
 
 /** One thing that a call would do: to a path, a command line, a URL, or an MCP server by its name. */

@@ -2,7 +2,7 @@ import type { MCPServerConfig, SessionConfigBase } from "@github/copilot-sdk"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { resolve } from "node:path"
-import { type InputInvalid, malformed } from "../refusals.ts"
+import { type InputInvalid, malformed } from "../failure/refusals.ts"
 import { flawInPermissions, type Permissions } from "./Permission.ts"
 
 type Secrets = Readonly<Record<string, string | Redacted.Redacted>>

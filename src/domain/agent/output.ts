@@ -1,8 +1,8 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { join, sep } from "node:path"
-import type { Conversation } from "../Binding.ts"
 import { shortDigest } from "../digest.ts"
+import type { Conversation } from "../history/Binding.ts"
 import type { Agent } from "./Agent.ts"
 
 /** Where a conversation's large outputs are kept for the model to read. */

@@ -1,5 +1,5 @@
-import type { ToolCall } from "../Row.ts"
-import type { Signal } from "../Signal.ts"
+import type { ToolCall } from "../history/Row.ts"
+import type { Signal } from "../runtime/Signal.ts"
 
 /** Takes one session's signals in order, and gives what Copilot's own tools report while they work as `ToolProgressed`. */
 export const makeProgressReader = (): ((signal: Signal) => Signal | undefined) => {

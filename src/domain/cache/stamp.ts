@@ -1,4 +1,4 @@
-import type { Row } from "../Row.ts"
+import type { Row } from "../history/Row.ts"
 
 // A user's message is sent with the time of its row. The runtime's own time is stored nowhere, so the wire takes it out.
 

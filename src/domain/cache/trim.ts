@@ -1,5 +1,5 @@
-import type { Passage } from "../History.ts"
-import { bytesOf, clip, imagesOf, type Message, withoutImages } from "../Message.ts"
+import type { Passage } from "../history/History.ts"
+import { bytesOf, clip, imagesOf, type Message, withoutImages } from "../history/Message.ts"
 
 // After a pause that has emptied the provider's cache, all is paid for anew. Only then is the old history made smaller.
 

@@ -1,6 +1,6 @@
-import { type FailureReason, type FailureReport, ModelCallFailed } from "../Failure.ts"
-import { clip } from "../Message.ts"
+import { clip } from "../history/Message.ts"
 import { readErrorBody } from "./errorBody.ts"
+import { type FailureReason, type FailureReport, ModelCallFailed } from "./Failure.ts"
 import { proxyLoginFix } from "./network.ts"
 import { waitInWords } from "./retryAfter.ts"
 

@@ -1,6 +1,6 @@
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
-import { parseJson } from "../parseJson.ts"
+import { parseJson } from "../json/parseJson.ts"
 
 /** What a server's error says, whichever envelope it came in. */
 export interface ErrorBody {

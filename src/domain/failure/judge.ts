@@ -1,12 +1,12 @@
+import type { Signal } from "../runtime/Signal.ts"
+import { brokenOff, classify, isLastingLimit } from "./classify.ts"
 import {
   atOutputLimit,
   type EndpointRefusal,
   type FailureReport,
   type ModelCallFailed,
   McpServerFailed,
-} from "../Failure.ts"
-import type { Signal } from "../Signal.ts"
-import { brokenOff, classify, isLastingLimit } from "./classify.ts"
+} from "./Failure.ts"
 
 /** A failure, and how long the runtime may go on trying the call before that ends the run. */
 export interface Verdict {

@@ -1,5 +1,5 @@
 import * as Predicate from "effect/Predicate"
-import { messageOf } from "../messageOf.ts"
+import { messageOf } from "./messageOf.ts"
 
 /** Why a server cannot be reached. */
 export class Unreachable extends Error {

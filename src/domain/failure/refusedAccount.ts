@@ -1,7 +1,7 @@
-import type { FailureReport, ModelCallFailed } from "../Failure.ts"
-import { type Identity, tokenVariables } from "../Identity.ts"
-import { AuthIncomplete } from "../refusals.ts"
+import { type Identity, tokenVariables } from "../account/Identity.ts"
 import { classify } from "./classify.ts"
+import type { FailureReport, ModelCallFailed } from "./Failure.ts"
+import { AuthIncomplete } from "./refusals.ts"
 
 /** Why the runtime would not answer a question about an account. */
 export const explainRefusal = (

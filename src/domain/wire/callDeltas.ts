@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { parseJson } from "../parseJson.ts"
+import { parseJson } from "../json/parseJson.ts"
 import { argumentsText, type Json, makeCallIds, nullish, open } from "./Dialect.ts"
 
 export const CallDelta = open({

@@ -1,5 +1,5 @@
 import * as Arr from "effect/Array"
-import type { Image } from "../Row.ts"
+import type { Image } from "../history/Row.ts"
 
 // What a model takes of images, and what to try when it refuses some. Sizes are in characters of base64.
 

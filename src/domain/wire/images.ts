@@ -1,6 +1,6 @@
 import * as Predicate from "effect/Predicate"
-import { imageNotes } from "../Message.ts"
-import type { Image } from "../Row.ts"
+import { imageNotes } from "../history/Message.ts"
+import type { Image } from "../history/Row.ts"
 import type { Json } from "./Dialect.ts"
 
 // The images of a request, on any wire.

@@ -1,5 +1,5 @@
 import * as Predicate from "effect/Predicate"
-import type { Wire } from "../Endpoint.ts"
+import type { Wire } from "../account/Endpoint.ts"
 import type { Json } from "./Dialect.ts"
 
 // The history of a request, on any wire.

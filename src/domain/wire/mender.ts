@@ -1,9 +1,9 @@
+import type { Wire } from "../account/Endpoint.ts"
 import { shortDigest } from "../digest.ts"
-import type { Wire } from "../Endpoint.ts"
-import type { EndpointRefusal } from "../Failure.ts"
 import { classify, isUnplaced } from "../failure/classify.ts"
 import { readErrorBody } from "../failure/errorBody.ts"
-import type { Image } from "../Row.ts"
+import type { EndpointRefusal } from "../failure/Failure.ts"
+import type { Image } from "../history/Row.ts"
 import type { Json } from "./Dialect.ts"
 import {
   type ImageLimits,

@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { type Endpoint, wireOf } from "../Endpoint.ts"
+import { type Endpoint, wireOf } from "../account/Endpoint.ts"
 
 // The runtime adds fields that suit GitHub's models. Strict servers refuse them, so a BYOK request leaves them out.
 

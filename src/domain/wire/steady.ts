@@ -1,9 +1,9 @@
 import { span } from "effect/Array"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import type { Wire } from "../account/Endpoint.ts"
 import { asStamped } from "../cache/stamp.ts"
-import type { Wire } from "../Endpoint.ts"
-import { parseJson } from "../parseJson.ts"
+import { parseJson } from "../json/parseJson.ts"
 import type { Json } from "./Dialect.ts"
 import { isResult, itemsOf, objectsIn, withItems } from "./items.ts"
 

@@ -1,4 +1,4 @@
-import type { Wire } from "../Endpoint.ts"
+import type { Wire } from "../account/Endpoint.ts"
 import type { Json } from "./Dialect.ts"
 import { itemsOf, partsOf, promptIn, textPart, withItems } from "./items.ts"
 

@@ -1,6 +1,6 @@
 import * as Arr from "effect/Array"
 import * as Predicate from "effect/Predicate"
-import type { Wire } from "../Endpoint.ts"
+import type { Wire } from "../account/Endpoint.ts"
 import type { Json } from "./Dialect.ts"
 import { anyOf, both, distinct, makeShapeReader, type Shape } from "./schemaShape.ts"
 

@@ -1,7 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
+import type { Wire } from "../account/Endpoint.ts"
 import { shortDigest } from "../digest.ts"
-import type { Wire } from "../Endpoint.ts"
 import { type Json, open } from "./Dialect.ts"
 
 // The tools of a request, on any wire.

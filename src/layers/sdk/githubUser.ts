@@ -1,4 +1,4 @@
-import { type Environment, hostInEnvironment, isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
+import { type Environment, hostInEnvironment, isCopilotHost, normalizeHost } from "../../domain/account/Identity.ts"
 import type { GitHubFetch } from "../wire/githubNetwork.ts"
 
 interface Lookup {

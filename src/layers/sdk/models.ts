@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { maybe } from "../../domain/maybe.ts"
-import { type AccountModel, type ListedModel, type Prices, withAuto } from "../../domain/Model.ts"
+import { type AccountModel, type ListedModel, type Prices, withAuto } from "../../domain/account/Model.ts"
+import { maybe } from "../../domain/json/nullable.ts"
 import type { ListedImages } from "../../domain/wire/imageLimits.ts"
 
 const Tier = Schema.Struct({

@@ -1,7 +1,7 @@
 import type { CopilotClient } from "@github/copilot-sdk"
+import type { Environment } from "../../domain/account/Identity.ts"
+import { type Quota, quotaOf } from "../../domain/account/Quota.ts"
 import { digest } from "../../domain/digest.ts"
-import type { Environment } from "../../domain/Identity.ts"
-import { type Quota, quotaOf } from "../../domain/Quota.ts"
 import type { GitHubFetch } from "../wire/githubNetwork.ts"
 import { fetchUser } from "./githubUser.ts"
 

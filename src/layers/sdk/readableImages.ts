@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
-import type { SdkEvent } from "../../domain/events.ts"
-import { Image } from "../../domain/Row.ts"
+import { Image } from "../../domain/history/Row.ts"
+import type { SdkEvent } from "../../domain/runtime/events.ts"
 
 /** How each format that models read begins, in base64. */
 const signatures = { "image/png": "iVBORw0KGg", "image/jpeg": "/9j/", "image/gif": "R0lGOD", "image/webp": "UklGR" }

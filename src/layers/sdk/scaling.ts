@@ -1,6 +1,6 @@
 import type { CopilotSession, SessionConfigBase } from "@github/copilot-sdk"
 import * as Schema from "effect/Schema"
-import { Image } from "../../domain/Row.ts"
+import { Image } from "../../domain/history/Row.ts"
 
 // The runtime scales a prompt's large image down once, but one from a tool or in a history anew for each model call.
 // That takes it seconds. So a session with no model is sent each as a prompt, and says what it has made of it.

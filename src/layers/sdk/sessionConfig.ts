@@ -1,7 +1,7 @@
 import type { ProviderConfig, SessionConfigBase, SessionHooks, ToolResultObject } from "@github/copilot-sdk"
 import * as Redacted from "effect/Redacted"
 import { type Agent, offers } from "../../domain/agent/Agent.ts"
-import type { ToolOutput } from "../../domain/Tool.ts"
+import type { ToolOutput } from "../../domain/turn/Tool.ts"
 import type { Provider, ResponseFormat, SessionSpec } from "../../services/CopilotSdk.ts"
 import { wellFormed } from "./wellFormed.ts"
 

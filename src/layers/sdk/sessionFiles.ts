@@ -5,7 +5,7 @@ import * as disk from "node:fs/promises"
 import { basename, join } from "node:path"
 import type { Agent } from "../../domain/agent/Agent.ts"
 import { asShown, savedByRuntime } from "../../domain/agent/output.ts"
-import type { SdkEvent } from "../../domain/events.ts"
+import type { SdkEvent } from "../../domain/runtime/events.ts"
 import { withReadableImages } from "./readableImages.ts"
 import { wellFormed } from "./wellFormed.ts"
 

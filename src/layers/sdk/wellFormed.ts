@@ -1,4 +1,4 @@
-import { withShortRuns } from "../../domain/heavy.ts"
+import { withShortRuns } from "../../domain/runtime/oversized.ts"
 
 /**
  * Plain data as the runtime can take it: with very long runs shortened, and half surrogate pairs replaced. Those come

@@ -1,7 +1,7 @@
-import type { Chosen } from "../../domain/Binding.ts"
-import { hasLongRuns } from "../../domain/heavy.ts"
-import { bytesOf, type Message } from "../../domain/Message.ts"
-import type { Signal } from "../../domain/Signal.ts"
+import type { Chosen } from "../../domain/history/Binding.ts"
+import { bytesOf, type Message } from "../../domain/history/Message.ts"
+import { hasLongRuns } from "../../domain/runtime/oversized.ts"
+import type { Signal } from "../../domain/runtime/Signal.ts"
 import type { SessionSetup, Tokens } from "../../services/CopilotSdk.ts"
 
 /** About right for code and for CJK text, and high for prose. */

@@ -1,6 +1,6 @@
 import type { SessionHooks } from "@github/copilot-sdk"
 import * as Predicate from "effect/Predicate"
-import type { ToolDefinition } from "../../domain/Tool.ts"
+import type { ToolDefinition } from "../../domain/turn/Tool.ts"
 import { wellFormed } from "../sdk/wellFormed.ts"
 
 /**

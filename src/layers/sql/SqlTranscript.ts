@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { randomUUID } from "node:crypto"
-import type { Conversation, Cursor } from "../../domain/Binding.ts"
-import type { EntryQuery, ListQuery } from "../../domain/queries.ts"
-import type { KeyedRow } from "../../domain/Row.ts"
-import { idOf } from "../../domain/transcriptFile.ts"
-import type { Window } from "../../domain/Window.ts"
+import type { Conversation, Cursor } from "../../domain/history/Binding.ts"
+import type { EntryQuery, ListQuery } from "../../domain/history/queries.ts"
+import type { KeyedRow } from "../../domain/history/Row.ts"
+import { idOf } from "../../domain/history/transcriptFile.ts"
+import type { Window } from "../../domain/history/Window.ts"
 import { asOwn } from "../../services/OwnStore.ts"
 import { MirrorWriteFailed, Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { isSqlite } from "./callersTransaction.ts"
@@ -111,7 +111,7 @@ export const makeTranscript = (database: Database): Transcript["Service"] => {
 
   const requests = requestsIn(database)
 
-  const traces = Effect.fnUntraced(function* (_home: string, prefix: string) {
+  const storedIds = Effect.fnUntraced(function* (_home: string, prefix: string) {
     const rows = yield* listedRows(sql`
       SELECT id, 0 AS at FROM copilot_conversations WHERE namespace = ${namespace} AND ${hasPrefix(prefix)}`)
     return [...rows.map(({ id }) => id), ...(yield* requests.conversations(prefix))]
@@ -131,5 +131,5 @@ export const makeTranscript = (database: Database): Transcript["Service"] => {
     clear: Effect.fn("Transcript.clear")((conversation: Conversation) => removeFrom(conversation)),
     truncate: Effect.fn("Transcript.truncate")(removeFrom),
   })
-  return asOwn(transcript, { traces, purge, awaitRequests: requests.awaitOpen })
+  return asOwn(transcript, { storedIds, purge, awaitRequests: requests.awaitOpen })
 }

@@ -4,11 +4,11 @@ import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import { SqlClient } from "effect/sql/SqlClient"
 import { SqlError } from "effect/sql/SqlError"
-import { messageOf } from "../../domain/messageOf.ts"
+import { messageOf } from "../../domain/failure/messageOf.ts"
 import { ClaimLost, DatabaseUnavailable } from "../../services/Bindings.ts"
 import { unawaitedOnInterrupt } from "../../waits/bounded.ts"
 import { inRealTime } from "../../waits/timeLimit.ts"
-import { codeOf } from "../shared/files.ts"
+import { codeOf } from "../files/disk.ts"
 import { besideCaller, inTransaction } from "./callersTransaction.ts"
 
 // How a statement is run, so that neither a restart of the database nor a frozen process holds anyone up.

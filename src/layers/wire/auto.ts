@@ -1,7 +1,7 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { digest } from "../../domain/digest.ts"
-import { maybe } from "../../domain/maybe.ts"
+import { maybe } from "../../domain/json/nullable.ts"
 import { open } from "../../domain/wire/Dialect.ts"
 import type { Sender } from "../../services/Sender.ts"
 import type { GitHubModel } from "../sdk/models.ts"

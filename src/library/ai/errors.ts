@@ -1,6 +1,6 @@
 import * as AiError from "effect/ai/AiError"
 import * as Duration from "effect/Duration"
-import type { ModelCallFailed } from "../../domain/Failure.ts"
+import type { ModelCallFailed } from "../../domain/failure/Failure.ts"
 import type { AttemptError } from "../errors.ts"
 
 // A turn's errors in the terms of `effect/ai`, where an error's reason decides whether a program tries again.

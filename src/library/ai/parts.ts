@@ -1,6 +1,6 @@
 import type * as Response from "effect/ai/Response"
-import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
-import { inputOf } from "../../domain/Usage.ts"
+import type { TurnEvent, TurnResult } from "../../domain/turn/TurnEvent.ts"
+import { inputOf } from "../../domain/turn/Usage.ts"
 
 // A turn's events and result in the terms of `effect/ai`.
 

@@ -1,6 +1,6 @@
 import * as Prompt from "effect/ai/Prompt"
 import * as Result from "effect/Result"
-import type { Image, Row } from "../../domain/Row.ts"
+import type { Image, Row } from "../../domain/history/Row.ts"
 import { quoteFile } from "../attachments.ts"
 
 // A prompt of `effect/ai` as rows. A user's file that no wire of the runtime can carry makes these functions throw.

@@ -1,8 +1,8 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { AttemptInput } from "../../domain/Attempt.ts"
-import type { HomeInput } from "../../domain/Identity.ts"
-import type { Tool } from "../../domain/Tool.ts"
+import type { HomeInput } from "../../domain/account/Identity.ts"
+import type { AttemptInput } from "../../domain/turn/Attempt.ts"
+import type { Tool } from "../../domain/turn/Tool.ts"
 import type { Input } from "../attempt.ts"
 
 /** Whose turn a runner is working on. An agent's tools and callbacks may require it. */

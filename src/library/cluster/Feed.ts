@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto"
-import { type Decision, waits } from "../../domain/OpenCalls.ts"
-import { retell } from "../../domain/relay.ts"
-import type { Entry } from "../../domain/Row.ts"
-import { isFinalReply } from "../../domain/Start.ts"
-import type { TurnEvent } from "../../domain/TurnEvent.ts"
+import type { Entry } from "../../domain/history/Row.ts"
+import { retell } from "../../domain/turn/joinRuns.ts"
+import { type Decision, waits } from "../../domain/turn/OpenCalls.ts"
+import { isFinalReply } from "../../domain/turn/Start.ts"
+import type { TurnEvent } from "../../domain/turn/TurnEvent.ts"
 import type { Offset } from "./protocol.ts"
 
 /** A turn's events in the runner's memory, for whoever follows it. Nothing waits for a follower. */

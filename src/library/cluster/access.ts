@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { entriesOf } from "../../conversation/read.ts"
-import { RequestRefused } from "../../domain/refusals.ts"
+import { RequestRefused } from "../../domain/failure/refusals.ts"
 import { logCrash } from "../../services/log.ts"
 import { appTimeoutSeconds, timeLimit } from "../../waits/timeLimit.ts"
 import { type Access, CurrentTurn, type HostedAgent } from "./Agent.ts"

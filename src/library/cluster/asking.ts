@@ -11,7 +11,7 @@ import * as Headers from "effect/http/Headers"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as RpcClient from "effect/rpc/RpcClient"
-import { messageOf } from "../../domain/messageOf.ts"
+import { messageOf } from "../../domain/failure/messageOf.ts"
 import { ClusterUnavailable } from "../errors.ts"
 import { followMillis } from "./protocol.ts"
 

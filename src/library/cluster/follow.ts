@@ -3,8 +3,8 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
-import { makeRelay } from "../../domain/relay.ts"
-import type { TurnEvent, TurnResult } from "../../domain/TurnEvent.ts"
+import { makeRelay } from "../../domain/turn/joinRuns.ts"
+import type { TurnEvent, TurnResult } from "../../domain/turn/TurnEvent.ts"
 import type { Offset } from "./protocol.ts"
 
 interface Batch {

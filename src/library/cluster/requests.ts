@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { InputInvalid, malformed } from "../../domain/refusals.ts"
+import { InputInvalid, malformed } from "../../domain/failure/refusals.ts"
 import { raiseRowLimit } from "../../layers/sql/statements.ts"
 import { flawInIds } from "../admit.ts"
 import { describeIssues } from "../issues.ts"

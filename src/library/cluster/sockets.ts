@@ -12,7 +12,7 @@ import * as RpcSerialization from "effect/rpc/RpcSerialization"
 import { Socket } from "effect/socket/Socket"
 import { once } from "node:events"
 import { connect } from "node:tls"
-import { codeOf } from "../../layers/shared/files.ts"
+import { codeOf } from "../../layers/files/disk.ts"
 import { largestMessageBytes } from "./protocol.ts"
 
 /*

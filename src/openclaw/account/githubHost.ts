@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { isCopilotHost, normalizeHost } from "../../domain/Identity.ts"
+import { isCopilotHost, normalizeHost } from "../../domain/account/Identity.ts"
 import { signInCommand } from "../host/failures.ts"
 import { Refused } from "../host/Host.ts"
 import type { OpenClawConfig } from "../host/types.ts"

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { homeOf as homeFor } from "../../attempt/account.ts"
 import { forget } from "../../conversation/edit.ts"
-import { emptyBinding } from "../../domain/Binding.ts"
+import { emptyBinding } from "../../domain/history/Binding.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { homeOf } from "../account/account.ts"
 import { ChatPrefixes } from "../cache/ChatPrefixes.ts"

@@ -6,8 +6,8 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { type Conversation, keyOf } from "../../domain/Binding.ts"
-import { readIfPresent } from "../../layers/shared/files.ts"
+import { type Conversation, keyOf } from "../../domain/history/Binding.ts"
+import { readIfPresent } from "../../layers/files/disk.ts"
 import { Prefix } from "./Prefix.ts"
 
 const decode = Schema.decodeUnknownOption(Schema.fromJsonString(Prefix))

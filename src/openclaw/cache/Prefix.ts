@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { ToolCall } from "../../domain/Row.ts"
-import type { Tool, ToolDefinition, ToolOutput } from "../../domain/Tool.ts"
+import type { ToolCall } from "../../domain/history/Row.ts"
+import type { Tool, ToolDefinition, ToolOutput } from "../../domain/turn/Tool.ts"
 import type { Offer } from "../tools/surface.ts"
 import { asArguments } from "../transcript/messages.ts"
 

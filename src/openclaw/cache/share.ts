@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import { homeOf } from "../../attempt/account.ts"
-import type { AccountInput, AttemptInput } from "../../domain/Attempt.ts"
 import { shortDigest } from "../../domain/digest.ts"
+import type { AccountInput, AttemptInput } from "../../domain/turn/Attempt.ts"
 import { masksNothingIn } from "../host/masking.ts"
 import { sessions } from "../host/openclaw.ts"
 import { type Instructions, textOf } from "../instructions/load.ts"

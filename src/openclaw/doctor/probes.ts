@@ -6,8 +6,8 @@ import { createRequire } from "node:module"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { messageOf } from "../../domain/messageOf.ts"
-import { runtimeEnvironment } from "../../domain/runtimeEnvironment.ts"
+import { runtimeEnvironment } from "../../domain/account/runtimeEnvironment.ts"
+import { messageOf } from "../../domain/failure/messageOf.ts"
 import { fallbackRoot } from "../../layers/sdk/load.ts"
 
 // Each probe reports its outcome, and never throws.

@@ -1,6 +1,6 @@
 import * as Result from "effect/Result"
-import { targetOf } from "../../domain/Endpoint.ts"
-import { asEndpointApi } from "../../domain/endpointApis.ts"
+import { targetOf } from "../../domain/account/Endpoint.ts"
+import { asEndpointApi } from "../../domain/account/endpointApis.ts"
 import type { ModelOverride } from "../config.ts"
 import { agents, catalog } from "../host/openclaw.ts"
 import type { OpenClawConfig } from "../host/types.ts"

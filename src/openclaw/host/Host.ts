@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { AsyncLocalStorage } from "node:async_hooks"
-import { messageOf } from "../../domain/messageOf.ts"
+import { messageOf } from "../../domain/failure/messageOf.ts"
 import type { OpenClawPluginApi } from "./types.ts"
 
 export class HostCallFailed extends Schema.TaggedError<HostCallFailed>()("HostCallFailed", { cause: Schema.Defect() }) {

@@ -1,5 +1,5 @@
 import type * as Effect from "effect/Effect"
-import type { CompactionNotice } from "../../domain/Attempt.ts"
+import type { CompactionNotice } from "../../domain/turn/Attempt.ts"
 import { defined } from "./defined.ts"
 import type { Host } from "./Host.ts"
 import { hooks } from "./openclaw.ts"

@@ -1,4 +1,4 @@
-import type { ToolDefinition } from "../../domain/Tool.ts"
+import type { ToolDefinition } from "../../domain/turn/Tool.ts"
 import { defined } from "../host/defined.ts"
 import type { AgentHarnessAttemptResult } from "../host/types.ts"
 import { asArguments } from "../transcript/messages.ts"

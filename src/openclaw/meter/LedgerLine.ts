@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
+import { Unit } from "../../domain/account/Quota.ts"
 import { digest } from "../../domain/digest.ts"
-import { Unit } from "../../domain/Quota.ts"
-import { Usage } from "../../domain/Usage.ts"
+import { Usage } from "../../domain/turn/Usage.ts"
 
 export type Kind = "chat" | "heartbeat" | "cron" | "sub-agent" | "title" | "memory" | "compaction" | "doctor"
 

@@ -1,5 +1,5 @@
+import type { Unit } from "../../domain/account/Quota.ts"
 import { longLife, minutesBetween, shortLife } from "../../domain/cache/Rhythm.ts"
-import type { Unit } from "../../domain/Quota.ts"
 import { amountIn, type LedgerLine, totalOf } from "./LedgerLine.ts"
 import * as words from "./words.ts"
 

@@ -1,5 +1,5 @@
 import { minutesBetween, shortLife } from "../../domain/cache/Rhythm.ts"
-import { inputOf } from "../../domain/Usage.ts"
+import { inputOf } from "../../domain/turn/Usage.ts"
 import type { LedgerLine } from "./LedgerLine.ts"
 import * as words from "./words.ts"
 

@@ -1,4 +1,4 @@
-import { isUsedUp, type Quota } from "../../domain/Quota.ts"
+import { isUsedUp, type Quota } from "../../domain/account/Quota.ts"
 import { adviceOn } from "./advice.ts"
 import { accountReport } from "./chatReport.ts"
 import { amountIn, isOnSubscription, type LedgerLine, type Total, totalOf, unitOf } from "./LedgerLine.ts"

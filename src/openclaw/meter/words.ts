@@ -1,4 +1,4 @@
-import { type Allowance, shareUsed, type Unit } from "../../domain/Quota.ts"
+import { type Allowance, shareUsed, type Unit } from "../../domain/account/Quota.ts"
 import { amountIn, type Total } from "./LedgerLine.ts"
 
 const numbers = new Intl.NumberFormat("en-US", {

@@ -3,9 +3,9 @@ import * as Effect from "effect/Effect"
 import * as FiberMap from "effect/FiberMap"
 import * as Layer from "effect/Layer"
 import { leaseRuntime } from "../../attempt/account.ts"
-import type { AccountInput } from "../../domain/Attempt.ts"
-import { identityKey, sessionToken } from "../../domain/Identity.ts"
-import type { AccountModel } from "../../domain/Model.ts"
+import { identityKey, sessionToken } from "../../domain/account/Identity.ts"
+import type { AccountModel } from "../../domain/account/Model.ts"
+import type { AccountInput } from "../../domain/turn/Attempt.ts"
 import { Auth } from "../../services/Auth.ts"
 
 const ask = Effect.fnUntraced(

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { type AccountModel, findModel, inTier } from "../../domain/Model.ts"
+import { type AccountModel, findModel, inTier } from "../../domain/account/Model.ts"
 import { subscriptionOf } from "../account/account.ts"
 import type { PluginConfig } from "../config.ts"
 import { defined } from "../host/defined.ts"

@@ -1,4 +1,4 @@
-import type { ReasoningEffort } from "../../domain/Model.ts"
+import type { ReasoningEffort } from "../../domain/account/Model.ts"
 import type { AgentHarnessAttemptParamsV2 } from "../host/types.ts"
 import type { HostModel } from "./endpoint.ts"
 import { isSubscription } from "./supports.ts"

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { type Endpoint, headersOf, secretsOf } from "../../domain/Endpoint.ts"
-import { ModelCallFailed } from "../../domain/Failure.ts"
+import { type Endpoint, headersOf, secretsOf } from "../../domain/account/Endpoint.ts"
+import { ModelCallFailed } from "../../domain/failure/Failure.ts"
 import { scrub } from "../../domain/failure/scrub.ts"
 import type { Host } from "../host/Host.ts"
 import { type HostChoice, providerEntry, providerKey } from "./provider.ts"

@@ -2,8 +2,8 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { type Wire, wireOf } from "../../domain/Endpoint.ts"
-import type { EndpointApi } from "../../domain/endpointApis.ts"
+import { type Wire, wireOf } from "../../domain/account/Endpoint.ts"
+import type { EndpointApi } from "../../domain/account/endpointApis.ts"
 import { defined } from "../host/defined.ts"
 
 // A model's `params` in OpenClaw's config, as the fields that the built-in runtime sends for them.

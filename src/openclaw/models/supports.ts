@@ -1,4 +1,4 @@
-import { asEndpointApi, endpointApis } from "../../domain/endpointApis.ts"
+import { asEndpointApi, endpointApis } from "../../domain/account/endpointApis.ts"
 import type { AgentHarnessSupport, AgentHarnessSupportContext } from "../host/types.ts"
 
 export const subscriptionProvider = "github-copilot"

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Tool } from "../../domain/Tool.ts"
+import type { Tool } from "../../domain/turn/Tool.ts"
 import { maskAll, maskText } from "../host/masking.ts"
 import { display, results, toolbox } from "../host/openclaw.ts"
 import type { AnyAgentTool, NestedToolRunner } from "../host/types.ts"

@@ -1,4 +1,4 @@
-import { messageOf } from "../../domain/messageOf.ts"
+import { messageOf } from "../../domain/failure/messageOf.ts"
 import { defined } from "../host/defined.ts"
 import { maskResult } from "../host/masking.ts"
 import { hooks, log, results } from "../host/openclaw.ts"

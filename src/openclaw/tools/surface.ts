@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { flawOf, type Tool } from "../../domain/Tool.ts"
+import { flawOf, type Tool } from "../../domain/turn/Tool.ts"
 import { toolBuilderOf } from "../host/capabilities.ts"
 import { toolSearchControls } from "../host/conventions.ts"
 import { defined } from "../host/defined.ts"

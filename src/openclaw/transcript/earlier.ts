@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { AccountInput } from "../../domain/Attempt.ts"
-import { withSummaryInPlace } from "../../domain/recall.ts"
+import { withSummaryInPlace } from "../../domain/history/passages.ts"
+import type { AccountInput } from "../../domain/turn/Attempt.ts"
 import { Auth } from "../../services/Auth.ts"
 import { Bindings } from "../../services/Bindings.ts"
 import { entriesOf } from "./messages.ts"

@@ -1,4 +1,4 @@
-import type { Entry, Row, ToolCall } from "../../domain/Row.ts"
+import type { Entry, Row, ToolCall } from "../../domain/history/Row.ts"
 import { isSilentReply } from "../host/conventions.ts"
 import { asArguments } from "./messages.ts"
 

@@ -2,7 +2,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { shortDigest } from "../../domain/digest.ts"
-import { type AssistantRow, Origin } from "../../domain/Row.ts"
+import { type AssistantRow, Origin } from "../../domain/history/Row.ts"
 
 // A reply's origin is stored in a field of its message. The seal shows whether the host has changed either since.
 

@@ -1,4 +1,4 @@
-import type { KeyedRow } from "../../domain/Row.ts"
+import type { KeyedRow } from "../../domain/history/Row.ts"
 import { defined } from "../host/defined.ts"
 import { masksNothingIn } from "../host/masking.ts"
 import { hooks, sessions } from "../host/openclaw.ts"

@@ -1,6 +1,6 @@
 import * as Exit from "effect/Exit"
 import type * as Redacted from "effect/Redacted"
-import type { AttemptInput } from "../../domain/Attempt.ts"
+import type { AttemptInput } from "../../domain/turn/Attempt.ts"
 import type { ModelOverride, PluginConfig } from "../config.ts"
 import type { Host } from "../host/Host.ts"
 import type { AgentHarnessAttemptParamsV2, AgentMessage } from "../host/types.ts"

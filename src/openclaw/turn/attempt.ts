@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import { leaseRuntime } from "../../attempt/account.ts"
-import { creditsOf } from "../../domain/Charge.ts"
+import { creditsOf } from "../../domain/turn/Charge.ts"
 import type { Copilot } from "../../layers/graph.ts"
 import { attempt } from "../../program.ts"
 import { Transcript } from "../../services/Transcript.ts"

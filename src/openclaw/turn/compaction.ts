@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import type { AttemptInput } from "../../domain/Attempt.ts"
-import { defaultPromptLimit } from "../../domain/Model.ts"
+import { defaultPromptLimit } from "../../domain/account/Model.ts"
+import type { AttemptInput } from "../../domain/turn/Attempt.ts"
 import { compactionHooks } from "../host/hooks.ts"
 import { emit } from "./events.ts"
 import { all, has } from "./Fact.ts"

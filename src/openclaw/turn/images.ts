@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { Image } from "../../domain/Row.ts"
+import type { Image } from "../../domain/history/Row.ts"
 import { defined, type Loose } from "../host/defined.ts"
 import { context, toolbox } from "../host/openclaw.ts"
 import type { HostTurn } from "./HostTurn.ts"

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type { AttemptInput } from "../../domain/Attempt.ts"
+import type { AttemptInput } from "../../domain/turn/Attempt.ts"
 import { defined } from "../host/defined.ts"
 import { runs, toolbox } from "../host/openclaw.ts"
 import type { Offer } from "../tools/surface.ts"

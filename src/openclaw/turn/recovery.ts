@@ -1,4 +1,4 @@
-import { ModelCallFailed } from "../../domain/Failure.ts"
+import { ModelCallFailed } from "../../domain/failure/Failure.ts"
 import { RuntimeLost } from "../../services/CopilotSdk.ts"
 import { defined } from "../host/defined.ts"
 import type { AgentHarnessAttemptParamsV2, AgentHarnessAttemptResult } from "../host/types.ts"

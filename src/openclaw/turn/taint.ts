@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import type { AssistantRow, Row } from "../../domain/Row.ts"
+import type { AssistantRow, Row } from "../../domain/history/Row.ts"
 import { all, type Facts, has } from "./Fact.ts"
 
 // Once a tool has brought in text from the network, the model's words may be that text's. The host's memory reads

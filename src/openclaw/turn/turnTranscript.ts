@@ -1,6 +1,6 @@
 import { dropWhile } from "effect/Array"
 import * as Effect from "effect/Effect"
-import type { Entry, KeyedRow, Row, UserRow } from "../../domain/Row.ts"
+import type { Entry, KeyedRow, Row, UserRow } from "../../domain/history/Row.ts"
 import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../services/Transcript.ts"
 import { appendToCopy } from "../host/capabilities.ts"
 import type { AgentMessage } from "../host/types.ts"

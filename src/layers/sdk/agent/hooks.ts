@@ -2,7 +2,7 @@ import type { SessionEvent, SessionHooks } from "@github/copilot-sdk"
 import * as Predicate from "effect/Predicate"
 import type { Agent } from "../../../domain/agent/Agent.ts"
 import { asShown } from "../../../domain/agent/output.ts"
-import { withShortRuns } from "../../../domain/heavy.ts"
+import { withShortRuns } from "../../../domain/runtime/oversized.ts"
 import type { SessionSpec } from "../../../services/CopilotSdk.ts"
 
 /** The runtime tells the model that a command in the background lasts from turn to turn. */
