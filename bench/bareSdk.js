@@ -1,12 +1,15 @@
-import { CopilotClient } from "@github/copilot-sdk"
+import { CopilotClient, CopilotRequestHandler } from "@github/copilot-sdk"
 import { rmSync } from "node:fs"
 import { sessionFiles, sessionFsConfig } from "../src/layers/sdk/sessionFiles.ts"
 import { scratch } from "../test/support/system.js"
 
 export const instructions = "You are a benchmark."
 
-/** The fastest set-up of the SDK that we know. A session that is to be resumed needs `onDisk`. */
-export const bareSdk = (model, { onDisk = false } = {}) => {
+/**
+ * The fastest set-up of the SDK that we know. A session that is to be resumed needs `onDisk`.
+ * With `passesOn`, its model calls leave from our process, through the SDK's own handler.
+ */
+export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
   const home = scratch("bench")
   const env = { PATH: process.env.PATH, HOME: home, ...model.environment }
   const client = new CopilotClient({
@@ -17,8 +20,10 @@ export const bareSdk = (model, { onDisk = false } = {}) => {
     useLoggedInUser: false,
     env,
     ...(!onDisk && { sessionFs: sessionFsConfig(home) }),
+    ...(passesOn && { requestHandler: new CopilotRequestHandler() }),
   })
   return {
+    home,
     open: async ({ byok, resumeEachTurn } = {}) => {
       const config = {
         model: "scripted",

@@ -11,7 +11,7 @@ import * as Cluster from "../src/library/cluster.ts"
 import * as Sql from "../src/library/sql.ts"
 import { startModelServer } from "../src/testing/modelServer.ts"
 import { startCluster } from "../test/support/cluster.js"
-import { residentKilobytes } from "../test/support/linux.js"
+import { cpuOf, residentKilobytes } from "../test/support/linux.js"
 import { postgresAt, startPostgres } from "../test/support/postgres.js"
 import { prose } from "../test/support/script.js"
 import { readOrEmpty, scratch, until } from "../test/support/system.js"
@@ -118,16 +118,6 @@ export const takeover = withPostgres(async (_, postgres) => {
     report(`Takeover from a ${name} runner`, seconds, ["takeoverSeconds", [15]], { unit: "s" })
   await Promise.all([cluster.close(), model.close()])
 })
-
-/** A process's own CPU time, and that of its children that have ended, in milliseconds. */
-const cpuOf = (pid) => {
-  const [user, system, childUser, childSystem] = readOrEmpty(`/proc/${pid}/stat`)
-    .split(") ")
-    .at(-1)
-    .split(" ")
-    .slice(11, 15)
-  return { own: 10 * user + 10 * system || 0, ended: 10 * childUser + 10 * childSystem || 0 }
-}
 
 const childrenOf = (pid) =>
   globSync(`/proc/${pid}/task/*/children`).flatMap((path) => readOrEmpty(path).split(" ").filter(Boolean))

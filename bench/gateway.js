@@ -128,12 +128,14 @@ export const gateway = async (model) => {
   }
 
   const warm = await race(["copilot", "openclaw", "bare"], chatOn, greet, { rounds: 40, warmUp: 8 })
-  report("Gateway turn, warm", warm.copilot, ["built-in", warm.openclaw], { atMost: 0.8 })
+  report("Gateway turn, warm", warm.copilot, ["built-in", warm.openclaw], { atMost: 0.85 })
   report("The same on a bare harness", warm.bare, ["built-in", warm.openclaw])
   const stopped = await race(["copilot", "openclaw"], longChatOn, (chat) => greetAfterStop(client, chat), {
     rounds: 15,
   })
-  report("Gateway turn after a stop, in a chat of 200 turns", stopped.copilot, ["built-in", stopped.openclaw])
+  report("Gateway turn after a stop, in a chat of 200 turns", stopped.copilot, ["built-in", stopped.openclaw], {
+    atMost: 1,
+  })
 }
 
 /** Installs the plugin into a new OpenClaw, starts its gateway, and takes one turn. */

@@ -1,17 +1,19 @@
 // `npm run bench [part…]`
 import { cpus } from "node:os"
 import { clusterCapacity, clusterTurns, takeover } from "./cluster.js"
+import { cpu } from "./cpu.js"
 import { day } from "./day.js"
 import { gateway, installation, registration } from "./gateway.js"
 import { largeTranscript, longFiles, rebuild } from "./history.js"
 import { crowd, ownTime, turns } from "./library.js"
+import { longReply } from "./longReply.js"
 import { header } from "./measure.js"
 import { startModel } from "./model.js"
-import { wire } from "./wire.js"
 
 const parts = {
   turns,
-  wire,
+  cpu,
+  longReply,
   ownTime,
   crowd,
   rebuild,

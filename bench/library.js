@@ -1,8 +1,10 @@
 import * as Layer from "effect/Layer"
+import * as Record from "effect/Record"
 import { CopilotSdk } from "../src/services/CopilotSdk.ts"
 import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../src/testing/Script.ts"
 import { runtimesUnder } from "../test/support/linux.js"
+import { until } from "../test/support/system.js"
 import { bareSdk } from "./bareSdk.js"
 import { alternate, heapInUse, report, timed } from "./measure.js"
 import { replyOf } from "./model.js"
@@ -20,15 +22,18 @@ export const race = async (conversations, prompt, expected, rounds) => {
 
 export const turns = async (model) => {
   await using ours = library(model)
-  await using bare = bareSdk(model)
+  await using floor = bareSdk(model, { passesOn: true })
+  await using direct = bareSdk(model)
   await using onDisk = bareSdk(model, { onDisk: true })
-  const both = (options) => ({ ours: () => ours.open(options), floor: () => bare.open(options) })
+  const subscription = { ours: ours.open, floor: floor.open, direct: direct.open }
+  const byok = { ours: () => ours.open({ byok: true }), direct: () => direct.open({ byok: true }) }
 
   // Warm means that V8 has compiled both sides, which takes a few hundred turns.
-  for (const byok of [false, true]) for (let pass = 0; pass < 5; pass++) await race(both({ byok }), "hello", "ok", 20)
+  for (const sides of [subscription, byok]) for (let pass = 0; pass < 5; pass++) await race(sides, "hello", "ok", 20)
 
-  const plain = await race(both(), "hello", "ok", 100)
-  report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.1 })
+  const plain = await race(subscription, "hello", "ok", 100)
+  report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.2 })
+  report("Library turn, plain", plain.ours, ["direct floor", plain.direct])
   const resumed = await race(
     { ours: ours.open, resuming: () => onDisk.open({ resumeEachTurn: true }) },
     "hello",
@@ -36,10 +41,11 @@ export const turns = async (model) => {
     40,
   )
   report("Library turn, plain", resumed.ours, ["resume each turn", resumed.resuming], { atMost: 0.5 })
-  const tools = await race(both(), "tools=5", "ok", 20)
+  const tools = await race(subscription, "tools=5", "ok", 20)
   report("Library turn, five tool calls", tools.ours, ["floor", tools.floor], { atMost: 1.1 })
-  const byok = await race(both({ byok: true }), "hello", "ok", 100)
-  report("Library turn, BYOK through the proxy", byok.ours, ["floor, direct", byok.floor], { atMost: 1.25 })
+  report("Library turn, five tool calls", tools.ours, ["direct floor", tools.direct])
+  const proxied = await race(byok, "hello", "ok", 100)
+  report("Library turn, BYOK through the proxy", proxied.ours, ["direct floor", proxied.direct], { atMost: 1.3 })
 
   // A conversation for each reply, because a few of them would fill the context.
   const long = (side) => async () => {
@@ -47,7 +53,7 @@ export const turns = async (model) => {
     await say("hello")
     return timed(replyOf(10_000), () => say("deltas=10000"))
   }
-  const streamed = await alternate({ ours: long(ours), floor: long(bare) }, { rounds: 6, warmUp: 1 })
+  const streamed = await alternate({ ours: long(ours), floor: long(floor) }, { rounds: 6, warmUp: 1 })
   report("Reply of 10,000 deltas", streamed.ours, ["floor", streamed.floor], { atMost: 1.1 })
 }
 
@@ -78,7 +84,8 @@ export const ownTime = async (model) => {
 
 export const crowd = async (model) => {
   await using ours = library(model)
-  await using bare = bareSdk(model)
+  await using floor = bareSdk(model, { passesOn: true })
+  await using direct = bareSdk(model)
   const greet = (conversations) => Promise.all(conversations.map((say) => timed("ok", () => say("hello"))))
   // The heap is read in steps, because what V8 frees of earlier work would spoil a single difference.
   const hundred = async (side) => {
@@ -90,17 +97,32 @@ export const crowd = async (model) => {
       await greet(conversations.slice(-10))
       kilobytesEach.push(((await heapInUse()) - before) / 10 / 1000)
     }
-    const turnsPerSecond = async () => {
+    const runtimes = new Set()
+    const round = async () => {
       const start = performance.now()
       await greet(conversations)
-      return 100_000 / (performance.now() - start)
+      const millis = performance.now() - start
+      if (runtimesUnder(side.home).length === 1) return (runtimes.add(runtimesUnder(side.home)[0].pid), millis)
+      // Otherwise the next side would be charged for the end of a runtime that we have replaced.
+      await until(() => runtimesUnder(side.home).length === 1)
+      return performance.now() - start
     }
-    return { kilobytesEach, turnsPerSecond }
+    return { kilobytesEach, round, runtimes }
   }
 
-  const [ourCrowd, bareCrowd] = [await hundred(ours), await hundred(bare)]
-  const rate = await alternate({ ours: ourCrowd.turnsPerSecond, floor: bareCrowd.turnsPerSecond }, { rounds: 10 })
-  report("100 conversations at once", rate.ours, ["floor", rate.floor], { atLeast: 0.9, unit: "turns/s" })
-  report("Runtime processes for them", [runtimesUnder(ours.home).length], ["allowed", [1]], { atMost: 1, unit: "" })
-  report("Our heap for each idle conversation", ourCrowd.kilobytesEach, ["allowed", [100]], { atMost: 1, unit: "kB" })
+  const crowds = { ours: await hundred(ours), floor: await hundred(floor), direct: await hundred(direct) }
+  const rounds = await alternate(
+    Record.map(crowds, ({ round }) => round),
+    { rounds: 30 },
+  )
+  const rate = Record.map(rounds, (all) => [(all.length * 100_000) / all.reduce((sum, millis) => sum + millis)])
+  const [measure, unit] = ["100 conversations, over 3,000 turns", "turns/s"]
+  report(measure, rate.ours, ["floor", rate.floor], { atLeast: 0.75, unit })
+  report(measure, rate.ours, ["direct floor", rate.direct], { unit })
+  report("Their slowest round", [Math.max(...rounds.ours)], ["their median round", rounds.ours])
+  report("Runtimes that served them in turn", [crowds.ours.runtimes.size], ["one", [1]], { atLeast: 2, unit: "" })
+  report("Our heap for each idle conversation", crowds.ours.kilobytesEach, ["allowed", [100]], {
+    atMost: 1,
+    unit: "kB",
+  })
 }

@@ -21,12 +21,15 @@ interface Pooled {
 
 const mostFresh = 4
 
+/**
+ * A runtime's memory grows with each turn and never shrinks, and its successor must rebuild each session.
+ * A session weighs about as much as twenty turns leave behind. So it is replaced before it has doubled.
+ */
+const isWorn = ({ runtime, turns }: Pooled) => turns >= Math.max(512, 16 * runtime.openSessions())
+
 const make = Effect.gen(function* () {
   const sdk = yield* CopilotSdk
   const settings = yield* Settings
-  // A runtime's memory grows with each turn and never shrinks. Its successor must rebuild each live session,
-  // so it serves several turns for each of those first.
-  const wornAfter = Math.max(500, 4 * settings.maxLiveSessions)
   const makePool = (isUsable: (pooled: Pooled) => boolean) =>
     makeLeases<Pooled, CopilotSdkMissing | RuntimeStartFailed>({
       capacity: settings.maxRuntimes,
@@ -39,7 +42,7 @@ const make = Effect.gen(function* () {
           message: `Every runtime has been busy for ${settings.queueTimeoutSeconds} seconds. Raise maxRuntimes or queueTimeoutSeconds.`,
         }),
     })
-  const common = yield* makePool(({ runtime, turns }) => runtime.isAlive() && !runtime.isRetired() && turns < wornAfter)
+  const common = yield* makePool((pooled) => pooled.runtime.isAlive() && !pooled.runtime.isRetired() && !isWorn(pooled))
   // These have a queue of their own, so that the turns that wait for one hold up no other.
   const solitary = yield* makePool(() => false)
 

@@ -191,6 +191,7 @@ export interface Runtime {
   /** Has later turns go to a new runtime, while those on this one finish. */
   readonly retire: () => void
   readonly isRetired: () => boolean
+  readonly openSessions: () => number
   /** Lets a session call GitHub, for the scope. */
   readonly connect: (sessionId: string, sender: Sender) => Effect.Effect<void, never, Scope.Scope>
   /** A large image as the runtime sends it. */

@@ -69,6 +69,7 @@ export const makeInProcessSdk = (
       currentQuota: quota,
       retire: () => void (retired = true),
       isRetired: () => retired,
+      openSessions: () => loops.size,
       create: (spec) =>
         call(() => {
           const loop = makeLoop(spec, player, fork)

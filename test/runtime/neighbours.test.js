@@ -146,10 +146,10 @@ it.live(
   onOwnRuntime({ settings: { maxLiveSessions: 10 } }, function* ({ home, last }) {
     yield* say("c0", "first")
     const [worn] = pidsUnder(home)
-    yield* allAtOnce(Array(10).keys(), (n) => Effect.repeat(say(`c${n}`, "go"), { times: 50 }))
+    yield* allAtOnce(Array(10).keys(), (n) => Effect.repeat(say(`c${n}`, "go"), { times: 52 }))
     yield* waitFor(() => !pidsUnder(home).includes(worn))
     yield* say("c0", "last")
-    expect([last().messages.length, pidsUnder(home).length]).toEqual([2 * 52 + 1, 1])
+    expect([last().messages.length, pidsUnder(home).length]).toEqual([2 * 54 + 1, 1])
   }),
 )
 

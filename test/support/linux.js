@@ -21,6 +21,16 @@ export const runtimesUnder = (directory) =>
 /** Zero for a process that has ended. */
 export const residentKilobytes = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readOrEmpty(`/proc/${pid}/status`))?.[1] ?? 0)
 
+/** A process's own CPU time, and that of its children that have ended, in milliseconds. */
+export const cpuOf = (pid) => {
+  const [user, system, childUser, childSystem] = readOrEmpty(`/proc/${pid}/stat`)
+    .split(") ")
+    .at(-1)
+    .split(" ")
+    .slice(11, 15)
+  return { own: 10 * user + 10 * system || 0, ended: 10 * childUser + 10 * childSystem || 0 }
+}
+
 /** Runs lines as a user would, in a terminal in which `openclaw` is the one given, and takes each question's default. */
 export const typeInto = ({ cli, env }, lines, cwd) => {
   const typed = `set -e; stty cols 120 rows 40; openclaw() { node ${JSON.stringify(cli)} "$@"; }\n${lines}`

@@ -124,6 +124,16 @@ describe("the client pool", () => {
   )
 
   it.effect(
+    "lets a runtime with many sessions take 16 turns for each, since its successor must rebuild them all",
+    inWorld({}, function* ({ sdk }) {
+      for (let turn = 0; turn < 640; turn++) yield* say(`c${turn % 40}`)
+      expect(sdk.starts).toHaveLength(1)
+      yield* say("c0")
+      expect(sdk.starts).toHaveLength(2)
+    }),
+  )
+
+  it.effect(
     "keeps apart turns that stand alone, even with one turn id",
     inWorld({ script: ({ last }) => ({ text: `Re: ${last}`, pauseMillis: 1000 }) }, function* ({ model }) {
       const alone = (prompt) => attempt({ prompt, turnId: "1" })

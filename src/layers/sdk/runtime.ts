@@ -234,6 +234,7 @@ export const watch = Effect.fnUntraced(function* (
     currentQuota: (token) => call((signal) => quotas.current(asAccount(token), signal), token),
     retire,
     isRetired: () => retired,
+    openSessions: () => files.size,
     create: openWith(create),
     resume: openWith(resume),
   }

@@ -1,29 +1,13 @@
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
 import { attempt } from "../src/index.ts"
-import { layer as realSdk } from "../src/layers/CopilotSdk.ts"
-import { CopilotSdk } from "../src/services/CopilotSdk.ts"
-import { race } from "./library.js"
 import { heapInUse, report, timed } from "./measure.js"
 import { replyOf } from "./model.js"
 import { library } from "./sides.js"
 
-/** The runtime then calls the model itself. */
-const withoutWire = Layer.effect(
-  CopilotSdk,
-  Effect.map(CopilotSdk, (sdk) => ({ start: (spec) => sdk.start({ ...spec, callsGitHub: false }) })),
-).pipe(Layer.provide(realSdk))
-
 const megabytesInUse = async () => ((await heapInUse()) + process.memoryUsage().arrayBuffers) / 1e6
 
-export const wire = async (model) => {
+export const longReply = async (model) => {
   await using ours = library(model)
-  await using direct = library(model, withoutWire)
-  const both = { ours: ours.open, direct: direct.open }
-  for (let pass = 0; pass < 10; pass++) await race(both, "hello", "ok", 20)
-  const plain = await race(both, "hello", "ok", 100)
-  report("Plain turn on a subscription", plain.ours, ["without the wire", plain.direct], { atMost: 1.2 })
-
   const readings = [[], []]
   for (let round = 0; round < 4; round++) {
     const marks = [10_000, 95_000].map((deltas) => replyOf(deltas).length)
