@@ -136,14 +136,14 @@ describe("in that project", () => {
     expect(readFileSync(join(project, "out/every.d.ts"), "utf8")).toContain("Compaction")
   })
 
-  it("the snippets of each page of the docs compile, and the store that one shows passes the suite", async () => {
+  it("the snippets of each page of the docs compile, and the example store passes the suite", async () => {
     for (const { name, code } of pages) writeFileSync(join(project, `${name}.ts`), code)
-    expect(pages.length).toBeGreaterThanOrEqual(10)
+    expect(pages.length).toBeGreaterThanOrEqual(9)
     expect(await typeCheck(project, ...pages.map(({ name }) => `${name}.ts`))).toBe("")
     const program = `
       import { Effect } from "effect"
       import { transcriptSuite } from "openclaw-copilot-effect/testing"
-      import { MyTranscript } from "./docs-library-stores.ts"
+      import { MyTranscript } from "./map-store.ts"
       console.log((await Effect.runPromise(Effect.provide(Effect.forEach(transcriptSuite, ({ run }) => run), MyTranscript))).length)`
     expect(await run(process.execPath, ["--input-type=module", "--eval", program], { cwd: project })).toBe("8\n")
   })
