@@ -12,8 +12,8 @@ import { isCreditLimit, isStepLimit, mostRuntimesLost, sharedRuntimesLost } from
 import type { AttemptInput } from "../domain/turn/Attempt.ts"
 import { type Budget, nothingSpent } from "../domain/turn/Spent.ts"
 import type { ToolDefinition } from "../domain/turn/Tool.ts"
-import { ByokProxy } from "../services/ByokProxy.ts"
 import { Catalog } from "../services/Catalog.ts"
+import { checkEndpoint } from "../services/checkEndpoint.ts"
 import { ClientPool } from "../services/ClientPool.ts"
 import { type Runtime, RuntimeLost, RuntimeStartFailed, type SessionSetup } from "../services/CopilotSdk.ts"
 import { Settings } from "../services/Settings.ts"
@@ -31,7 +31,7 @@ const sessionSetup = Effect.fnUntraced(function* <R>(
   agent: Agent | undefined,
 ) {
   const { endpoint, reasoningEffort, contextTier } = input
-  if (endpoint) yield* Effect.scoped((yield* ByokProxy).open(endpoint))
+  if (endpoint) yield* checkEndpoint(endpoint)
   const known = endpoint ? undefined : yield* (yield* Catalog).find(runtime, identity, modelOf(input))
   // Many servers on the completions wire let a model that is held to a format call no tool.
   const hasToolsAndFormat = endpoint && wireOf(endpoint) !== "completions"

@@ -2,23 +2,17 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
-import {
-  createServer,
-  type IncomingMessage,
-  type RequestListener,
-  validateHeaderName,
-  validateHeaderValue,
-} from "node:http"
+import { createServer, type IncomingMessage, type RequestListener } from "node:http"
 import { text } from "node:stream/consumers"
-import { type Endpoint, headersOf, secretsOf, targetOf, wireOf, wirePaths } from "../domain/account/Endpoint.ts"
+import { type Endpoint, headersOf, secretsOf, wireOf, wirePaths } from "../domain/account/Endpoint.ts"
 import type { Json } from "../domain/wire/Dialect.ts"
 import { adaptRequest } from "../domain/wire/request.ts"
-import { ByokProxy, EndpointRefused, type Route } from "../services/ByokProxy.ts"
+import { ByokProxy, type Route } from "../services/ByokProxy.ts"
+import { checkEndpoint } from "../services/checkEndpoint.ts"
 import { EndpointClient } from "../services/EndpointClient.ts"
 import { forward, isBySubAgent, pick, Refusal } from "./wire/forward.ts"
 import { refuse, socketOutlet } from "./wire/Outlet.ts"
@@ -34,17 +28,6 @@ const listen = (listener: RequestListener) =>
     }),
     (server) => Effect.sync(() => server.close().closeAllConnections()),
   ).pipe(Effect.map((server) => `http://127.0.0.1:${Schema.decodeUnknownSync(Address)(server.address()).port}`))
-
-const checkHeaders = (endpoint: Endpoint) =>
-  Result.all(
-    Object.entries(headersOf(endpoint)).map(([name, value]) =>
-      Result.try({
-        try: () => [validateHeaderName(name), validateHeaderValue(name, value)],
-        catch: () =>
-          `The header ${JSON.stringify(name)} holds a character that HTTP does not allow. Check the API key and headers.`,
-      }),
-    ),
-  )
 
 const requestLimitMiB = 64
 
@@ -87,11 +70,7 @@ const make = Effect.gen(function* () {
   }).pipe(Scope.provide(scope), Effect.uninterruptible, Effect.cached)
 
   const open = Effect.fn("ByokProxy.open")(function* (first: Endpoint) {
-    const url = yield* targetOf(first).pipe(
-      Result.flatMap((target) => Result.map(checkHeaders(first), () => target)),
-      Result.mapError((why) => new EndpointRefused({ why })),
-      Effect.fromResult,
-    )
+    const url = yield* checkEndpoint(first)
     const wire = wireOf(first)
     const token = randomBytes(32).toString("base64url")
     let held: RequestListener | undefined

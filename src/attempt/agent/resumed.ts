@@ -4,7 +4,6 @@ import * as Predicate from "effect/Predicate"
 import { approval } from "../../domain/agent/Permission.ts"
 import type { AssistantRow, ToolCall } from "../../domain/history/Row.ts"
 import type { Tool, ToolOutput } from "../../domain/turn/Tool.ts"
-import { ByokProxy } from "../../services/ByokProxy.ts"
 import { Catalog } from "../../services/Catalog.ts"
 import { ClientPool } from "../../services/ClientPool.ts"
 import { EndpointClient } from "../../services/EndpointClient.ts"
@@ -38,12 +37,11 @@ export const makeResumedTools = Effect.fnUntraced(function* <R>(
   const { endpoint, decisions = [], commandWaitSeconds: waitSeconds = (yield* Settings).stallTimeoutSeconds } = input
   const runtimes = makeRuntimes(input, account.identity, bill, [], open.agent)
   const services = Context.pick(
-    ByokProxy,
     Catalog,
     ClientPool,
     EndpointClient,
     Sessions,
-  )(yield* Effect.context<ByokProxy | Catalog | ClientPool | EndpointClient | Sessions>())
+  )(yield* Effect.context<Catalog | ClientPool | EndpointClient | Sessions>())
 
   const run = Effect.fnUntraced(
     function* (call: ToolCall, report: (progress: string) => void) {

@@ -42,6 +42,8 @@ const isTorn = (line: string) =>
 
 /** A line's entries: none for the header or a torn line, and undefined for a line that no transcript has. */
 export const entriesIn = (line: string): Array<Entry & { readonly key: string }> | undefined => {
+  // Each read after a cursor starts with one, and a failed parse is slow.
+  if (line === "") return []
   const group = Option.getOrUndefined(decodeGroup(line))
   if (!group) return Option.isSome(decodeHeader(line)) || isTorn(line) ? [] : undefined
   // A text that was edited by hand makes new entries, so that the model is sent it, and not what we remember.

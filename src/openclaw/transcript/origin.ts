@@ -34,6 +34,7 @@ export const sealed = (row: AssistantRow, origin: Origin): string =>
   JSON.stringify({ v: 1, seal: sealOf(row, origin), origin }, inHex)
 
 export const withOriginIn = (row: AssistantRow, stored: unknown): AssistantRow => {
+  if (stored === undefined) return row
   const { seal, origin } = Option.getOrUndefined(decode(stored)) ?? {}
   return origin && seal === sealOf(row, origin) ? { ...row, origin } : row
 }

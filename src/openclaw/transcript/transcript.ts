@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
+import type { Cursor } from "../../domain/history/Binding.ts"
 import { matching } from "../../domain/history/queries.ts"
 import type { Entry } from "../../domain/history/Row.ts"
 import { makeWindow } from "../../domain/history/Window.ts"
@@ -75,6 +76,8 @@ export interface Reader {
   readonly attach?: Attach | undefined
   /** The entry of its own prompt. */
   readonly prompt?: () => string | undefined
+  /** The messages, if the turn has read them already. They serve again unless one has been added since. */
+  readonly earlier?: ReadonlyArray<Stored> | undefined
 }
 
 export const pageOf = async (stored: ReadonlyArray<Stored>, from: string | undefined, { attach, prompt }: Reader) => {
@@ -103,16 +106,30 @@ export const hostTranscript = (target: Target, host: Host, reader: Reader = {}):
     )
   const readOnly = () => new MirrorWriteFailed({ cause: "only a running turn may write to OpenClaw's transcript" })
 
+  /** The host gives a cursor for the transcript's end only after all messages before it, so one that has worked is kept. */
+  let known: Cursor | undefined
+  const after = async (cursor: Cursor) => {
+    const page = cursor.revision === (await revision()) ? await readOn(target, cursor.position) : undefined
+    known = page && cursor
+    return page && { stored: page.stored, cursor: { ...cursor, position: page.position } }
+  }
+
   return {
     read: (_, window = { from: undefined }) =>
       reading(async () => {
-        const cursor = { revision: await revision(), position: (await readOn(target, ""))?.position ?? "" }
-        return { cursor, ...(await pageOf(await readMessages(target), window.from, reader)) }
+        const news = known && (await after(known))
+        const cursor = news?.cursor ?? {
+          revision: await revision(),
+          position: (await readOn(target, ""))?.position ?? "",
+        }
+        const newest = news?.stored.at(-1)?.id
+        const stored = newest && reader.earlier?.at(-1)?.id === newest ? reader.earlier : await readMessages(target)
+        return { cursor, ...(await pageOf(stored, window.from, reader)) }
       }),
     since: (_, cursor) =>
       reading(async () => {
-        const page = cursor.revision === (await revision()) ? await readOn(target, cursor.position) : undefined
-        return page && { entries: entriesOf(page.stored), cursor: { ...cursor, position: page.position } }
+        const news = await after(cursor)
+        return news && { entries: entriesOf(news.stored), cursor: news.cursor }
       }),
     // The host's rows name no turn, so a search for one needs no read.
     entries: (_, query) =>

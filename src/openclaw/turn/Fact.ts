@@ -6,6 +6,7 @@ import type { AgentHarnessAttemptResult, AgentMessage, Anchor } from "../host/ty
 import type { LedgerLine } from "../meter/LedgerLine.ts"
 import type { Call } from "../tools/Call.ts"
 import type { AssistantMessage } from "../transcript/messages.ts"
+import type { Stored } from "../transcript/transcript.ts"
 
 type Reported<Name extends keyof AgentHarnessAttemptResult> = NonNullable<AgentHarnessAttemptResult[Name]>
 
@@ -25,7 +26,11 @@ export interface Delivery {
 
 /** Something that has happened in a turn. Facts are only ever added, and `resultOf` makes the host's result of them. */
 export type Fact =
-  | { readonly _tag: "HistoryRead"; readonly messages: ReadonlyArray<AgentMessage> }
+  | {
+      readonly _tag: "HistoryRead"
+      readonly messages: ReadonlyArray<AgentMessage>
+      readonly stored: ReadonlyArray<Stored>
+    }
   | { readonly _tag: "PromptSent"; readonly text: string }
   | { readonly _tag: "PromptMeasured"; readonly report: Reported<"systemPromptReport"> }
   | { readonly _tag: "SetUp"; readonly setup: LedgerLine["setup"] }

@@ -41,7 +41,7 @@ export const loadHistory = (turn: HostTurn) =>
     const isOther = ({ id }: { readonly id: string }) => id !== prompt
     const before = repeatsPrompt(turn) ? takeWhile(stored, isOther) : stored.filter(isOther)
     const messages = before.map(({ message }) => message)
-    record({ _tag: "HistoryRead", messages })
+    record({ _tag: "HistoryRead", messages, stored })
     return messages
   })
 

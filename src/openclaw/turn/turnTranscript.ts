@@ -5,10 +5,10 @@ import { MirrorWriteFailed, type Transcript, TranscriptUnreadable } from "../../
 import { appendToCopy } from "../host/capabilities.ts"
 import type { AgentMessage } from "../host/types.ts"
 import { silentHeartbeats } from "../transcript/heartbeats.ts"
-import { entriesOf, messageOfRow } from "../transcript/messages.ts"
+import { asArguments, entriesOf, messageOfRow } from "../transcript/messages.ts"
 import { ensureSession, storeRows } from "../transcript/store.ts"
 import { type Attach, hostTranscript, pageOf, type Stored, targetOf } from "../transcript/transcript.ts"
-import { has } from "./Fact.ts"
+import { all, has } from "./Fact.ts"
 import { type HostTurn, promptEntryOf, type Recorder, repeatsPrompt } from "./HostTurn.ts"
 import { marksOf, taintedMarks } from "./taint.ts"
 
@@ -72,12 +72,19 @@ export const addToCopy = async (
 /** The most text that is taken from the files of one earlier message. */
 const maxChars = 200_000
 
+/** To ask the host about each message of a long chat would take longer than to read them all. */
+const namesMedia = (message: AgentMessage) =>
+  Object.keys({ ...message, ...asArguments(asArguments(message)["__openclaw"]) }).some((key) =>
+    /media|attach/i.test(key),
+  )
+
 const attachMedia =
   (turn: HostTurn): Attach =>
   async (entry, message) => {
     const { id, row } = entry
     // The turn has its own prompt's images already.
     if (row.role !== "user" || id === promptEntryOf(turn)) return entry
+    if (!row.images?.length && !namesMedia(message)) return entry
     const media = await turn.params.hostCapabilities
       .prepareContextMedia?.({ message, maxChars })
       .catch(() => ({ text: "[Any files that came with this message could not be read.]", images: [] }))
@@ -95,12 +102,13 @@ export const turnTranscript = (
   const stored = hostTranscript(targetOf(turn.params), turn.host, {
     attach: assembled ? undefined : attach,
     prompt: () => promptEntryOf(turn),
+    earlier: assembled ? undefined : all(turn.facts, "HistoryRead")[0]?.stored,
   })
   const chosen = async (messages: ReadonlyArray<AgentMessage>) => {
     const entries: Array<Entry> = []
-    const all = entriesOf(messages.map((message, index) => ({ id: String(index), message })))
-    const silent = silentHeartbeats(all, undefined)
-    for (const entry of all) {
+    const every = entriesOf(messages.map((message, index) => ({ id: String(index), message })))
+    const silent = silentHeartbeats(every, undefined)
+    for (const entry of every) {
       const message = messages[Number(entry.id)]
       if (message && !silent.has(entry.id)) entries.push(await attach({ ...entry, id: "" }, message))
     }
