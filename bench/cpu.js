@@ -58,7 +58,10 @@ const measure = async (side, options) => {
       for (let turn = 0; turn < turnsEach; turn++) for (const say of says) await timed("ok", () => say("hello"))
     }
   }
-  for (let warmUp = 0; warmUp < 1; warmUp++) await (await pass())()
+  // V8 needs a few hundred turns to compile it all, and the runtime must not be replaced in mid-count.
+  await (
+    await pass()
+  )()
 
   const work = await pass()
   const [{ pid }] = runtimesUnder(side.home)

@@ -130,7 +130,13 @@ export const gateway = async (model) => {
   const warm = await race(["copilot", "openclaw", "bare"], chatOn, greet, { rounds: 40, warmUp: 8 })
   report("Gateway turn, warm", warm.copilot, ["built-in", warm.openclaw], { atMost: 0.85 })
   report("The same on a bare harness", warm.bare, ["built-in", warm.openclaw])
-  const stopped = await race(["copilot", "openclaw"], longChatOn, (chat) => greetAfterStop(client, chat), {
+  const long = {}
+  const keptChatOn = async (_, runtime) => (long[runtime] ??= await longChatOn(client, runtime))
+  const unstopped = await race(["copilot", "openclaw"], keptChatOn, (chat) => greet(chat, "earlier=400"), {
+    rounds: 10,
+  })
+  report("Gateway turn, warm, in a chat of 200 turns", unstopped.copilot, ["built-in", unstopped.openclaw])
+  const stopped = await race(["copilot", "openclaw"], keptChatOn, (chat) => greetAfterStop(client, chat), {
     rounds: 15,
   })
   report("Gateway turn after a stop, in a chat of 200 turns", stopped.copilot, ["built-in", stopped.openclaw], {

@@ -5,6 +5,7 @@ import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../src/testing/Script.ts"
 import { runtimesUnder } from "../test/support/linux.js"
 import { until } from "../test/support/system.js"
+import { bareProxy } from "./bareProxy.js"
 import { bareSdk } from "./bareSdk.js"
 import { alternate, heapInUse, report, timed } from "./measure.js"
 import { replyOf } from "./model.js"
@@ -25,8 +26,10 @@ export const turns = async (model) => {
   await using floor = bareSdk(model, { passesOn: true })
   await using direct = bareSdk(model)
   await using onDisk = bareSdk(model, { onDisk: true })
+  using proxy = await bareProxy(model)
+  await using piped = bareSdk({ ...model, url: proxy.url })
   const subscription = { ours: ours.open, floor: floor.open, direct: direct.open }
-  const byok = { ours: () => ours.open({ byok: true }), direct: () => direct.open({ byok: true }) }
+  const byok = Record.map({ ours, direct, piped }, (side) => () => side.open({ byok: true }))
 
   // Warm means that V8 has compiled both sides, which takes a few hundred turns.
   for (const sides of [subscription, byok]) for (let pass = 0; pass < 5; pass++) await race(sides, "hello", "ok", 20)
@@ -46,6 +49,7 @@ export const turns = async (model) => {
   report("Library turn, five tool calls", tools.ours, ["direct floor", tools.direct])
   const proxied = await race(byok, "hello", "ok", 100)
   report("Library turn, BYOK through the proxy", proxied.ours, ["direct floor", proxied.direct], { atMost: 1.3 })
+  report("The bare SDK through a bare proxy", proxied.piped, ["direct floor", proxied.direct])
 
   // A conversation for each reply, because a few of them would fill the context.
   const long = (side) => async () => {
