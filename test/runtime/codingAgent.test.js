@@ -3,9 +3,10 @@ import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Redacted from "effect/Redacted"
+import * as Schema from "effect/Schema"
 import { existsSync, readdirSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { attempt, history, reset, resume } from "../../src/index.ts"
+import { answerWithUsage, attempt, history, reset, resume } from "../../src/index.ts"
 import { pricedModels } from "../support/account.js"
 import { bash, makeCheckout, processesIn, untilFile } from "../support/checkout.js"
 import { jump, onStillClock, untilAsleep } from "../support/clock.js"
@@ -325,6 +326,19 @@ it.live(
       expect(toolResultsIn(last())).toEqual(["killed", expect.stringContaining("Transport closed"), "HI"])
       yield* Effect.andThen(kill, say([shout, "ok"], { ...given, tools }))
       expect(last().last).toBe("HI")
+    })
+  }),
+)
+
+it.live(
+  "an answer that needed a repair names the files that each try has changed",
+  inCheckout(function* ({ app, at, folder, model }) {
+    const create = (name) => call("create", { path: at(name), file_text: "x" })
+    model.play([create("b"), "No JSON.", create("c"), "7"])
+    const input = { prompt: "go", workingDirectory: folder, builtinTools: ["create"], permissions: { write: ["."] } }
+    yield* app(function* () {
+      const result = yield* answerWithUsage(Schema.Int, { ...input, model: "thrifty", repairs: 1 })
+      expect(result).toMatchObject({ value: 7, changedFiles: ["b", "c"] })
     })
   }),
 )
