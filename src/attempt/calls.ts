@@ -37,7 +37,7 @@ export const openCalls = Effect.fnUntraced(function* <R>(input: TurnInput<R>, pa
 
   // In a turn that must run once, a call is in the transcript before it starts.
   const ready = input.once ? caughtUp : Effect.void
-  const permits = makePermits(input, agent, progress, run)
+  const permits = makePermits(input, agent, progress, run, log)
   const hooks = makeToolHooks(input.hooksConfig ?? {}, place, permits.permit)
   const resumed = agent && inherited ? yield* makeResumedTools(input, { ...parts, agent }, permits, inherited) : []
   const all = [...tools, ...resumed]

@@ -4,6 +4,7 @@ import { mayOutliveTurn } from "../domain/agent/Agent.ts"
 import { ModelCallFailed } from "../domain/Failure.ts"
 import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { pendingIn } from "../domain/OpenCalls.ts"
+import { quoteJson } from "../domain/quote.ts"
 import { limitReached, type Spent } from "../domain/Spent.ts"
 import type { LeftOut } from "../domain/TurnEvent.ts"
 import { RuntimeLost } from "../services/CopilotSdk.ts"
@@ -22,7 +23,7 @@ import { watchRun } from "./watch.ts"
 const mostOverdue = 3
 
 const stoppedNotice = (commands: ReadonlyArray<string>) =>
-  `<system_notification>\nThese had not ended, and have been stopped: ${JSON.stringify(commands).replaceAll("<", "\\u003c")}\n</system_notification>`
+  `<system_notification>\nThese had not ended, and have been stopped: ${quoteJson(commands)}\n</system_notification>`
 
 /** A run is one session's part in a turn. Most turns have one. */
 export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>, calls: Calls<R>) {

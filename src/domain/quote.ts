@@ -15,7 +15,9 @@ const record = (row: Row): object => {
 }
 
 /** JSON keeps a record on its line, and with `<` escaped no text in it can open or close a tag. */
-export const quoteRow = (row: Row): string => JSON.stringify(record(row)).replaceAll("<", "\\u003c")
+export const quoteJson = (data: object): string => JSON.stringify(data).replaceAll("<", "\\u003c")
+
+export const quoteRow = (row: Row): string => quoteJson(record(row))
 
 /** A history as text, for a session that cannot be given it as real messages. */
 export const quoteHistory = (rows: ReadonlyArray<Row>): string =>

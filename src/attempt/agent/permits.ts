@@ -27,12 +27,13 @@ export const makePermits = <R>(
   agent: OpenAgent | undefined,
   { turn, caughtUp }: Progress<R>,
   run: Run<R>,
+  log: (line: Effect.Effect<void>) => void,
 ): Permits => {
   const policy: PermissionPolicy = (request) => {
     const answer = (permissionPolicy ?? rejectAllPolicy)(request)
     return Effect.isEffect(answer) ? run(asCallback(() => answer)) : answer
   }
-  const onThrow = (error: unknown) => void run(logCrash("permissionPolicy")(Cause.die(error))).catch(() => undefined)
+  const onThrow = (error: unknown) => log(logCrash("permissionPolicy")(Cause.die(error)))
   // `sessionConfig` may have put a handler of its own in the policy's place.
   const hasOnlyRules = !permissionPolicy && (permissions !== undefined || !sessionConfig)
 

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import { isShell } from "../../domain/agent/Agent.ts"
 import { approval } from "../../domain/agent/Permission.ts"
 import type { AssistantRow, ToolCall } from "../../domain/Row.ts"
 import type { Tool, ToolOutput } from "../../domain/Tool.ts"
@@ -21,7 +22,7 @@ const longestWait = 600
 
 /** No later call could read a command that went on in the background, so it is run to its end. */
 const toItsEnd = (call: ToolCall, seconds: number): ToolCall =>
-  Predicate.hasProperty(call.arguments, "command") && /^(bash|powershell)$/.test(call.name)
+  Predicate.hasProperty(call.arguments, "command") && isShell(call.name)
     ? {
         ...call,
         arguments: { ...call.arguments, mode: "sync", detach: false, initial_wait: Math.min(seconds, longestWait) },

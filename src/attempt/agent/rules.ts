@@ -28,6 +28,7 @@ export const makeRules = (agent: Agent, permissions: Permissions | undefined): (
   const { workingDirectory, outputFolder, skillDirectories } = agent
   const { read = [], write = [], commands = [], hosts = [], mcpServers = [] } = permissions ?? {}
   const readable = [...read, ...write, ...(permissions ? skillDirectories : []), outputFolder]
+  const [commandRules, hostRules] = [commands.map(commandsIn), hosts.map(hostIn)]
 
   // After a link, `..` leads the system to one place and a program that tidies the path first to another.
   const isWithin = (folders: ReadonlyArray<string>, path: string, isBarred = (_: string) => false) =>
@@ -41,7 +42,7 @@ export const makeRules = (agent: Agent, permissions: Permissions | undefined): (
     })
 
   const isListed = (words: ReadonlyArray<string>) =>
-    commands.map(commandsIn).some((rule) => rule?.length === 1 && rule[0]?.every((word, at) => word === words[at]))
+    commandRules.some((rule) => rule?.length === 1 && rule[0]?.every((word, at) => word === words[at]))
 
   // Models often start a line with `cd`.
   const entersOwnFolder = ([name, folder, ...rest]: ReadonlyArray<string>) =>
@@ -54,7 +55,7 @@ export const makeRules = (agent: Agent, permissions: Permissions | undefined): (
   const mayFetch = (url: URL | null) =>
     url !== null &&
     /^https?:$/.test(url.protocol) &&
-    hosts.map(hostIn).some((host) => (host?.startsWith("*") ? url.host.endsWith(host.slice(1)) : url.host === host))
+    hostRules.some((host) => (host?.startsWith("*") ? url.host.endsWith(host.slice(1)) : url.host === host))
 
   return ({ kind, to }) => {
     if (kind === "read") return isWithin(readable, to)

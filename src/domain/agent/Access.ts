@@ -1,7 +1,7 @@
 import type { PermissionRequest } from "@github/copilot-sdk"
 import * as Predicate from "effect/Predicate"
 import type { ToolCall } from "../Row.ts"
-import { type Agent, offers } from "./Agent.ts"
+import { type Agent, isShell, offers } from "./Agent.ts"
 
 /** One thing that a call would do: to a path, a command line, a URL, or an MCP server by its name. */
 export interface Access {
@@ -44,6 +44,6 @@ export const accessOf = (agent: Agent, { name, arguments: given }: Omit<ToolCall
   if (/^(grep|rg|glob)$/.test(name)) return each("read", paths ?? path ?? ".")
   if (name === "create" || name === "edit") return each("write", path)
   if (name === "apply_patch") return each("write", filesInPatch(input))
-  if (name === "bash" || name === "powershell") return each("shell", command)
+  if (isShell(name)) return each("shell", command)
   return name === "web_fetch" ? each("url", url) : []
 }

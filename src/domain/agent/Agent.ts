@@ -86,6 +86,8 @@ const namesIn = ({ builtinTools = [] }: AgentInput) => builtinTools.map(tidied)
 
 const withCompanions = (name: string) => [name, ...(companions[name] ?? [])]
 
+export const isShell = (tool: string): boolean => tool === "bash" || tool === "powershell"
+
 export const offers = ({ builtinTools }: Agent, name: string): boolean =>
   builtinTools.includes(name) || (builtinTools.includes("*") && known.has(name))
 

@@ -1,9 +1,9 @@
 import type { CopilotSession } from "@github/copilot-sdk"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path"
+import { inRealTime } from "../../../waits/timeLimit.ts"
 import { commandOf, processesOf } from "./processes.ts"
 
 // Copilot's own tools can leave a command or a sub-agent running. Neither an abort nor a disconnect ends those.
@@ -68,5 +68,5 @@ export const stopBackgroundWork = Effect.fnUntraced(
     return [...tasks.map((task) => (task.type === "shell" ? task.command : task.description)), ...names].filter(Boolean)
   },
   // A process takes real time to end, whatever clock a test has.
-  Effect.provideService(Clock.Clock, Clock.Clock.defaultValue()),
+  inRealTime,
 )

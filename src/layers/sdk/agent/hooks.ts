@@ -1,13 +1,13 @@
 import type { SessionEvent, SessionHooks } from "@github/copilot-sdk"
 import * as Predicate from "effect/Predicate"
-import type { Agent } from "../../../domain/agent/Agent.ts"
+import { type Agent, isShell } from "../../../domain/agent/Agent.ts"
 import { asShown } from "../../../domain/agent/output.ts"
 import { withShortRuns } from "../../../domain/heavy.ts"
 import type { SessionSpec } from "../../../services/CopilotSdk.ts"
 
 /** The runtime tells the model that a command in the background lasts from turn to turn. */
 const noteOn = (tool: string, given: unknown) => {
-  const { mode, detach, command } = /^(bash|powershell)$/.test(tool) && Predicate.isObject(given) ? given : {}
+  const { mode, detach, command } = isShell(tool) && Predicate.isObject(given) ? given : {}
   if (detach === true || /(?<![&|<>])&(?=\s|\)|$)/.test(String(command)))
     return "\nWhat this leaves running is stopped once you have answered."
   return mode === "async" ? "\nThe turn waits for this command, so stop it if it does not end by itself." : ""
