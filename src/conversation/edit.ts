@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { rm } from "node:fs/promises"
+import { rmSync } from "node:fs"
 import { outputFolderOf } from "../domain/agent/output.ts"
 import { type Conversation, emptyBinding } from "../domain/Binding.ts"
 import { startMark } from "../domain/OpenCalls.ts"
@@ -44,8 +44,8 @@ export const forget = Effect.fnUntraced(function* (ref: Conversation, what: { re
   claim.update(() => ({ ...emptyBinding }))
   yield* (yield* Sessions).forget(ref)
   if (!what.transcript) return
-  yield* Effect.tryPromise({
-    try: () => rm(outputFolderOf(ref), { recursive: true, force: true }),
+  yield* Effect.try({
+    try: () => rmSync(outputFolderOf(ref), { recursive: true, force: true }),
     catch: (cause) => new MirrorWriteFailed({ cause }),
   })
   // Only the transcript tells whose a binding is, so a crash must not leave the binding alone.
