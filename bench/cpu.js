@@ -70,13 +70,7 @@ const measure = async (side, options) => {
   const [{ user, system }, runtime] = [process.cpuUsage(before), cpuOf(pid).own - runtimeBefore]
   const total = (user + system) / 1000
 
-  const profile = await profiled(await pass())
-  if (process.env.PROFILE)
-    (await import("node:fs")).writeFileSync(
-      `${process.env.PROFILE}-${options.name}.cpuprofile`,
-      JSON.stringify(profile),
-    )
-  const sampled = millisByPart(profile)
+  const sampled = millisByPart(await profiled(await pass()))
   const scale = total / Object.values(sampled).reduce((sum, millis) => sum + millis)
   const shares = [...Object.keys(parts), others].map((part) => [part, (sampled[part] ?? 0) * scale])
   return [["the Copilot runtime", runtime], ["our process", total], ...shares]
@@ -90,9 +84,9 @@ export const cpu = async (model) => {
     "direct floor": [() => bareSdk(model), { byok: true }],
   }
   const columns = []
-  for (const [name, [open, options]] of Object.entries(sides)) {
+  for (const [open, options] of Object.values(sides)) {
     await using side = open()
-    columns.push(await measure(side, { ...options, name }))
+    columns.push(await measure(side, options))
   }
   console.log(`| CPU time of a turn, in ms | ${Object.keys(sides).join(" | ")} | |`)
   for (const [at, [part]] of columns[0].entries())

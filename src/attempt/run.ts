@@ -3,6 +3,7 @@ import * as Struct from "effect/Struct"
 import { mayOutliveTurn } from "../domain/agent/Agent.ts"
 import { isUnplaced, needsShorterHistory, refusesOrigin } from "../domain/failure/classify.ts"
 import { ModelCallFailed } from "../domain/failure/Failure.ts"
+import { quoteJson } from "../domain/history/quote.ts"
 import { pendingIn } from "../domain/turn/OpenCalls.ts"
 import { limitReached, type Spent } from "../domain/turn/Spent.ts"
 import type { LeftOut } from "../domain/turn/TurnEvent.ts"
@@ -22,7 +23,7 @@ import { watchRun } from "./watch.ts"
 const mostOverdue = 3
 
 const stoppedNotice = (commands: ReadonlyArray<string>) =>
-  `<system_notification>\nThese had not ended, and have been stopped: ${JSON.stringify(commands).replaceAll("<", "\\u003c")}\n</system_notification>`
+  `<system_notification>\nThese had not ended, and have been stopped: ${quoteJson(commands)}\n</system_notification>`
 
 /** A run is one session's part in a turn. Most turns have one. */
 export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, parts: Parts<R>, calls: Calls<R>) {
