@@ -25,7 +25,8 @@ const patient = { testTimeout: 600_000, hookTimeout: 600_000 }
 export default defineConfig({
   test: {
     reporters: ["default", "./test/support/tally.js"],
-    maxWorkers: 2,
+    // The tests often wait for another process, so two workers would leave two cores idle for a fifth of the time.
+    maxWorkers: 3,
     sequence: { sequencer: GatewayFirst },
     projects: [
       project("checks", { testTimeout: 300_000 }),
@@ -51,8 +52,8 @@ export default defineConfig({
       // Each of these files needs a process of its own, because OpenClaw's modules keep their state folder.
       project("plugin", { setupFiles: "test/plugin/scratchState.js", testTimeout: 300_000 }),
       project("host", { globalSetup: "test/host/setup.js", testTimeout: 600_000, hookTimeout: 660_000 }),
-      project("release", { ...patient, exclude: [reloads] }),
-      project("release-alone", { ...patient, include: [reloads], sequence: { groupOrder: 1 } }),
+      project("release", { ...patient, exclude: [reloads], maxWorkers: 2, sequence: { groupOrder: 1 } }),
+      project("release-alone", { ...patient, include: [reloads], sequence: { groupOrder: 2 } }),
     ],
   },
 })

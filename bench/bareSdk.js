@@ -1,5 +1,7 @@
 import { CopilotClient, CopilotRequestHandler } from "@github/copilot-sdk"
+import { randomUUID } from "node:crypto"
 import { rmSync } from "node:fs"
+import { seedEvents } from "../src/domain/runtime/seed.ts"
 import { sessionFiles, sessionFsConfig } from "../src/layers/sdk/sessionFiles.ts"
 import { scratch } from "../test/support/system.js"
 
@@ -24,7 +26,8 @@ export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
   })
   return {
     home,
-    open: async ({ byok, resumeEachTurn } = {}) => {
+    open: async ({ byok, resumeEachTurn, earlier = [] } = {}) => {
+      const events = seedEvents(earlier, {})
       const config = {
         model: "scripted",
         streaming: true,
@@ -35,7 +38,7 @@ export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
         largeOutput: { enabled: false },
         toolSearch: { enabled: false },
         infiniteSessions: { enabled: false },
-        ...(!onDisk && { createSessionFsProvider: ({ sessionId }) => sessionFiles(sessionId, []).provider }),
+        ...(!onDisk && { createSessionFsProvider: ({ sessionId }) => sessionFiles(sessionId, events).provider }),
         tools: [
           {
             name: "work",
@@ -50,7 +53,9 @@ export const bareSdk = (model, { onDisk = false, passesOn = false } = {}) => {
           ? { provider: { type: "openai", baseUrl: `${model.url}/v1`, apiKey: "made-up" } }
           : { gitHubToken: "made-up" }),
       }
-      let session = await client.createSession(config)
+      let session = await (events.length > 0
+        ? client.resumeSession(randomUUID(), config)
+        : client.createSession(config))
       const { sessionId } = session
       return async (prompt) => {
         session ??= await client.resumeSession(sessionId, config)

@@ -5,6 +5,7 @@ import { promisify } from "node:util"
 import { attempt, history, Transcript } from "../src/index.ts"
 import { png } from "../test/support/images.js"
 import { prose } from "../test/support/script.js"
+import { bareSdk } from "./bareSdk.js"
 import { alternate, report, timed } from "./measure.js"
 import { library } from "./sides.js"
 
@@ -34,15 +35,24 @@ export const rebuild = async (model) => {
     await fill(ours, conversation, turns)
     const say = await ours.open({ conversation })
     await say("hello")
+    const greet = () => timed("ok", () => say(`earlier=${2 * turns}`))
     return {
-      [`warm ${turns}`]: () => timed("ok", () => say("hello")),
+      [`warm ${turns}`]: greet,
       // A failed turn costs the session, as a stopped one does.
-      [`rebuilt ${turns}`]: async () => (await say("fail").catch(() => undefined), timed("ok", () => say("hello"))),
+      [`rebuilt ${turns}`]: async () => (await say("fail").catch(() => undefined), greet()),
     }
   }
-  const times = await alternate({ ...(await sidesAt(200)), ...(await sidesAt(800)) }, { rounds: 15 })
+  await using floor = bareSdk(model, { passesOn: true })
+  const earlier = Array.from({ length: 200 }, (_, turn) => turnOf(turn)).flat()
+  const say = await floor.open({ earlier })
+  const bare = {
+    "bare warm": () => timed("ok", () => say("earlier=400")),
+    "bare rebuilt": () => timed("ok", async () => (await floor.open({ earlier }))("earlier=400")),
+  }
+  const times = await alternate({ ...(await sidesAt(200)), ...(await sidesAt(600)), ...bare }, { rounds: 15 })
   report("Turn that rebuilds 200 earlier turns", times["rebuilt 200"], ["warm", times["warm 200"]], { atMost: 3.5 })
-  report("Turn that rebuilds 800", times["rebuilt 800"], ["200", times["rebuilt 200"]], { atMost: 4 })
+  report("The same on the bare SDK", times["bare rebuilt"], ["warm", times["bare warm"]])
+  report("Turn that rebuilds 600", times["rebuilt 600"], ["200", times["rebuilt 200"]], { atMost: 3 })
 }
 
 /** Each call has a process's usual state: the file was read before, and so it has its index. */

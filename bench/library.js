@@ -1,13 +1,13 @@
 import * as Layer from "effect/Layer"
 import * as Record from "effect/Record"
+import { layers } from "../src/index.ts"
 import { CopilotSdk } from "../src/services/CopilotSdk.ts"
 import { makeInProcessSdk } from "../src/testing/inProcessSdk.ts"
 import { makePlayer } from "../src/testing/Script.ts"
 import { runtimesUnder } from "../test/support/linux.js"
 import { until } from "../test/support/system.js"
-import { bareProxy } from "./bareProxy.js"
 import { bareSdk } from "./bareSdk.js"
-import { alternate, heapInUse, report, timed } from "./measure.js"
+import { alternate, heapInUse, median, report, timed } from "./measure.js"
 import { replyOf } from "./model.js"
 import { library } from "./sides.js"
 
@@ -26,10 +26,9 @@ export const turns = async (model) => {
   await using floor = bareSdk(model, { passesOn: true })
   await using direct = bareSdk(model)
   await using onDisk = bareSdk(model, { onDisk: true })
-  using proxy = await bareProxy(model)
-  await using piped = bareSdk({ ...model, url: proxy.url })
-  const subscription = { ours: ours.open, floor: floor.open, direct: direct.open }
-  const byok = Record.map({ ours, direct, piped }, (side) => () => side.open({ byok: true }))
+  await using fileless = library(model, Layer.merge(layers.memoryBindings, layers.memoryTranscript))
+  const subscription = { ours: ours.open, floor: floor.open, direct: direct.open, fileless: fileless.open }
+  const byok = Record.map({ ours, direct, fileless }, (side) => () => side.open({ byok: true }))
 
   // Warm means that V8 has compiled both sides, which takes a few hundred turns.
   for (const sides of [subscription, byok]) for (let pass = 0; pass < 5; pass++) await race(sides, "hello", "ok", 20)
@@ -37,6 +36,7 @@ export const turns = async (model) => {
   const plain = await race(subscription, "hello", "ok", 100)
   report("Library turn, plain", plain.ours, ["floor", plain.floor], { atMost: 1.2 })
   report("Library turn, plain", plain.ours, ["direct floor", plain.direct])
+  report("The same with no files", plain.fileless, ["floor", plain.floor])
   const resumed = await race(
     { ours: ours.open, resuming: () => onDisk.open({ resumeEachTurn: true }) },
     "hello",
@@ -49,7 +49,7 @@ export const turns = async (model) => {
   report("Library turn, five tool calls", tools.ours, ["direct floor", tools.direct])
   const proxied = await race(byok, "hello", "ok", 100)
   report("Library turn, BYOK through the proxy", proxied.ours, ["direct floor", proxied.direct], { atMost: 1.3 })
-  report("The bare SDK through a bare proxy", proxied.piped, ["direct floor", proxied.direct])
+  report("The same with no files", proxied.fileless, ["direct floor", proxied.direct])
 
   // A conversation for each reply, because a few of them would fill the context.
   const long = (side) => async () => {
@@ -123,6 +123,8 @@ export const crowd = async (model) => {
   const [measure, unit] = ["100 conversations, over 3,000 turns", "turns/s"]
   report(measure, rate.ours, ["floor", rate.floor], { atLeast: 0.75, unit })
   report(measure, rate.ours, ["direct floor", rate.direct], { unit })
+  const usual = Record.map(rounds, (all) => [100_000 / median(all)])
+  report("The same in the median round", usual.ours, ["floor", usual.floor], { unit })
   report("Their slowest round", [Math.max(...rounds.ours)], ["their median round", rounds.ours])
   report("Runtimes that served them in turn", [crowds.ours.runtimes.size], ["one", [1]], { atLeast: 2, unit: "" })
   report("Our heap for each idle conversation", crowds.ours.kilobytesEach, ["allowed", [100]], {

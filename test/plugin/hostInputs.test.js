@@ -53,6 +53,18 @@ describe("media", () => {
     expect([prompt.images, prompt.text.includes("could not be loaded")]).toEqual([images, reported])
   })
 
+  it.each([
+    ["is asked for if the message names any", { user: { media: [{ path: "a.pdf" }] } }, 1],
+    ["is not asked for otherwise", undefined, 0],
+  ])("of an earlier message %s", async (_, marks, asked) => {
+    const { harness, server } = await start({})
+    const prepareContextMedia = vi.fn(async () => ({ text: "THE-FILE", images: [] }))
+    const hostCapabilities = { ...withTools().hostCapabilities, prepareContextMedia }
+    await calls.turn(harness, on("thrifty", { hostCapabilities, marks }))
+    expect(prepareContextMedia).toHaveBeenCalledTimes(asked)
+    expect(server.requests[0].messages.filter(({ text }) => text.includes("THE-FILE"))).toHaveLength(asked)
+  })
+
   it("is known to a sandbox's tools by its short name, unless two files have that", async () => {
     const { harness } = await start({})
     const pathOf = (name) => `media/inbound/openclaw-staged-${"a".repeat(64)}/input-${name}`

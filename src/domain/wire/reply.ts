@@ -119,13 +119,13 @@ export const makeReplyReader = (
   }
 
   const readStray = (): Frames => {
-    const text = stray.join("\n")
-    const body = parse(text)
     if (state === "done") return nothing
+    const text = stray.join("\n")
     // Some servers break a stream off with a plain error body.
     if (state !== "new" && /^\[?\s*\{\s*"error"/.test(text)) return failed(text)
     if (state !== "new") return dialect.isFinished?.() ? nothing : failed("The stream ended early.")
     if (!text) return failed("The reply is empty.")
+    const body = parse(text)
     const events = body && !isError(body) ? dialect.eventsOf(body) : undefined
     if (!events || events.some(dialect.isFailure)) return failed(text, true)
     const frames = framesOf(events)
