@@ -70,6 +70,7 @@ export const makeRuns = Effect.fnUntraced(function* <R>(input: TurnInput<R>, par
         steering.sendTo(undefined)
         leftOut = session.leftOut()
         wasNearWindow = session.isNearWindow()
+        conversation.noteChosen(session.chosen())
       }),
     )
     progress.absorb({ _tag: "RunStarted" })

@@ -208,8 +208,8 @@ export const openJournal = Effect.fnUntraced(function* (held: Held, start: Start
       set({ originsRefusedAt: clock.currentTimeMillisUnsafe() })
     },
     /** Names the session that has seen all of the turn, if the next turn may use it. */
-    bind: ({ chosen = get().chosen, ...rest }: Pick<Binding, "sessionId" | "chosen" | "refusedImages">) =>
-      set({ ...rest, chosen }),
+    bind: (session: Pick<Binding, "sessionId" | "refusedImages">) => set(session),
+    noteChosen: (chosen: Binding["chosen"]) => chosen && set({ chosen }),
     /** Waits for every write so far. */
     flush: held.flush,
   }

@@ -120,7 +120,6 @@ const make = Effect.gen(function* () {
     const settle = () => {
       live.meter = undefined
       const rhythm = withBeat(after, { at: clock.currentTimeMillisUnsafe(), isPrompt: false, isPassing })
-      const chosen = setup.model === "auto" && !request.isBackground ? live.gauge.chosen() : undefined
       slot.settled = { ...stampOf(request), live, leftOut, rhythm }
       // A background turn's session may have messages that later ones leave out, or a model that it has chosen.
       const isOwn = !isPassing && !(request.isBackground && setup.choices)
@@ -131,11 +130,11 @@ const make = Effect.gen(function* () {
         !live.gauge.isClogged() &&
         !mayOutliveTurn(setup.agent) &&
         !live.hasApprovals
-      return {
-        sessionId: settled ? live.id : undefined,
-        chosen: chosen && { ...chosen, basis: basisOfChoice(request) },
-        refusedImages: live.refusedImages(),
-      }
+      return { sessionId: settled ? live.id : undefined, refusedImages: live.refusedImages() }
+    }
+    const chosen = () => {
+      const model = setup.model === "auto" && !request.isBackground ? live.gauge.chosen() : undefined
+      return model && { ...model, basis: basisOfChoice(request) }
     }
     const leftOutNow = () => ({
       ...leftOut,
@@ -150,6 +149,7 @@ const make = Effect.gen(function* () {
       lastRefusal,
       leftOut: leftOutNow,
       isNearWindow,
+      chosen,
       stopped: () => live.stopped,
       settle,
     } satisfies HeldSession

@@ -134,10 +134,12 @@ export interface HeldSession {
   readonly leftOut: () => LeftOut
   /** Its last request was large enough to have been refused for its length. */
   readonly isNearWindow: () => boolean
+  /** The model that has answered for `auto`. */
+  readonly chosen: () => Binding["chosen"]
   /** Once it is released: the commands that had to be stopped. */
   readonly stopped: () => ReadonlyArray<string>
   /** Says that the turn ended cleanly. A session that is released without it is aborted and given up. */
-  readonly settle: () => Pick<Binding, "sessionId" | "chosen" | "refusedImages">
+  readonly settle: () => Pick<Binding, "sessionId" | "refusedImages">
 }
 
 export type SessionError =

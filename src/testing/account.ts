@@ -49,9 +49,10 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
         ...(plan && userFields(spent(plan))),
       }
     const selected = models.find(({ id }) => id === chosen)
-    return path === "/auto" && selected
-      ? { selected_model: entryOf(selected), session_token: "scripted", expires_at: 4_000_000_000 }
-      : undefined
+    const session = { session_token: "scripted", expires_at: 4_000_000_000 }
+    if (selected && path === "/models/session")
+      return { available_models: [selected.id], selected_model: selected.id, ...session }
+    return selected && path === "/auto" ? { selected_model: entryOf(selected), ...session } : undefined
   }
 
   /** Undefined for a call that the plan has no part in, such as one on BYOK. */
@@ -84,6 +85,10 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
       : { price, tokens }
   }
 
+  const addModel = (model: ExtraModel) => {
+    if (!models.some(({ id }) => id === model.id)) models.push(model)
+  }
+
   return {
     answer,
     open,
@@ -93,9 +98,7 @@ export const makeAccount = (extraModels: ReadonlyArray<ExtraModel>) => {
       bills.length = 0
     },
     moveClock: (minutes: number) => void (clockShift += minutes * 60_000),
-    addModel: (model: ExtraModel) => {
-      if (!models.some(({ id }) => id === model.id)) models.push(model)
-    },
-    chooseForAuto: (model: string) => void (chosen = model),
+    addModel,
+    chooseForAuto: (id: string) => addModel({ id: (chosen = id) }),
   }
 }

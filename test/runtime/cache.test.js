@@ -1,7 +1,7 @@
 // What a conversation's requests find in the provider's cache, by the scripted account's count.
 import { describe, expect, it } from "@effect/vitest"
 import * as Effect from "effect/Effect"
-import { attempt, compact, history } from "../../src/index.ts"
+import { attempt, compact, history, resume } from "../../src/index.ts"
 import { jump, onStillClock } from "../support/clock.js"
 import { png } from "../support/images.js"
 import { bytesOf, call, conversationIn, isSummaryRequest, occurrences, prose, sharedPrefix } from "../support/script.js"
@@ -229,6 +229,63 @@ describe("auto", () => {
         expect(last().model).toBe("gemini-3")
       })
     }),
+  )
+
+  it.live.each([
+    ["in the same process", false, "scripted"],
+    ["after a restart, by its name", true, undefined],
+  ])("goes on with the model that began the turn, %s", ([, restarts, token]) =>
+    onAccount(function* ({ app, say, model, last, share }) {
+      const turn = { conversation: "c", model: "auto", instructions: prose(1500) }
+      const asking = { ...turn, tools: [{ ...tools[0], needsApproval: true }] }
+      model.chooseForAuto(claude.id)
+      model.play([call("work"), "ok"])
+      let pending
+      const ask = function* () {
+        ;({ pending } = yield* say("hi", asking))
+        model.chooseForAuto("gpt-5.4")
+      }
+      const approve = function* () {
+        const result = yield* resume({ ...asking, decisions: [{ id: pending[0].id, approved: true }] })
+        expect([result.model, ...route(last())]).toEqual([claude.id, claude.id, token])
+        expect(share()).toBeGreaterThan(0.5)
+        expect((yield* say("more", asking)).model).toBe(claude.id)
+      }
+      yield* app(function* () {
+        yield* ask()
+        if (!restarts) yield* approve()
+      })
+      if (restarts) yield* app(approve)
+    })(),
+  )
+
+  it.live(
+    "has GitHub choose for a history that ends with no prompt",
+    onAccount(function* ({ app, model, last }) {
+      const messages = [
+        { role: "user", text: "hi" },
+        { role: "assistant", text: "", toolCalls: [{ id: "a", name: "work", arguments: {} }] },
+        { role: "tool", callId: "a", name: "work", text: "done", isError: false },
+      ]
+      model.chooseForAuto("gpt-5.4")
+      yield* app(function* () {
+        expect((yield* attempt({ messages, tools })).model).toBe("gpt-5.4")
+      })
+      expect(route(last())).toEqual(["gpt-5.4", "scripted"])
+    }),
+  )
+
+  it.live.each(["anthropic-messages", "openai-responses", "openai-completions"])(
+    "is only a name to an endpoint on %s",
+    (api) =>
+      onAccount(function* ({ app, say, model, endpoint }) {
+        yield* app(function* () {
+          expect((yield* say("hi", { model: undefined, endpoint: endpoint({ api }) })).model).toBe("auto")
+          yield* say("hi", { model: "auto", endpoint: endpoint({ api }), historyEpoch: "rebuilt" })
+          yield* compact({ conversation: "c", model: "auto", endpoint: endpoint({ api }) })
+        })
+        expect(model.requests.map((request) => request.model)).toEqual(["auto", "auto", "auto"])
+      })(),
   )
 
   it.live(

@@ -18,11 +18,13 @@ const toolResult = ({ text, images = [], isError, endsTurn }: ToolOutput): ToolR
   ...(images.length > 0 && { binaryResultsForLlm: images.map((image) => ({ type: "image", ...image })) }),
 })
 
-const providerConfig = ({ wire, baseUrl, token }: Provider, promptLimit: number | undefined): ProviderConfig => ({
+const providerConfig = ({ wire, baseUrl, token }: Provider, { model, promptLimit }: SessionSpec): ProviderConfig => ({
   ...(wire === "messages" ? { type: "anthropic" } : { type: "openai", wireApi: wire }),
   baseUrl,
   bearerToken: Redacted.value(token),
   ...(promptLimit && { maxPromptTokens: promptLimit }),
+  // The runtime would put a Claude in that name's place, though a router may have such a model.
+  ...(model === "auto" && { modelId: "endpoint-auto", wireModel: model }),
 })
 
 /** The runtime takes `none` and `minimal`, which the SDK's type for this field leaves out. */
@@ -74,7 +76,7 @@ const isolatedConfig = (spec: SessionSpec): SessionConfigBase => ({
   }),
   ...(spec.token && { gitHubToken: Redacted.value(spec.token) }),
   ...(spec.provider && {
-    provider: providerConfig(spec.provider, spec.promptLimit),
+    provider: providerConfig(spec.provider, spec),
     // Without this, images for a model that the runtime does not know are silently dropped.
     modelCapabilities: { supports: { vision: spec.vision ?? false } },
   }),

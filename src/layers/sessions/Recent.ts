@@ -63,7 +63,9 @@ export const sendingOfTurn = (
   const { chosen } = conversation.known()
   const isWarm = chosen && minutesBetween(before.lastAt, after.lastAt ?? 0) < coldAfter(chosen.model)
   const hasPast = before.lastKeptAt !== undefined
-  const keeps = request.isBackground || (hasPast && isWarm && chosen.basis === basisOfChoice(request))
+  // A turn that goes on has begun with that model, whose reasoning no other can take up.
+  const keeps =
+    request.isBackground || !request.prompt || (hasPast && isWarm && chosen.basis === basisOfChoice(request))
   return {
     ...sendingAside(request, recent),
     wantsLong: retention ? retention === "long" : wantsLongLife(after, heartbeatMinutes),

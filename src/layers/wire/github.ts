@@ -11,7 +11,7 @@ import type { EndpointRefusal } from "../../domain/failure/Failure.ts"
 import type { ListedImages } from "../../domain/wire/imageLimits.ts"
 import type { Sender } from "../../services/Sender.ts"
 import { type GitHubModel, githubModels } from "../sdk/models.ts"
-import { keepChoice, noAutoToken } from "./auto.ts"
+import { asksForChoice, keepChoice, noAutoToken } from "./auto.ts"
 import { forward, isBySubAgent, pick, readRefusal, Refusal, send, type Server } from "./forward.ts"
 import type { GitHubFetch } from "./githubNetwork.ts"
 import { httpClientFrom } from "./httpClientFrom.ts"
@@ -72,9 +72,9 @@ export const makeGitHubWire = Effect.fnUntraced(function* (fetch: GitHubFetch) {
     function* (server: Server, request: Request, outlet: Outlet) {
       const text = yield* Effect.promise(() => request.text())
       const token = tokenIn(server.headers)
-      const auto = server.url.pathname.endsWith("/auto") && askerOf(server)?.auto
-      const choice =
-        auto && keepChoice(auto, { token, question: text, models: listings.get(digest(token))?.models ?? [] })
+      const auto = asksForChoice(server.url) && askerOf(server)?.auto
+      const { models = [] } = listings.get(digest(token)) ?? {}
+      const choice = auto && keepChoice(auto, { url: server.url, token, question: text, models })
       const earlier = choice && choice.earlier(yield* Clock.currentTimeMillis)
       if (earlier) return (outlet.start(200, { "content-type": "application/json" }), outlet.end(earlier))
 
