@@ -28,5 +28,7 @@ it("each link in the docs leads to a file, and to a heading that it has", () => 
   expect(links.filter((link) => !works(link))).toEqual([])
 })
 
-it("each page of the docs can be reached from another", () =>
-  expect(pages.filter((page) => !links.some((link) => link.target === page && link.page !== page))).toEqual([]))
+it("each page but the README can be reached from another", () =>
+  expect(pages.filter((page) => !links.some((link) => link.target === page && link.page !== page))).toEqual([
+    "README.md",
+  ]))

@@ -18,7 +18,7 @@ const fields = [attemptParameters, attemptResult].flatMap(Object.entries)
 const listUnder = (heading) => {
   const page = readFileSync(join(root, "docs/parity.md"), "utf8")
   const section = page.split(/^#+ /m).find((text) => text.startsWith(`${heading}\n`))
-  return section.match(/(?<=^- ).*/gm)
+  return section.replaceAll("\n  ", " ").match(/(?<=^- ).*/gm)
 }
 
 describe("docs/parity.md lists just what the suite checks", () => {
