@@ -6,7 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
-import { attempt, ClientPool, compact, layer, layers } from "../../src/index.ts"
+import { attempt, ClientPool, compact, layer, layers, Transcript } from "../../src/index.ts"
 import { layer as realSdk } from "../../src/layers/CopilotSdk.ts"
 import { CopilotSdk } from "../../src/services/CopilotSdk.ts"
 import { Settings } from "../../src/services/Settings.ts"
@@ -190,11 +190,45 @@ it.live("a known event that does not decode is logged once, without its text", (
   }),
 )
 
+setFlagsFromString("--expose-gc")
+const collect = runInNewContext("gc")
+
+it.live("an idle session keeps neither the history that it was opened on nor its last request", () =>
+  Effect.gen(function* () {
+    const { options } = yield* makeWorld(["ok"])
+    const copies = {}
+    const note = (name, value) => Effect.sync(() => (copies[name] = new WeakRef(value)))
+    const watched = (runtime) => ({
+      ...runtime,
+      create: (spec) => Effect.andThen(note("events", spec.history), runtime.create(spec)),
+      connect: (id, sender) =>
+        runtime.connect(id, {
+          ...sender,
+          begin: (...given) => Effect.tap(sender.begin(...given), ({ minutes }) => note("request", minutes)),
+        }),
+    })
+    const sdk = Effect.map(CopilotSdk, ({ start }) => ({ start: (spec) => Effect.map(start(spec), watched) }))
+    const store = Effect.map(Transcript, (own) => ({
+      ...own,
+      read: (...given) => Effect.tap(own.read(...given), ({ entries }) => note("entries", entries)),
+    }))
+    const parts = [
+      Layer.provide(Layer.effect(CopilotSdk, sdk), realSdk),
+      Layer.provide(Layer.effect(Transcript, store), layers.fileTranscript),
+    ]
+    yield* Effect.gen(function* () {
+      yield* say("c", "one")
+      yield* say("c", "two", { historyEpoch: "rebuilt" })
+      const inHeap = () => (collect(), Object.keys(copies).filter((name) => copies[name].deref()))
+      yield* Effect.promise(() => expect.poll(inHeap, { timeout: 20_000 }).toEqual([]))
+      expect(Object.keys(copies)).toHaveLength(3)
+    }).pipe(Effect.provide(Layer.provide(layer(options), parts)), quietly)
+  }),
+)
+
 it.live("sessions that were evicted leave the heap", () =>
   Effect.gen(function* () {
     const { options } = yield* makeWorld([call("work"), "ok"], { maxLiveSessions: 2 })
-    setFlagsFromString("--expose-gc")
-    const collect = runInNewContext("gc")
     const listeners = []
     const sdk = withSpecs((spec) => (listeners.push(new WeakRef(spec.onEvent)), spec))
     const inHeap = () => (collect(), listeners.filter((listener) => listener.deref()).length)

@@ -120,11 +120,11 @@ export const watch = Effect.fnUntraced(function* (
   }
   const resume = (spec: SessionSpec) => client.resumeSession(spec.id, { ...configOf(spec), continuePendingWork: false })
 
-  const create = async ({ history = [], ...spec }: SessionSpec) => {
-    const { provider, dropHistory } = sessionFiles(spec.id, history)
+  const createOn = (own: ReturnType<typeof sessionFiles>) => async (spec: SessionSpec) => {
+    const { provider, hasHistory, dropHistory } = own
     files.set(spec.id, spec.agent ? withRealFiles(provider, spec.agent) : provider)
     try {
-      return await (history.length > 0 ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
+      return await (hasHistory ? resume(spec) : client.createSession({ ...configOf(spec), sessionId: spec.id }))
     } catch (error) {
       files.delete(spec.id)
       throw error
@@ -235,7 +235,10 @@ export const watch = Effect.fnUntraced(function* (
     retire,
     isRetired: () => retired,
     openSessions: () => files.size,
-    create: openWith(create),
+    // A session keeps its spec for life, so that must not have the history.
+    create: Effect.fnUntraced(function* ({ history = [], ...spec }) {
+      return yield* openWith(createOn(sessionFiles(spec.id, history)))(spec)
+    }),
     resume: openWith(resume),
   }
   return runtime

@@ -71,7 +71,7 @@ export const sessionFiles = (sessionId: string, history: ReadonlyArray<SdkEvent>
   const dropHistory = () => {
     if (files.has(eventLog)) files.set(eventLog, logOf(sessionId, []))
   }
-  return { provider, dropHistory }
+  return { provider, hasHistory: history.length > 0, dropHistory }
 }
 
 const onDisk: Omit<SessionFsProvider, "stat"> = {

@@ -126,21 +126,23 @@ const closeSession = (
 }
 
 const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArray<Message>, seed: boolean) {
+  // No callback below may name `first`, or the session would keep that turn's whole history.
   const { lease, endpoint } = first
+  const { vision } = first.setup
   const { runtime } = lease
   const id = randomUUID()
   const model = originOf(first)
   const missed = seed ? [] : given
   const gauge = makeGauge(first.setup, given)
-  const unsure = first.setup.vision === undefined
+  const unsure = vision === undefined
   const shown = given.filter(({ origin }) => seed && (!unsure || origin?.model === model)).map(withoutHugeImages)
   const large = makeLargeImages(model, first)
   const fitted = yield* Effect.forEach(seed ? given : [], (message) =>
-    "images" in message && (first.setup.vision ?? message.origin?.model === model)
+    "images" in message && (vision ?? message.origin?.model === model)
       ? large.fit(withoutHugeImages(message), false)
       : Effect.succeed(message),
   )
-  const history = seedEvents(fitted, { model, vision: first.setup.vision })
+  const history = seedEvents(fitted, { model, vision })
   /** The runtime calls back while the session is still opening. */
   let opened: LiveSession | undefined
   const holder = () => opened?.holder
@@ -225,9 +227,14 @@ const open = Effect.fnUntraced(function* (first: OpenRequest, given: ReadonlyArr
     stopped: [],
     connect: ({ endpoint: current, setup }, sending) => {
       const sender = wire.senderFor(setup, sending)
-      return route && current
-        ? route.hold(forSession(current, { reasons: setup.reasoningEffort !== undefined }), sender)
-        : runtime.connect(id, sender)
+      const connect =
+        route && current
+          ? route.hold(forSession(current, { reasons: setup.reasoningEffort !== undefined }), sender)
+          : runtime.connect(id, sender)
+      return Effect.andThen(
+        Effect.addFinalizer(() => Effect.sync(wire.dropLastCall)),
+        connect,
+      )
     },
     configured: () => config.setup,
     configure: Effect.fnUntraced(function* (request) {

@@ -1,6 +1,7 @@
 import * as Cache from "effect/Cache"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import { constant } from "effect/Function"
 import type { Agent } from "../../domain/agent/Agent.ts"
 import { asShown } from "../../domain/agent/output.ts"
 import type { EndpointRefusal } from "../../domain/failure/Failure.ts"
@@ -47,7 +48,7 @@ export const makeSenders = Effect.fnUntraced(function* (session: {
 }) {
   const [mender, lessons] = [makeMender(), yield* ModelLessons]
   let lastRefusal: EndpointRefusal | undefined
-  let lastCall: CachedCall | undefined
+  let lastCall: Pick<CachedCall, "minutes"> | undefined
 
   const senderFor = ({ tools, agent }: SessionSetup, sending: Sending): Sender => ({
     begin: Effect.fnUntraced(function* (given, url) {
@@ -84,5 +85,7 @@ export const makeSenders = Effect.fnUntraced(function* (session: {
     lastRefusal: () => lastRefusal,
     imagesLeftOut: mender.leftOut,
     cacheMinutes: () => lastCall?.minutes(),
+    /** It holds a whole request, which an idle session has no use for. Its bill may still come. */
+    dropLastCall: () => void (lastCall = { minutes: constant(lastCall?.minutes()) }),
   }
 })
