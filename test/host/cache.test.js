@@ -49,9 +49,15 @@ const say = async (agent, text) => {
 }
 
 beforeAll(async () => {
-  model = await startModelServer(["ok"], 0, [{ ...sonnet, wire: "messages" }])
+  // Until the restart, the host's scheduler may run a heartbeat of its own. A silent one leaves no trace.
+  const opening = ({ last }) =>
+    last.includes("apple")
+      ? call("read", { path: "note.txt" })
+      : /banana|THE-NOTE/.test(last)
+        ? "NO_REPLY, but ok"
+        : "NO_REPLY"
+  model = await startModelServer(opening, 0, [{ ...sonnet, wire: "messages" }])
   gateway = await startMovedGateway(model, configure)
-  model.play(({ last }) => (last.includes("apple") ? call("read", { path: "note.txt" }) : "NO_REPLY, but ok"))
   for (const agent of Object.keys(agents)) {
     await say(agent, "apple")
     lastOf[agent] = await say(agent, "banana")
