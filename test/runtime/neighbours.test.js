@@ -165,15 +165,17 @@ it.live(
   }),
 )
 
-/** The real SDK, with `change` applied to each session's spec. */
-const withSpecs = (change) =>
+/** The real SDK, with some methods of each runtime replaced. */
+const withMethods = (methodsFor) =>
   Layer.effect(
     CopilotSdk,
     Effect.map(CopilotSdk, (sdk) => ({
-      start: (spec) =>
-        Effect.map(sdk.start(spec), (runtime) => ({ ...runtime, create: (it) => runtime.create(change(it)) })),
+      start: (spec) => Effect.map(sdk.start(spec), (runtime) => ({ ...runtime, ...methodsFor(runtime) })),
     })),
   ).pipe(Layer.provide(realSdk))
+
+/** The real SDK, with `change` applied to each session's spec. */
+const withSpecs = (change) => withMethods((runtime) => ({ create: (it) => runtime.create(change(it)) }))
 
 it.live("a known event that does not decode is logged once, without its text", () =>
   Effect.gen(function* () {
@@ -199,7 +201,6 @@ it.live("an idle session keeps neither the history that it was opened on nor its
     const copies = {}
     const note = (name, value) => Effect.sync(() => (copies[name] = new WeakRef(value)))
     const watched = (runtime) => ({
-      ...runtime,
       create: (spec) => Effect.andThen(note("events", spec.history), runtime.create(spec)),
       connect: (id, sender) =>
         runtime.connect(id, {
@@ -207,15 +208,11 @@ it.live("an idle session keeps neither the history that it was opened on nor its
           begin: (...given) => Effect.tap(sender.begin(...given), ({ minutes }) => note("request", minutes)),
         }),
     })
-    const sdk = Effect.map(CopilotSdk, ({ start }) => ({ start: (spec) => Effect.map(start(spec), watched) }))
     const store = Effect.map(Transcript, (own) => ({
       ...own,
       read: (...given) => Effect.tap(own.read(...given), ({ entries }) => note("entries", entries)),
     }))
-    const parts = [
-      Layer.provide(Layer.effect(CopilotSdk, sdk), realSdk),
-      Layer.provide(Layer.effect(Transcript, store), layers.fileTranscript),
-    ]
+    const parts = [withMethods(watched), Layer.provide(Layer.effect(Transcript, store), layers.fileTranscript)]
     yield* Effect.gen(function* () {
       yield* say("c", "one")
       yield* say("c", "two", { historyEpoch: "rebuilt" })
